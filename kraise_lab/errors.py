@@ -1,0 +1,120 @@
+"""The exceptions that users see, and the source positions that they point at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+Language = Literal["python", "cuda"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a cell, with its line ends normalised to ``\\n``."""
+
+    name: str
+    text: str = field(repr=False)
+    language: Language = "python"
+    builtin: bool = False
+    """Ours (a prelude or a block primitive), so messages point at the user's call instead."""
+
+    @cached_property
+    def lines(self) -> tuple[str, ...]:
+        # Not splitlines(): compilers do not end a line at a form feed or U+2028.
+        return tuple(self.text.split("\n"))
+
+    def line(self, number: int) -> str:
+        """The text of a 1-based line, or nothing if there is no such line."""
+        return self.lines[number - 1] if 1 <= number <= len(self.lines) else ""
+
+
+@dataclass(frozen=True)
+class Span:
+    """Characters ``column`` to ``end_column`` (0-based, end excluded) of a 1-based line."""
+
+    source: Source
+    line: int
+    column: int = 0
+    end_column: int | None = None
+    function: str = ""
+    caller: Span | None = None
+    """The call that was inlined to reach this place."""
+
+    def chain(self) -> Iterator[Span]:
+        """This place and the calls that led to it, innermost first, without our own sources."""
+        span: Span | None = self
+        while span is not None:
+            if not span.source.builtin:
+                yield span
+            span = span.caller
+
+    @property
+    def user(self) -> Span:
+        """The innermost place that the user wrote."""
+        return next(self.chain(), self)
+
+    @property
+    def text(self) -> str:
+        return self.source.line(self.line)[self.column : self.end_column].strip()
+
+    def excerpt(self, line_offset: int = 0) -> str:
+        """The numbered line, with carets under this span."""
+        text = self.source.line(self.line).rstrip()
+        start = max(self.column, len(text) - len(text.lstrip()))
+        before = len(text[:start].expandtabs(4))
+        width = len(text[: self.end_column].expandtabs(4)) - before
+        number = str(self.line + line_offset)
+        return f"{number} | {text.expandtabs(4)}\n{' ' * len(number)} | {' ' * before}{'^' * max(width, 1)}"
+
+
+class KraiseError(Exception):
+    """The base of every error that kraise_lab raises on purpose."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython prints these lines in place of a traceback full of library frames.
+        return f"{type(self).__name__}: {self}".split("\n")
+
+
+class CompileError(KraiseError):
+    """The source is not a kernel that we can compile."""
+
+    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span.user if span else None
+        self.hint = hint
+        self.line_offset = 0
+        """Added to printed line numbers: a cell's body starts below its magic line."""
+
+    @property
+    def line(self) -> int | None:
+        return self.span.line if self.span else None
+
+    def __str__(self) -> str:
+        parts = [self.message]
+        for depth, span in enumerate(self.span.chain() if self.span else ()):
+            parts.append(
+                f"{'called from' if depth else '-->'} {span.source.name}:{span.line + self.line_offset}"
+            )
+            parts.append(span.excerpt(self.line_offset))
+        if self.hint:
+            parts.append(f"help: {self.hint}")
+        return "\n".join(parts)
+
+
+class LaunchError(KraiseError):
+    """The launch is illegal, or its arguments do not fit the kernel."""
+
+
+class KernelError(KraiseError):
+    """The checker found errors; ``report`` holds them."""
+
+    def __init__(self, report: Any) -> None:
+        super().__init__(report)
+        self.report = report
+
+
+class BackendError(KraiseError):
+    """A back end is missing, or failed."""

@@ -1,0 +1,263 @@
+"""The operations of the kernel IR. Each is written from the point of view of one thread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from kraise_lab.ir.program import Address, Buffer, Op, Region, Value
+from kraise_lab.ir.types import Type
+
+CoordinateKind: TypeAlias = Literal["thread", "block", "block_dim", "grid_dim", "range_dim"]
+Scope: TypeAlias = Literal["block", "device", "system"]
+AtomicKind: TypeAlias = Literal["add", "sub", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"]
+BarrierKind: TypeAlias = Literal["sync", "and", "or", "count"]
+ShuffleKind: TypeAlias = Literal["idx", "up", "down", "xor"]
+VoteKind: TypeAlias = Literal["all", "any", "uni", "ballot"]
+MatchKind: TypeAlias = Literal["any", "all"]
+ReduceKind: TypeAlias = Literal["add", "min", "max", "and", "or", "xor"]
+
+WARP_SIZE = 32
+
+
+@dataclass(eq=False)
+class Apply(Op):
+    """A pure function from the table in ``ir.intrinsics``."""
+
+    intrinsic: str
+    args: tuple[Value, ...]
+    no_wrap: bool = False
+    """C++ signed arithmetic: it still wraps, but the checker warns when it does."""
+
+
+@dataclass(eq=False)
+class Undefined(Op):
+    """The value of a variable that was never assigned."""
+
+
+@dataclass(eq=False)
+class Read(Op):
+    """The identity. It marks where the source reads a variable that may hold an undefined value."""
+
+    value: Value
+    variable: str
+
+
+@dataclass(eq=False)
+class Coordinate(Op):
+    """An i32. ``range_dim`` is how many threads exist along the axis: the ndrange, else grid times block.
+
+    As that can pass 32 bits, ``range_dim`` alone is an i64.
+    """
+
+    kind: CoordinateKind
+    axis: int
+
+
+@dataclass(eq=False)
+class Reference(Op):
+    """The ref of a buffer, or the null ref."""
+
+    buffer: Buffer | None
+
+
+@dataclass(eq=False)
+class Extent(Op):
+    """The i64 length of an axis that the launch decides."""
+
+    buffer: Buffer
+    axis: int
+
+
+@dataclass(eq=False)
+class Stride(Op):
+    """The i64 step, in elements, along an axis of an array argument. It may be zero or negative."""
+
+    buffer: Buffer
+    axis: int
+
+
+@dataclass(eq=False)
+class Access(Op):
+    """The base of the operations that touch memory."""
+
+    address: Address
+
+    @property
+    def element(self) -> Type:
+        return self.results[0].type
+
+    @property
+    def count(self) -> int:
+        """How many consecutive elements are touched. The address must be a multiple of their total size."""
+        return len(self.results)
+
+
+@dataclass(eq=False)
+class Load(Access):
+    """Has several results for a wide access, such as a ``float4`` or a complex number."""
+
+    volatile: bool = False
+
+
+@dataclass(eq=False)
+class Store(Access):
+    values: tuple[Value, ...]
+    volatile: bool = False
+
+    @property
+    def element(self) -> Type:
+        return self.values[0].type
+
+    @property
+    def count(self) -> int:
+        return len(self.values)
+
+
+@dataclass(eq=False)
+class Atomic(Access):
+    """Updates one element and gives its old value. Float ``min`` and ``max`` ignore a NaN."""
+
+    kind: AtomicKind
+    value: Value
+    compare: Value | None = None
+    """For ``cas``: the value is stored if the old bits equal these."""
+    scope: Scope = "device"
+
+
+@dataclass(eq=False)
+class Fence(Op):
+    scope: Scope
+
+
+@dataclass(eq=False)
+class Barrier(Op):
+    """A block barrier. With a predicate it gives a bool (``and``, ``or``) or an i32 (``count``)."""
+
+    kind: BarrierKind = "sync"
+    predicate: Value | None = None
+
+
+@dataclass(eq=False)
+class GridSync(Op):
+    """A barrier for every thread of the launch."""
+
+
+@dataclass(eq=False)
+class WarpOp(Op):
+    """The base of the operations that the lanes named by a u32 mask do together."""
+
+    mask: Value
+
+
+@dataclass(eq=False)
+class WarpSync(WarpOp):
+    """The one warp operation that orders memory."""
+
+
+@dataclass(eq=False)
+class Shuffle(WarpOp):
+    """CUDA's ``__shfl*_sync``. ``lane`` (a source lane, a delta or an xor mask) and ``width`` are i32."""
+
+    kind: ShuffleKind
+    value: Value
+    lane: Value
+    width: Value
+
+
+@dataclass(eq=False)
+class Vote(WarpOp):
+    """Gives a u32 for ``ballot``, otherwise a bool."""
+
+    kind: VoteKind
+    predicate: Value
+
+
+@dataclass(eq=False)
+class Match(WarpOp):
+    """Gives a u32. ``any``: the lanes whose bits equal ours. ``all``: the mask if all are equal, else 0."""
+
+    kind: MatchKind
+    value: Value
+
+
+@dataclass(eq=False)
+class WarpReduce(WarpOp):
+    """CUDA's ``__reduce_*_sync``, on an i32 or a u32."""
+
+    kind: ReduceKind
+    value: Value
+
+
+@dataclass(eq=False)
+class ActiveMask(Op):
+    """A u32 of the lanes that came here along the same path as this one."""
+
+
+@dataclass(eq=False)
+class Print(Op):
+    """``format`` is C's. Each conversion takes one argument, whose IR type replaces any length modifier.
+
+    ``%s`` takes only a bool, and prints ``True`` or ``False``.
+    """
+
+    format: str
+    args: tuple[Value, ...]
+
+
+@dataclass(eq=False)
+class Assert(Op):
+    condition: Value
+    message: str
+
+
+@dataclass(eq=False)
+class If(Op):
+    """Its results are the yields of the region that ran."""
+
+    condition: Value
+    then: Region
+    otherwise: Region
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.then, self.otherwise
+
+
+@dataclass(eq=False)
+class Loop(Op):
+    """``params`` start as ``initial``. Each trip runs ``header``, which yields ``(condition, *results)``.
+
+    If the condition is false the loop ends with those results. Otherwise ``body``, which also sees the
+    header's values, runs and yields the next ``params``.
+    """
+
+    initial: tuple[Value, ...]
+    params: tuple[Value, ...]
+    header: Region
+    body: Region
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return self.header, self.body
+
+    @property
+    def condition(self) -> Value:
+        return self.header.yields[0]
+
+    @property
+    def exits(self) -> tuple[Value, ...]:
+        return self.header.yields[1:]
+
+
+PURE = (Apply, Undefined, Read, Coordinate, Reference, Extent, Stride)
+
+ALL: tuple[type[Op], ...] = (
+    *PURE,
+    *(Load, Store, Atomic, Fence, Barrier, GridSync),
+    *(WarpSync, Shuffle, Vote, Match, WarpReduce, ActiveMask),
+    *(Print, Assert, If, Loop),
+)
+"""What every reader of the IR must handle."""
+
+DIVISIONS = frozenset({"div", "rem", "floordiv", "mod"})

@@ -1,0 +1,193 @@
+"""Values, buffers, regions and the program that holds them."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from kraise_lab.errors import Source, Span
+from kraise_lab.ir.types import Array, DType, Scalar, Type
+
+
+@dataclass(eq=False)
+class Value:
+    """One scalar for each thread, assigned in one place."""
+
+    type: Type
+    name: str = ""
+    """The source's name for it, if it has one. Not unique."""
+    constant: Scalar | None = None
+    """Set on a literal. No operation defines one, and it is in scope everywhere."""
+
+
+class Space(enum.Enum):
+    GLOBAL = "global"
+    SHARED = "shared"
+    LOCAL = "local"
+    CONSTANT = "constant"
+
+
+@dataclass(eq=False)
+class Buffer:
+    """An array argument, or memory that the kernel declares. It may be accessed under any type."""
+
+    name: str
+    space: Space
+    dtype: DType
+    """The declared element, which may be complex or structured."""
+    shape: tuple[int | None, ...]
+    """None on each axis that the launch decides. All dynamic shared memory is one (None,) of uint8."""
+    data: Array | None = None
+    """The contents of a constant table, or the first contents of a symbol."""
+    span: Span | None = None
+
+    @property
+    def nbytes(self) -> int | None:
+        if None in self.shape:
+            return None
+        return math.prod(extent or 0 for extent in self.shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Subscript:
+    """One axis of an address.
+
+    With an extent (Python) a negative index wraps once, and the access is out of bounds unless
+    ``-extent <= index < extent``. Without one (C++) only the whole buffer bounds the access.
+    """
+
+    index: Value
+    extent: Value | None
+    stride: Value
+
+
+@dataclass(frozen=True)
+class Address:
+    """The byte ``offset + unit * sum(index * stride)``, counted from the buffer's first element.
+
+    Every integer here is an i64. A row view adds its subscript to each access made through it.
+    """
+
+    ref: Value
+    offset: Value
+    unit: int
+    subscripts: tuple[Subscript, ...] = ()
+    name: str = ""
+    """What the source calls the array or pointer at this access."""
+
+
+@dataclass(eq=False)
+class Region:
+    """Straight-line operations, which see the values of every enclosing region."""
+
+    ops: list[Op] = field(default_factory=list)
+    yields: tuple[Value, ...] = ()
+
+    def walk(self) -> Iterator[Op]:
+        """Every operation, nested ones included, in source order."""
+        stack = [iter(self.ops)]
+        while stack:
+            op = next(stack[-1], None)
+            if op is None:
+                stack.pop()
+            else:
+                yield op
+                stack.extend(iter(region.ops) for region in reversed(op.regions))
+
+
+@dataclass(eq=False, kw_only=True)
+class Op:
+    """The base of the operations in ``ir.ops``."""
+
+    span: Span
+    results: tuple[Value, ...] = ()
+
+    @property
+    def result(self) -> Value:
+        (only,) = self.results
+        return only
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return ()
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        """The values that the operation itself reads, apart from those in its regions."""
+        return tuple(value for name in self._operand_fields() for value in _values_in(getattr(self, name)))
+
+    def map_operands(self, function: Callable[[Value], Value]) -> None:
+        for name in self._operand_fields():
+            setattr(self, name, _map_values(getattr(self, name), function))
+
+    def _operand_fields(self) -> list[str]:
+        return [name for name in self.__dataclass_fields__ if name not in ("span", "results", "params")]
+
+
+def _values_in(item: object) -> Iterator[Value]:
+    if isinstance(item, Value):
+        yield item
+    elif isinstance(item, tuple):
+        for part in item:
+            yield from _values_in(part)
+    elif isinstance(item, Address):
+        yield from _values_in((item.ref, item.offset, item.subscripts))
+    elif isinstance(item, Subscript):
+        yield from _values_in((item.index, item.extent, item.stride))
+
+
+def _map_values(item: Any, function: Callable[[Value], Value]) -> Any:
+    if isinstance(item, Value):
+        return function(item)
+    if isinstance(item, tuple):
+        return tuple(_map_values(part, function) for part in item)
+    if isinstance(item, Address):
+        ref, offset, subscripts = _map_values((item.ref, item.offset, item.subscripts), function)
+        return replace(item, ref=ref, offset=offset, subscripts=subscripts)
+    if isinstance(item, Subscript):
+        return Subscript(*_map_values((item.index, item.extent, item.stride), function))
+    return item
+
+
+@dataclass(eq=False)
+class ArrayParam:
+    name: str
+    buffer: Buffer
+    const: bool = False
+    """``kl.Const``: it may not be written, nor alias an argument that is."""
+    symbol: bool = False
+    """A ``__device__`` or ``__constant__`` variable. These come last, and the runtime supplies them."""
+
+
+@dataclass(eq=False)
+class ScalarParam:
+    name: str
+    dtype: DType
+    fields: tuple[tuple[int, Value], ...]
+    """The byte offset and the value of each scalar in it: one, unless it is complex or a struct."""
+
+
+Param: TypeAlias = ArrayParam | ScalarParam
+
+
+@dataclass(eq=False)
+class Program:
+    """One kernel for one list of argument types, with its device functions inlined."""
+
+    name: str
+    params: tuple[Param, ...]
+    buffers: tuple[Buffer, ...]
+    body: Region
+    span: Span
+
+    @property
+    def source(self) -> Source:
+        return self.span.source
+
+    @cached_property
+    def array_params(self) -> tuple[ArrayParam, ...]:
+        return tuple(param for param in self.params if isinstance(param, ArrayParam))

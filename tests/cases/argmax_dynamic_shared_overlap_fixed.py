@@ -1,0 +1,40 @@
+"""Two dynamic shared arrays of different types, the second sliced to start where the first ends."""
+
+import numpy as np
+
+LANG = "python"
+KERNEL = "row_argmax"
+LAUNCH = {"grid": (3,), "block": (64,), "shared_bytes": 768}
+ERRORS = set()
+ALSO = set()
+SOURCE = r"""
+from numba import cuda, float64, int32
+
+@cuda.jit
+def row_argmax(scores, winner):
+    n = cuda.blockDim.x
+    t = cuda.threadIdx.x
+    row = cuda.blockIdx.x
+    best = cuda.shared.array(0, dtype=float64)
+    where = cuda.shared.array(0, dtype=int32)[2 * n:]
+    best[t] = scores[row, t]
+    where[t] = t
+    cuda.syncthreads()
+    half = n // 2
+    while half > 0:
+        if t < half and best[t + half] > best[t]:
+            best[t] = best[t + half]
+            where[t] = where[t + half]
+        cuda.syncthreads()
+        half //= 2
+    if t == 0:
+        winner[row] = where[0]
+"""
+
+
+def args():
+    return [np.random.default_rng(8).random((3, 64)), np.zeros(3, np.int32)]
+
+
+def expected(scores, winner):
+    return {1: scores.argmax(1).astype(np.int32)}

@@ -1,0 +1,36 @@
+"""The sample kernels in cases/ and workloads/."""
+
+import importlib
+from pathlib import Path
+
+import numpy as np
+
+
+def _names(folder):
+    return sorted(path.stem for path in (Path(__file__).parent / folder).glob("*.py"))
+
+
+def case(name):
+    return importlib.import_module(f"tests.cases.{name}")
+
+
+def workload(name):
+    return importlib.import_module(f"tests.workloads.{name}")
+
+
+CASES = _names("cases")
+WORKLOADS = _names("workloads")
+CORRECT_CASES = [name for name in CASES if not case(name).ERRORS]
+FAULTY_CASES = [name for name in CASES if case(name).ERRORS]
+
+
+def assert_expected(sample, actual, expected):
+    """`actual` and `expected` are indexed by argument position. Floats get the sample's tolerances."""
+    assert expected
+    for position, wanted in expected.items():
+        got, wanted = np.asarray(actual[position]), np.asarray(wanted)
+        if got.dtype.kind in "iub":
+            np.testing.assert_array_equal(got, wanted)
+        else:
+            rtol, atol = getattr(sample, "RTOL", 1e-4), getattr(sample, "ATOL", 1e-5)
+            np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)
