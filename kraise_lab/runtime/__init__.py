@@ -1,0 +1,1 @@
+"""Kernels and launches: arguments, checks before running, back ends and caches."""

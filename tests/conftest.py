@@ -1,0 +1,24 @@
+"""Every test gets a cache folder of the run's own, and GPU tests skip where they cannot run."""
+
+import pytest
+
+from kraise_lab import cache
+
+
+@pytest.fixture(scope="session", autouse=True)
+def temporary_cache(tmp_path_factory):
+    root = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        # For the processes that tests start: platformdirs reads these.
+        patch.setenv("XDG_CACHE_HOME", str(root))
+        patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(root))
+        cache.configure(root / "kraise-lab")
+        yield
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from kraise_lab.runtime import gpu
+
+        if reason := gpu.unavailable_reason():
+            pytest.skip(f"needs an NVIDIA GPU: {reason}")
