@@ -1,0 +1,107 @@
+"""From LLVM IR to assembly or an object file, with source lines carried through as debug locations."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import re
+import subprocess
+import sys
+from functools import cache, lru_cache
+from pathlib import Path
+
+from kraise_lab.errors import BackendError
+from kraise_lab.ir import Listing
+from kraise_lab.native.llvm.target import Target
+
+TIME_LIMIT = 120
+"""Seconds."""
+
+_WORKER = Path(__file__).with_name("worker.py")
+
+_DEBUG_INFO = """
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!1}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: DebugDirectivesOnly)
+!1 = !{i32 2, !"Debug Info Version", i32 3}
+!2 = !DIFile(filename: "kernel", directory: "")
+!3 = distinct !DISubprogram(name: "kernel", file: !2, type: !4, spFlags: DISPFlagDefinition, unit: !0)
+!4 = !DISubroutineType(types: !{})
+"""
+_LOCATION = re.compile(r"\s*\.loc\s+\d+\s+(\d+)")
+_DEBUG_ONLY = re.compile(r"\s*(\.file\s|\.cfi_|(\$L__|\.L)tmp\d+:|\.section\s+\.debug_macinfo)")
+_END_OF_FUNCTION = re.compile(r"}|\.Lfunc_end")
+
+
+@cache
+def find_libdevice() -> str | None:
+    """NVIDIA's maths library, which comes with the CUDA extras and with the toolkit."""
+    try:
+        return str(importlib.import_module("cuda.pathfinder").find_bitcode_lib("device"))
+    except (ImportError, AttributeError, RuntimeError):
+        return None
+
+
+def assembly(module: Listing, target: Target, library: str | None = None) -> Listing:
+    """``library`` is bitcode to link in. Raises BackendError if LLVM fails, however it does."""
+    text = _run_worker(_with_locations(module), target, library, False).decode(errors="replace")
+    lines: list[tuple[str, int | None]] = []
+    line = None
+    for row in text.splitlines():
+        if location := _LOCATION.match(row):
+            line = int(location[1]) or None
+        elif _END_OF_FUNCTION.match(row):
+            line = None
+            lines.append((row, None))
+        elif not _DEBUG_ONLY.match(row):
+            lines.append((row, line if re.match(r"\s*[a-z@{]", row) else None))
+    return Listing(tuple(lines))
+
+
+def object_file(module: Listing, target: Target) -> bytes:
+    """A relocatable ELF file. LLVM can assemble for AMD only."""
+    return _run_worker(str(module), target, None, True)
+
+
+def _with_locations(module: Listing) -> str:
+    rows = []
+    for text, line in module.lines:
+        if text.startswith("define "):
+            text = text.removesuffix("{") + "!dbg !3 {"
+        elif text.startswith("  "):
+            text += f", !dbg !DILocation(line: {line or 0}, scope: !3)"
+        rows.append(text)
+    return "\n".join(rows) + _DEBUG_INFO
+
+
+@lru_cache(maxsize=32)
+def _run_worker(module: str, target: Target, library: str | None, as_object: bool) -> bytes:
+    job = {
+        "module": module,
+        "triple": target.triple,
+        "arch": target.arch,
+        "features": target.features,
+        "library": library,
+        "object": as_object,
+        "path": [str(entry) for entry in sys.path],
+    }
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", str(_WORKER)],
+            input=json.dumps(job).encode(),
+            capture_output=True,
+            timeout=TIME_LIMIT,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise BackendError(
+            f"LLVM did not finish compiling for {target.arch} in {TIME_LIMIT} seconds"
+        ) from None
+    except OSError as error:
+        raise BackendError(f"the process that runs LLVM could not be started: {error}") from None
+    if done.returncode:
+        reason = (
+            done.stderr.decode(errors="replace").strip()[:1000] or f"it ended with status {done.returncode}"
+        )
+        raise BackendError(f"LLVM could not compile this kernel for {target.arch}: {reason}")
+    return done.stdout
