@@ -20,5 +20,5 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         from kraise_lab.runtime import gpu
 
-        if reason := gpu.unavailable_reason():
+        if reason := gpu.missing():
             pytest.skip(f"needs an NVIDIA GPU: {reason}")

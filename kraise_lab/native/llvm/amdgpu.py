@@ -31,6 +31,7 @@ class Amdgpu(Target):
     triple = "amdgcn-amd-amdhsa"
     calling_convention = "amdgpu_kernel"
     stack_space = 5
+    has_system_updates = True
     scopes: ClassVar[Mapping[ops.Scope, str]] = {"block": "workgroup", "device": "agent"}
 
     @property

@@ -45,7 +45,6 @@ class _Emitter:
         self.arithmetic = Arithmetic(self.w, target)
         self.memory = Memory(program, self.w, target, self.operand)
         self.values: dict[Value, Operand] = {}
-        self.references: dict[Value, Buffer] = {}
         self.array_facts: dict[tuple[str, Buffer, int], Operand] = {}
         self.ndrange: list[Operand] = []
 
@@ -104,9 +103,6 @@ class _Emitter:
     def operand(self, value: Value) -> Operand:
         if value.constant is not None:
             return literal(value.constant, value.type)
-        if value in self.references:
-            # Cast at each use: most refs are only accessed, and then need no generic pointer.
-            return self.w.generic(self.memory.bases[self.references[value]])
         return self.values[value]
 
     def operands(self, values: Sequence[Value]) -> list[Operand]:
@@ -115,9 +111,6 @@ class _Emitter:
     def region(self, region: Region) -> list[Operand]:
         w = self.w
         for op in region.ops:
-            if isinstance(op, ops.Reference) and op.buffer:
-                self.references[op.result] = op.buffer
-                continue
             w.line, start = source_line(op.span, self.program), len(w.body)
             results = self.operation(op)
             if isinstance(results, Operand):
@@ -132,7 +125,9 @@ class _Emitter:
                 return self.arithmetic.apply(
                     op.intrinsic, self.operands(op.args), op.args[-1].type, op.result.type
                 )
-            case ops.Undefined() | ops.Reference():
+            case ops.Reference():
+                return self.memory.ref(op.buffer)
+            case ops.Undefined():
                 # Not undef, which would let LLVM delete the code around it.
                 return literal(0, op.result.type)
             case ops.Read():

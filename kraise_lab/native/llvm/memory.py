@@ -11,14 +11,18 @@ from kraise_lab.ir import Address, Buffer, Program, Space, Type, Value, ops
 from kraise_lab.ir.flow import referents
 from kraise_lab.native.llvm.arithmetic import Arithmetic
 from kraise_lab.native.llvm.target import CONSTANT, GLOBAL, SHARED, Target
-from kraise_lab.native.llvm.writer import Operand, Writer, i32, quoted, stored_type
+from kraise_lab.native.llvm.writer import Operand, Writer, i32, pointer_type, quoted, stored_type
 
-_INTEGER_UPDATES = {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}
+
+def _update_name(op: ops.Atomic) -> str:
+    if op.kind in ("add", "sub", "min", "max") and op.element.is_float:
+        return f"f{op.kind}"
+    if op.kind in ("min", "max") and not op.element.is_signed:
+        return f"u{op.kind}"
+    return {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}.get(op.kind, op.kind)
 
 
 class Memory:
-    """A ref is a generic pointer. An access that can only mean one buffer uses its address space instead."""
-
     def __init__(
         self, program: Program, writer: Writer, target: Target, operand: Callable[[Value], Operand]
     ) -> None:
@@ -27,6 +31,7 @@ class Memory:
         self.operand = operand
         self.bases: dict[Buffer, Operand] = {}
         self.referents = referents(program)
+        self._buffers = program.buffers
         self._widest_access: dict[Buffer, int] = defaultdict(int)
         for op in program.body.walk():
             if isinstance(op, ops.Access):
@@ -54,15 +59,23 @@ class Memory:
             definition = f"internal {{space}} {kind} {type} {data}, align {alignment}"
         self.bases[buffer] = self.w.variable(buffer.name, space, definition, key=buffer)
 
-    def only_buffer(self, ref: Value) -> Buffer | None:
-        buffers = self.referents[ref]
-        return buffers[0] if len(buffers) == 1 else None
+    def ref(self, buffer: Buffer | None) -> Operand:
+        return i32(self._buffers.index(buffer) if buffer else -1)
+
+    def _base(self, ref: Value) -> Operand:
+        """A generic pointer only where the ref may mean buffers in different address spaces."""
+        w, buffers = self.w, self.referents[ref]
+        bases = [self.bases[buffer] for buffer in buffers] or [Operand(pointer_type(GLOBAL), "null")]
+        if len({base.type for base in bases}) > 1:
+            bases = [w.generic(base) for base in bases]
+        chosen = bases[0]
+        for buffer, base in zip(buffers[1:], bases[1:], strict=True):
+            chosen = w.select(w.binary("icmp eq", self.operand(ref), self.ref(buffer)), base, chosen)
+        return chosen
 
     def pointer(self, address: Address) -> Operand:
-        w, buffer = self.w, self.only_buffer(address.ref)
-        pointer = w.advance(
-            self.bases[buffer] if buffer else self.operand(address.ref), self.operand(address.offset)
-        )
+        w = self.w
+        pointer = w.advance(self._base(address.ref), self.operand(address.offset))
         for subscript in address.subscripts:
             index, stride = self.operand(subscript.index), self.operand(subscript.stride)
             if subscript.extent and (index.known is None or index.known < 0):
@@ -100,29 +113,32 @@ class Memory:
         w.do(f"store {'volatile ' * op.volatile}{stored}, {place}")
 
     def atomic(self, op: ops.Atomic) -> Operand:
-        w, type, pointer, value = self.w, op.element, self.pointer(op.address), self._stored(op.value)
+        w, pointer, value = self.w, self.pointer(op.address), self._stored(op.value)
         if all(buffer.space is Space.LOCAL for buffer in self.referents[op.address.ref]):
             # No other thread can see it, and the hardware has no atomics there.
             old = w.value(value.type, f"load {value.type}, {pointer}")
             w.do(f"store {self._updated(op, old, value)}, {pointer}")
-            return self.from_stored(old, type)
-        order = f"{self.target.syncscope(op.scope)}monotonic"
-        if op.compare:
-            expected, bits = w.to_bits(self._stored(op.compare)), w.to_bits(value)
-            pair = w.value(
-                f"{{ {bits.type}, i1 }}", f"cmpxchg {pointer}, {expected}, {bits} {order} monotonic"
-            )
-            old = w.value(bits.type, f"extractvalue {pair}, 0")
+        elif op.compare:
+            old = self._compare_and_swap(op, pointer, self._stored(op.compare), value)
+        elif op.scope == "system" and not self.target.has_system_updates:
+            with w.loop([w.value(value.type, f"load volatile {value.type}, {pointer}")], ["guess"]) as loop:
+                (guess,) = loop.params
+                old = self._compare_and_swap(op, pointer, guess, self._updated(op, guess, value))
+                loop.leave_unless(w.binary("icmp ne", w.to_bits(old), w.to_bits(guess)))
+                loop.following = [old]
         else:
-            if op.kind in ("add", "sub", "min", "max") and type.is_float:
-                update = f"f{op.kind}"
-            elif op.kind in ("min", "max") and not type.is_signed:
-                update = f"u{op.kind}"
-            else:
-                update = _INTEGER_UPDATES.get(op.kind, op.kind)
             sent = w.to_bits(value) if op.kind == "exch" else value
-            old = w.value(sent.type, f"atomicrmw {update} {pointer}, {sent} {order}")
-        return self.from_stored(w.convert("bitcast", old, value.type), type)
+            order = f"{self.target.syncscope(op.scope)}monotonic"
+            old = w.value(sent.type, f"atomicrmw {_update_name(op)} {pointer}, {sent} {order}")
+        return self.from_stored(w.convert("bitcast", old, value.type), op.element)
+
+    def _compare_and_swap(
+        self, op: ops.Atomic, pointer: Operand, expected: Operand, value: Operand
+    ) -> Operand:
+        w, order = self.w, f"{self.target.syncscope(op.scope)}monotonic monotonic"
+        expected, bits = w.to_bits(expected), w.to_bits(value)
+        pair = w.value(f"{{ {bits.type}, i1 }}", f"cmpxchg {pointer}, {expected}, {bits} {order}")
+        return w.from_bits(w.value(bits.type, f"extractvalue {pair}, 0"), value.type)
 
     def _updated(self, op: ops.Atomic, old: Operand, value: Operand) -> Operand:
         w = self.w

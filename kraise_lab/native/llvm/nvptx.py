@@ -28,6 +28,7 @@ class Nvptx(Target):
     triple = "nvptx64-nvidia-cuda"
     calling_convention = "ptx_kernel"
     stack_space = 0
+    has_system_updates = False
     scopes: ClassVar[Mapping[ops.Scope, str]] = {"block": "block", "device": "device"}
 
     @property

@@ -35,7 +35,7 @@ def parameters(program: Program, ndrange: bool = False) -> tuple[Parameter, ...]
             ]
             continue
         axes = range(len(param.buffer.shape))
-        found.append(Parameter("pointer", param.name, Type.REF, position))
+        found.append(Parameter("pointer", param.name, Type.U64, position))
         found += [
             Parameter("extent", f"{param.name}_shape{axis}", Type.I64, position, axis)
             for axis in axes

@@ -33,8 +33,6 @@ def _promote(w: Writer, target: Target, operand: Operand, type: Type, letter: st
     """The argument in the type that the conversion reads."""
     if letter == "s":
         return w.select(operand, w.string("True", GLOBAL), w.string("False", GLOBAL))
-    if type is Type.REF:
-        return w.to_bits(operand)
     if letter in "aAeEfFgG":
         return Arithmetic(w, target).cast(operand, type, Type.F64)
     if type.is_float:

@@ -24,6 +24,8 @@ class Target(ABC):
     calling_convention: ClassVar[str]
     stack_space: ClassVar[int]
     scopes: ClassVar[Mapping[ops.Scope, str]]
+    has_system_updates: ClassVar[bool]
+    """Whether ``atomicrmw`` keeps system scope. Where it does not, a compare-and-swap loop stands in."""
 
     @property
     @abstractmethod

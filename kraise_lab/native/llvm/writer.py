@@ -18,9 +18,8 @@ _NAMED_TYPES = {
     Type.BF16: "bfloat",
     Type.F32: "float",
     Type.F64: "double",
-    Type.REF: "ptr",
 }
-_BITS = {name: type.bits for type, name in _NAMED_TYPES.items() if type.is_float} | {"ptr": 64}
+_BITS = {name: type.bits for type, name in _NAMED_TYPES.items() if type.is_float}
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,7 @@ def pointer_type(address_space: int) -> str:
 def literal(value: Scalar, type: Type) -> Operand:
     if type is Type.BOOL:
         text = "true" if value else "false"
-    elif type is Type.REF:
-        text = "null"
-    elif type.is_integer:
+    elif not type.is_float:
         text = str(int(value))
     elif type.size == 2:
         text = f"0x{'H' if type is Type.F16 else 'R'}{int(to_numpy(value, type).view('u2')):04X}"
@@ -178,11 +175,11 @@ class Writer:
         return self.convert("trunc" if narrows else "sext" if signed else "zext", operand, type)
 
     def to_bits(self, operand: Operand) -> Operand:
-        return self.convert("ptrtoint" if operand.type == "ptr" else "bitcast", operand, f"i{operand.bits}")
+        return self.convert("bitcast", operand, f"i{operand.bits}")
 
     def from_bits(self, bits: Operand, type: str) -> Operand:
         bits = self.resize(bits, f"i{Operand(type, '').bits}")
-        return self.convert("inttoptr" if type == "ptr" else "bitcast", bits, type)
+        return self.convert("bitcast", bits, type)
 
     def generic(self, pointer: Operand) -> Operand:
         return self.convert("addrspacecast", pointer, "ptr")

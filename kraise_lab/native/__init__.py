@@ -1,0 +1,1 @@
+"""Device code: CUDA C++ and LLVM emission, NVRTC, the driver and occupancy."""

@@ -1,0 +1,31 @@
+"""The lessons that ship with the package, and a student's own copy of them."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from kraise_lab.errors import KraiseError
+
+FIRST_LESSON = "00_tour.ipynb"
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+_SHIPPED = (_PACKAGE / "lessons", _PACKAGE.parent / "notebooks")  # in a wheel, in a checkout
+
+
+def copy_lessons(folder: Path) -> Path:
+    """Copy the lessons that ``folder`` lacks, and give the path of the first. Edits are never overwritten."""
+    shipped = next((place for place in _SHIPPED if (place / FIRST_LESSON).is_file()), None)
+    if shipped is None:
+        raise KraiseError("the lessons are missing from this installation; install kraise-lab again")
+    for lesson in shipped.rglob("*"):
+        name = lesson.relative_to(shipped)
+        hidden = any(part.startswith((".", "__")) for part in name.parts)
+        if lesson.is_file() and not hidden and not (folder / name).exists():
+            try:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                # Contents only: an installed file may be read-only.
+                shutil.copyfile(lesson, folder / name)
+            except OSError as error:
+                raise KraiseError(f"cannot copy the lessons to {folder}: {error.strerror}") from None
+    return folder / FIRST_LESSON

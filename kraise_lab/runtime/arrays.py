@@ -1,0 +1,189 @@
+"""Device arrays, as numba.cuda has them. Without a GPU their memory is the host's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from kraise_lab.errors import LaunchError
+from kraise_lab.ir import Array, DType
+from kraise_lab.runtime import gpu
+
+
+@dataclass
+class Allocation:
+    """What an array and all its views share."""
+
+    fresh: bool = False
+    """Nothing can have written any of it yet, so the checker takes its contents as undefined."""
+
+
+class DeviceArray:
+    def __init__(self, memory: Array | gpu.DeviceView, allocation: Allocation | None = None) -> None:
+        self.memory = memory
+        self.allocation = allocation or Allocation()
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = "C") -> DeviceArray:
+        memory = gpu.empty(shape, dtype, order) if gpu.available() else np.zeros(shape, dtype, order)
+        return cls(memory, Allocation(fresh=True))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.memory.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self.memory.strides
+
+    @property
+    def dtype(self) -> DType:
+        return self.memory.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    alloc_size = nbytes
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {"C_CONTIGUOUS": self.is_c_contiguous(), "F_CONTIGUOUS": self.is_f_contiguous()}
+
+    def is_c_contiguous(self) -> bool:
+        return stand_in(self.memory).flags.c_contiguous
+
+    def is_f_contiguous(self) -> bool:
+        return stand_in(self.memory).flags.f_contiguous
+
+    def copy_to_host(self, ary: Array | None = None, stream: object = 0) -> Array:
+        if ary is None:
+            ary = np.empty(self.shape, self.dtype, "F" if np.isfortran(stand_in(self.memory)) else "C")
+        elif not isinstance(ary, np.ndarray) or not ary.flags.writeable:
+            raise LaunchError("copy_to_host needs a writable NumPy array to copy into")
+        _copy(ary, self.memory, stream)
+        return ary
+
+    def copy_to_device(self, ary: Any, stream: object = 0) -> None:
+        _copy(self.memory, _memory_of(ary), stream)
+        self.allocation.fresh = False
+
+    def __len__(self) -> int:
+        return len(stand_in(self.memory))
+
+    def __getitem__(self, index: Any) -> Any:
+        part = self._part(index)
+        indices = index if isinstance(index, tuple) else (index,)
+        return part if part.ndim or ... in indices else part.copy_to_host()[()]
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        part, source = self._part(index), _memory_of(value)
+        if isinstance(source, np.ndarray):
+            # NumPy's own assignment decides what broadcasts and what converts.
+            source = np.empty(part.shape, self.dtype)
+            source[...] = value
+        part.copy_to_device(source)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    def _part(self, index: Any) -> DeviceArray:
+        indices = index if isinstance(index, tuple) else (index,)
+        if not all(_is_basic(item) for item in indices):
+            raise LaunchError(
+                "a device array takes only integers and slices as indices\nhelp: call copy_to_host() first"
+            )
+        # With an ellipsis even a single element is a view, and nothing is read.
+        return self._derive(lambda array: array[indices if ... in indices else (*indices, ...)])
+
+    def _derive(self, operation: Callable[[Array], Array]) -> DeviceArray:
+        if isinstance(self.memory, gpu.DeviceView):
+            return DeviceArray(self.memory.derive(operation), self.allocation)
+        return DeviceArray(operation(self.memory), self.allocation)
+
+    def reshape(self, *shape: Any, order: Literal["C", "F"] = "C") -> DeviceArray:
+        if not self.flags[f"{order}_CONTIGUOUS"]:
+            raise LaunchError(f"only a device array that is contiguous in {order} order can be reshaped in it")
+        return self._derive(lambda array: array.reshape(*shape, order=order))
+
+    def ravel(self, order: Literal["C", "F"] = "C", stream: object = 0) -> DeviceArray:
+        return self if self.ndim == 1 else self.reshape(-1, order=order)
+
+    def squeeze(self, axis: int | tuple[int, ...] | None = None, stream: object = 0) -> DeviceArray:
+        return self._derive(lambda array: array.squeeze(axis))
+
+    def view(self, dtype: Any) -> DeviceArray:
+        return self._derive(lambda array: array.view(np.dtype(dtype)))
+
+    def transpose(self, axes: tuple[int, ...] | None = None) -> DeviceArray:
+        """A copy, as in Numba."""
+        source = self._derive(lambda array: array.transpose(axes))
+        result = DeviceArray.empty(source.shape, self.dtype)
+        result.copy_to_device(source)
+        return result
+
+    T = property(transpose)
+
+    def split(self, section: int, stream: object = 0) -> Iterator[DeviceArray]:
+        return (self[start : start + section] for start in range(0, len(self), section))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a device array cannot be seen from the host without a copy")
+        return np.asarray(self.copy_to_host(), dtype)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if not isinstance(self.memory, gpu.DeviceView):
+            raise AttributeError("without a GPU a device array is in the host's memory")
+        self.allocation.fresh = False  # Another library may write it now.
+        return self.memory.__cuda_array_interface__
+
+    def __repr__(self) -> str:
+        where = "GPU" if isinstance(self.memory, gpu.DeviceView) else "host"
+        return f"<DeviceArray {self.dtype}{list(self.shape)} in {where} memory; see copy_to_host()>"
+
+
+def stand_in(memory: Array | gpu.DeviceView) -> Array:
+    """An array with the same address, shape and strides, which must not be read."""
+    return memory.stand_in() if isinstance(memory, gpu.DeviceView) else memory
+
+
+def _is_basic(index: object) -> bool:
+    return index is None or index is ... or (isinstance(index, int | np.integer | slice) and type(index) is not bool)
+
+
+def _memory_of(value: Any) -> Array | gpu.DeviceView:
+    return value.memory if isinstance(value, DeviceArray) else gpu.view_of(value) or np.asarray(value)
+
+
+def _copy(target: Array | gpu.DeviceView, source: Array | gpu.DeviceView, stream: object) -> None:
+    same_dtype = target.dtype.newbyteorder("=") == source.dtype.newbyteorder("=")
+    if not same_dtype or stand_in(target).squeeze().shape != stand_in(source).squeeze().shape:
+        raise LaunchError(
+            f"cannot copy {source.dtype}{list(source.shape)} into {target.dtype}{list(target.shape)}\n"
+            "help: a copy to or from the device needs the same shape and dtype"
+        )
+    shape, handle = target.shape, gpu.stream_handle(stream)
+    if isinstance(source, gpu.DeviceView):
+        source = source.derive(lambda array: array.reshape(shape))
+        if target.dtype != source.dtype and isinstance(target, np.ndarray):
+            target[...] = gpu.to_host(source, handle)
+        else:
+            gpu.copy(target, source, handle)
+    elif isinstance(target, gpu.DeviceView):
+        gpu.copy(target, source.reshape(shape).astype(target.dtype, copy=False), handle)
+    else:
+        target[...] = source.reshape(shape)

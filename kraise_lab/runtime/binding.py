@@ -1,0 +1,270 @@
+"""A kernel tied to the types of its arguments: what it compiles to, and how each argument reaches it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kraise_lab.errors import CompileError, LaunchError
+from kraise_lab.ir import ArgumentType, Array, ArrayParam, ArrayType, DType, Program, ScalarParam, ScalarType
+from kraise_lab.ir.flow import written_params
+from kraise_lab.language import ArraySpec, Signature
+from kraise_lab.runtime import gpu, scalars
+from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, on_host
+from kraise_lab.runtime.arrays import stand_in
+
+if TYPE_CHECKING:
+    from kraise_lab.frontend.cpp import NativeSource
+    from kraise_lab.runtime.kernel import Kernel
+
+_MAX_READINGS = 64
+_MAX_OVERLAP_WORK = 1_000_000
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    is_array: bool
+    dtype: DType
+    written: bool = False
+    const: bool = False
+
+
+class Binding:
+    """Good for any items with the types, shapes, strides and flags of those that it was made from."""
+
+    def __init__(self, kernel: Kernel, items: Sequence[Item], *, native_only: bool = False) -> None:
+        """With ``native_only``, C++ that the front end refuses is let through, for NVRTC to judge."""
+        self.kernel = kernel
+        self.compiled: Program | None = None
+        self.refusal: CompileError | None = None
+        self.signature = self._lower(items, native_only)
+        self.parameters = tuple(self._parameters())
+        self.arrays = tuple(n for n, parameter in enumerate(self.parameters) if parameter.is_array)
+        self.written = tuple(n for n in self.arrays if self.parameters[n].written)
+        self.staged = tuple(n for n in self.arrays if _needs_staging(items[n]))
+        """Arrays that back ends cannot address as they lie. A launch works on copies of them."""
+        self._steps = tuple(
+            (position, step) for position, item in enumerate(items) if (step := self._step(position, item))
+        )
+        self._symbols = self._symbol_arrays()
+
+    @property
+    def program(self) -> Program:
+        if self.compiled is None:
+            assert self.refusal
+            raise self.refusal
+        return self.compiled
+
+    @cached_property
+    def native(self) -> NativeSource | None:
+        """What NVRTC is given for a CUDA C++ kernel."""
+        return self.kernel.native_source(self.signature)
+
+    def values(self, items: Sequence[Item]) -> list[Any]:
+        """One value for each of the program's parameters."""
+        values = [*items, *self._symbols]
+        if self.staged:
+            self._stage(values)
+        for position, step in self._steps:
+            values[position] = step(values[position])
+        return values
+
+    def host_values(self, items: Sequence[Item]) -> list[Any]:
+        return self.values(on_host(items))
+
+    def unstage(self, items: Sequence[Item], values: Sequence[Any]) -> None:
+        for position in self.staged:
+            if self.parameters[position].written:
+                items[position][...] = values[position].reshape(items[position].shape)
+
+    def check_writable(self, args: Sequence[Any], items: Sequence[Item]) -> None:
+        for position in self.written:
+            item, name = items[position], self.parameters[position].name
+            if item.readonly if isinstance(item, gpu.DeviceView) else not item.flags.writeable:
+                what = "a JAX array, which cannot change" if is_jax(args[position]) else "read-only"
+                raise LaunchError(
+                    f"the kernel writes `{name}`, but that argument is {what}\n"
+                    f"help: launch.as_jax() gives a function that returns its results; or pass np.array({name})"
+                )
+
+    def check_aliasing(self, items: Sequence[Item]) -> None:
+        for written, other in itertools.product(self.written, self.arrays):
+            names = self.parameters[written].name, self.parameters[other].name
+            staged = written in self.staged or other in self.staged
+            if written == other or not (staged or self.parameters[other].const):
+                continue
+            if not _share_memory(items[written], items[other]):
+                continue
+            if self.parameters[other].const:
+                raise LaunchError(
+                    "`{1}` is annotated Const, but shares memory with `{0}`, which the kernel writes\n"
+                    "help: pass {1}.copy(), or remove the annotation".format(*names)
+                )
+            if _place(items[written]) != _place(items[other]):
+                raise LaunchError(
+                    "`{}` and `{}` overlap, and one of them is unaligned or in another byte order\n"
+                    'help: copy their common base with astype(dtype.newbyteorder("="))'.format(*names)
+                )
+
+    def _lower(self, items: Sequence[Item], native_only: bool) -> tuple[ArgumentType, ...]:
+        failure: CompileError | LaunchError | None = None
+        for signature in itertools.islice(_readings(self.kernel, items), _MAX_READINGS):
+            try:
+                self.compiled = self.kernel.lower(signature)
+                return signature
+            except (CompileError, LaunchError) as error:
+                if native_only and isinstance(error, CompileError) and self.kernel.language == "cuda":
+                    self.refusal = error
+                    return signature
+                failure = failure or error
+        assert failure
+        raise failure
+
+    def _parameters(self) -> Iterator[Parameter]:
+        if self.compiled is None:
+            assert self.native
+            for native, given in zip(self.native.parameters, self.signature, strict=True):
+                if given == scalars.NULL_POINTER:
+                    yield Parameter(native.name, False, np.dtype(np.uint64))
+                else:
+                    written = native.is_pointer and not native.is_const
+                    yield Parameter(native.name, native.is_pointer, native.dtype, written)
+            return
+        positions = written_params(self.compiled)
+        for position, param in enumerate(self.compiled.params):
+            if isinstance(param, ScalarParam):
+                yield Parameter(param.name, False, param.dtype)
+            elif not param.symbol:
+                yield Parameter(param.name, True, param.buffer.dtype, position in positions, param.const)
+
+    def _symbol_arrays(self) -> list[Array]:
+        memory = self.kernel.symbols.memory
+        if self.compiled is None:
+            return [memory(symbol.name) for symbol in self.native.symbols] if self.native else []
+        params = (param for param in self.compiled.params if isinstance(param, ArrayParam) and param.symbol)
+        return [memory(param.name).view(param.buffer.dtype) for param in params]
+
+    def _step(self, position: int, item: Item) -> Callable[[Any], Any] | None:
+        parameter = self.parameters[position]
+        if parameter.is_array:
+            return _pointer_step(parameter.name, item) if self.kernel.language == "cuda" else None
+        given = _type_of(item).dtype
+        convert = scalars.converter(parameter.name, given, parameter.dtype)
+        if isinstance(item, Shaped):
+            return lambda _: Shaped((), parameter.dtype)
+        if isinstance(item, ARRAYS):
+            return lambda array: convert(on_host([array])[0][()])
+        return None if isinstance(item, np.generic) and given == parameter.dtype else convert
+
+    def _stage(self, values: list[Any]) -> None:
+        made: dict[object, Array] = {}
+        for position in self.staged:
+            array = values[position]
+            if _place(array) not in made:
+                made[_place(array)] = array.astype(array.dtype.newbyteorder("="), order="C")
+            values[position] = made[_place(array)]
+
+
+def _type_of(item: Item) -> ArgumentType:
+    if isinstance(item, ARRAYS):
+        return ArrayType(item.dtype if item.dtype.isnative else item.dtype.newbyteorder("="), item.ndim)
+    return scalars.scalar_type(item)
+
+
+def _readings(kernel: Kernel, items: Sequence[Item]) -> Iterator[tuple[ArgumentType, ...]]:
+    """The signatures that the items could mean, likeliest first: a 0-d array may be meant as a number."""
+    choices: list[tuple[ArgumentType, ...]] = []
+    for name, item in zip(kernel.parameter_names, items, strict=True):
+        given = _type_of(item)
+        if item is not None:
+            check_dtype(name, given.dtype)
+        elif kernel.language == "python":
+            raise LaunchError(f"argument `{name}` is None\nhelp: pass an array (it may be empty) or a number")
+        is_0d = isinstance(given, ArrayType) and given.ndim == 0
+        choices.append((ScalarType(given.dtype), given) if is_0d else (given,))
+    if kernel.signatures:
+        return iter([_declared(kernel, choices)])
+    return itertools.product(*choices)
+
+
+def _declared(kernel: Kernel, choices: list[tuple[ArgumentType, ...]]) -> tuple[ArgumentType, ...]:
+    """Of the signatures given to ``cuda.jit``, the one that takes the arrays and converts fewest scalars."""
+
+    def misfits(signature: tuple[ArgumentType, ...]) -> list[int]:
+        return [
+            position
+            for position, (wanted, given) in enumerate(zip(signature, choices, strict=True))
+            if wanted not in given and not (isinstance(wanted, ScalarType) and isinstance(given[0], ScalarType))
+        ]
+
+    def distance(signature: tuple[ArgumentType, ...]) -> tuple[int, int, int]:
+        pairs = [(wanted.dtype, given[0].dtype) for wanted, given in zip(signature, choices, strict=True)]
+        return len(misfits(signature)), sum(a.kind != b.kind for a, b in pairs), sum(a != b for a, b in pairs)
+
+    best = min(map(argument_types, kernel.signatures), key=distance)
+    for position in misfits(best):
+        name, wanted, given = kernel.parameter_names[position], best[position], choices[position][0]
+        same_rank = getattr(wanted, "ndim", None) == getattr(given, "ndim", None)
+        remedy = f"pass {name}.astype(np.{wanted.dtype}), or " if same_rank else ""
+        raise LaunchError(
+            f"argument `{name}` is {_spelled(given)}, and the kernel's signature says {_spelled(wanted)}\n"
+            f"help: {remedy}leave the signature out, so that the kernel takes any types"
+        )
+    return best
+
+
+def argument_types(signature: Signature) -> tuple[ArgumentType, ...]:
+    return tuple(
+        ArrayType(item.dtype, item.ndim) if isinstance(item, ArraySpec) else ScalarType(item.dtype)
+        for item in signature.parameters
+    )
+
+
+def _spelled(type: ArgumentType) -> str:
+    return str(ArraySpec(type.dtype, type.ndim) if isinstance(type, ArrayType) else type.dtype)
+
+
+def _pointer_step(name: str, item: Item) -> Callable[[Any], Any] | None:
+    if isinstance(item, Shaped):
+        return lambda array: Shaped((int(np.prod(array.shape, dtype=np.int64)),), array.dtype)
+    flags = stand_in(item).flags
+    if not flags.c_contiguous:
+        order = "is in Fortran order" if flags.f_contiguous else "is not contiguous"
+        other = f", or {name}.T if the kernel expects columns to be contiguous" * flags.f_contiguous
+        raise LaunchError(
+            f"argument `{name}` {order} (shape {item.shape}, strides {item.strides}), and a C++ pointer "
+            f"needs one C-contiguous run of elements\nhelp: pass np.ascontiguousarray({name}){other}"
+        )
+    if item.ndim == 1:
+        return None
+    return lambda array: array.derive(_flatten) if isinstance(array, gpu.DeviceView) else _flatten(array)
+
+
+def _flatten(array: Array) -> Array:
+    return array.reshape(-1)
+
+
+def _needs_staging(item: Item) -> bool:
+    if not isinstance(item, np.ndarray):
+        return False
+    whole_elements = not any(stride % (item.itemsize or 1) for stride in item.strides)
+    return not (item.dtype.isnative and item.flags.aligned and whole_elements)
+
+
+def _place(array: Array) -> object:
+    return array.__array_interface__["data"][0], array.shape, array.strides, array.dtype
+
+
+def _share_memory(a: Item, b: Item) -> bool:
+    if type(a) is not type(b) or isinstance(a, Shaped):
+        return False
+    try:
+        return np.shares_memory(stand_in(a), stand_in(b), max_work=_MAX_OVERLAP_WORK)
+    except np.exceptions.TooHardError:
+        return True

@@ -1,0 +1,240 @@
+"""A kernel with its grid and block: run it, check it, or ask what it compiles to."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from kraise_lab.errors import LaunchError
+from kraise_lab.ir import Dim3, Geometry, Listing, Program
+from kraise_lab.runtime import checking, executor, gpu, stages, targets
+from kraise_lab.runtime.arguments import Item, accept, describe
+from kraise_lab.runtime.binding import Binding
+from kraise_lab.runtime.settings import Settings, parse_settings
+
+if TYPE_CHECKING:
+    from kraise_lab.check import Report
+    from kraise_lab.check.profile import Profile
+    from kraise_lab.check.repair import NeedlessBarriers, Repair
+    from kraise_lab.check.trace import Timeline
+    from kraise_lab.native.occupancy import LaunchConfig
+    from kraise_lab.runtime.kernel import Kernel
+    from kraise_lab.runtime.tune import Tuning
+    from kraise_lab.runtime.xla import Raised
+    from kraise_lab.simulate import Outcome
+    from kraise_lab.view import View
+
+# CUDA reserves the handles 0, 1 and 2. Any other is an address, and no address is as low as these.
+_NOT_STREAMS = range(3, 1 << 20)
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A launch as the readers of the IR take it. ``values`` are on the host, with the symbols last."""
+
+    program: Program
+    geometry: Geometry
+    values: list[Any]
+
+
+class Launch:
+    """Calling it runs the kernel, and writes the results into the arguments."""
+
+    def __init__(self, kernel: Kernel, settings: Settings, checks: bool, stream: Any) -> None:
+        if type(stream) is int and stream in _NOT_STREAMS:
+            raise LaunchError(
+                f"{stream} is not a stream\nhelp: for dynamic shared memory write "
+                f"{kernel.name}[grid, block, 0, {stream}], or {kernel.name}<<<grid, block, {stream}>>>"
+            )
+        self.kernel = kernel
+        self.settings = settings
+        self.checks = bool(checks)
+        self.stream = stream
+        self.tuning: Tuning | None = None
+        """On a launch that ``tune`` chose, the table of what was tried."""
+        self._stream_handle = gpu.stream_handle(stream)
+
+    @property
+    def grid(self) -> Dim3 | None:
+        return self.settings.grid
+
+    @property
+    def block(self) -> Dim3 | None:
+        return self.settings.block
+
+    @property
+    def ndrange(self) -> Dim3 | None:
+        return self.settings.ndrange
+
+    @property
+    def shared_bytes(self) -> int:
+        return self.settings.shared_bytes
+
+    @property
+    def backend(self) -> str:
+        return self.settings.backend
+
+    @property
+    def resolved_backend(self) -> Literal["xla", "cuda"]:
+        return targets.resolve_backend(self.settings)
+
+    def replace(self, **changes: Any) -> Launch:
+        """A launch that differs in these keywords of ``Kernel.launch``."""
+        check, stream = changes.pop("check", self.checks), changes.pop("stream", self.stream)
+        fields = self.settings._asdict()
+        for given, displaced in (("grid", "ndrange"), ("ndrange", "grid")):
+            if changes.get(given) is not None:
+                fields[displaced] = None
+        return self.kernel.configured(parse_settings(**fields | changes), check, stream)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> None:
+        args = self.kernel.positional(args, keywords)
+        if printed := executor.run(self.kernel, self.settings, args, self._stream_handle, self.checks):
+            sys.stdout.write(printed)
+
+    def run(self, *args: Any) -> str:
+        """Runs it unchecked, and returns what the kernel printed."""
+        args = self.kernel.positional(args)
+        return executor.run(self.kernel, self.settings, args, self._stream_handle, False) or ""
+
+    def check(
+        self,
+        *args: Any,
+        budget: float | None = None,
+        sample: bool = False,
+        progress: Callable[..., None] | None = None,
+    ) -> Report:
+        """Checks every block, unless the budget (in seconds) runs out. The arguments stay as they are."""
+        if budget is not None and not (isinstance(budget, int | float | np.number) and budget >= 0):
+            raise LaunchError(f"the budget is {budget!r}, and must be a number of seconds")
+        binding, geometry, items = self._bind(args)
+        fresh = checking.fresh_positions(args)
+        return checking.check(binding, geometry, items, fresh, budget=budget, sample=sample, progress=progress)
+
+    def as_jax(
+        self, outputs: str | Sequence[str] | None = None, max_trips: int | None = None
+    ) -> Callable[..., Any]:
+        """A pure function of the same arguments, which returns the arrays that the kernel may write."""
+        from kraise_lab.runtime.pure import pure_function
+
+        return pure_function(self.kernel, self.settings, self.checks, outputs, max_trips)
+
+    def code(self, stage: str, *args: Any, arch: str | None = None) -> str:
+        """The text of "ir", "tensor", "stablehlo", "cuda", "llvm", "ptx" or "gcn". It needs no GPU."""
+        return self.raised(*args).stablehlo if stage == "stablehlo" else str(self.listing(stage, *args, arch=arch))
+
+    def listing(self, stage: str, *args: Any, arch: str | None = None) -> Listing:
+        """As ``code``, with the source line that each line came from."""
+        stages.check_stage(stage)
+        return stages.listing(stage, *self._describe(args, native_only=True), arch)
+
+    def raised(self, *args: Any) -> Raised:
+        return stages.raised(*self._describe(args))
+
+    def config(self, *args: Any, gpu: str | None = None) -> LaunchConfig:
+        """Occupancy on the named GPU: by default this machine's, or else an H100. It works under a trace."""
+        items = self._items(args, describe)
+        return stages.config(self.settings, Binding(self.kernel, items, native_only=True), items, gpu)
+
+    def precompile(self, *args: Any) -> None:
+        """Compiles now what a call would. An argument may be only ``(shape, dtype)``, or a scalar's dtype."""
+        stages.precompile(self.kernel, self.settings, self._items(args, describe))
+
+    def profile(self, *args: Any) -> Profile:
+        from kraise_lab.check.profile import profile
+
+        bound = self.bind(*args)
+        return profile(bound.program, bound.geometry, bound.values)
+
+    def trace(self, *args: Any, block: int | Dim3 = 0) -> Timeline:
+        """One block's accesses and shared memory, barrier by barrier."""
+        from kraise_lab.check.trace import trace
+
+        bound = self.bind(*args)
+        return trace(bound.program, bound.geometry, bound.values, block)
+
+    def simulate(self, *args: Any, schedule: int | None = None) -> Outcome:
+        """The final values of the arguments, and what was printed, from the reference interpreter."""
+        from kraise_lab import simulate
+
+        if schedule is not None and not (isinstance(schedule, int | np.integer) and schedule >= 0):
+            raise LaunchError(f"the schedule is {schedule!r}, and must be a seed: an integer from 0 up")
+        args = self.kernel.positional(args)
+        binding, geometry, items = self._bind(args)
+        outcome = simulate.run(binding.program, geometry, binding.host_values(items), schedule=schedule)
+        values = tuple(
+            outcome.values[position].reshape(items[position].shape) if position in binding.arrays else arg
+            for position, arg in enumerate(args)
+        )
+        return replace(outcome, values=values)
+
+    def replay(self, *args: Any, schedule: int = 0) -> tuple[Any, ...]:
+        """The arguments' final values under one legal order of threads, which the seed chooses."""
+        return tuple(self.simulate(*args, schedule=schedule).values)
+
+    def repairs(self, *args: Any, report: Report | None = None) -> tuple[Repair, ...]:
+        """Edits of the source under which this launch checks clean, best first."""
+        from kraise_lab.check.repair import find_repairs
+
+        def recheck(text: str) -> Report:
+            return Launch(self.kernel.with_source(text), self.settings, True, self.stream).check(*args)
+
+        return find_repairs(self.kernel.source, report or self.check(*args), recheck)
+
+    def needless_barriers(self, *args: Any) -> NeedlessBarriers:
+        from kraise_lab.check.repair import needless_barriers
+
+        bound = self.bind(*args)
+        return needless_barriers(bound.program, bound.geometry, bound.values)
+
+    def tune(self, *args: Any) -> Launch:
+        """The fastest equivalent launch on this machine. Its ``tuning`` is the table of what was tried."""
+        from kraise_lab.runtime.tune import tune
+
+        binding, geometry, items = self._bind(args)
+        if self.checks:
+            checking.check_before_running(binding, geometry, items, checking.fresh_positions(args))
+        vary_block = self.block is None and not self.settings.whole_blocks
+        values = binding.values(items)
+        tuning = tune(binding.program, geometry, values, binding.native, self.kernel.options, vary_block)
+        tuned = self.replace(backend=tuning.best.backend, block=tuning.best.geometry.block)
+        tuned.tuning = tuning
+        return tuned
+
+    def inspect(self, *args: Any, **options: Any) -> View:
+        """The view that the magic shows."""
+        from kraise_lab import view
+
+        return view.inspect(self, self.kernel.positional(args), **options)
+
+    def bind(self, *args: Any) -> Bound:
+        binding, geometry, items = self._bind(args)
+        return Bound(binding.program, geometry, binding.host_values(items))
+
+    def geometry(self, *args: Any) -> Geometry:
+        """The grid and the block, chosen if this is an ``ndrange`` launch."""
+        return self._describe(args, native_only=True)[1]
+
+    def _items(self, args: tuple[Any, ...], convert: Callable[[str, Any], Item]) -> list[Item]:
+        return list(map(convert, self.kernel.parameter_names, self.kernel.positional(args)))
+
+    def _bind(self, args: tuple[Any, ...]) -> tuple[Binding, Geometry, list[Item]]:
+        items = self._items(args, accept)
+        binding = Binding(self.kernel, items)
+        binding.check_aliasing(items)
+        return binding, targets.geometry_of(self.settings, binding), items
+
+    def _describe(self, args: tuple[Any, ...], native_only: bool = False) -> tuple[Binding, Geometry, list[Item]]:
+        items = self._items(args, describe)
+        binding = Binding(self.kernel, items, native_only=native_only)
+        return binding, targets.geometry_of(self.settings, binding), items
+
+    def __repr__(self) -> str:
+        fields = self.settings._asdict() | {"check": self.checks}
+        usual = {"backend": "auto", "check": True}
+        shown = [f"{name}={value!r}" for name, value in fields.items() if value != usual.get(name, value and None)]
+        return f"<Launch of {self.kernel.name}: {', '.join(shown)}>" + (f"\n{self.tuning}" if self.tuning else "")

@@ -1,0 +1,150 @@
+"""Scalar arguments: their types, and conversions that keep their meaning."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from kraise_lab.errors import LaunchError
+from kraise_lab.ir import DType, ScalarType, Type
+from kraise_lab.language import WEAK_FLOAT
+
+NUMBER_DTYPES = frozenset(
+    [*(type.dtype for type in Type if type is not Type.REF), np.dtype(np.complex64), np.dtype(np.complex128)]
+)
+NULL_POINTER = ScalarType(np.dtype(object))
+INT64_MAX = 2**63 - 1
+
+_MAX_TUPLE_NESTING = 16
+_PYTHON_TYPES = {
+    bool: ScalarType(np.dtype(np.bool)),
+    int: ScalarType(np.dtype(np.int64)),
+    float: ScalarType(np.dtype(np.float64), weak=True),
+    complex: ScalarType(np.dtype(np.complex128), weak=True),
+    type(None): NULL_POINTER,
+}
+
+
+def scalar_type(value: Any) -> ScalarType:
+    return _PYTHON_TYPES.get(type(value)) or ScalarType(value.dtype)
+
+
+def plain_number(name: str, value: int | float | complex) -> Any:
+    """Subclasses such as enums lose their class, and an integer past int64 becomes a uint64."""
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, int):
+        return float(value) if isinstance(value, float) else complex(value)
+    if -INT64_MAX - 1 <= value <= INT64_MAX:
+        return int(value)
+    if value > 0 and value.bit_length() == 64:
+        return np.uint64(value)
+    raise LaunchError(
+        f"argument `{name}` is an integer of {value.bit_length()} bits, and a kernel's integers have at most 64\n"
+        f"help: pass float({name}) if an approximation will do"
+    )
+
+
+def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
+    """A struct with one field for each item. Items may be tracers, which have a dtype too."""
+    if depth > _MAX_TUPLE_NESTING:
+        raise LaunchError(f"argument `{name}` nests tuples more than {_MAX_TUPLE_NESTING} deep")
+    dtypes = []
+    for item in items:
+        if isinstance(item, tuple):
+            dtypes.append(tuple_dtype(name, item, depth + 1))
+        elif getattr(item, "shape", None) == () and getattr(item, "dtype", None) in NUMBER_DTYPES:
+            dtypes.append(np.dtype(item.dtype))
+        elif isinstance(item, int | float | complex):
+            number = plain_number(name, item)
+            dtypes.append(WEAK_FLOAT if type(number) is float else scalar_type(number).dtype)
+        else:
+            raise LaunchError(
+                f"argument `{name}` is a tuple that holds a {type(item).__name__}, and a tuple may hold only "
+                "numbers\nhelp: pass each array as an argument of its own"
+            )
+    names = getattr(items, "_fields", None) or [f"f{number}" for number in range(len(items))]
+    return np.dtype(list(zip(names, dtypes, strict=True)), align=True)
+
+
+def tuple_scalar(name: str, items: tuple[Any, ...]) -> np.void:
+    scalar: np.void = np.array(items, tuple_dtype(name, items))[()]
+    return scalar
+
+
+def leaves(dtype: DType, offset: int = 0) -> Iterator[tuple[int, DType]]:
+    """The byte offset and the dtype of each number in a scalar, in the order of its fields."""
+    if dtype.subdtype:
+        element, shape = dtype.subdtype
+        for number in range(math.prod(shape)):
+            yield from leaves(element, offset + number * element.itemsize)
+    elif dtype.fields is not None:
+        for field in dtype.fields.values():
+            yield from leaves(field[0], offset + field[1])
+    else:
+        yield offset, dtype
+
+
+def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
+    """Makes the NumPy scalar that a parameter takes. Floats may round; any other change of value is refused."""
+    if given == NULL_POINTER.dtype:
+        return lambda _: wanted.type(0)
+    if wanted.fields is not None or given.fields is not None:
+        return _struct_converter(name, given, wanted)
+    make = wanted.type
+    if given == wanted:
+        return make
+    if given.kind == "c" and wanted.kind != "c":
+        raise LaunchError(f"argument `{name}` is complex, and the parameter is a {wanted}\nhelp: pass {name}.real")
+    if wanted.kind in "biu":
+        if given.kind not in "biu":
+            raise LaunchError(
+                f"argument `{name}` is a float, and the parameter is an integer ({wanted})\n"
+                f"help: pass int({name}), or divide with // instead of /"
+            )
+        low, high = Type.of(wanted).limits
+        return lambda value: make(value) if low <= int(value) <= high else _refuse(name, value, wanted)
+    largest = float(ml_dtypes.finfo(wanted).max)
+    widen = complex if given.kind == "c" else float
+
+    def convert(value: Any) -> Any:
+        number = widen(value)
+        if largest < abs(number) < math.inf:
+            with np.errstate(over="ignore"):
+                # The nearest value may still be the largest: 3.4028235e38 is how float32's own prints.
+                return make(number) if np.isfinite(make(number)) else _refuse(name, value, wanted)
+        return make(number)
+
+    return convert
+
+
+def _refuse(name: str, value: Any, wanted: DType) -> None:
+    raise LaunchError(
+        f"argument `{name}` is {value}, which does not fit the parameter's type, {wanted}\n"
+        "help: give the parameter a type that holds it"
+    )
+
+
+def _struct_converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
+    sources, targets = list(leaves(given)), list(leaves(wanted))
+    if len(sources) != len(targets):
+        raise LaunchError(
+            f"argument `{name}` holds {len(sources)} number{'s' * (len(sources) != 1)}, and the parameter holds "
+            f"{len(targets)}\nhelp: pass a tuple with one number for each field"
+        )
+    steps = [
+        (source_offset, source, offset, target, converter(name, source.newbyteorder("="), target))
+        for (source_offset, source), (offset, target) in zip(sources, targets, strict=True)
+    ]
+
+    def convert(value: Any) -> Any:
+        data, result = np.asarray(value).tobytes(), np.zeros((), wanted)
+        for source_offset, source, offset, target, convert_field in steps:
+            result.getfield(target, offset)[...] = convert_field(np.frombuffer(data, source, 1, source_offset)[0])
+        return result[()]
+
+    return convert

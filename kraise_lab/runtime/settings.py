@@ -1,0 +1,92 @@
+"""What a user says about a launch before giving any argument."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from kraise_lab.errors import LaunchError
+from kraise_lab.ir import Dim3, Geometry
+from kraise_lab.native.gpus import check_geometry
+
+Backend: TypeAlias = Literal["auto", "xla", "cuda"]
+BACKENDS: tuple[Backend, ...] = ("auto", "xla", "cuda")
+
+
+class Settings(NamedTuple):
+    """Either a grid and a block, or a range of items and perhaps a block."""
+
+    grid: Dim3 | None
+    block: Dim3 | None
+    ndrange: Dim3 | None
+    shared_bytes: int
+    backend: Backend
+    whole_blocks: bool = False
+    """As in Numba's ``forall``: the threads past the range exist, and the kernel guards against them."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.ndrange is not None and 0 in self.ndrange
+
+
+def parse_settings(
+    grid: object, block: object, ndrange: object, shared_bytes: object, backend: Any, whole_blocks: bool = False
+) -> Settings:
+    if not isinstance(backend, str) or backend not in BACKENDS:
+        raise LaunchError(f"there is no back end called {backend!r}\nhelp: choose from {', '.join(BACKENDS)}")
+    if ndrange is None and (grid is None or block is None):
+        raise LaunchError(
+            "a launch needs a grid and a block, or an ndrange\n"
+            "help: write kernel[blocks, threads](...), or kernel.launch(ndrange=n)(...)"
+        )
+    if ndrange is not None and grid is not None:
+        raise LaunchError("a launch takes a grid or an ndrange, not both\nhelp: the ndrange decides the grid")
+    return Settings(
+        None if grid is None else _dimensions("grid", grid),
+        None if block is None else _dimensions("block", block),
+        None if ndrange is None else _dimensions("ndrange", ndrange),
+        _integer("the size of dynamic shared memory", shared_bytes),
+        backend,
+        whole_blocks,
+    )
+
+
+def check_limits(settings: Settings) -> None:
+    """Refuses what no GPU takes, whatever the kernel. An empty range is legal, and runs nothing."""
+    if settings.ndrange and min(settings.ndrange) < 0:
+        raise LaunchError(f"the ndrange is {min(settings.ndrange)} along one axis, and must not be negative")
+    one = (1, 1, 1)
+    ndrange = settings.ndrange and (None if settings.is_empty else settings.ndrange)
+    check_geometry(Geometry(settings.grid or one, settings.block or one, ndrange, settings.shared_bytes))
+
+
+def _dimensions(what: str, given: object) -> Dim3:
+    if type(given) is int:
+        return given, 1, 1
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    sizes = given if isinstance(given, tuple | list) else [given]
+    if not 1 <= len(sizes) <= 3:
+        raise LaunchError(f"the {what} has {len(sizes)} dimensions, and must have one, two or three")
+    x, y, z = *(_integer(f"the {what}'s size", size) for size in sizes), *[1] * (3 - len(sizes))
+    return x, y, z
+
+
+def _integer(what: str, given: Any) -> int:
+    if type(given) is int:
+        return given
+    if isinstance(given, float | np.floating):
+        raise LaunchError(
+            f"{what} is the float {given}, and must be an integer\n"
+            "help: divide with // or round with math.ceil, as in (n + threads - 1) // threads"
+        )
+    if not isinstance(given, bool | np.bool):
+        try:
+            return operator.index(given)
+        except TypeError:
+            pass
+    traced = "Tracer" in type(given).__name__
+    hint = "\nhelp: JAX is tracing it; compute it from shapes, or name it in static_argnums" * traced
+    raise LaunchError(f"{what} must be an integer, and is a {type(given).__name__}{hint}")

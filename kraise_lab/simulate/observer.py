@@ -1,0 +1,72 @@
+"""What the interpreter tells those who watch it. No array in an event is changed afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kraise_lab.ir import Array, Buffer, Op, ops
+from kraise_lab.simulate.faults import Fault
+from kraise_lab.simulate.memory import Memory
+from kraise_lab.simulate.threads import Batch, Threads, Visit
+
+
+@dataclass(slots=True, eq=False)
+class Access:
+    """The threads that touch one buffer at one operation. Those that faulted are left out."""
+
+    op: ops.Access
+    threads: Threads
+    buffer: Buffer
+    memory: Memory
+    index: Array
+    """For each thread, where it starts in ``memory``, in elements of ``op.element``."""
+    values: Sequence[Any] = ()
+    """What a store is about to write: ``op.count`` arrays, or scalars where all threads agree."""
+    wrote: Array | None = None
+    """For a compare-and-swap, which threads succeeded."""
+
+    @property
+    def width(self) -> int:
+        """The bytes that each thread touches."""
+        return self.op.element.size * self.op.count
+
+    @property
+    def offsets(self) -> Array:
+        """Bytes from the start of the allocation, of the block's shared array, or of the local array."""
+        return self.memory.within_copy(self.index * self.op.element.size)
+
+
+class Observer:
+    """Override what you need."""
+
+    def begin(self, batch: Batch) -> None:
+        """Blocks start. Several batches are alive at once only if some threads wait for other blocks."""
+
+    def end(self, batch: Batch) -> None:
+        """Nothing more will happen in these blocks."""
+
+    def step(self, op: Op, threads: Threads) -> None:
+        """Threads come to any operation. Overriding this slows the simulation down."""
+
+    def access(self, access: Access) -> None:
+        """Before a load or a store; after an atomic, whose threads went in the order given."""
+
+    def barrier(self, visit: Visit, slots: Array) -> None:
+        """Threads pass a block barrier or a grid sync, which orders the blocks in these slots."""
+
+    def grid_sync(self) -> None:
+        """The whole grid has met. ``barrier`` follows for each batch."""
+
+    def warp_sync(self, visits: Sequence[Visit], warps: Array, masks: Array) -> None:
+        """Lanes pass a ``syncwarp``: one group for each warp and mask. Several visits met if it branched."""
+
+    def fence(self, op: ops.Fence, threads: Threads) -> None:
+        """Threads pass a fence."""
+
+    def exit(self, threads: Threads) -> None:
+        """Threads end."""
+
+    def fault(self, fault: Fault) -> None:
+        """Something went wrong, and the simulation goes on where it can."""

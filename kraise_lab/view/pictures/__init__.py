@@ -1,0 +1,1 @@
+"""The pictures of the view, each made from plain data."""

@@ -1,0 +1,154 @@
+"""The grid of blocks over the data, with the threads that touch none of it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kraise_lab.check.trace import Timeline
+from kraise_lab.ir import Geometry
+from kraise_lab.ir.types import Array
+from kraise_lab.view import words
+from kraise_lab.view.drawing.picture import WIDTH, Key, Picture
+from kraise_lab.view.pictures.cells import Grid, thread_grid
+
+_BUSY, _IDLE, _ABSENT = (
+    Key("box", "read-soft", "thread that touches global memory"),
+    Key("box", "hatched", "idle thread"),
+    Key("box", "absent", "past the ndrange"),
+)
+
+
+def _is_flat(geometry: Geometry) -> bool:
+    return words.used_axes(geometry.grid) == words.used_axes(geometry.block) == 1
+
+
+def blocks_to_trace(geometry: Geometry) -> list[int]:
+    last = geometry.blocks - 1
+    if not _is_flat(geometry):
+        return [last]
+    return list(range(last + 1)) if last < 5 else [0, 1, last - 1, last]
+
+
+def coverage_picture(geometry: Geometry, timelines: Sequence[Timeline]) -> Picture:
+    """``timelines`` are those of ``blocks_to_trace``."""
+    picture = Picture("grid")
+    bottom = _draw_row(picture, geometry, timelines) if _is_flat(geometry) else _draw_plane(picture, geometry, timelines[0])
+    last = timelines[-1]
+    idle, absent = int((last.exists & ~_busy(last)).sum()), int((~last.exists).sum())
+    if last.truncated or any(step.omitted for step in last.steps):
+        picture.caption += " The blocks run for long, and only their start is drawn."
+    elif idle:
+        picture.caption += f" In the last block {idle:,} of {len(last.exists):,} threads touch no global memory."
+    if absent:
+        picture.caption += f" {words.count(absent, 'thread')} of the last block would be past the ndrange."
+    any_idle = any((timeline.exists & ~_busy(timeline)).any() for timeline in timelines)
+    return picture.finish(bottom, [_BUSY, *[_IDLE] * any_idle, *[_ABSENT] * bool(absent), *picture.keys])
+
+
+def _global_names(timeline: Timeline) -> dict[str, tuple[int, ...]]:
+    return {array.name: array.shape for array in timeline.arrays if array.space == "global"}
+
+
+def _busy(timeline: Timeline) -> Array:
+    busy, names = np.zeros(len(timeline.exists), bool), _global_names(timeline)
+    for step in timeline.steps:
+        for access in step.accesses:
+            if access.array in names:
+                busy[access.threads] = True
+    return busy
+
+
+def _draw_block(picture: Picture, grid: Grid, timeline: Timeline) -> None:
+    busy = _busy(timeline)
+    picture.boxes(_BUSY.ink, grid.cover(np.flatnonzero(busy)))
+    grid.rule(picture)
+    picture.boxes(_IDLE.ink, grid.cover(np.flatnonzero(timeline.exists & ~busy), 0.5))
+    picture.boxes(_ABSENT.ink, grid.cover(np.flatnonzero(~timeline.exists), 0.5))
+
+
+def _draw_row(picture: Picture, geometry: Geometry, timelines: Sequence[Timeline]) -> float:
+    skipped = geometry.blocks - len(timelines)
+    gap = 80 if skipped else 0
+    room = (WIDTH - 4 - gap + 10) / len(timelines) - 10
+    template = thread_grid(geometry.block, 0, 20, room, 130)
+    template = replace(template, cell_height=max(template.cell_height, 18 / template.rows))
+    uses: Counter[tuple[str, tuple[int, ...]]] = Counter()
+    for timeline in timelines:
+        names = _global_names(timeline)
+        for access in (access for step in timeline.steps for access in step.accesses if access.array in names):
+            uses[access.array, names[access.array]] += len(access.threads)
+    name, shape = uses.most_common(1)[0][0] if uses else ("", (1,))
+    size, under = max(1, math.prod(shape)), template.y + template.height
+    data = Grid(2, under + 40, (WIDTH - 4) / size, 18, 1, size, size)
+    if name:
+        picture.boxes("cell", [data.outline])
+    for position, timeline in enumerate(timelines):
+        left = 2 + position * (room + 10) + (gap if position >= 2 else 0)
+        grid = replace(template, x=left)
+        picture.labels([(left, 9, f"block {timeline.block[0]:,}")], "text", bold=True)
+        _draw_block(picture, grid, timeline)
+        touched = [a.elements for step in timeline.steps for a in step.accesses if a.array == name]
+        if patches := data.cover(np.concatenate([*touched, []])):
+            start, end = patches[0][0], patches[-1][0] + patches[-1][2]
+            picture.paths("beam", [[(left, under), (left + grid.width, under), (end, data.y), (start, data.y)]], "polygon")
+            picture.boxes("read-box", patches)
+    if skipped:
+        picture.labels([(2 * (room + 10) + gap / 2 - 3, 20 + template.height / 2, f"+ {skipped:,}")], anchor="middle")
+    picture.caption = f"{words.count(geometry.blocks, 'block')} of {words.count(geometry.threads_per_block, 'thread')}"
+    if not name:
+        picture.caption += "."
+        return under
+    data.rule(picture)
+    foot = data.y + data.height + 10
+    picture.labels([(2, foot, "0")], size=10)
+    picture.labels([(WIDTH - 2, foot, f"{size - 1:,}")], size=10, anchor="end")
+    title = f"{words.clip(name, 40)}, {words.count(size, 'element')}"
+    picture.labels([(WIDTH / 2, foot, title)], "text", anchor="middle", bold=True)
+    picture.caption += f", over the elements of {name} that each block touches."
+    picture.keys.append(Key("box", "read-box", "elements of one block"))
+    return foot
+
+
+def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline) -> float:
+    (blocks_x, blocks_y, layers), (block_x, block_y, _) = geometry.grid, geometry.block
+    across, down = blocks_x * block_x, blocks_y * block_y
+    unit = min(380 / across, 220 / down, 16)
+    unit_x, unit_y = max(unit, 30 / across), max(unit, 16 / down)
+    blocks = Grid(2, 22, unit_x * block_x, unit_y * block_y, blocks_y, blocks_x, blocks_x)
+    picture.labels([(2, 9, f"{words.extents(geometry.grid)} blocks, x to the right")], "text", bold=True)
+    picture.caption = f"Blocks of {words.extents(geometry.block)} threads"
+    busy = _busy(last).reshape(geometry.block[::-1]).any(axis=0)
+    used_x = across - block_x + int(busy.any(axis=0).sum())
+    used_y = down - block_y + int(busy.any(axis=1).sum())
+    # The last block speaks for the whole edge only if what it leaves is the shape of an array.
+    covered = [
+        name
+        for name, shape in _global_names(last).items()
+        if sorted(shape[-2:]) == sorted((used_x, used_y)) or shape == (used_x * used_y,)
+    ]
+    if covered:
+        picture.boxes(_ABSENT.ink if geometry.ndrange else _IDLE.ink, [blocks.outline])
+        data = (blocks.x, blocks.y, used_x * unit_x, used_y * unit_y)
+        picture.boxes("paper", [data])
+        picture.boxes(_BUSY.ink, [data])
+        picture.caption += f" over the {words.extents((used_x, used_y))} elements of {covered[0]}"
+    else:
+        picture.boxes("cell", [blocks.outline])
+    picture.caption += f"; one of {layers:,} layers in z is drawn." if layers > 1 else "."
+    blocks.rule(picture, "muted-line")
+    picture.boxes("muted-line", [blocks.outline])
+    zoom = thread_grid(geometry.block, max(blocks.x + blocks.width + 70, 260), 22, 220, 220)
+    right, bottom = blocks.x + blocks.width, blocks.y + blocks.height
+    corner = (right - max(blocks.cell_width, 2), bottom - max(blocks.cell_height, 2))
+    picture.boxes("read-bold", [(*corner, right - corner[0], bottom - corner[1])])
+    rays = [[(right, corner[1]), (zoom.x, zoom.y)], [(right, bottom), (zoom.x, zoom.y + zoom.height)]]
+    picture.paths("guide", rays)
+    title = f"the last block, {words.coordinates(last.block, geometry.grid)}"
+    picture.labels([(zoom.x, 9, title)], "text", bold=True)
+    _draw_block(picture, zoom, last)
+    return max(bottom, zoom.y + zoom.height)

@@ -1,0 +1,171 @@
+"""Plots of arrays, of occupancy, and of the answers that different schedules give."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from kraise_lab.ir.types import Array
+from kraise_lab.native.occupancy import LaunchConfig
+from kraise_lab.view import words
+from kraise_lab.view.drawing.axes import Scale, draw_axes, scale
+from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, Raster, text_width
+
+_MOST_POINTS = 600
+_MOST_PIXELS = 128
+_HEAT_LEVELS = 32
+_HEAT_STOPS = np.array([[38, 26, 92], [48, 92, 160], [31, 158, 137], [145, 208, 88], [253, 231, 70]])
+_HEAT = np.array(
+    [
+        *zip(
+            *(np.interp(np.linspace(0, 4, _HEAT_LEVELS), range(5), channel) for channel in _HEAT_STOPS.T),
+            [255] * _HEAT_LEVELS,
+            strict=True,
+        ),
+        (0, 0, 0, 0),
+    ],
+    np.uint8,
+)
+
+
+def _limits(*arrays: Array) -> tuple[float, float]:
+    finite = np.concatenate([array[np.isfinite(array)] for array in arrays])
+    return (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+
+
+def _extremes(values: Array) -> Array:
+    """The indices to plot: all of them, or each bucket's lowest and highest so that no spike is lost."""
+    if len(values) <= _MOST_POINTS:
+        return np.arange(len(values))
+    bucket = -(-2 * len(values) // _MOST_POINTS)
+    chosen = {0, len(values) - 1}
+    for start in range(0, len(values), bucket):
+        part = values[start : start + bucket]
+        chosen |= {start + int(part.argmin()), start + int(part.argmax())}
+    return np.array(sorted(chosen))
+
+
+def _series(values: Array, place: Callable[[float, float], Point]) -> list[list[Point]]:
+    """Lines that break where a value is not finite."""
+    lines: list[list[Point]] = [[]]
+    for index in _extremes(values).tolist():
+        if np.isfinite(values[index]):
+            lines[-1].append(place(index, values[index]))
+        elif lines[-1]:
+            lines.append([])
+    return [line for line in lines if line]
+
+
+def line_picture(name: str, array: Array, expected: Array | None = None, wrong: Array | None = None) -> Picture:
+    values = words.as_floats(array).ravel()
+    wanted = values[:0] if expected is None else words.as_floats(expected).ravel()
+    picture = Picture(f"result-{name}", f"{name} after the launch, by index.")
+    x = scale("index", 0, len(values) - 1, whole=True, margin=0.01)
+    place = draw_axes(picture, (0, 0, WIDTH, 180), x, scale(words.clip(name, 60), *_limits(values, wanted)))
+    keys = [Key("line", "value-bold", "magnitude" if array.dtype.kind == "c" else "result")]
+    lines = _series(values, place)
+    picture.paths("value-bold" if len(values) <= _MOST_POINTS else "value-line", lines)
+    picture.dots("value", (p for line in lines if len(values) <= 64 or len(line) == 1 for p in line), 2.5)
+    if wanted.size:
+        picture.paths("guide", _series(wanted, place))
+        keys.append(Key("line", "guide", "expected"))
+    marked, meaning = (~np.isfinite(values), "not finite") if wrong is None else (wrong.ravel(), "wrong here")
+    if marked.any():
+        columns = np.unique(np.flatnonzero(marked) * _MOST_POINTS // len(values)) * len(values) / _MOST_POINTS
+        marks = [place(column, -np.inf) for column in np.ceil(columns).tolist()]
+        picture.boxes("error", ((left - 1, bottom - 6, 2, 6) for left, bottom in marks))
+        keys.append(Key("box", "error", meaning))
+    if len(values) > _MOST_POINTS:
+        picture.caption += " Each stretch is drawn by its lowest and its highest value."
+    return picture.finish(176, keys)
+
+
+def heat_picture(name: str, array: Array, error: Array | None = None) -> Picture:
+    picture = Picture(f"result-{name}", f"{name} after the launch, with row 0 at the top.")
+    maps = [(words.clip(name, 24), array), *([] if error is None else [("distance from expected", error)])]
+    if array.ndim > 2:
+        picture.caption += " Its leading axes are stacked as rows."
+    bottom, blank = 0.0, False
+    for position, (title, values) in enumerate(maps):
+        plane = values.reshape(-1, values.shape[-1])
+        rows, columns = plane.shape
+        down, across = -(-rows // _MOST_PIXELS), -(-columns // _MOST_PIXELS)
+        if position:  # the worst of each patch, so that one wrong element stays visible
+            plane = np.maximum.reduceat(plane, np.arange(0, rows, down), 0)
+            plane = np.maximum.reduceat(plane, np.arange(0, columns, across), 1)
+        else:
+            plane = words.as_floats(plane[::down, ::across])
+            picture.caption += f" One element in {down * across:,} is drawn." * (down * across > 1)
+        cell = min(230 / columns, 200 / rows)
+        left, width, height = 34 + position * WIDTH / 2, max(60, cell * columns), max(60, cell * rows)
+        low, high = _limits(plane)
+        with np.errstate(all="ignore"):
+            share = (plane / 2 - low / 2) / ((high / 2 - low / 2) or 1)
+        levels = np.where(np.isfinite(plane), (share * (_HEAT_LEVELS - 1)).round(), _HEAT_LEVELS)
+        blank |= not np.isfinite(plane).all()
+        picture.labels([(left, 8, title)], "text", bold=True)
+        picture.boxes("absent", [(left, 20, width, height)])
+        picture.shapes.append(Raster((left, 20, width, height), levels.astype(np.uint8), _HEAT))
+        bar = np.arange(_HEAT_LEVELS, dtype=np.uint8)[::-1, None]
+        picture.shapes.append(Raster((left + width + 10, 20, 9, height), bar, _HEAT))
+        ends = [(left + width + 23, y, f"{end:.4g}") for y, end in ((25, high), (15 + height, low))]
+        picture.labels([*ends, (left, height + 29, "0")], size=10)
+        corners = [(left - 4, 25, "0"), (left - 4, 15 + height, words.short_value(rows - 1, 5))]
+        picture.labels([*corners, (left + width, height + 29, f"{columns - 1:,}")], size=10, anchor="end")
+        bottom = height + 28
+    picture.caption += " The bar gives the value of each colour."
+    return picture.finish(bottom - 16 * (not blank), [Key("box", "absent", "not finite")] * blank)
+
+
+def occupancy_picture(config: LaunchConfig) -> Picture:
+    threads = config.block[0] * config.block[1] * config.block[2]
+    picture = Picture(
+        "occupancy",
+        f"The share of a multiprocessor's warps that this kernel keeps resident on the {config.gpu.name}, "
+        "for each block size.",
+    )
+    x = Scale("threads a block", 0, 1040, [(size, str(size)) for size in (32, *range(128, 1025, 128))])
+    y = Scale("occupancy", 0, 1.08, [(share / 4, f"{25 * share}%") for share in range(5)])
+    place = draw_axes(picture, (0, 0, WIDTH, 190), x, y)
+    points = [place(size, occupancy) for size, occupancy in config.curve()]
+    if points:
+        floor = place(0, 0)[1]
+        picture.paths("value0", [[(points[0][0], floor), *points, (points[-1][0], floor)]], "polygon")
+        picture.paths("value-bold", [points])
+    here = place(threads, config.occupancy)
+    picture.paths("guide", [[place(threads, 0), here]])
+    picture.dots("write", [here], 5)
+    note = f"{config.occupancy:.0%}, limited by {config.limiter}"
+    left = here[0] + 9 if threads <= 640 else here[0] - 9 - text_width(note)
+    level = here[1] + (14 if config.occupancy > 0.2 else -14)
+    picture.labels([(left, level, note)], "text", bold=True)
+    return picture.finish(186, [Key("line", "value-bold", "this kernel"), Key("dot", "write", "this launch")])
+
+
+def schedules_picture(element: str, answers: Sequence[float], expected: float | None) -> Picture:
+    values = np.array(answers)
+    picture = Picture("schedules", f"{element} under {len(values)} legal orders of the same threads.")
+    x = Scale("schedule", -0.6, len(values) - 0.4, [(n, str(n)) for n in range(len(values))])
+    limits = _limits(values, np.array([] if expected is None else [expected]))
+    place = draw_axes(picture, (0, 0, WIDTH, 190), x, scale(words.clip(element, 60), *limits, margin=0.2))
+    keys = [Key("dot", "write", "the answer under one schedule")]
+    if expected is not None and np.isfinite(expected):
+        picture.paths("guide", [[place(x.low, expected), place(x.high, expected)]])
+        keys.append(Key("line", "guide", f"expected: {expected:.7g}"))
+    points = [place(n, answer if np.isfinite(answer) else -np.inf) for n, answer in enumerate(answers)]
+    picture.dots("write", points, 4.5)
+    texts = ((left, top - 12, f"{answer:.6g}") for (left, top), answer in zip(points, answers, strict=True))
+    picture.labels(texts, "text", 9.5, "middle", mono=True)
+    return picture.finish(186, keys)
+
+
+def sweep_picture(name: str, values: Sequence[int], passed: Sequence[bool]) -> Picture:
+    picture = Picture("sweep", f"The check for each value of {name}.")
+    x = scale(words.clip(name, 60), min(values), max(values), whole=True, margin=0.02)
+    place = draw_axes(picture, (0, 0, WIDTH, 104), x, Scale("verdict", -0.5, 1.5, [(0, "fails"), (1, "passes")]))
+    width = min(12, max(1.5, 0.8 * (WIDTH - 80) / len(values)))
+    for ink, level in (("ok", True), ("error", False)):
+        marks = [place(value, level) for value, ok in zip(values, passed, strict=True) if ok == level]
+        picture.boxes(ink, sorted({(round(left - width / 2), top - 7, width, 14) for left, top in marks}))
+    return picture.finish(100, [Key("box", "ok", "passes"), Key("box", "error", "fails")])

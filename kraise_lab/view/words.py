@@ -1,0 +1,85 @@
+"""Numbers, counts and coordinates as the view writes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.ir.types import Array
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def listed(items: Iterable[object]) -> str:
+    *most, last = [str(item) for item in items] or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def used_axes(extents: Sequence[int]) -> int:
+    return max((axis + 1 for axis, extent in enumerate(extents) if extent != 1), default=1)
+
+
+def extents(dim: Sequence[int]) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(f"{extent:,}" for extent in dim[: used_axes(dim)])
+
+
+def coordinates(index: Sequence[int], dim: Sequence[int]) -> str:
+    """A thread or a block, on the axes that the launch uses."""
+    axes = used_axes(dim)
+    return str(index[0]) if axes == 1 else f"({', '.join(map(str, index[:axes]))})"
+
+
+def unravel(number: int, dim: Sequence[int]) -> tuple[int, int, int]:
+    return number % dim[0], number // dim[0] % dim[1], number // (dim[0] * dim[1])
+
+
+def ravel(index: Sequence[int], dim: Sequence[int]) -> int:
+    return index[0] + dim[0] * (index[1] + dim[1] * index[2])
+
+
+def element(name: str, shape: Sequence[int], flat: int) -> str:
+    index = np.unravel_index(flat, shape) if len(shape) > 1 and 0 <= flat < math.prod(shape) else (flat,)
+    return f"{name}[{', '.join(map(str, index))}]"
+
+
+def value(item: Any) -> str:
+    """An element of any dtype, with as many digits as tell it from its neighbours."""
+    item = np.asarray(item)
+    if item.dtype.names:
+        return f"({', '.join(value(item[name]) for name in item.dtype.names)})"
+    if item.ndim:
+        return f"[{', '.join(map(value, item))}]"
+    return str(item[()]).removesuffix(".0")
+
+
+def short_value(number: float, room: int = 4) -> str:
+    """A number in about ``room`` characters, for the inside of a cell."""
+    if not math.isfinite(number):
+        return "NaN" if math.isnan(number) else "∞" if number > 0 else "-∞"
+    forms = [f"{number:.{digits}g}" for digits in (4, 3, 2)] + [f"{number:.0f}"] * (abs(number) >= 1)
+    forms += [f"{number / unit:.0f}{mark}" for unit, mark in ((1e3, "k"), (1e6, "M")) if abs(number) >= unit]
+    forms += [f"{number:.1g}", f"{number:.0e}"]
+    forms = [form.replace("e+0", "e").replace("e-0", "e-").replace("e+", "e") for form in forms]
+    forms = [form.replace("0.", ".", 1) if abs(number) < 1 and "e" not in form else form for form in forms]
+    return next((form for form in forms if len(form) <= room), forms[-1])
+
+
+def as_floats(array: Array) -> Array:
+    """Something to plot for any dtype: a complex number's magnitude, or a struct's first field."""
+    while array.dtype.names:
+        array = array[array.dtype.names[0]][(..., *[0] * array.dtype[0].ndim)]
+    return np.asarray(np.abs(array) if array.dtype.kind == "c" else array, np.float64)
+
+
+def duration(seconds: float) -> str:
+    unit, name = next(pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0] or pair[0] < 1e-5)
+    return f"{float(f'{seconds / unit:.3g}'):g} {name}"
