@@ -114,12 +114,13 @@ DEFAULT_GPU = GPUS["H100"]
 
 
 def find_gpu(name: str | Gpu | None) -> Gpu:
-    """Takes ``rtx4090``, ``sm_86``, or a name as ``nvidia-smi`` prints it, such as ``Tesla T4``."""
+    """Takes ``rtx4090``, ``sm_86``, ``8.6``, or a name as ``nvidia-smi`` prints it, such as ``Tesla T4``."""
     if name is None or isinstance(name, Gpu):
         return name or DEFAULT_GPU
+    written = re.sub(r"^(\d+)\.(\d)$", r"sm_\1\2", str(name)).replace("compute_", "sm_")
     for gpu in (*GPUS.values(), *ARCHITECTURES.values()):
         spelling = re.sub("[ _]", "[ _-]?", gpu.name).replace("RTX[ _-]?", "(RTX[ _-]?)?")
-        if re.search(rf"(?<![a-z0-9]){spelling}(?![a-z0-9])", str(name), re.IGNORECASE):
+        if re.search(rf"(?<![a-z0-9]){spelling}(?![a-z0-9])", written, re.IGNORECASE):
             return gpu
     close = difflib.get_close_matches(str(name).upper(), GPUS, n=1)
     raise LaunchError(

@@ -19,6 +19,14 @@ WAVE_SIZES = {
     **dict.fromkeys(("gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151"), 32),
     **dict.fromkeys(("gfx1200", "gfx1201"), 32),
 }
+AMD_GPUS = {
+    "MI100": "gfx908",
+    "MI250X": "gfx90a",
+    "MI300X": "gfx942",
+    "MI355X": "gfx950",
+    "RX 7900": "gfx1100",
+    "RX 9070": "gfx1201",
+}
 
 # Offsets among the arguments that the runtime appends, from code object version 5 on.
 _GRID_DIM, _BLOCK_DIM, _DYNAMIC_SHARED = 0, 12, 120
@@ -30,6 +38,7 @@ _PRINTF_SLOTS = 7
 class Amdgpu(Target):
     triple = "amdgcn-amd-amdhsa"
     calling_convention = "amdgpu_kernel"
+    library = "ROCm's device libraries"
     stack_space = 5
     has_system_updates = True
     scopes: ClassVar[Mapping[ops.Scope, str]] = {"block": "workgroup", "device": "agent"}

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
 import importlib
 import json
 import re
 import subprocess
 import sys
-from functools import cache, lru_cache
+from collections.abc import Mapping
 from pathlib import Path
 
+import llvmlite
+
+from kraise_lab import cache
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Listing
 from kraise_lab.native.llvm.target import Target
 
-TIME_LIMIT = 120
-"""Seconds."""
+MAX_SECONDS = 120
 
+_LONGEST_REASON = 1000
 _WORKER = Path(__file__).with_name("worker.py")
 
 _DEBUG_INFO = """
@@ -33,7 +38,7 @@ _DEBUG_ONLY = re.compile(r"\s*(\.file\s|\.cfi_|(\$L__|\.L)tmp\d+:|\.section\s+\.
 _END_OF_FUNCTION = re.compile(r"}|\.Lfunc_end")
 
 
-@cache
+@functools.cache
 def find_libdevice() -> str | None:
     """NVIDIA's maths library, which comes with the CUDA extras and with the toolkit."""
     try:
@@ -44,7 +49,7 @@ def find_libdevice() -> str | None:
 
 def assembly(module: Listing, target: Target, library: str | None = None) -> Listing:
     """``library`` is bitcode to link in. Raises BackendError if LLVM fails, however it does."""
-    text = _run_worker(_with_locations(module), target, library, False).decode(errors="replace")
+    text = _compile(_with_locations(module), target, library, as_object=False).decode(errors="replace")
     lines: list[tuple[str, int | None]] = []
     line = None
     for row in text.splitlines():
@@ -60,7 +65,7 @@ def assembly(module: Listing, target: Target, library: str | None = None) -> Lis
 
 def object_file(module: Listing, target: Target) -> bytes:
     """A relocatable ELF file. LLVM can assemble for AMD only."""
-    return _run_worker(str(module), target, None, True)
+    return _compile(str(module), target, None, as_object=True)
 
 
 def _with_locations(module: Listing) -> str:
@@ -74,8 +79,7 @@ def _with_locations(module: Listing) -> str:
     return "\n".join(rows) + _DEBUG_INFO
 
 
-@lru_cache(maxsize=32)
-def _run_worker(module: str, target: Target, library: str | None, as_object: bool) -> bytes:
+def _compile(module: str, target: Target, library: str | None, as_object: bool) -> bytes:
     job = {
         "module": module,
         "triple": target.triple,
@@ -83,25 +87,33 @@ def _run_worker(module: str, target: Target, library: str | None, as_object: boo
         "features": target.features,
         "library": library,
         "object": as_object,
-        "path": [str(entry) for entry in sys.path],
     }
+    key = cache.key("llvm", llvmlite.__version__, json.dumps(job), _digest(library) if library else None)
     try:
-        done = subprocess.run(
-            [sys.executable, "-P", str(_WORKER)],
-            input=json.dumps(job).encode(),
-            capture_output=True,
-            timeout=TIME_LIMIT,
-            check=False,
-        )
+        return cache.fetch(key, lambda: _run_worker(job))
+    except _WorkerError as error:
+        raise BackendError(f"LLVM could not compile this kernel for {target.arch}: {error}") from None
+
+
+@functools.cache
+def _digest(path: str) -> bytes:
+    return hashlib.sha256(Path(path).read_bytes()).digest()
+
+
+class _WorkerError(Exception):
+    pass
+
+
+def _run_worker(job: Mapping[str, object]) -> bytes:
+    request = json.dumps({**job, "path": [str(entry) for entry in sys.path]})
+    command = [sys.executable, "-P", str(_WORKER)]
+    try:
+        done = subprocess.run(command, input=request.encode(), capture_output=True, timeout=MAX_SECONDS)
     except subprocess.TimeoutExpired:
-        raise BackendError(
-            f"LLVM did not finish compiling for {target.arch} in {TIME_LIMIT} seconds"
-        ) from None
+        raise _WorkerError(f"it did not finish in {MAX_SECONDS} seconds") from None
     except OSError as error:
-        raise BackendError(f"the process that runs LLVM could not be started: {error}") from None
+        raise _WorkerError(f"its process could not be started ({error})") from None
     if done.returncode:
-        reason = (
-            done.stderr.decode(errors="replace").strip()[:1000] or f"it ended with status {done.returncode}"
-        )
-        raise BackendError(f"LLVM could not compile this kernel for {target.arch}: {reason}")
+        said = done.stderr.decode(errors="replace").strip()[:_LONGEST_REASON]
+        raise _WorkerError(said or f"its process ended with status {done.returncode}")
     return done.stdout

@@ -27,6 +27,7 @@ _SPECIAL_REGISTERS = {"thread": "tid", "block": "ctaid", "block_dim": "ntid", "g
 class Nvptx(Target):
     triple = "nvptx64-nvidia-cuda"
     calling_convention = "ptx_kernel"
+    library = "NVIDIA's libdevice"
     stack_space = 0
     has_system_updates = False
     scopes: ClassVar[Mapping[ops.Scope, str]] = {"block": "block", "device": "device"}

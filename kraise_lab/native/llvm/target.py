@@ -22,6 +22,8 @@ class Target(ABC):
 
     triple: ClassVar[str]
     calling_convention: ClassVar[str]
+    library: ClassVar[str]
+    """Who provides the functions that a kernel calls and does not define."""
     stack_space: ClassVar[int]
     scopes: ClassVar[Mapping[ops.Scope, str]]
     has_system_updates: ClassVar[bool]

@@ -219,7 +219,7 @@ def _source_lanes(kind, amount, width):
     return np.where((source < first + width) & ((source >= first) | (kind == "xor")), source, own)
 
 
-def warps():
+def warps(moved=(Type.BOOL, Type.I8, Type.U16, Type.F32, I64, Type.F64), reduced=(I32, U32)):
     b, random = Kernel(threads=WARP_THREADS), np.random.default_rng(0)
     full, lanes = b.constant(-1, U32), np.arange(WARP_THREADS) % 32
 
@@ -229,7 +229,7 @@ def warps():
     def per_warp(function, array):
         return np.repeat(function(array.reshape(-1, 32), axis=1), 32)
 
-    for type in Type.BOOL, Type.I8, Type.U16, Type.F32, I64, Type.F64:
+    for type in moved:
         data = (random.integers(-3, 3, WARP_THREADS) * (2**33 + 1 if type.size == 8 else 1)).astype(
             type.dtype
         )
@@ -239,8 +239,8 @@ def warps():
             ("idx", "up", "down", "xor"), [(3, 32), (9, 8), (5, 16)]
         ):
             size = b.each(np.full(WARP_THREADS, width, "i4")) if width == 16 else b.constant(width, I32)
-            moved = emit(ops.Shuffle, full, kind, value, b.constant(amount, I32), size, type=type)
-            b.expect(f"shuffle {kind} {type} {width}", moved, data[_source_lanes(kind, amount, width)])
+            shuffled = emit(ops.Shuffle, full, kind, value, b.constant(amount, I32), size, type=type)
+            b.expect(f"shuffle {kind} {type} {width}", shuffled, data[_source_lanes(kind, amount, width)])
         rows = data.reshape(-1, 32)
         equal = ((rows[:, :, None] == rows[:, None, :]) << np.arange(32)).sum(2).ravel()
         b.expect(f"match any {type}", emit(ops.Match, full, "any", value, type=U32), equal)
@@ -255,7 +255,7 @@ def warps():
     b.expect("ballot", ballot, ayes)
     functions = {"add": np.add, "min": np.minimum, "max": np.maximum}
     functions |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-    for type in I32, U32:
+    for type in reduced:
         data = random.integers(-1000, 1000, WARP_THREADS).astype(type.dtype)
         value = b.each(data)
         for kind, function in functions.items():
@@ -362,7 +362,7 @@ def printing():
         (-1, "i1"),
         (2**32 - 1, "u4"),
         (-(2**53) - 1, "i8"),
-        (1.5, "f2"),
+        (1.5, "f4"),
         (1, "?"),
         (65, "i8"),
     ]

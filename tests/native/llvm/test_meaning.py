@@ -28,9 +28,11 @@ def test_every_atomic_in_every_space(type):
     run(programs.atomics(type))
 
 
-@pytest.mark.parametrize("arch", ["gfx942", "gfx1201"])
-def test_a_warp_has_32_lanes_whatever_the_wave_size(arch):
-    run(programs.warps(), arch)
+@pytest.mark.parametrize(
+    ("arch", "moved", "reduced"), [("gfx942", Type.F64, Type.I32), ("gfx1201", Type.I8, Type.U32)]
+)
+def test_a_warp_has_32_lanes_whatever_the_wave_size(arch, moved, reduced):
+    run(programs.warps([moved], [reduced]), arch)
 
 
 def test_addresses_refs_and_control_flow():

@@ -25,7 +25,7 @@ MEETINGS = ("ballot.i32", "ballot.i64", "ds.bpermute", "wave.barrier", "s.barrie
 def _for_the_host(text):
     """Drop what only a GPU has, and give each call of a modelled function its position in the text."""
     text = re.sub(r',? addrspace\(\d\)|syncscope\("\w+"\) |amdgpu_kernel |target triple.*', "", text)
-    text = text.replace("addrspacecast", "bitcast").replace("external global [0", "global [262144")
+    text = text.replace("= addrspacecast", "= bitcast").replace("external global [0", "global [262144")
     text = text.replace("[262144 x i8]", "[262144 x i8] undef")
     sites = itertools.count()
     text = re.sub(f"(call .*){MODELLED}", lambda m: f"{m[1]}@model.{m[3]}(i32 {next(sites)}, ", text)
@@ -74,8 +74,10 @@ class Machine:
                 self.messages[-1].append(ctypes.string_at(args[1], args[2]) if "string" in name else args[2])
             return 0
         function, bits = name.replace("fmod", "rem").split("_f")
+        # Arrays, because NumPy takes a power of a lone 0.5 for a square root, which differs at -inf.
+        operands = [np.full(2, arg, f"float{bits}") for arg in args]
         with np.errstate(all="ignore"):
-            return float(INTRINSICS[function].numpy(*np.array(args, f"float{bits}")))
+            return float(INTRINSICS[function].numpy(*operands)[0])
 
     def run_block(self, block, kernel):
         def live(lane):
