@@ -140,7 +140,9 @@ class Ranges:
             body = self._assuming(op.condition, True, header)
             self._region(op.body, body)
             widened = {
-                param: _widen(self.of(param), self._refine(following, body), self._cap(param, first, following))
+                param: _widen(
+                    self.of(param), self._refine(following, body), self._cap(param, first, following)
+                )
                 for param, first, following in carried
             }
             grew = any(self.of(param) != bounds for param, bounds in widened.items())
@@ -151,7 +153,11 @@ class Ranges:
                 self._defined[result] = self._refine(value, after)
 
     def _cap(self, param: Value, first: Interval, following: Value) -> Interval:
-        if param.type is Type.I64 and first.magnitude < _COUNTER_BOUND // 2 and self._counts(param, following):
+        if (
+            param.type is Type.I64
+            and first.magnitude < _COUNTER_BOUND // 2
+            and self._counts(param, following)
+        ):
             return Interval(-_COUNTER_BOUND, _COUNTER_BOUND)
         return Interval.of(param.type)
 
@@ -241,7 +247,9 @@ class Ranges:
         if relation == "ne":
             forms = [form for form in (above, below) if self._least(form) >= 0]
         else:
-            forms = {"gt": [above], "ge": [above], "lt": [below], "le": [below], "eq": [above, below]}[relation]
+            forms = {"gt": [above], "ge": [above], "lt": [below], "le": [below], "eq": [above, below]}[
+                relation
+            ]
         for form in forms:
             yield _add(form, {None: 1}, -1) if relation in ("gt", "lt", "ne") else form
 
@@ -265,4 +273,6 @@ def _widen(old: Interval, new: Interval, cap: Interval) -> Interval:
     steps = [step for step in _THRESHOLDS if cap.has(step)]
     low = max((step for step in steps if step <= new.low), default=cap.low)
     high = min((step for step in steps if step >= new.high), default=cap.high)
-    return old.join(Interval(low if new.low < old.low else old.low, high if new.high > old.high else old.high))
+    return old.join(
+        Interval(low if new.low < old.low else old.low, high if new.high > old.high else old.high)
+    )

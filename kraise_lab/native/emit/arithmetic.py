@@ -32,7 +32,9 @@ def expression(op: ops.Apply, args: Sequence[Expr], ranges: Ranges) -> Expr:
     """An integer that fits may be held in an int, or in an unsigned if it is not negative either."""
     name, type, result = op.intrinsic, op.args[-1].type, op.result.type
     if name == "select":
-        held = Type.I32 if type.is_integer and type.size == 8 and ranges.of(op.result).fits(Type.I32) else type
+        held = (
+            Type.I32 if type.is_integer and type.size == 8 and ranges.of(op.result).fits(Type.I32) else type
+        )
         return choice(args[0], cast(args[1], held), cast(args[2], held))
     if name == "cast":
         return _conversion(op, args[0], ranges)
@@ -128,7 +130,9 @@ def _in_type(name: str, args: Sequence[Expr], bounds: Sequence[Interval], type: 
     if name == "abs":
         return typed[0] if bounds[0].low >= 0 else call(type, "wrapping_abs" if may_wrap else "abs", *typed)
     if name == "neg":
-        return call(type, "wrapping_sub", literal(0, type), *typed) if may_wrap else unary(type, "-", typed[0])
+        return (
+            call(type, "wrapping_sub", literal(0, type), *typed) if may_wrap else unary(type, "-", typed[0])
+        )
     if name == "shr" or (name == "shl" and not may_wrap and bounds[0].low >= 0):
         return binary(type, cast(a, type), INTRINSICS[name].symbol, assigned(b, type))
     if name == "shl" or (may_wrap and name not in _BITWISE):
@@ -150,7 +154,9 @@ def _division(name: str, args: Sequence[Expr], bounds: Sequence[Interval], type:
     dividend, divisor = bounds
     rounds_down = name in ("floordiv", "mod") and min(dividend.low, divisor.low) < 0
     if rounds_down and divisor.low == divisor.high > 0 and divisor.low.bit_count() == 1:
-        symbol, number = (">>", divisor.low.bit_length() - 1) if name == "floordiv" else ("&", divisor.low - 1)
+        symbol, number = (
+            (">>", divisor.low.bit_length() - 1) if name == "floordiv" else ("&", divisor.low - 1)
+        )
         return _infix(type, symbol, [cast(args[0], type), literal(number, type)], type)
     if rounds_down or _may_overflow_division(bounds, type):
         return call(type, f"integer_{name}", *(cast(arg, type) for arg in args))
@@ -161,7 +167,9 @@ def _bits(name: str, args: Sequence[Expr], type: Type) -> Expr:
     if name == "mulhi":
         if type.size < 4:
             a, b = (cast(arg, Type.I64) for arg in args)
-            return cast(binary(Type.I64, binary(Type.I64, a, "*", b), ">>", literal(type.bits, Type.I32)), type)
+            return cast(
+                binary(Type.I64, binary(Type.I64, a, "*", b), ">>", literal(type.bits, Type.I32)), type
+            )
         return call(type, f"__{'u' * (not type.is_signed)}mul{'64' * (type.size == 8)}hi", *args)
     word = Type.U64 if type.size == 8 else Type.U32
     operand = cast(cast(args[0], Type.integer(type.bits, False)), word)

@@ -68,7 +68,9 @@ def collective(op: Op, operand: Operand) -> Expr:
             if value.type in HALVES:
                 value = call(Type.U16, f"bit_cast<{C_TYPES[Type.U16]}>", value)
             value = cast(value, Type.I32) if value.type.size < 4 else value
-            return _act(type, "match_all" if op.kind == "all" else "__match_any_sync", operand(op.mask), value)
+            return _act(
+                type, "match_all" if op.kind == "all" else "__match_any_sync", operand(op.mask), value
+            )
         case ops.WarpReduce():
             held = type if op.kind in ("min", "max") else Type.U32
             function, combined = join(held, f"__reduce_{op.kind}_sync"), join(held, _COMBINED[op.kind])

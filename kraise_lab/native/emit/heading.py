@@ -127,7 +127,8 @@ class Heading:
 
     def _is_reinterpreted(self, buffer: Buffer) -> bool:
         return any(
-            buffer in self.referents[op.address.ref] and (op.count > 1 or op.element is not element_of(buffer))
+            buffer in self.referents[op.address.ref]
+            and (op.count > 1 or op.element is not element_of(buffer))
             for op in self.program.body.walk()
             if isinstance(op, ops.Access)
         )

@@ -32,13 +32,21 @@ def cuda_listing(program: Program, facts: Facts | None = None) -> Listing:
     return emit(program, facts).listing
 
 
-def emit(program: Program, facts: Facts | None = None, launch_bounds: tuple[int, ...] | None = None) -> Emitted:
+def emit(
+    program: Program,
+    facts: Facts | None = None,
+    launch_bounds: tuple[int, ...] | None = None,
+    bound_block: bool = True,
+) -> Emitted:
+    """With ``bound_block``, a block of known size is declared as the launch bounds."""
     facts = facts or Facts()
     heading = Heading(program, facts, Ranges(program, facts.bounds(program)))
     body = statements(heading)
     coalesce(body)
     if any(isinstance(op, ops.GridSync) for op in program.body.walk()):
-        enter, leave = (Statement(call(Type.BOOL, f"grid_{word}"), program.span) for word in ("enter", "leave"))
+        enter, leave = (
+            Statement(call(Type.BOOL, f"grid_{word}"), program.span) for word in ("enter", "leave")
+        )
         body = [enter, *body, leave]
     if facts.ragged_axes:
         body.insert(0, _range_guard(heading))
@@ -46,7 +54,9 @@ def emit(program: Program, facts: Facts | None = None, launch_bounds: tuple[int,
     parameters = sorted(heading.parameters.items(), key=lambda item: _order(item[0]))
     arguments = {param.buffer for param in program.array_params}
     declarations = [(heading.declaration(b), b.span) for b in program.buffers if b not in arguments]
-    parts: list[Part] = [part for statement in walk(body) for part in (*statement.expr.parts, *_target(statement))]
+    parts: list[Part] = [
+        part for statement in walk(body) for part in (*statement.expr.parts, *_target(statement))
+    ]
     parts += [variable for _, variable in parameters]
     parts += [part for declaration, _ in declarations for part in declaration]
     code = (part if isinstance(part, str) else part.c_type for part in parts if not isinstance(part, Quoted))
@@ -55,11 +65,16 @@ def emit(program: Program, facts: Facts | None = None, launch_bounds: tuple[int,
 
     text = Text(program, body, used)
     name = identifier(program.name, used)
-    bounds = launch_bounds or (facts.block and (math.prod(facts.block),))
+    bounds = launch_bounds or (bound_block and facts.block and (math.prod(facts.block),))
     attribute = f"__launch_bounds__({', '.join(map(str, bounds))}) " if bounds else ""
-    listed = ", ".join(f"{variable.c_type} {text.name(variable)}".replace(" ", "\0") for _, variable in parameters)
+    listed = ", ".join(
+        f"{variable.c_type} {text.name(variable)}".replace(" ", "\0") for _, variable in parameters
+    )
     opening = textwrap.wrap(
-        f"__global__ void {attribute}{name}({listed}) {{", _WIDTH, subsequent_indent=" " * 8, break_long_words=False
+        f"__global__ void {attribute}{name}({listed}) {{",
+        _WIDTH,
+        subsequent_indent=" " * 8,
+        break_long_words=False,
     )
     for line in opening:
         text.line(0, line.replace("\0", " "), program.span)
@@ -87,7 +102,9 @@ def _range_guard(heading: Heading) -> Statement:
     tests = []
     for axis in heading.facts.ragged_axes:
         limit = heading.range_dim(axis)
-        block = built_in("block", axis) if limit.type is Type.I32 else cast(built_in("block", axis), limit.type)
+        block = (
+            built_in("block", axis) if limit.type is Type.I32 else cast(built_in("block", axis), limit.type)
+        )
         first = binary(block.type, block, "*", built_in("block_dim", axis))
         tests.append(binary(Type.BOOL, binary(block.type, first, "+", built_in("thread", axis)), ">=", limit))
     outside = reduce(lambda a, b: binary(Type.BOOL, a, "||", b), tests)

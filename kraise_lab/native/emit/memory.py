@@ -117,7 +117,9 @@ def atomic(op: ops.Atomic, heading: Heading, target: Expr, value: Expr, compare:
     type = op.element
     pointer = join(Type.REF, "&", target, precedence=UNARY)
     if needs_loop(op, heading):
-        function = "private_update" if _is_private(op, heading) else f"atomic_update<{int(op.scope == 'system')}>"
+        function = (
+            "private_update" if _is_private(op, heading) else f"atomic_update<{int(op.scope == 'system')}>"
+        )
         updated = cast(_updated(op, value, compare), type)
         update = join(type, f"[&]({C_TYPES[type]} old) {{ return ", updated, "; }")
         return call(type, function, pointer, update, effect=Effect.ACTS)
@@ -142,7 +144,9 @@ def _updated(op: ops.Atomic, value: Expr, compare: Expr | None) -> Expr:
         return join(type, "(", a, " == ", b, " ? ", value, " : old)")
     if op.kind == "exch":
         return value
-    wide = (Type.F32 if type in HALVES else type) if type.is_float else Type.I64 if type.is_signed else Type.U64
+    wide = (
+        (Type.F32 if type in HALVES else type) if type.is_float else Type.I64 if type.is_signed else Type.U64
+    )
     a, b = cast(old, wide), grouped(cast(value, wide), UNARY)
     if op.kind in ("min", "max"):
         return call(wide, "f" * type.is_float + op.kind, a, b)

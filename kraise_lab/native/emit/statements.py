@@ -65,7 +65,11 @@ class _Writer:
     """Writes one region, leaving its yields to the caller."""
 
     def __init__(
-        self, heading: Heading, region: Region, known: dict[Value, Expr], uses: dict[Value, list[Region | None]]
+        self,
+        heading: Heading,
+        region: Region,
+        known: dict[Value, Expr],
+        uses: dict[Value, list[Region | None]],
     ) -> None:
         self.heading, self.region, self.known, self.uses = heading, region, known, uses
         self.ranges = heading.ranges
@@ -139,7 +143,9 @@ class _Writer:
                 self.define(op.result, self.coordinate(op), op.span, cheap=True)
             case ops.Reference():
                 buffer = op.buffer and join(Type.REF, self.heading.buffers[op.buffer])
-                self.known[op.result] = unary(Type.REF, "(char*)", buffer) if buffer else literal(-1, Type.REF)
+                self.known[op.result] = (
+                    unary(Type.REF, "(char*)", buffer) if buffer else literal(-1, Type.REF)
+                )
             case ops.Extent() | ops.Stride():
                 self.define(op.result, self.heading.dimension(op), op.span, cheap=True)
             case ops.Load() | ops.Store() | ops.Atomic():
@@ -217,7 +223,9 @@ class _Writer:
                 stored = call(bits, f"bit_cast<{C_TYPES[bits]}>", self.typed(op.values[position]))
                 self.act(assignment(piece, stored), op.span)
             else:
-                loaded = call(op.element, f"bit_cast<{C_TYPES[op.element]}>", call(bits, f"({C_TYPES[bits]})", piece))
+                loaded = call(
+                    op.element, f"bit_cast<{C_TYPES[op.element]}>", call(bits, f"({C_TYPES[bits]})", piece)
+                )
                 self.define(op.results[position], loaded, op.span)
 
     def branch(self, op: ops.If) -> None:

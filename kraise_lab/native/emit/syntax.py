@@ -165,7 +165,12 @@ def converted(expr: Expr, type: Type) -> Expr:
 
 def assignment(target: Expr, value: Expr) -> Expr:
     symbol, operands = value.operation or ("", ())
-    if len(operands) == 2 and symbol in _COMPOUND and operands[0].parts == target.parts and value.effect < Effect.ACTS:
+    if (
+        len(operands) == 2
+        and symbol in _COMPOUND
+        and operands[0].parts == target.parts
+        and value.effect < Effect.ACTS
+    ):
         return join(target.type, target, f" {symbol}= ", operands[1])
     return join(target.type, target, " = ", value)
 

@@ -145,7 +145,11 @@ def _bring_step_last(loop: Repeat) -> bool:
         if position is not None:
             step = loop.body[position]
             assigned = {statement.target for statement in walk(loop.body) if statement is not step}
-            if step.expr.operation and counter in step.expr.variables and assigned.isdisjoint(step.expr.variables):
+            if (
+                step.expr.operation
+                and counter in step.expr.variables
+                and assigned.isdisjoint(step.expr.variables)
+            ):
                 loop.body.append(loop.body.pop(position))
                 return True
     return False

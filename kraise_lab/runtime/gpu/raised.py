@@ -1,0 +1,30 @@
+"""The raised form of a kernel, on arrays that are in GPU memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from kraise_lab.ir import Geometry, Program
+from kraise_lab.ir.flow import written_params
+from kraise_lab.runtime.gpu import memory
+from kraise_lab.runtime.gpu.launching import Runner
+
+
+def prepare_raised(
+    program: Program, geometry: Geometry, values: Sequence[Any], static: frozenset[int]
+) -> Runner:
+    from kraise_lab.runtime import xla
+
+    run_on_host = xla.prepare(program, geometry, memory.mirror(values), static)
+    written = written_params(program)
+
+    def run(values: Sequence[Any], stream: int) -> str | None:
+        mirrored = memory.mirror(values, stream)
+        printed = run_on_host(mirrored)
+        for position in written:
+            if mirrored[position] is not values[position]:
+                memory.copy(values[position], mirrored[position], stream)
+        return printed
+
+    return run
