@@ -215,7 +215,10 @@ def check_launch(
     static = _total(shared) if static_shared is None else static_shared
     hint = "declare less, or use dynamic shared memory, which may be larger"
     _check_declared("static shared memory per block", static, MAX_STATIC_SHARED, shared, hint)
-    hint = "pass the table as an argument"
+    # Only __constant__ variables count. The kernel's own tables move to global memory when they are large.
+    symbols = {param.buffer for param in program.array_params if param.symbol} if program else set()
+    constant = [buffer for buffer in constant if buffer in symbols]
+    hint = "declare the table __device__, or pass it as an argument"
     _check_declared("constant memory", _total(constant), MAX_CONSTANT, constant, hint)
     # Arrays of separate inlined calls may share a stack slot, so only one alone is sure to be too large.
     largest = max((buffer.nbytes or 0 for buffer in local), default=0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kraise_lab.errors import LaunchError
-from kraise_lab.ir import Geometry, Space, Type
+from kraise_lab.ir import ArrayParam, Geometry, Space, Type
 from kraise_lab.native.gpus import GPUS, KB, check_launch, find_gpu, gpu_of
 from tests.native.llvm.programs import Kernel
 
@@ -58,11 +58,13 @@ def test_refusals_name_the_limit(geometry, message):
         check_launch(None, geometry)
 
 
-def declaring(space, size, touched=True):
+def declaring(space, size, touched=True, symbol=True):
     b = Kernel()
     buffer = b.buffer("big", space, np.dtype("u1"), (size,))
     if touched:
         b.expect("first", b.load(b.address(buffer), Type.U8)[0], 0)
+    if symbol and space is Space.CONSTANT:
+        b.params.append(ArrayParam(buffer.name, buffer, symbol=True))
     return b.trial().program
 
 
@@ -73,6 +75,11 @@ def test_declared_memory_may_reach_its_limit_and_no_more(space, limit):
     check_launch(declaring(space, limit * KB + 1, touched=False), geometry)
     with pytest.raises(LaunchError, match=rf"{space.value} memory.*\({limit} KB\)\n--> <test>:1"):
         check_launch(declaring(space, limit * KB + 1), geometry)
+
+
+def test_a_captured_table_may_be_larger_than_constant_memory():
+    program = declaring(Space.CONSTANT, 100 * KB, symbol=False)
+    assert check_launch(program, Geometry(ONE, ONE), GPUS["T4"]) is None
 
 
 def test_dynamic_shared_memory_passes_48_kb_where_the_gpu_has_it():

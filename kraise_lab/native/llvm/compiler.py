@@ -19,7 +19,7 @@ from kraise_lab.errors import BackendError
 from kraise_lab.ir import Listing
 from kraise_lab.native.llvm.target import Target
 
-MAX_SECONDS = 120
+MAX_SECONDS = 60
 
 _LONGEST_REASON = 1000
 _WORKER = Path(__file__).with_name("worker.py")

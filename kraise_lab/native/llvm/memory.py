@@ -9,6 +9,7 @@ import numpy as np
 
 from kraise_lab.ir import Address, Buffer, Program, Space, Type, Value, ops
 from kraise_lab.ir.flow import referents
+from kraise_lab.native.gpus import MAX_CONSTANT
 from kraise_lab.native.llvm.arithmetic import Arithmetic
 from kraise_lab.native.llvm.target import CONSTANT, GLOBAL, SHARED, Target
 from kraise_lab.native.llvm.writer import Operand, Writer, i32, pointer_type, quoted, stored_type
@@ -32,6 +33,7 @@ class Memory:
         self.bases: dict[Buffer, Operand] = {}
         self.referents = referents(program)
         self._buffers = program.buffers
+        self._constant_room = MAX_CONSTANT
         self._widest_access: dict[Buffer, int] = defaultdict(int)
         for op in program.body.walk():
             if isinstance(op, ops.Access):
@@ -51,7 +53,10 @@ class Memory:
         elif buffer.space is Space.SHARED:
             space, definition = SHARED, f"internal {{space}} global {type} undef, align {alignment}"
         else:
-            space, kind = (CONSTANT, "constant") if buffer.space is Space.CONSTANT else (GLOBAL, "global")
+            space, kind = GLOBAL, "constant" if buffer.space is Space.CONSTANT else "global"
+            if buffer.space is Space.CONSTANT and buffer.nbytes + alignment <= self._constant_room:
+                space = CONSTANT
+                self._constant_room -= buffer.nbytes + alignment
             empty = buffer.data is None or not buffer.nbytes
             data = (
                 "zeroinitializer" if empty else "c" + quoted(np.asarray(buffer.data, buffer.dtype).tobytes())

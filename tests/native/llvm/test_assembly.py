@@ -72,6 +72,16 @@ def test_without_libdevice_ptx_names_what_to_link_and_then_links(monkeypatch):
     assert assemble_ptx("sm_90", ptx, libdevice_as_ptx(libdevice(), ptx, "sm_90")).startswith(ELF)
 
 
+def test_tables_that_do_not_fit_constant_memory_go_to_global_memory():
+    b, data = programs.Kernel(), np.arange(10_000, dtype="i4")
+    for table in data, -data:
+        buffer = b.buffer("table", Space.CONSTANT, table.dtype, table.shape, table)
+        b.expect("entry", b.load(b.address(buffer), Type.I32)[0], 0)
+    ptx = str(code(b.trial(), "ptx"))
+    assert re.findall(r"^\.(\w+) .*table", ptx, re.MULTILINE) == ["const", "global"]
+    assert assemble_ptx("sm_90", ptx).startswith(ELF)
+
+
 def test_gcn_names_what_to_link():
     assert str(code(sine(), "gcn")).startswith("// Link with ROCm's device libraries for __ocml_sin_f32.\n")
 
