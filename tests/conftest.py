@@ -4,6 +4,8 @@ import pytest
 
 from kraise_lab import cache
 
+pytest_plugins = ["tests.native.host.driver"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def temporary_cache(tmp_path_factory):
