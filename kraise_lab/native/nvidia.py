@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import math
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -24,7 +23,8 @@ def _open() -> Any:
         api = importlib.import_module("cuda.bindings.driver")
     except ImportError:
         raise BackendError(
-            f'backend="cuda" needs an NVIDIA GPU and the CUDA extra, which is not installed\n{nvrtc.INSTALL_HINT}'
+            'backend="cuda" needs an NVIDIA GPU and the CUDA extra, which is not installed\n'
+            f"{nvrtc.INSTALL_HINT}"
         ) from None
     try:
         (status,) = api.cuInit(0)
@@ -48,10 +48,11 @@ class NvidiaDriver:
         status, handle = self.api.cuCtxGetDevice()
         self._handle = self._result("cuDeviceGet", self.api.cuDeviceGet(0)) if status else handle
         self.device = self._describe()
-        if nvrtc.version()[0] > self.device.driver_version[0]:
+        runs, compiles = self.device.driver_version[0], nvrtc.version()[0]
+        if compiles > runs:
             raise BackendError(
-                f"the driver runs CUDA {self.device.driver_version[0]}, and NVRTC is CUDA {nvrtc.version()[0]}\n"
-                'help: update the driver, or install the older extra in a fresh environment: pip install ".[cu12]"'
+                f"the driver runs CUDA {runs}, and NVRTC is CUDA {compiles}\n"
+                'help: update the driver, or install the older extra afresh: pip install ".[cu12]"'
             )
         self._architecture = nvrtc.architecture_for(self.device.compute_capability)
         self._context: int | None = None
@@ -205,23 +206,25 @@ class NvidiaFunction:
         most = self._get("MAX_THREADS_PER_BLOCK")
         if geometry.threads_per_block > most:
             raise LaunchError(
-                f"the block has {geometry.threads_per_block} threads, and the limit for `{name}` is {most}, set by "
-                f"its launch bounds or its {self._get('NUM_REGS')} registers a thread\nhelp: use smaller blocks"
+                f"the block has {geometry.threads_per_block} threads, and the limit for `{name}` is {most}, "
+                f"set by its launch bounds or its {self._get('NUM_REGS')} registers a thread\n"
+                "help: use smaller blocks"
             )
         if geometry.shared_bytes > self._get("MAX_DYNAMIC_SHARED_SIZE_BYTES"):
             attribute = self._attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
             if self._driver.attempt("cuFuncSetAttribute", self.handle, attribute, geometry.shared_bytes)[0]:
                 raise LaunchError(
-                    f"{geometry.shared_bytes} bytes of dynamic shared memory, with {self._get('SHARED_SIZE_BYTES')} "
-                    f"of static, pass the limit of shared memory per block on {self._driver.device.name}"
+                    f"{geometry.shared_bytes} bytes of dynamic and {self._get('SHARED_SIZE_BYTES')} of static "
+                    f"shared memory pass the limit per block on {self._driver.device.name}"
                 )
 
     def _check_resident(self, name: str, geometry: Geometry) -> None:
         arguments = (self.handle, geometry.threads_per_block, geometry.shared_bytes)
         each = self._driver.call("cuOccupancyMaxActiveBlocksPerMultiprocessor", *arguments)
         most = each * self._driver.device.multiprocessors
-        if math.prod(geometry.grid) > most:
+        if geometry.blocks > most:
             raise LaunchError(
-                f"`{name}` synchronises its grid, so all {geometry.blocks} blocks must run at once, and the limit "
-                f"on {self._driver.device.name} is {most}\nhelp: launch fewer blocks, with a grid-stride loop"
+                f"`{name}` synchronises its grid, so all {geometry.blocks} blocks must run at once, "
+                f"and the limit on {self._driver.device.name} is {most}\n"
+                "help: launch fewer blocks, with a grid-stride loop"
             )

@@ -6,18 +6,17 @@ import functools
 import importlib
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from kraise_lab import cache
 from kraise_lab.errors import BackendError, CompileError, Source, Span
-from kraise_lab.native import headers
 
 INSTALL_HINT = 'help: install the extra that fits the driver: pip install ".[cu13]", or ".[cu12]"'
 
 _FORMAT = 1
-PROGRAM_NAME = "kernel.cu"
+_LOG_LINES = 12
 _ERROR = re.compile(r"^(.*)\((\d+)\): (?:catastrophic )?error[^:\n]*: (.*)$", re.MULTILINE)
 
 
@@ -27,10 +26,9 @@ class Request:
     name_expression: str
     symbols: tuple[str, ...] = ()
     """The ``__device__`` and ``__constant__`` variables that a launch sets or reads."""
-    headers: Mapping[str, str] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
-    source: Source | None = None
-    """Set if the text is the user's own, line for line, so that its errors are theirs."""
+    source: Source | None = field(default=None, compare=False)
+    """Set if the text is the user's own, with ``#line`` marks, so that its errors are theirs."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +90,24 @@ def architecture_for(capability: tuple[int, int]) -> str:
 
 def compile(request: Request, arch: str = "sm_90") -> Binary:
     """Served from the disk cache where it can be."""
-    parts = (request.text, request.name_expression, request.symbols, sorted(request.headers.items()))
-    key = cache.key("nvrtc", _FORMAT, version(), headers.fingerprint(), arch, request.flags, parts)
+    parts = (request.text, request.name_expression, request.symbols, request.flags)
+    key = cache.key("nvrtc", _FORMAT, version(), _header_marks(), arch, parts)
     description, _, image = cache.fetch(key, lambda: _encode(_compile(request, arch))).partition(b"\n")
     fields = json.loads(description)
     return Binary(**fields | {"image": image, "symbols": tuple(fields["symbols"])})
+
+
+@functools.cache
+def _header_folders() -> tuple[Path, ...]:
+    pathfinder = importlib.import_module("cuda.pathfinder")
+    found = (pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl", "nvcc"))
+    return tuple(dict.fromkeys(Path(folder) for folder in found if folder))
+
+
+def _header_marks() -> list[str]:
+    """They change when another version of NVIDIA's headers is installed."""
+    marks = (folder / name for folder in _header_folders() for name in ("cuda_fp16.h", "cuda/version"))
+    return [f"{path}:{path.stat().st_mtime_ns}" for path in marks if path.exists()]
 
 
 def _encode(binary: Binary) -> bytes:
@@ -104,18 +115,11 @@ def _encode(binary: Binary) -> bytes:
 
 
 def _compile(request: Request, arch: str) -> Binary:
-    flags = [f"-arch={arch}", "-std=c++17", "-default-device", "-w", "--ptxas-options=-v", *request.flags]
-    flags += [f"-I{folder}" for folder in headers.toolkit_folders()]
+    flags = list(dict.fromkeys([f"-arch={arch}", "-std=c++17", "-w", "--ptxas-options=-v", *request.flags]))
+    flags += [f"-I{folder}" for folder in _header_folders()]
     if version() >= (12, 9):
         flags.append("--no-cache")  # A hit in NVRTC's own cache has no log, and so no count of registers.
-    included = dict(request.headers)
-    if request.source:
-        included |= headers.stand_ins(request.text, request.headers)
-        flags.append(f"--pre-include={headers.PRELUDE}")
-    texts, names = [_bytes(text) for text in included.values()], [_bytes(name) for name in included]
-    program = _call(
-        "nvrtcCreateProgram", _bytes(request.text), _bytes(PROGRAM_NAME), len(names), texts, names
-    )
+    program = _call("nvrtcCreateProgram", _bytes(request.text), b"kernel.cu", 0, [], [])
     try:
         expressions = [_bytes(request.name_expression), *(_bytes(f"&{name}") for name in request.symbols)]
         for expression in expressions:
@@ -156,14 +160,10 @@ def _usage(log: str, entry: str) -> tuple[int, int, int]:
 
 def _failure(request: Request, log: str) -> BackendError | CompileError:
     first = _ERROR.search(log)
-    if request.source and first and first[1] in (PROGRAM_NAME, request.source.name):
-        span = Span(request.source, int(first[2]))
-        return CompileError(f"NVRTC: {first[3]}", span, headers.hint_for(first[3]))
+    if request.source and first and first[1] == request.source.name:
+        return CompileError(f"NVRTC: {first[3]}", Span(request.source, int(first[2])))
     lines = [line for line in log.splitlines() if line.strip() and not line.startswith("ptxas info")]
-    hint = headers.hint_for(log)
-    message = "\n".join([f"NVRTC could not compile {request.name_expression}:", *lines[:12]])
-    return (
-        CompileError(message, hint=hint)
-        if request.source
-        else BackendError(f"{message}\n{hint or ''}".strip())
-    )
+    message = "\n".join([f"NVRTC could not compile {request.name_expression}:", *lines[:_LOG_LINES]])
+    if "open source file" in log:
+        message += "\nhelp: NVIDIA's headers come with the extras cu12 and cu13"
+    return CompileError(message) if request.source else BackendError(message)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kraise_lab.errors import LaunchError, Source
+from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Geometry, Listing, Program, ops
 from kraise_lab.ir.flow import written_params
 from kraise_lab.native import driver, gpus, nvrtc
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
 
 _POINTER = np.dtype(np.uint64)
+_SPEECH = re.compile(r"\b(printf|assert)\s*\(")
 _LOCATION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)")
 
 
@@ -68,11 +69,18 @@ class Job:
 
     @property
     def name(self) -> str:
-        return self.program.name if self.program else self._native.name_expression
+        return self.program.name if self.program else self._native.expression
 
     @property
-    def source(self) -> Source:
-        return self.program.source if self.program else self._native.source
+    def cooperative(self) -> bool:
+        return self.uses(ops.GridSync) if self.program else self._native.cooperative
+
+    @property
+    def speaks(self) -> bool:
+        """Whether it may print, or fail an assertion."""
+        if self.program:
+            return self.uses(ops.Print) or self.uses(ops.Assert)
+        return bool(_SPEECH.search(self._native.text))
 
     @property
     def _native(self) -> NativeSource:
@@ -88,13 +96,8 @@ class Job:
         ]
         return (*arguments, *range(len(parameters), len(values)))
 
-    def uses(self, kind: type[ops.Op], word: str) -> bool:
-        """Where there is no IR, a word in the text has to stand for the operation."""
-        if self.program:
-            return any(isinstance(op, kind) for op in self.program.body.walk())
-        return any(
-            re.search(rf"\b{word}\b", text) for text in (self._native.text, *self._native.headers.values())
-        )
+    def uses(self, kind: type[ops.Op]) -> bool:
+        return self.program is not None and any(isinstance(op, kind) for op in self.program.body.walk())
 
 
 @dataclass(frozen=True)
@@ -124,15 +127,13 @@ def _plan_as_written(native: NativeSource, job: Job, values: Sequence[Any]) -> P
         else Slot("scalar", _POINTER if parameter.is_pointer else parameter.dtype, position)
         for position, parameter in enumerate(native.parameters)
     )
-    declared = [symbol.name for symbol in native.symbols]
-    names = [param.name for param in job.program.params[len(slots) :]] if job.program else declared
-    symbols = {name: position for position, name in enumerate(names, len(slots)) if name in declared}
-    flags = (*job.options.flags, *(f"-D{name}={value}" for name, value in native.defines.items()))
+    symbols = tuple(symbol.name for symbol in native.symbols)
+    flags = (*native.options, *job.options.flags)
     request = nvrtc.Request(
-        native.text, native.name_expression, tuple(symbols), native.headers, flags, native.source
+        native.text, native.expression, symbols, flags, job.program and job.program.source
     )
     lines = tuple((text, number) for number, text in enumerate(native.text.rstrip().split("\n"), 1))
-    return Plan(request, Listing(lines), slots, tuple(symbols.values()))
+    return Plan(request, Listing(lines), slots, tuple(range(len(slots), len(slots) + len(symbols))))
 
 
 def overlapping(values: Sequence[Any], written: Sequence[int]) -> frozenset[int]:
@@ -177,7 +178,7 @@ def ptx(
 ) -> Listing:
     job = Job(program, geometry, native, replace(options, lineinfo=True))
     binary = nvrtc.compile(plan(job, values).request, arch)
-    own = nvrtc.PROGRAM_NAME if job.as_written else job.source.name
+    own = native.filename if native else job.program.source.name if job.program else ""
     return Listing(tuple(_with_source_lines(binary.ptx, own)))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from kraise_lab.errors import BackendError, LaunchError
-from kraise_lab.ir import Geometry, Program, ScalarParam, Type, ops
+from kraise_lab.ir import Geometry, Program, ScalarParam, Type
 from kraise_lab.native import driver
 from kraise_lab.native.emit import Slot
 from kraise_lab.native.emit.facts import element_strides, integer_positions, size_class
@@ -51,7 +51,7 @@ class _Runner:
             n for n, v in enumerate(values) if isinstance(v, np.ndarray) and n not in self._symbols
         ]
         self._written = job.written(values)
-        self._speaks = job.uses(ops.Print, "printf") or job.uses(ops.Assert, "assert")
+        self._speaks = job.speaks
         self._waits = bool(self._on_host or self._symbols or self._speaks)
 
     def _check_usable(self, position: int, view: DeviceView) -> None:
@@ -137,8 +137,10 @@ class _Variant:
 
     def __init__(self, gpu: driver.Driver, job: Job, plan: Plan, values: Sequence[Any]) -> None:
         function = gpu.load(gpu.compile(plan.request))
-        self._launch = function.launcher(job.name, job.geometry, job.uses(ops.GridSync, "this_grid"))
+        self._launch = function.launcher(job.name, job.geometry, job.cooperative)
         self._parameters = Parameters([slot.dtype for slot in plan.slots])
+        native = job.as_written
+        self._regroup = native.pack if native and native.structs else None
         self._lock = threading.Lock()
         self._pointers: list[tuple[Any, int]] = []
         self._scalars: list[tuple[Any, int]] = []
@@ -173,7 +175,12 @@ class _Variant:
                 cell[()] = values[position]
             for cell, position, dtype, offset in self._fields:
                 cell[()] = np.frombuffer(values[position].tobytes(), dtype, 1, offset)[0]
-            self._launch(self._parameters.table, stream)
+            parameters = self._parameters
+            if self._regroup:  # A struct that holds pointers has a slot for each of its members.
+                parameters = Parameters.of(
+                    list(map(np.void, self._regroup([c.tobytes() for c in parameters.cells])))
+                )
+            self._launch(parameters.table, stream)
 
 
 def _field_type(job: Job, slot: Slot) -> Type:

@@ -21,12 +21,14 @@ from kraise_lab.runtime.gpu import streams
 from kraise_lab.runtime.gpu.parameters import Parameters
 from kraise_lab.runtime.gpu.views import DeviceView, address_of, contiguous_strides, stand_in
 
+_GIB = 1 << 30
 _MAX_AXES = 65  # NumPy's limit, and one for the words of an element.
 _COPY_THREADS, _COPY_BLOCKS = 256, 1 << 16
 _COPY_KERNEL = f"""
 struct Axes {{ long long extent[{_MAX_AXES}], to[{_MAX_AXES}], from[{_MAX_AXES}]; }};
-template <class Word> __global__ void copy(char* to, const char* from, long long words, int rank, Axes axes) {{
-    for (long long n = (long long)blockIdx.x * blockDim.x + threadIdx.x; n < words; n += gridDim.x * blockDim.x) {{
+template <class Word>
+__global__ void copy(char* to, const char* from, long long words, int rank, Axes axes) {{
+    for (long long n = blockIdx.x * blockDim.x + threadIdx.x; n < words; n += gridDim.x * blockDim.x) {{
         long long rest = n, to_offset = 0, from_offset = 0;
         for (int axis = rank - 1; axis >= 0; rest /= axes.extent[axis--]) {{
             to_offset += rest % axes.extent[axis] * axes.to[axis];
@@ -82,9 +84,9 @@ def _borrow_from_jax(gpu: driver.Driver, nbytes: int) -> Any:
         except (RuntimeError, ValueError, KeyError, TypeError):
             pass
     raise driver.OutOfMemory(
-        f"the GPU has no room for {nbytes / 2**30:.2f} GiB: {free / 2**30:.2f} of {total / 2**30:.2f} GiB are free. "
-        "No restart is needed.\nhelp: delete device arrays that are no longer needed, and empty the pools of "
-        "other libraries, as torch.cuda.empty_cache() does"
+        f"the GPU has no room for {nbytes / _GIB:.2f} GiB: {free / _GIB:.2f} of {total / _GIB:.2f} GiB are "
+        "free. No restart is needed.\nhelp: delete device arrays that are no longer needed, and empty the "
+        "pools of other libraries, as torch.cuda.empty_cache() does"
     )
 
 
@@ -176,9 +178,7 @@ def _copy_strided(target: DeviceView, source: DeviceView, stream: int) -> None:
         np.int32(rank),
         np.void(axes.tobytes()),
     )
-    parameters = Parameters([value.dtype for value in values])
-    for cell, value in zip(parameters.cells, values, strict=True):
-        cell[()] = value
+    parameters = Parameters.of(values)
     geometry = Geometry((min(-(-words // _COPY_THREADS), _COPY_BLOCKS), 1, 1), (_COPY_THREADS, 1, 1))
     _copier(driver.current(), word).launcher("copy", geometry, False)(parameters.table, stream)
 

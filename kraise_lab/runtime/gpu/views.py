@@ -29,7 +29,7 @@ class DeviceView:
     stream: int | None = None
     """Where the owner's library is working on it. Our work is ordered before and after that library's."""
     borrowed: bool = False
-    """The owner may reuse the memory on a stream that we cannot see, so work on it must end before we return."""
+    """The owner may reuse the memory on a stream that we cannot see, so a launch on it waits to end."""
 
     @property
     def ndim(self) -> int:

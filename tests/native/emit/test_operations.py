@@ -1,0 +1,42 @@
+"""Every operation and intrinsic of the IR, emitted as C++ and run."""
+
+import pytest
+
+from kraise_lab.ir import Type
+from kraise_lab.runtime import gpu
+from tests.native.host.driver import ON_BOTH
+from tests.native.llvm import programs
+
+pytestmark = [ON_BOTH, pytest.mark.usefixtures("any_gpu")]
+
+
+def run(trial):
+    printed = gpu.prepare(trial.program, trial.geometry, trial.args, None, gpu.Options())(trial.args, 0)
+    trial.assert_right()
+    return printed
+
+
+@pytest.mark.parametrize("type", programs.TYPES, ids=str)
+def test_every_intrinsic_matches_its_definition(type):
+    run(programs.intrinsics(type))
+
+
+@pytest.mark.parametrize("type", [type for type in programs.TYPES if type is not Type.BOOL], ids=str)
+def test_every_atomic_in_every_space(type):
+    run(programs.atomics(type))
+
+
+def test_warp_operations_and_barriers():
+    run(programs.warps())
+
+
+def test_addresses_refs_and_more_than_48_kb_of_dynamic_shared_memory():
+    run(programs.memory())
+
+
+def test_grid_sync_does_not_wait_for_threads_past_an_ndrange():
+    run(programs.ragged_grid())
+
+
+def test_what_a_kernel_prints_comes_back_as_text():
+    assert run(programs.printing()) == programs.PRINTED
