@@ -119,7 +119,18 @@ def _compare(name: str, actual: Array, expected: Array) -> Comparison:
     hints = [_where(name, wrong), _how(actual, expected, wrong)] if count else []
     hint = " ".join(filter(None, hints))
     return Comparison(
-        name, verdict, summary, hint, actual.shape, count, largest, relative, tolerance, mismatches, wrong, error
+        name,
+        verdict,
+        summary,
+        hint,
+        actual.shape,
+        count,
+        largest,
+        relative,
+        tolerance,
+        mismatches,
+        wrong,
+        error,
     )
 
 
@@ -184,7 +195,9 @@ def _where(name: str, wrong: Array) -> str:
         covered *= len(range(start, stop, step))
     if covered == count:
         return f"The wrong elements are exactly {_element(name, tuple(slices))}."
-    return f"The wrong elements all lie in {_element(name, tuple(slices))}." if 2 * covered <= wrong.size else ""
+    return (
+        f"The wrong elements all lie in {_element(name, tuple(slices))}." if 2 * covered <= wrong.size else ""
+    )
 
 
 def _how(actual: Array, expected: Array, wrong: Array) -> str:

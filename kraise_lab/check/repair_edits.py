@@ -12,6 +12,7 @@ from kraise_lab.check.repair_syntax import Statement, outline, top_level, withou
 from kraise_lab.errors import Language
 
 SyncKind: TypeAlias = Literal["barrier", "syncwarp"]
+EditKind: TypeAlias = Literal["barrier", "syncwarp", "split", "atomic"]
 
 _ASSIGNMENT = re.compile(r"(<<|>>|//|\*\*|[-+*/%&|^])?(?<![=!])=(?!=)")
 _STEP = re.compile(r"(?P<before>\+\+|--)?\s*(?P<target>.+?)\s*(?P<after>\+\+|--)?", re.DOTALL)
@@ -23,7 +24,7 @@ _ATOMICS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor", "min": "m
 
 @dataclass(frozen=True)
 class Edit:
-    kind: Literal["barrier", "syncwarp", "split", "atomic"]
+    kind: EditKind
     title: str
     """Has ``{}`` where the line's number goes."""
     line: int
@@ -152,7 +153,7 @@ class Editor:
 
     def _edit(
         self,
-        kind: Literal["barrier", "syncwarp", "split", "atomic"],
+        kind: EditKind,
         title: str,
         statement: Statement,
         pieces: Sequence[str],
@@ -197,7 +198,9 @@ class Editor:
         plain = not re.search(r"\+\+|--|atomic", update.target)
         single = not re.search(r"\w[\s*&]+\w|,", top_level(update.target))
         chained = _ASSIGNMENT.search(re.sub("[<>]=", "", top_level(update.value)))
-        return update if plain and single and not chained and (not self.python or "[" in update.target) else None
+        return (
+            update if plain and single and not chained and (not self.python or "[" in update.target) else None
+        )
 
     def _guard(self, statement: Statement) -> Statement | None:
         parent = statement.parent
@@ -271,7 +274,9 @@ class Editor:
         before = self.code[: statement.start]
         pattern = rf"\b({integer}|\w+)({qualifiers})(?:\w+(?:\[[^;\]]*\])+\s*,\s*)*{array[1]}\b"
         for found in reversed(list(re.finditer(pattern, before))):
-            opening = re.search(r"(?:[;{}(,]|\b(?:__shared__|__device__|volatile|const))\s*$", before[: found.start()])
+            opening = re.search(
+                r"(?:[;{}(,]|\b(?:__shared__|__device__|volatile|const))\s*$", before[: found.start()]
+            )
             if opening and found[1] not in ("return", "else"):
                 return " ".join(found[1].split())
         return "auto"

@@ -41,6 +41,21 @@ class Sample:
         bases = [base.copy() for base in self.bases]
         return bases, [p.view(bases[p.base]) if isinstance(p, Array) else p for p in self.parameters]
 
+    def name_of(self, base):
+        return next(
+            (p.name for p in self.parameters if isinstance(p, Array) and p.base == base), "no argument"
+        )
+
+    def __str__(self):
+        def describe(parameter, arg):
+            if not isinstance(parameter, Array):
+                return repr(arg)
+            layout = "" if arg.flags.c_contiguous else f" with strides {arg.strides}"
+            return f"{parameter.name}: {parameter.type}{list(arg.shape)} in base {parameter.base}{layout}"
+
+        described = map(describe, self.parameters, self.arguments()[1])
+        return f"{self.source}\nlaunch: {self.launch}\narguments: {'; '.join(described)}"
+
 
 def edge_values(type):
     info = np.iinfo(type)
@@ -77,4 +92,6 @@ def layout(random, shape, strided):
         return shape[::-1], lambda base: base.T
     steps = [random.choice([1, 2, 3, -1, -2]) for _ in shape]
     key = tuple(slice(None, None, step) for step in steps)
-    return tuple(extent * abs(step) for extent, step in zip(shape, steps, strict=True)), lambda base: base[key]
+    return tuple(extent * abs(step) for extent, step in zip(shape, steps, strict=True)), lambda base: base[
+        key
+    ]

@@ -87,7 +87,13 @@ class Expressions:
             old = self.pick(*vectors)
             shape = (old.shape[0] - 1,)
             overlapping = Array(
-                self.fresh("x"), type, shape, (str(shape[0]),), old.base, lambda b: old.view(b)[1:], old.special
+                self.fresh("x"),
+                type,
+                shape,
+                (str(shape[0]),),
+                old.base,
+                lambda b: old.view(b)[1:],
+                old.special,
             )
             self.inputs.append(self.bind(overlapping))
         else:

@@ -15,7 +15,22 @@ from tests.differential.arguments import INPUT_BOUND, Sample
 from tests.differential.dialects import INTEGERS
 from tests.differential.expressions import EXACT_UP_TO, USUAL_BOUND, Expressions, Variable
 
-BLOCKS = [(1,), (7,), (16,), (32,), (32,), (33,), (48,), (64,), (64,), (96,), (8, 4), (5, 3), (16, 4), (4, 2, 4)]
+BLOCKS = [
+    (1,),
+    (7,),
+    (16,),
+    (32,),
+    (32,),
+    (33,),
+    (48,),
+    (64,),
+    (64,),
+    (96,),
+    (8, 4),
+    (5, 3),
+    (16, 4),
+    (4, 2, 4),
+]
 FULL_MASK = "0xFFFFFFFF"
 
 
@@ -65,7 +80,9 @@ class Generator(Expressions):
             self.store()
         self.functions.append(self.w.function("generated", None, self.declarations, self.w.lines))
         source = self.w.module(self.functions)
-        return Sample(self.w.language, source, self.launch, self.bases, self.parameters, frozenset(self.approximate))
+        return Sample(
+            self.w.language, source, self.launch, self.bases, self.parameters, frozenset(self.approximate)
+        )
 
     def helper(self):
         name, self.may_load = self.fresh("helper"), False
@@ -82,7 +99,9 @@ class Generator(Expressions):
             axes = "xyz"[: len(self.block)]
             text = self.w.builtin(f"{index}.{axes[-1]}")
             for axis in reversed(axes[:-1]):
-                text = f"({text}) * {self.w.builtin(f'{extent}.{axis}')} + {self.w.builtin(f'{index}.{axis}')}"
+                text = (
+                    f"({text}) * {self.w.builtin(f'{extent}.{axis}')} + {self.w.builtin(f'{index}.{axis}')}"
+                )
             return text
 
         self.w.declare("t", "int32", linear("threadIdx", "blockDim"))
@@ -92,7 +111,9 @@ class Generator(Expressions):
         self.counters = ["t", "b", "i"]
         if len(self.block) == 2:
             for name, axis in (("col", "x"), ("row", "y")):
-                block, extent, thread = (self.w.builtin(f"{v}.{axis}") for v in ("blockIdx", "blockDim", "threadIdx"))
+                block, extent, thread = (
+                    self.w.builtin(f"{v}.{axis}") for v in ("blockIdx", "blockDim", "threadIdx")
+                )
                 self.w.declare(name, "int32", f"{block} * {extent} + {thread}")
                 self.counters.append(name)
 
@@ -121,7 +142,10 @@ class Generator(Expressions):
             options = [self.declaration, self.assignment, self.assignment, self.store, self.atomic]
             options += [self.accumulation, self.pick(self.local_array, self.grid_stride, self.math_function)]
             if self.together:
-                options += [self.exchange, self.pick(self.tree, self.scan, self.shared_bins, self.barrier_vote)]
+                options += [
+                    self.exchange,
+                    self.pick(self.tree, self.scan, self.shared_bins, self.barrier_vote),
+                ]
                 options += [self.warp_operation] * 2 * (self.whole and self.width % 32 == 0)
             nested = [self.branch, self.loop] * 2 * (depth > 0)
             choice = self.pick(*options, *nested)
@@ -158,7 +182,9 @@ class Generator(Expressions):
         if style == "while":
             self.w.declare(k, "int32", "0")
         block = self.w.block("while", f"{k} < {trips}") if style == "while" else None
-        block = block or self.w.count(k, *((0, trips, self.pick(1, 1, 2)) if style == "up" else (trips, 0, -1)))
+        block = block or self.w.count(
+            k, *((0, trips, self.pick(1, 1, 2)) if style == "up" else (trips, 0, -1))
+        )
         with self.scope(block, together=uniform, counter=k):
             self.may_jump = not self.together
             if style == "while":
@@ -179,7 +205,9 @@ class Generator(Expressions):
         forms += [((self.blocks, self.width), ["b", "t"]), ((self.width, self.blocks), ["t", "b"])]
         forms += [((n // 3 + 1, 3), [f"i {by} 3", "i % 3"]), ((self.blocks, 1), ["b", "t"])]
         if len(self.block) == 2:
-            columns, rows = (max(g * b - self.pick(0, 1, 3), 0) for g, b in zip(self.grid, self.block, strict=True))
+            columns, rows = (
+                max(g * b - self.pick(0, 1, 3), 0) for g, b in zip(self.grid, self.block, strict=True)
+            )
             forms += [((rows, columns), ["row", "col"]), ((columns, rows), ["col", "row"])] * 3
         if self.chance(0.08):
             order = self.array("order", "int32", (n,))
@@ -223,11 +251,15 @@ class Generator(Expressions):
 
     def combiner(self, terms):
         """A type and an operation on it that are exact on so many terms, and whether to feed it NaN."""
-        type = self.pick(*(t for t in self.types if t != "bool" and EXACT_UP_TO.get(t, math.inf) >= 9 * terms))
+        type = self.pick(
+            *(t for t in self.types if t != "bool" and EXACT_UP_TO.get(t, math.inf) >= 9 * terms)
+        )
         if type in INTEGERS:
             wide = "uint64" if self.python or "64" in type else "uint32"
             a, b = ("{0}", "{1}") if self.python else (self.w.cast(wide, "{0}"), self.w.cast(wide, "{1}"))
-            forms = [self.w.cast(type, form) for form in (f"{a} + {b}", f"{a} + {b}", "{0} ^ {1}", "{0} | {1}")]
+            forms = [
+                self.w.cast(type, form) for form in (f"{a} + {b}", f"{a} + {b}", "{0} ^ {1}", "{0} | {1}")
+            ]
         else:
             forms = ["{0} + {1}"] * 3
         if type in ("float32", "float64"):

@@ -11,6 +11,7 @@ from functools import reduce
 import numpy as np
 
 from kraise_lab.ir import ArrayParam, Space, layout_of, ops, source_line
+from kraise_lab.ir.flow import used_values
 from kraise_lab.ir.intrinsics import evaluate, to_numpy
 from tests.oracle.ordering import Clocks, History, synchronise
 
@@ -47,7 +48,7 @@ def _points(extents):
 class Machine:
     def __init__(self, program, geometry, args):
         self.program, self.geometry, self.verdict = program, geometry, Verdict()
-        self.arrays, self.scalars = {}, {}
+        self.arrays, self.scalars, self.used = {}, {}, used_values(program)
         for param, arg in zip(program.params, args, strict=True):
             if isinstance(param, ArrayParam):
                 self.arrays[param.buffer] = arg
@@ -154,7 +155,8 @@ class Machine:
             named = [thread for thread in warp if mask >> thread.rank % 32 & 1]
             lanes = {thread.rank % 32: thread for thread in named if thread.alive}
             if first in named and all(
-                type(t.waiting) is type(first.waiting) and t.get(t.waiting.mask) == mask for t in lanes.values()
+                type(t.waiting) is type(first.waiting) and t.get(t.waiting.mask) == mask
+                for t in lanes.values()
             ):
                 if isinstance(first.waiting, ops.WarpSync):
                     synchronise([thread.clocks for thread in named])
@@ -323,4 +325,4 @@ class Thread:
             cells[0] = ATOMICS[op.kind](cells[0], self.get(op.value))
         elif isinstance(op, ops.Atomic) and cells.tobytes() == self.get(op.compare).tobytes():
             cells[0] = self.get(op.value)
-        history.access(op, self.clocks, start, cells.tobytes())
+        history.access(op, self.clocks, start, cells.tobytes(), not self.machine.used.isdisjoint(op.results))

@@ -71,7 +71,8 @@ class History:
         # For each element, the clock that its atomics carry to a block (by number) or to the "device".
         self.carried = defaultdict(dict)
 
-    def access(self, op, clocks, start, data):
+    def access(self, op, clocks, start, data, observes):
+        """`observes` is false for an atomic whose result is thrown away."""
         clocks.ordered[clocks.number] += 1
         time = clocks.ordered[clocks.number]
         touch = Touch(op, clocks.number, clocks.block, time, start, data, bool(clocks.fenced))
@@ -79,7 +80,7 @@ class History:
         signalling = atomic or op.volatile
         reads = not isinstance(op, ops.Store)
         audiences = {s: clocks.block if s == "block" else s for s in _within(touch.scope)}
-        if signalling and reads:
+        if signalling and observes:
             for scope, audience in audiences.items():
                 clocks.observed[scope] = np.maximum(
                     clocks.observed[scope], self.carried[start].get(audience, 0)

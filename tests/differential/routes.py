@@ -1,0 +1,124 @@
+"""The ways to run a generated kernel, each compared with the simulator."""
+
+import traceback
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+import kraise_lab as kl
+from kraise_lab import analysis
+from tests.oracle.interpreter import judge
+
+ON_THE_CPU = ("schedule", "oracle", "general", "raised", "dynamic")
+"""``dynamic`` is the raised path with no integer argument known in advance."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    route: str
+    problem: str
+    """``wrong answer``, the kinds of a false alarm, or an exception's type."""
+    detail: str
+
+
+class Trial:
+    def __init__(self, sample):
+        self.sample = sample
+
+    @cached_property
+    def launch(self):
+        return kl.compile(self.sample.source, "generated", lang=self.sample.language).launch(
+            **self.sample.launch
+        )
+
+    @cached_property
+    def reference(self):
+        return self.after(lambda args: _assign(args, self.launch.simulate(*args).values))
+
+    def after(self, run):
+        """All the memory behind the arguments, so that a write between a view's elements shows too."""
+        bases, args = self.sample.arguments()
+        run(args)
+        return bases
+
+    def failures(self, routes):
+        """A kernel that does not compile or pass its check has no right answer, and goes no further."""
+        for stage in ("compile", "check", "simulate"):
+            if failure := self.attempt(stage):
+                return [failure]
+        return [failure for route in routes if (failure := self.attempt(route))]
+
+    def attempt(self, route):
+        try:
+            return self.compare(route)
+        except Exception as error:
+            return Failure(route, type(error).__name__, "".join(traceback.format_exception(error, limit=-4)))
+
+    def compare(self, route):
+        match route:
+            case "compile":
+                self.launch.bind(*self.sample.arguments()[1])
+            case "check":
+                report = self.launch.check(*self.sample.arguments()[1])
+                if not report.ok:
+                    return Failure(route, ", ".join(sorted({e.kind for e in report.errors})), str(report))
+            case "simulate":
+                assert len(self.reference) == len(self.sample.bases)
+            case _:
+                if detail := self.difference(self.after(getattr(self, route))):
+                    return Failure(route, "wrong answer", detail)
+        return None
+
+    def difference(self, bases):
+        for number, (got, wanted) in enumerate(zip(bases, self.reference, strict=True)):
+            if got.dtype.kind not in "biu":
+                got, wanted = (
+                    x.astype(np.complex128 if x.dtype.kind == "c" else np.float64) for x in (got, wanted)
+                )
+            same = (got == wanted) | ((got != got) & (wanted != wanted))
+            if number in self.sample.approximate:
+                tolerance = 1e-5 if bases[number].dtype == np.float32 else 1e-12
+                same |= np.isclose(got, wanted, rtol=tolerance, atol=tolerance)
+            if not same.all():
+                at = tuple(np.argwhere(~same)[0].tolist())
+                return (
+                    f"{np.count_nonzero(~same)} of {same.size} elements behind {self.sample.name_of(number)} differ: "
+                    f"{list(at)} is {got[at]}, and the simulator has {wanted[at]}"
+                )
+        return ""
+
+    def schedule(self, args):
+        _assign(args, self.launch.replay(*args, schedule=len(self.sample.source)))
+
+    def oracle(self, args):
+        bound = self.launch.bind(*args)
+        verdict = judge(bound.program, bound.geometry, bound.values)
+        assert not verdict.findings, verdict.findings
+        _assign(args, verdict.values)
+
+    def general(self, args):
+        self._on_xla(args, general=True, specialise=True)
+
+    def raised(self, args):
+        self.launch.replace(backend="xla", check=False)(*args)
+
+    def dynamic(self, args):
+        self._on_xla(args, general=False, specialise=False)
+
+    def cuda(self, args):
+        self.launch.replace(backend="cuda", check=False)(*args)
+
+    def _on_xla(self, args, general, specialise):
+        from kraise_lab.runtime import xla
+
+        bound = self.launch.bind(*args)
+        static = analysis.static_integers(bound.program) if specialise else frozenset()
+        xla.prepare(bound.program, bound.geometry, bound.values, static, general=general)(bound.values)
+        _assign(args, bound.values)
+
+
+def _assign(args, values):
+    for arg, value in zip(args, values, strict=False):
+        if isinstance(arg, np.ndarray):
+            arg[...] = value.reshape(arg.shape)
