@@ -214,8 +214,8 @@ class NvidiaFunction:
             attribute = self._attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
             if self._driver.attempt("cuFuncSetAttribute", self.handle, attribute, geometry.shared_bytes)[0]:
                 raise LaunchError(
-                    f"{geometry.shared_bytes} bytes of dynamic and {self._get('SHARED_SIZE_BYTES')} of static "
-                    f"shared memory pass the limit per block on {self._driver.device.name}"
+                    f"{geometry.shared_bytes} bytes of dynamic and {self._get('SHARED_SIZE_BYTES')} of "
+                    f"static shared memory pass the limit per block on {self._driver.device.name}"
                 )
 
     def _check_resident(self, name: str, geometry: Geometry) -> None:

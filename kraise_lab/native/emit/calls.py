@@ -111,4 +111,6 @@ def _converted(letter: str, arg: Expr) -> tuple[str, Expr]:
         return "", arg if arg.type is Type.F32 else cast(arg, Type.F64)
     if letter != "c" and (arg.type.size == 8 or arg.type.is_float):
         return "ll", cast(arg, Type.I64) if arg.type.is_float else arg
+    if letter in "uxXo" and arg.type.is_signed and arg.type.size < 4:
+        arg = cast(arg, Type.integer(arg.type.bits, False))
     return "", assigned(arg, Type.I32) if arg.type is not Type.U32 else arg

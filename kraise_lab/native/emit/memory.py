@@ -144,9 +144,10 @@ def _updated(op: ops.Atomic, value: Expr, compare: Expr | None) -> Expr:
         return join(type, "(", a, " == ", b, " ? ", value, " : old)")
     if op.kind == "exch":
         return value
-    wide = (
-        (Type.F32 if type in HALVES else type) if type.is_float else Type.I64 if type.is_signed else Type.U64
-    )
+    if type.is_float:
+        wide = Type.F32 if type in HALVES else type
+    else:  # A sum may wrap, so only comparisons are signed.
+        wide = Type.I64 if type.is_signed and op.kind not in ("add", "sub") else Type.U64
     a, b = cast(old, wide), grouped(cast(value, wide), UNARY)
     if op.kind in ("min", "max"):
         return call(wide, "f" * type.is_float + op.kind, a, b)

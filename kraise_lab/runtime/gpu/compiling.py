@@ -15,7 +15,7 @@ from kraise_lab.ir import Geometry, Listing, Program, ops
 from kraise_lab.ir.flow import written_params
 from kraise_lab.native import driver, gpus, nvrtc
 from kraise_lab.native.emit import Facts, Slot, emit
-from kraise_lab.runtime.gpu.views import DeviceView, stand_in
+from kraise_lab.runtime.gpu.views import DeviceView, address_of, stand_in
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
@@ -138,7 +138,7 @@ def _plan_as_written(native: NativeSource, job: Job, values: Sequence[Any]) -> P
 
 def overlapping(values: Sequence[Any], written: Sequence[int]) -> frozenset[int]:
     """The positions of the arrays that may share memory with another that is written."""
-    arrays = {n: value for n, value in enumerate(values) if isinstance(value, np.ndarray | DeviceView)}
+    arrays = {n: v for n, v in enumerate(values) if isinstance(v, np.ndarray | DeviceView) and address_of(v)}
     return frozenset(
         position
         for position, other in itertools.product(arrays, arrays.keys() & written)

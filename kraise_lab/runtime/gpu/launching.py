@@ -62,7 +62,7 @@ class _Runner:
                 f"argument `{name}` has strides that are not whole elements, or another byte order\n"
                 "help: pass a contiguous copy"
             )
-        if view.size and not self._gpu.can_reach(view.pointer):
+        if view.size and view.pointer and not self._gpu.can_reach(view.pointer):
             raise LaunchError(f"argument `{name}` is not in memory that {self._gpu.device.name} can reach")
 
     def _variant(self, values: Sequence[Any]) -> _Variant:

@@ -116,6 +116,9 @@ def copy(target: Array | DeviceView, source: Array | DeviceView, stream: int = 0
     """They have one shape and dtype. A copy to or from the host has ended when this returns."""
     if not target.size:
         return
+    if isinstance(target, np.ndarray) and isinstance(source, np.ndarray):
+        target[...] = source
+        return
     views = [array for array in (target, source) if isinstance(array, DeviceView)]
     others = streams.acquire(views, stream)
     if len(views) == 2 and np.may_share_memory(stand_in(target), stand_in(source)):
@@ -144,11 +147,8 @@ def _is_one_run(a: Array, b: Array) -> bool:
 def _copy_through(
     between: Array | DeviceView, target: Array | DeviceView, source: Array | DeviceView, stream: int
 ) -> None:
-    for to, origin in ((between, source), (target, between)):
-        if isinstance(to, np.ndarray) and isinstance(origin, np.ndarray):
-            to[...] = origin
-        else:
-            copy(to, origin, stream)
+    copy(between, source, stream)
+    copy(target, between, stream)
 
 
 def _copy_bytes(target: int, source: int, nbytes: int, stream: int, wait: bool) -> None:

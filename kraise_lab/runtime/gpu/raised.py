@@ -1,14 +1,27 @@
-"""The raised form of a kernel, on arrays that are in GPU memory."""
+"""The raised form of a kernel, run in place on arrays that are in GPU memory."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 from kraise_lab.ir import Geometry, Program
 from kraise_lab.ir.flow import written_params
+from kraise_lab.native import driver
 from kraise_lab.runtime.gpu import memory
 from kraise_lab.runtime.gpu.launching import Runner
+
+
+def jax_device() -> Any:
+    """JAX's name for our GPU, or None if JAX was installed without CUDA."""
+    import jax
+
+    if not driver.missing():
+        ordinal = driver.current().device.ordinal
+        with contextlib.suppress(RuntimeError):
+            return next((d for d in jax.local_devices(backend="gpu") if d.local_hardware_id == ordinal), None)
+    return None
 
 
 def prepare_raised(

@@ -19,6 +19,7 @@ LEGACY_STREAM = 1
 @dataclass(eq=False, slots=True)
 class DeviceView:
     pointer: int
+    """0 if there is no memory: the array is empty, or stands for one that is yet to be made."""
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     """In bytes."""

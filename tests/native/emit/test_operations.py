@@ -1,10 +1,11 @@
 """Every operation and intrinsic of the IR, emitted as C++ and run."""
 
+import numpy as np
 import pytest
 
 from kraise_lab.ir import Type
 from kraise_lab.runtime import gpu
-from tests.native.host.driver import ON_BOTH
+from tests.native.host.driver import ON_BOTH, HostDriver
 from tests.native.llvm import programs
 
 pytestmark = [ON_BOTH, pytest.mark.usefixtures("any_gpu")]
@@ -17,7 +18,11 @@ def run(trial):
 
 
 @pytest.mark.parametrize("type", programs.TYPES, ids=str)
-def test_every_intrinsic_matches_its_definition(type):
+def test_every_intrinsic_matches_its_definition(type, any_gpu, monkeypatch):
+    if type.is_integer and isinstance(any_gpu, HostDriver):
+        # Dividing by zero ends the process on a CPU.
+        values = programs.edge_values(type)
+        monkeypatch.setattr(programs, "edge_values", lambda _: np.where(values, values, 4))
     run(programs.intrinsics(type))
 
 

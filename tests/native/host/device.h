@@ -45,9 +45,10 @@ struct __nv_bfloat16 {
     operator float() const { return host_cast<float>((unsigned)bits << 16); }
 };
 
-#define UNARY(f) extern "C" float f##f(float); extern "C" double f(double); inline float f(float x) { return f##f(x); }
-#define BINARY(f) extern "C" float f##f(float, float); extern "C" double f(double, double); \
-    inline float f(float x, float y) { return f##f(x, y); }
+#define UNARY(name) extern "C" float name##f(float); extern "C" double name(double); \
+    inline float name(float x) { return name##f(x); }
+#define BINARY(name) extern "C" float name##f(float, float); extern "C" double name(double, double); \
+    inline float name(float x, float y) { return name##f(x, y); }
 UNARY(sqrt) UNARY(cbrt) UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh)
 UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma) UNARY(fabs)

@@ -55,7 +55,7 @@ def _build(text, *flags):
     if not path.exists():
         command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", "-xc++", "-", "-o", path, *flags]
         done = subprocess.run(command, input=text, text=True, capture_output=True, check=False)
-        assert not done.returncode, f"{done.stderr[:3000]}\n{text[:6000]}"
+        assert not done.returncode, f"{done.stderr[:2000]}\n{text[:2000]}"
     return path
 
 
@@ -93,7 +93,7 @@ class HostDriver:
         self.requests.append(request)
         # Users' own C++ may overflow as it likes. Ours may not.
         checks = ["-fwrapv"] if request.source else ["-fsanitize=signed-integer-overflow"]
-        path = _build(_for_host(request), "-include", HERE / "device.h", "-nodefaultlibs", *checks)
+        path = _build(_for_host(request), "-include", HERE / "device.h", *checks, "-Wl,--as-needed")
         return Binary(bytes(path), "", "entry", request.symbols, 32, 0, 0)
 
     def load(self, binary):
