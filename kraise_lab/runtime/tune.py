@@ -116,7 +116,7 @@ class _Bench:
         self._fastest = float("inf")
 
     def _make_copies(self, positions: list[int]) -> None:
-        """Where both forms run on the GPU, transfers would cost them the same, and only hide the difference."""
+        """Where both forms run on the GPU, transfers cost them the same, and would only add noise."""
         params = self._program.params
         symbols = [n for n in positions if getattr(params[n], "symbol", False)]
         arguments = [n for n in positions if n not in symbols]
