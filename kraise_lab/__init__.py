@@ -1,0 +1,96 @@
+"""Check GPU kernels, raise them to tensor programs, and run them on any machine.
+
+Each name loads its part of the package when it is first used.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kraise_lab.errors import BackendError, CompileError, KernelError, KraiseError, LaunchError
+from kraise_lab.language import Const, block_reduce, block_scan, warp_reduce
+from kraise_lab.language import dtypes as types
+from kraise_lab.language.dtypes import *  # noqa: F403
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from kraise_lab import cache, cuda, testing
+    from kraise_lab.check import Finding, Report
+    from kraise_lab.check.profile import Profile
+    from kraise_lab.cuda import jit as kernel
+    from kraise_lab.loading import compile, load
+    from kraise_lab.native.occupancy import LaunchConfig
+    from kraise_lab.runtime.kernel import Kernel
+    from kraise_lab.runtime.launch import Launch
+    from kraise_lab.runtime.sweep import Sweep, sweep
+    from kraise_lab.runtime.xla import Raised
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendError",
+    "CompileError",
+    "Const",
+    "Finding",
+    "Kernel",
+    "KernelError",
+    "KraiseError",
+    "Launch",
+    "LaunchConfig",
+    "LaunchError",
+    "Profile",
+    "Raised",
+    "Report",
+    "Sweep",
+    "block_reduce",
+    "block_scan",
+    "cache",
+    "compile",
+    "cuda",
+    "kernel",
+    "load",
+    "sweep",
+    "testing",
+    "types",
+    "warp_reduce",
+]
+__all__ += types.__all__
+
+_SUBMODULES = ("cache", "cuda", "testing")
+_HOMES = {
+    "Finding": ("check", "Finding"),
+    "Kernel": ("runtime.kernel", "Kernel"),
+    "Launch": ("runtime.launch", "Launch"),
+    "LaunchConfig": ("native.occupancy", "LaunchConfig"),
+    "Profile": ("check.profile", "Profile"),
+    "Raised": ("runtime.xla", "Raised"),
+    "Report": ("check", "Report"),
+    "Sweep": ("runtime.sweep", "Sweep"),
+    "compile": ("loading", "compile"),
+    "kernel": ("cuda", "jit"),
+    "load": ("loading", "load"),
+    "sweep": ("runtime.sweep", "sweep"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module, attribute = _HOMES[name]
+    globals()[name] = found = getattr(import_module(f"{__name__}.{module}"), attribute)
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, "__version__"})
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    """For ``%load_ext kraise_lab``."""
+    from kraise_lab import notebook
+
+    notebook.load_ipython_extension(shell)

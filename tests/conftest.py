@@ -18,9 +18,22 @@ def temporary_cache(tmp_path_factory):
         yield
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-browser",
+        action="store_true",
+        help="fail the browser tests if there is no Chromium, not skip them",
+    )
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         from kraise_lab.runtime import gpu
 
         if reason := gpu.missing():
             pytest.skip(f"needs an NVIDIA GPU: {reason}")
+    if item.get_closest_marker("nvrtc"):
+        from kraise_lab.native import nvrtc
+
+        if not nvrtc.available():
+            pytest.skip("needs NVRTC: install the cu13 or cu12 extra")

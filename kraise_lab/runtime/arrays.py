@@ -70,14 +70,14 @@ class DeviceArray:
 
     def copy_to_host(self, ary: Array | None = None, stream: object = 0) -> Array:
         if ary is None:
-            ary = np.empty(self.shape, self.dtype, "F" if np.isfortran(stand_in(self.memory)) else "C")
+            ary = np.empty(self.shape, self.dtype, order_of(self.memory))
         elif not isinstance(ary, np.ndarray) or not ary.flags.writeable:
             raise LaunchError("copy_to_host needs a writable NumPy array to copy into")
         _copy(ary, self.memory, stream)
         return ary
 
     def copy_to_device(self, ary: Any, stream: object = 0) -> None:
-        _copy(self.memory, _memory_of(ary), stream)
+        _copy(self.memory, memory_of(ary), stream)
         self.allocation.fresh = False
 
     def __len__(self) -> int:
@@ -89,7 +89,7 @@ class DeviceArray:
         return part if part.ndim or ... in indices else part.copy_to_host()[()]
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        part, source = self._part(index), _memory_of(value)
+        part, source = self._part(index), memory_of(value)
         if isinstance(source, np.ndarray):
             # NumPy's own assignment decides what broadcasts and what converts.
             source = np.empty(part.shape, self.dtype)
@@ -115,7 +115,9 @@ class DeviceArray:
 
     def reshape(self, *shape: Any, order: Literal["C", "F"] = "C") -> DeviceArray:
         if not self.flags[f"{order}_CONTIGUOUS"]:
-            raise LaunchError(f"only a device array that is contiguous in {order} order can be reshaped in it")
+            raise LaunchError(
+                f"only a device array that is contiguous in {order} order can be reshaped in it"
+            )
         return self._derive(lambda array: array.reshape(*shape, order=order))
 
     def ravel(self, order: Literal["C", "F"] = "C", stream: object = 0) -> DeviceArray:
@@ -161,11 +163,19 @@ def stand_in(memory: Array | gpu.DeviceView) -> Array:
     return memory.stand_in() if isinstance(memory, gpu.DeviceView) else memory
 
 
+def order_of(memory: Array | gpu.DeviceView) -> Literal["C", "F"]:
+    return "F" if np.isfortran(stand_in(memory)) else "C"
+
+
 def _is_basic(index: object) -> bool:
-    return index is None or index is ... or (isinstance(index, int | np.integer | slice) and type(index) is not bool)
+    return (
+        index is None
+        or index is ...
+        or (isinstance(index, int | np.integer | slice) and type(index) is not bool)
+    )
 
 
-def _memory_of(value: Any) -> Array | gpu.DeviceView:
+def memory_of(value: Any) -> Array | gpu.DeviceView:
     return value.memory if isinstance(value, DeviceArray) else gpu.view_of(value) or np.asarray(value)
 
 

@@ -200,7 +200,8 @@ def _declared(kernel: Kernel, choices: list[tuple[ArgumentType, ...]]) -> tuple[
         return [
             position
             for position, (wanted, given) in enumerate(zip(signature, choices, strict=True))
-            if wanted not in given and not (isinstance(wanted, ScalarType) and isinstance(given[0], ScalarType))
+            if wanted not in given
+            and not (isinstance(wanted, ScalarType) and isinstance(given[0], ScalarType))
         ]
 
     def distance(signature: tuple[ArgumentType, ...]) -> tuple[int, int, int]:

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import byte_bounds
 from kraise_lab import analysis
 from kraise_lab.cache import Recent
 from kraise_lab.runtime import checking, gpu, targets
-from kraise_lab.runtime.arguments import Item, accept
+from kraise_lab.runtime.arguments import Item, Shaped, accept
 from kraise_lab.runtime.arrays import DeviceArray, stand_in
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.integers import Integers, hashable
@@ -45,7 +45,7 @@ def run(kernel: Kernel, settings: Settings, args: Sequence[Any], stream: int, ch
             if kind is DeviceArray and item.allocation.fresh:
                 fresh += (position,)
             items[position] = item = accept(kernel.parameter_names[position], item)
-            key.append(_fingerprint(item))
+            key.append(fingerprint(item))
     specialisation = specialisation_of(kernel, settings, tuple(key), items, args, check)
     printed = specialisation.run(items, stream, check, fresh)
     for position in fresh:
@@ -56,17 +56,19 @@ def run(kernel: Kernel, settings: Settings, args: Sequence[Any], stream: int, ch
 
 def precompile(kernel: Kernel, settings: Settings, items: Sequence[Item], unknown: frozenset[int]) -> None:
     """Compiles what a launch on such items would run. ``unknown`` integers are compiled as dynamic."""
-    key = (settings, *map(_fingerprint, items))
+    key = (settings, *map(fingerprint, items))
     specialisation = specialisation_of(kernel, settings, key, items, items, check=False)
     with kernel.lock:
         specialisation.precompile(items, unknown)
 
 
-def _fingerprint(item: Item) -> Hashable:
+def fingerprint(item: Item) -> Hashable:
     if isinstance(item, gpu.DeviceView):
         return item.dtype, item.shape, item.strides, "read-only" if item.readonly else "device"
     if isinstance(item, np.ndarray):
         return item.dtype, item.shape, item.strides, item.flags.num
+    if isinstance(item, Shaped):
+        return item
     # Dtypes compare equal whether or not a field is a weak float; their descriptions do not.
     return repr(item.dtype.descr) if isinstance(item, np.void) else type(item)
 
@@ -96,7 +98,9 @@ class Specialisation:
         self.binding = binding = Binding(kernel, items, native_only=self.native and not check)
         binding.check_writable(args, items)
         self.geometry = targets.geometry_of(settings, binding)
-        self._integers = Integers(analysis.static_integers(binding.compiled) if binding.compiled else frozenset())
+        self._integers = Integers(
+            analysis.static_integers(binding.compiled) if binding.compiled else frozenset()
+        )
         self._on_host = [n for n in binding.arrays if isinstance(items[n], np.ndarray) and items[n].size]
         self._on_device = [n for n in binding.arrays if isinstance(items[n], gpu.DeviceView)]
         self._reach = {n: _reach(items[n]) for n in binding.arrays}

@@ -154,6 +154,18 @@ class Kernel:
         function = edited_function(self.py_func, self.source, text)
         return Kernel(function, defines=self.defines, signatures=self.signatures, options=self.options)
 
+    def with_defines(self, defines: Mapping[str, object]) -> Kernel:
+        if not self.py_func:
+            raise CompileError(
+                "a macro cannot change once its source is compiled", hint="compile the text again"
+            )
+        return Kernel(
+            self.py_func,
+            defines=self.defines | dict(defines),
+            signatures=self.signatures,
+            options=self.options,
+        )
+
     def refresh(self) -> None:
         """Forgets what was compiled if a constant or a helper has changed since."""
         if self.definition.is_stale():
@@ -173,6 +185,8 @@ class Kernel:
     def positional(self, args: tuple[Any, ...], keywords: Mapping[str, Any] | None = None) -> tuple[Any, ...]:
         """One argument for each parameter, with keywords placed and a Python kernel's defaults filled in."""
         names = self.parameter_names
+        if not self.py_func:
+            args = cast("CppDefinition", self.definition).flatten(args)
         if len(args) == len(names) and not keywords:
             return args
         defaults = (self.py_func and self.py_func.__defaults__) or ()

@@ -113,7 +113,9 @@ class Launch:
             raise LaunchError(f"the budget is {budget!r}, and must be a number of seconds")
         binding, geometry, items = self._bind(args)
         fresh = checking.fresh_positions(args)
-        return checking.check(binding, geometry, items, fresh, budget=budget, sample=sample, progress=progress)
+        return checking.check(
+            binding, geometry, items, fresh, budget=budget, sample=sample, progress=progress
+        )
 
     def as_jax(
         self, outputs: str | Sequence[str] | None = None, max_trips: int | None = None
@@ -125,7 +127,11 @@ class Launch:
 
     def code(self, stage: str, *args: Any, arch: str | None = None) -> str:
         """The text of "ir", "tensor", "stablehlo", "cuda", "llvm", "ptx" or "gcn". It needs no GPU."""
-        return self.raised(*args).stablehlo if stage == "stablehlo" else str(self.listing(stage, *args, arch=arch))
+        return (
+            self.raised(*args).stablehlo
+            if stage == "stablehlo"
+            else str(self.listing(stage, *args, arch=arch))
+        )
 
     def listing(self, stage: str, *args: Any, arch: str | None = None) -> Listing:
         """As ``code``, with the source line that each line came from."""
@@ -228,7 +234,9 @@ class Launch:
         binding.check_aliasing(items)
         return binding, targets.geometry_of(self.settings, binding), items
 
-    def _describe(self, args: tuple[Any, ...], native_only: bool = False) -> tuple[Binding, Geometry, list[Item]]:
+    def _describe(
+        self, args: tuple[Any, ...], native_only: bool = False
+    ) -> tuple[Binding, Geometry, list[Item]]:
         items = self._items(args, describe)
         binding = Binding(self.kernel, items, native_only=native_only)
         return binding, targets.geometry_of(self.settings, binding), items
@@ -236,5 +244,9 @@ class Launch:
     def __repr__(self) -> str:
         fields = self.settings._asdict() | {"check": self.checks}
         usual = {"backend": "auto", "check": True}
-        shown = [f"{name}={value!r}" for name, value in fields.items() if value != usual.get(name, value and None)]
-        return f"<Launch of {self.kernel.name}: {', '.join(shown)}>" + (f"\n{self.tuning}" if self.tuning else "")
+        shown = [
+            f"{name}={value!r}" for name, value in fields.items() if value != usual.get(name, value and None)
+        ]
+        return f"<Launch of {self.kernel.name}: {', '.join(shown)}>" + (
+            f"\n{self.tuning}" if self.tuning else ""
+        )

@@ -99,7 +99,9 @@ def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
     if given == wanted:
         return make
     if given.kind == "c" and wanted.kind != "c":
-        raise LaunchError(f"argument `{name}` is complex, and the parameter is a {wanted}\nhelp: pass {name}.real")
+        raise LaunchError(
+            f"argument `{name}` is complex, and the parameter is a {wanted}\nhelp: pass {name}.real"
+        )
     if wanted.kind in "biu":
         if given.kind not in "biu":
             raise LaunchError(
@@ -144,7 +146,9 @@ def _struct_converter(name: str, given: DType, wanted: DType) -> Callable[[Any],
     def convert(value: Any) -> Any:
         data, result = np.asarray(value).tobytes(), np.zeros((), wanted)
         for source_offset, source, offset, target, convert_field in steps:
-            result.getfield(target, offset)[...] = convert_field(np.frombuffer(data, source, 1, source_offset)[0])
+            result.getfield(target, offset)[...] = convert_field(
+                np.frombuffer(data, source, 1, source_offset)[0]
+            )
         return result[()]
 
     return convert

@@ -32,7 +32,12 @@ class Settings(NamedTuple):
 
 
 def parse_settings(
-    grid: object, block: object, ndrange: object, shared_bytes: object, backend: Any, whole_blocks: bool = False
+    grid: object,
+    block: object,
+    ndrange: object,
+    shared_bytes: object,
+    backend: Any,
+    whole_blocks: bool = False,
 ) -> Settings:
     if not isinstance(backend, str) or backend not in BACKENDS:
         raise LaunchError(f"there is no back end called {backend!r}\nhelp: choose from {', '.join(BACKENDS)}")

@@ -29,7 +29,9 @@ def check_stage(stage: object) -> None:
         raise LaunchError(f"the stage comes first, and must be one of {', '.join(STAGES)}, not {what}")
 
 
-def listing(stage: str, binding: Binding, geometry: Geometry, items: Sequence[Item], arch: str | None) -> Listing:
+def listing(
+    stage: str, binding: Binding, geometry: Geometry, items: Sequence[Item], arch: str | None
+) -> Listing:
     if stage == "ir":
         return ir.listing(binding.program)
     if stage == "tensor":
@@ -52,14 +54,18 @@ def raised(binding: Binding, geometry: Geometry, items: Sequence[Item]) -> Raise
     return xla.raised(binding.program, geometry, binding.values(items))
 
 
-def config(settings: Settings, binding: Binding, items: Sequence[Item], name: str | None) -> occupancy.LaunchConfig:
+def config(
+    settings: Settings, binding: Binding, items: Sequence[Item], name: str | None
+) -> occupancy.LaunchConfig:
     target = (name is None and targets.local_gpu()) or gpus.find_gpu(name)
     geometry = targets.geometry_of(settings, binding, target)
     resources = None
     if arch := _nvrtc_architecture(target.arch):
         try:
             values = binding.values(items)
-            binary = gpu.precompile(binding.compiled, geometry, values, binding.native, binding.kernel.options, arch)
+            binary = gpu.precompile(
+                binding.compiled, geometry, values, binding.native, binding.kernel.options, arch
+            )
             resources = occupancy.Resources(binary.registers, binary.shared_bytes)
         except (BackendError, CompileError):
             if binding.compiled is None:

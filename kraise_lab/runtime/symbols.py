@@ -45,10 +45,19 @@ class Symbols(Mapping[str, Any]):
         except (TypeError, ValueError, OverflowError) as error:
             raise LaunchError(f"cannot set `{name}`, which holds {symbol.dtype}: {error}") from None
         if given.size > memory.size:
-            raise LaunchError(f"`{name}` holds {math.prod(symbol.shape)} elements, and {given.size} were given")
+            raise LaunchError(
+                f"`{name}` holds {math.prod(symbol.shape)} elements, and {given.size} were given"
+            )
         if given.ndim > 1 and len(symbol.shape) > 1 and given.shape[1:] != symbol.shape[1:]:
             raise LaunchError(f"`{name}` has the shape {symbol.shape}, and the array given has {given.shape}")
         memory[: given.size if given.ndim else None] = given.reshape(-1)
+
+    def copy_from(self, other: Symbols) -> None:
+        """Takes the values of the variables that both declare alike."""
+        for name, theirs in other._memory.items():
+            ours = self.memory(name) if name in self._declared else None
+            if ours is not None and (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape):
+                ours[...] = theirs
 
     def _symbol(self, name: str) -> Symbol:
         matches = [symbol for full, symbol in self._declared.items() if full.endswith(f"::{name}")]
@@ -76,7 +85,7 @@ def _converted(value: Any, dtype: DType) -> Array:
             return _converted(value, elements.pop()).reshape(-1).view(dtype)
         return np.array(value, dtype)
     given = np.asarray(value)
-    if given.dtype not in scalars.NUMBER_DTYPES and given.dtype.kind not in "iuf" or given.dtype.kind == "c":
+    if (given.dtype not in scalars.NUMBER_DTYPES and given.dtype.kind not in "iuf") or given.dtype.kind == "c":
         raise TypeError(f"{given.dtype} is not a real number")
     with np.errstate(all="ignore"):
         result: Array = given.astype(dtype, order="C")

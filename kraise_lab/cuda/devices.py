@@ -1,0 +1,170 @@
+"""The one device that kernels run on: the GPU if there is one, and otherwise a simulated GPU."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+from kraise_lab.cuda import omissions
+from kraise_lab.errors import BackendError
+from kraise_lab.ir.ops import WARP_SIZE
+from kraise_lab.native import gpus as limits
+from kraise_lab.runtime import gpu, targets
+
+_SIMULATED_MEMORY = 80 << 30
+
+
+class MemoryInfo(NamedTuple):
+    free: int
+    total: int
+
+
+class Device:
+    """With Numba's names for the driver's attributes. A simulated device has those of the default GPU."""
+
+    id = 0
+
+    def __init__(self) -> None:
+        found = targets.local_gpu()
+        model = found or limits.DEFAULT_GPU
+        self.simulated = found is None
+        self.name = _Name(f"Simulated {model.name}" if self.simulated else model.name)
+        self.compute_capability = model.capability
+        self.COMPUTE_CAPABILITY_MAJOR, self.COMPUTE_CAPABILITY_MINOR = model.capability
+        self.WARP_SIZE = WARP_SIZE
+        self.MAX_THREADS_PER_BLOCK = limits.MAX_THREADS_PER_BLOCK
+        self.MAX_BLOCK_DIM_X, self.MAX_BLOCK_DIM_Y, self.MAX_BLOCK_DIM_Z = limits.MAX_BLOCK
+        self.MAX_GRID_DIM_X, self.MAX_GRID_DIM_Y, self.MAX_GRID_DIM_Z = limits.MAX_GRID
+        self.MULTIPROCESSOR_COUNT = model.multiprocessors
+        self.MAX_THREADS_PER_MULTI_PROCESSOR = self.MAX_THREADS_PER_MULTIPROCESSOR = model.threads_per_sm
+        self.MAX_BLOCKS_PER_MULTIPROCESSOR = model.blocks_per_sm
+        self.MAX_SHARED_MEMORY_PER_MULTIPROCESSOR = model.shared_per_sm
+        self.MAX_SHARED_MEMORY_PER_BLOCK = limits.MAX_STATIC_SHARED
+        self.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = model.shared_per_block
+        self.MAX_REGISTERS_PER_BLOCK = self.MAX_REGISTERS_PER_MULTIPROCESSOR = model.registers_per_sm
+        self.TOTAL_CONSTANT_MEMORY = limits.MAX_CONSTANT
+        self.COOPERATIVE_LAUNCH = 1
+        self.supports_float16 = True
+
+    def reset(self) -> None:
+        """Waits for the device. Memory is freed when its last array goes."""
+        synchronize()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        raise omissions.missing("device", name, vars(self))
+
+    def __repr__(self) -> str:
+        return f"<CUDA device {self.id} {self.name!r}>"
+
+
+class _Name(str):
+    """Older versions of Numba give bytes, so programs call ``decode`` on it."""
+
+    def decode(self, *_: str) -> str:
+        return str(self)
+
+
+class Context:
+    @property
+    def device(self) -> Device:
+        return Device()
+
+    def synchronize(self) -> None:
+        synchronize()
+
+    reset = synchronize
+
+    def get_memory_info(self) -> MemoryInfo:
+        if gpu.available():
+            return MemoryInfo(*gpu.memory_info())
+        return MemoryInfo(_SIMULATED_MEMORY, _SIMULATED_MEMORY)
+
+    def __getattr__(self, name: str) -> Any:
+        raise omissions.missing("context", name, ("device", "synchronize", "reset", "get_memory_info"))
+
+
+class _DeviceList:
+    """``cuda.gpus``. Making it must not start the driver, as importing makes it."""
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[Device]:
+        yield Device()
+
+    def __getitem__(self, number: int) -> Device:
+        return select_device(number)
+
+    @property
+    def current(self) -> Device:
+        return Device()
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+gpus = _DeviceList()
+
+
+def is_available() -> bool:
+    """Always true, as kernels run on any machine. ``get_current_device().simulated`` says if there is no GPU."""
+    return True
+
+
+def is_float16_supported() -> bool:
+    return True
+
+
+def get_current_device() -> Device:
+    return Device()
+
+
+def list_devices() -> _DeviceList:
+    return gpus
+
+
+def select_device(device_id: int) -> Device:
+    if device_id != 0:
+        raise BackendError(
+            f"there is no device {device_id!r}: kraise_lab uses one device, whose number is 0\n"
+            "help: choose among GPUs by setting CUDA_VISIBLE_DEVICES before Python starts"
+        )
+    return Device()
+
+
+def current_context(devnum: int | None = None) -> Context:
+    select_device(devnum or 0)
+    return Context()
+
+
+def detect() -> bool:
+    device = Device()
+    print("Found 1 CUDA device")
+    print(
+        f"id {device.id}: {device.name}, compute capability {'.'.join(map(str, device.compute_capability))}"
+    )
+    if device.simulated:
+        print(f"Kernels run through XLA: {gpu.missing()}")
+    return True
+
+
+def synchronize() -> None:
+    if gpu.available():
+        gpu.synchronize()
+
+
+def close() -> None:
+    """Waits for the device, which stays usable: other libraries in the process share its context."""
+    synchronize()
+
+
+def defer_cleanup() -> contextlib.nullcontext[None]:
+    """Freeing memory never waits for the device here, so there is nothing to put off."""
+    return contextlib.nullcontext()

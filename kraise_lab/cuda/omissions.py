@@ -1,0 +1,42 @@
+"""What Numba has and we leave out, each with what to use instead."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+from kraise_lab.errors import KraiseError
+
+_PROFILER = "launch.profile(*args) counts memory traffic on any machine"
+_LINKING = "write the function in Python, or the whole kernel in CUDA C++ with kl.load"
+_HOST_CODE = "use NumPy or jax.numpy for whole arrays, or write a kernel and launch it with forall(n)"
+_DRIVER = "use cuda.core or CuPy beside kraise_lab; their arrays and streams are taken as they are"
+
+INSTEAD = {
+    **dict.fromkeys(
+        ("cuda.compile", "cuda.compile_ptx", "cuda.compile_ptx_for_current_device", "cuda.compile_all"),
+        'launch.code("ptx", *args) gives the PTX of a kernel',
+    ),
+    **dict.fromkeys(("cuda.profiling", "cuda.profile_start", "cuda.profile_stop"), _PROFILER),
+    **dict.fromkeys(("cuda.declare_device", "cuda.CUSource", "cuda.PTXSource", "numba.extending"), _LINKING),
+    **dict.fromkeys(("numba.vectorize", "numba.guvectorize", "numba.stencil"), _HOST_CODE),
+    **dict.fromkeys(
+        ("cuda.cudadrv", "cuda.driver", "cuda.runtime", "cuda.open_ipc_array", "cuda.set_memory_manager"),
+        _DRIVER,
+    ),
+    **dict.fromkeys(
+        ("cuda.In", "cuda.Out", "cuda.InOut"), "pass the array: only what is written is copied back"
+    ),
+}
+
+
+class MissingName(KraiseError, AttributeError):
+    """It is an AttributeError too, so that ``hasattr`` works."""
+
+
+def missing(module: str, name: str, offered: Iterable[str]) -> MissingName:
+    if instead := INSTEAD.get(f"{module}.{name}"):
+        return MissingName(f"kraise_lab leaves out Numba's {module}.{name}\nhelp: {instead}")
+    close = difflib.get_close_matches(name, list(offered), n=1)
+    hint = f"did you mean {module}.{close[0]}?" if close else "docs/numba.md lists what is here"
+    return MissingName(f"kraise_lab has no {module}.{name}\nhelp: {hint}")

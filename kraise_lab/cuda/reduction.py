@@ -1,0 +1,60 @@
+"""``cuda.reduce``."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.cuda.decorator import jit
+from kraise_lab.cuda.memory import device_array, to_device
+from kraise_lab.errors import LaunchError
+from kraise_lab.language import block_reduce
+from kraise_lab.language import device as cuda
+from kraise_lab.runtime.kernel import Kernel
+
+_BLOCK = 256
+
+
+class Reduce:
+    """Combines the elements of a 1-D array with an associative function of two arguments."""
+
+    def __init__(self, functor: Any) -> None:
+        combine = jit(functor, device=True)
+
+        def reduce_blocks(partials: Any, values: Any) -> None:
+            total = block_reduce(values[cuda.grid(1)], combine)
+            if cuda.threadIdx.x == 0:
+                partials[cuda.blockIdx.x] = total
+
+        def finish(result: Any, partials: Any, first: Any) -> None:
+            result[0] = combine(first, partials[0])
+
+        self._reduce_blocks: Kernel = jit(reduce_blocks)
+        self._finish: Kernel = jit(finish)
+
+    def __call__(
+        self, arr: Any, size: int | None = None, res: Any = None, init: Any = 0, stream: object = 0
+    ) -> Any:
+        """Returns the result, or leaves it in ``res[0]``. As in Numba, ``init`` takes part in it."""
+        values = to_device(arr, stream)
+        if values.ndim != 1:
+            raise LaunchError(
+                f"cuda.reduce takes a 1-D array, and got {values.ndim}-D\nhelp: pass arr.ravel()"
+            )
+        values, first = values[:size], np.asarray(init).astype(values.dtype)[()]
+        if not values.size:
+            if res is None:
+                return first
+            res[0] = first
+            return None
+        while values.size > 1:
+            partials = device_array(-(-values.size // _BLOCK), values.dtype)
+            self._reduce_blocks.launch(ndrange=values.size, block=_BLOCK, stream=stream)(partials, values)
+            values = partials
+        result = device_array(1, values.dtype) if res is None else res
+        self._finish[1, 1, stream](result, values, first)
+        return result.copy_to_host(stream=stream)[0] if res is None else None
+
+
+reduce = Reduce

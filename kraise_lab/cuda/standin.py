@@ -1,0 +1,64 @@
+"""What ``import numba`` gives inside source text. It never enters ``sys.modules``."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from kraise_lab import cuda
+from kraise_lab.cuda import omissions
+from kraise_lab.language import NumberType, dtypes
+from kraise_lab.language.signatures import NUMBER_TYPES
+
+_PACKAGES = ("numba", "numba_cuda", "numba_cuda_mlir")
+
+
+class NumbaPerformanceWarning(Warning):
+    """Programs import it only to silence it."""
+
+
+def _host_jit(function: Any = None, *_: Any, **__: Any) -> Any:
+    """Kernels inline plain functions, and the host runs them as Python."""
+    return function if isinstance(function, FunctionType) else _host_jit
+
+
+def _from_dtype(dtype: Any) -> NumberType:
+    return NUMBER_TYPES.get(np.dtype(dtype).name) or NumberType(str(dtype), np.dtype(dtype))
+
+
+def _module(name: str, **members: object) -> ModuleType:
+    def missing(attribute: str) -> None:
+        raise omissions.missing(name, attribute, members)
+
+    module = ModuleType(name)
+    vars(module).update(members, __all__=list(members), __getattr__=missing)
+    return module
+
+
+@functools.cache
+def modules() -> Mapping[str, ModuleType]:
+    """By the full name that source text imports."""
+    numbers = {name: getattr(dtypes, name) for name in dtypes.__all__}
+    types = _module("numba.types", **numbers)
+    errors = _module("numba.core.errors", NumbaPerformanceWarning=NumbaPerformanceWarning)
+    core = _module("numba.core", types=types, errors=errors)
+    numba = _module(
+        "numba",
+        **numbers,
+        cuda=cuda,
+        types=types,
+        core=core,
+        jit=_host_jit,
+        njit=_host_jit,
+        prange=range,
+        from_dtype=_from_dtype,
+        config=SimpleNamespace(),
+        NumbaPerformanceWarning=NumbaPerformanceWarning,
+    )
+    inner = {"": numba, ".cuda": cuda, ".types": types, ".cuda.types": types}
+    inner |= {".core": core, ".core.types": types, ".core.errors": errors}
+    return {package + suffix: module for package in _PACKAGES for suffix, module in inner.items()}

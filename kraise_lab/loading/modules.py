@@ -1,0 +1,195 @@
+"""One file or cell, and the kernels in it."""
+
+from __future__ import annotations
+
+import abc
+import difflib
+import math
+import os
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import kraise_lab
+from kraise_lab import cuda
+from kraise_lab.cuda import standin
+from kraise_lab.errors import CompileError, Language, Source
+from kraise_lab.language import Const, block_reduce, block_scan, dtypes, warp_reduce
+from kraise_lab.loading.text import detect_language, language_named, normalise
+from kraise_lab.runtime import gpu
+from kraise_lab.runtime.kernel import FRONT_END_LOCK, Kernel
+from kraise_lab.runtime.symbols import Symbols
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# Not Numba's short aliases: `i1` or `double` would hide a misspelt variable.
+_WITHOUT_IMPORT: dict[str, object] = {
+    **{name: getattr(dtypes, name) for name in dtypes.__all__ if getattr(dtypes, name).name == name},
+    "bool_": dtypes.boolean,
+    "math": math,
+    "np": np,
+    "kl": kraise_lab,
+    "Const": Const,
+    "block_reduce": block_reduce,
+    "block_scan": block_scan,
+    "warp_reduce": warp_reduce,
+}
+
+
+class Module(abc.ABC):
+    source: Source
+    kernel_names: tuple[str, ...]
+
+    @property
+    def language(self) -> Language:
+        return self.source.language
+
+    @abc.abstractmethod
+    def kernel(self, name: str | None = None) -> Kernel:
+        """With no name, the only kernel."""
+
+    @abc.abstractmethod
+    def bindings(self) -> dict[str, Any]:
+        """What a cell binds in the notebook: its kernels, and the functions that it defines."""
+
+
+def compile_module(
+    text: str,
+    *,
+    filename: str = "<kernel>",
+    lang: str | None = None,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: PathLike | Iterable[PathLike] | None = (),
+    namespace: Mapping[str, Any] | None = None,
+) -> Module:
+    """Python source is executed. It sees ``namespace`` as it is at each launch, and never changes it."""
+    text = normalise(text)
+    source = Source(filename, text, detect_language(text) if lang is None else language_named(lang))
+    if source.language == "python":
+        return _PythonModule(source, checked_defines(defines), {} if namespace is None else namespace)
+    return _CppModule(source, checked_defines(defines), _folders(include_dirs))
+
+
+def checked_defines(defines: object) -> dict[str, object]:
+    if defines is None:
+        return {}
+    if not isinstance(defines, Mapping) or not all(
+        isinstance(name, str) and name.isidentifier() for name in defines
+    ):
+        raise CompileError("`defines` must map names to values", hint='write defines={"TILE": 16}')
+    return dict(defines)
+
+
+def _folders(given: Any) -> tuple[Path, ...]:
+    try:
+        paths = [given] if isinstance(given, str | os.PathLike) else given or ()
+        return tuple(Path(path).expanduser().absolute() for path in paths)
+    except (TypeError, RuntimeError):
+        raise CompileError("`include_dirs` must be a list of folders") from None
+
+
+class _PythonModule(Module):
+    def __init__(self, source: Source, defines: dict[str, object], namespace: Mapping[str, Any]) -> None:
+        from kraise_lab.frontend import python
+
+        self.source = source
+        # A notebook's own `cuda` may be Numba's, PyTorch's or NVIDIA's.
+        around = ChainMap({"cuda": cuda}, namespace, _WITHOUT_IMPORT)  # type: ignore[arg-type]
+        self._globals = python.execute(source, around, standin.modules(), defines)
+        self._functions = {
+            name: found for name, found in self._globals.items() if self._is_defined_here(found)
+        }
+        decorated = [name for name, found in self._functions.items() if isinstance(found, Kernel)]
+        # Beside decorated kernels, a function that nothing calls is host code, unless it asks where it runs.
+        undecorated = [
+            name
+            for name in python.kernel_names(self._globals)
+            if isinstance(found := self._functions.get(name), FunctionType)
+            and (not decorated or _uses_device_names(found))
+        ]
+        self.kernel_names = tuple(name for name in self._functions if name in decorated + undecorated)
+        self._kernels: dict[str, Kernel] = {}
+
+    def _is_defined_here(self, found: object) -> bool:
+        function = found if isinstance(found, FunctionType) else _wrapped_function(found)
+        return function is not None and function.__globals__ is self._globals
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        name = self._only_name() if name is None else name
+        if name not in self._kernels:
+            found = self._globals.get(name)
+            if isinstance(found, cuda.DeviceFunction):
+                hint = "call it from a kernel, or remove device=True"
+                raise CompileError(f"`{name}` is a device function, which cannot be launched", hint=hint)
+            if not isinstance(found, Kernel | FunctionType):
+                close = difflib.get_close_matches(name, list(self._functions), n=1)
+                hint = f"did you mean `{close[0]}`?" if close else self._contents()
+                raise CompileError(f"the source has no kernel called `{name}`", hint=hint)
+            self._kernels[name] = found if isinstance(found, Kernel) else Kernel(found)
+        return self._kernels[name]
+
+    def _only_name(self) -> str:
+        # One kernel may go by several names. And a lone function is meant as the kernel, whatever is wrong with it.
+        names = self.kernel_names or [
+            name for name, found in self._functions.items() if isinstance(found, FunctionType)
+        ]
+        if len({id(self._globals[name]) for name in names}) == 1:
+            return names[0]
+        if self.kernel_names:
+            raise CompileError(
+                "the source has several kernels, so name the one to use", hint=self._contents()
+            )
+        raise CompileError("the source has no kernel", hint=self._contents())
+
+    def _contents(self) -> str:
+        if self.kernel_names:
+            return f"its kernels are {', '.join(self.kernel_names)}"
+        return "a kernel is a function that writes its results into arrays, and returns nothing"
+
+    def bindings(self) -> dict[str, Any]:
+        return self._functions | {name: self.kernel(name) for name in self.kernel_names}
+
+
+def _wrapped_function(found: object) -> FunctionType | None:
+    return found.py_func if isinstance(found, Kernel | cuda.DeviceFunction) else None
+
+
+def _uses_device_names(function: FunctionType) -> bool:
+    return not {"threadIdx", "blockIdx", "grid", "laneid", "atomic"}.isdisjoint(function.__code__.co_names)
+
+
+class _CppModule(Module):
+    def __init__(self, source: Source, defines: dict[str, object], include_dirs: tuple[Path, ...]) -> None:
+        from kraise_lab.frontend import cpp
+
+        self.source = source
+        self._defines = defines
+        self._include_dirs = include_dirs
+        with FRONT_END_LOCK:
+            self._unit = cpp.parse(source, include_dirs, defines)
+        self.kernel_names = self._unit.names
+        self._symbols = Symbols(self._unit.symbols)
+        self._kernels: dict[str | None, Kernel] = {}
+
+    def kernel(self, name: str | None = None) -> Kernel:
+        if name not in self._kernels:
+            with FRONT_END_LOCK:
+                definition = self._unit.kernel(name)
+            bounds = definition.launch_bounds
+            options = gpu.Options(launch_bounds=(bounds,) if bounds else None)
+            self._kernels[name] = kernel = Kernel(definition, options=options, symbols=self._symbols)
+            kernel.recompile = lambda text: self._edited(text).kernel(name)
+        return self._kernels[name]
+
+    def _edited(self, text: str) -> _CppModule:
+        source = Source(self.source.name, normalise(text), "cuda")
+        edited = _CppModule(source, self._defines, self._include_dirs)
+        edited._symbols.copy_from(self._symbols)
+        return edited
+
+    def bindings(self) -> dict[str, Any]:
+        return {name.rpartition("::")[2]: self.kernel(name) for name in self.kernel_names}

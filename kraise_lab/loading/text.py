@@ -1,0 +1,94 @@
+"""Source text as people save and paste it."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import re
+import tokenize
+from pathlib import Path
+
+from kraise_lab.errors import CompileError, Language
+
+MAX_SOURCE = 4_000_000
+"""In characters."""
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),  # It starts with UTF-16's mark, so it comes first.
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_NAMES: dict[str, Language] = {
+    **dict.fromkeys(("python", "py", "numba"), "python"),
+    **dict.fromkeys(("cuda", "cu", "cuh", "c++", "cpp", "cc", "cxx", "c", "h", "hpp"), "cuda"),
+}
+_PYTHON_LINE = re.compile(
+    r"^[^\S\n]*(def\s+\w+\s*\(|@\w[\w.]*\s*($|\(|#)|import [\w.]+\s*($|,|#|as )|from [\w.]+ import )",
+    re.MULTILINE,
+)
+_CPP_COMMENT = re.compile(r"^[^\S\n]*/\*.*?(\*/|\Z)", re.MULTILINE | re.DOTALL)
+_CPP_SIGN = re.compile(
+    r"__global__|__device__|^[^\S\n]*#[^\S\n]*(include|define)\b|[;{][^\S\n]*$", re.MULTILINE
+)
+
+
+def read_file(path: Path) -> str:
+    most = 4 * MAX_SOURCE + 4  # Enough for any encoding to be over the limit, even if the file never ends.
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(most))
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        is_text = "\n" in os.fspath(path)
+        hint = "kl.load takes a file's name, and kl.compile takes its text" if is_text else None
+        raise CompileError(f"cannot read {'that file' if is_text else path}: {reason}", hint=hint) from None
+
+
+def decode(data: bytes) -> str:
+    """By the byte-order mark or a Python coding line; else as UTF-8; else as Windows saves Western text."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "replace")
+    start = data[:256]
+    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
+        if high_bytes.count(0) > len(start) // 4:
+            return data.decode(encoding, "replace")
+    try:
+        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    except (SyntaxError, UnicodeError, LookupError):
+        pass
+    for encoding in ("utf-8", "cp1252"):
+        try:
+            return data.decode(encoding)
+        except UnicodeError:
+            continue
+    return data.decode("latin-1")
+
+
+def normalise(text: str) -> str:
+    """Every line keeps its number."""
+    if len(text) > MAX_SOURCE:
+        raise CompileError(
+            f"the source is over the limit of {MAX_SOURCE:,} characters",
+            hint="pass large tables as array arguments",
+        )
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)  # No compiler can be handed half a character.
+
+
+def detect_language(text: str) -> Language:
+    if _PYTHON_LINE.search(_CPP_COMMENT.sub("", text)):
+        return "python"
+    return "cuda" if _CPP_SIGN.search(text) else "python"
+
+
+def language_named(name: object) -> Language:
+    if not isinstance(name, str) or name.lower() not in _NAMES:
+        raise CompileError(f"there is no language called {name!r}", hint='choose "python" or "cuda"')
+    return _NAMES[name.lower()]
+
+
+def language_of_file(path: Path) -> Language | None:
+    return _NAMES.get(path.suffix.lower().removeprefix("."))

@@ -1,0 +1,236 @@
+"""A launch as a pure function of JAX arrays."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from kraise_lab import analysis
+from kraise_lab.cache import Recent
+from kraise_lab.errors import LaunchError
+from kraise_lab.runtime import checking, gpu, targets, xla
+from kraise_lab.runtime.arguments import Item, Shaped, accept, describe, is_jax, is_tracer, on_host
+from kraise_lab.runtime.arrays import DeviceArray
+from kraise_lab.runtime.binding import Binding
+from kraise_lab.runtime.executor import fingerprint
+from kraise_lab.runtime.integers import Integers
+from kraise_lab.runtime.settings import Settings
+
+if TYPE_CHECKING:
+    from kraise_lab.runtime.kernel import Kernel
+
+_CALLS_KEPT = 1024
+
+
+def pure_function(
+    kernel: Kernel,
+    settings: Settings,
+    check: bool,
+    outputs: str | Sequence[str] | None,
+    max_trips: int | None,
+) -> Callable[..., Any]:
+    wanted = _output_positions(kernel, outputs)
+    bound = _trip_bound(max_trips)
+    native = settings.backend == "cuda"
+    if native:
+        targets.require_gpu()
+    else:
+        settings = settings._replace(backend="xla")
+
+    def function(*args: Any, **keywords: Any) -> Any:
+        args = tuple(map(_canonical, kernel.parameter_names, kernel.positional(args, keywords)))
+        call = _specialised(kernel, settings, args)
+        positions = call.binding.written if wanted is None else call.arrays_at(wanted)
+        if check:
+            call.check(args)
+        results = call.apply(args, native, bound)
+        chosen = tuple(jnp.reshape(results.get(n, args[n]), jnp.shape(args[n])) for n in positions)
+        return chosen[0] if isinstance(outputs, str) else chosen
+
+    function.__name__ = function.__qualname__ = kernel.name
+    function.__doc__ = kernel.__doc__
+    # With the parameters' names, jit's static_argnames works.
+    function.__signature__ = _signature(kernel)  # type: ignore[attr-defined]
+    return function
+
+
+def _signature(kernel: Kernel) -> inspect.Signature | None:
+    if kernel.py_func:
+        return inspect.signature(kernel.py_func)
+    try:
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        return inspect.Signature([inspect.Parameter(name, kind) for name in kernel.parameter_names])
+    except ValueError:  # C++ allows names that Python does not, such as `in` and `lambda`.
+        return None
+
+
+def _output_positions(kernel: Kernel, outputs: object) -> tuple[int, ...] | None:
+    if outputs is None:
+        return None
+    names = outputs if isinstance(outputs, tuple | list) else [outputs]
+    for name in names:
+        if not isinstance(name, str) or name not in kernel.parameter_names:
+            close = difflib.get_close_matches(str(name), kernel.parameter_names, n=1)
+            raise LaunchError(
+                f"`outputs` takes names of parameters, and {name!r} is not one of "
+                f"{kernel.name}({', '.join(kernel.parameter_names)})"
+                + (f"\nhelp: did you mean {close[0]!r}?" if close else "")
+            )
+    return tuple(map(kernel.parameter_names.index, names))
+
+
+def _trip_bound(max_trips: Any) -> int | None:
+    if max_trips is None:
+        return None
+    if isinstance(max_trips, bool) or not isinstance(max_trips, int | np.integer) or max_trips < 0:
+        raise LaunchError(f"max_trips is {max_trips!r}, and must be an integer from 0 up")
+    return operator.index(max_trips)
+
+
+def _canonical(name: str, value: Any) -> Any:
+    """Arrays take the dtypes that ``jax.jit`` would give them, so that a call means the same with or without it."""
+    if is_jax(value) or (isinstance(value, tuple) and any(map(is_tracer, _flat(value)))):
+        return value
+    item = accept(name, value)
+    if isinstance(item, gpu.DeviceView):
+        item = on_host([item])[0]
+    if not isinstance(item, np.ndarray | np.inexact):
+        return item
+    if item.dtype.kind in "OSUMm" or item.dtype.fields is not None:
+        raise LaunchError(
+            f"argument `{name}` has the dtype {item.dtype}, which JAX's arrays cannot have\n"
+            "help: pass an array of plain numbers"
+        )
+    dtype = jax.dtypes.canonicalize_dtype(item.dtype.newbyteorder("="))
+    with np.errstate(over="ignore"):
+        narrowed = item.astype(dtype, copy=isinstance(value, DeviceArray))
+    if dtype.itemsize < item.itemsize and not _survives(item, narrowed):
+        raise LaunchError(
+            f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and JAX is in 32-bit mode\n"
+            'help: call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
+        )
+    return narrowed
+
+
+def _survives(wide: Any, narrowed: Any) -> bool:
+    if wide.dtype.kind in "iu":
+        return np.array_equal(wide, narrowed)
+    return np.array_equal(np.isfinite(wide), np.isfinite(narrowed))
+
+
+def _flat(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple):
+        for part in value:
+            yield from _flat(part)
+    else:
+        yield value
+
+
+def _is_traced(value: Any) -> bool:
+    return any(map(is_tracer, _flat(value)))
+
+
+def _described(name: str, value: Any) -> Item:
+    """Only a scalar keeps its value: it may be compiled in."""
+    if getattr(value, "ndim", 0):
+        return Shaped(tuple(value.shape), np.dtype(value.dtype))
+    return describe(name, value) if _is_traced(value) else on_host([accept(name, value)])[0]
+
+
+def _specialised(kernel: Kernel, settings: Settings, args: Sequence[Any]) -> _Call:
+    items = list(map(_described, kernel.parameter_names, args))
+    key = (_Call, settings, *map(fingerprint, items))
+    kernel.refresh()
+    with kernel.lock:
+        call: _Call = kernel.specialisations.get(key) or _Call(kernel, settings, items)
+        kernel.specialisations[key] = call
+    return call
+
+
+class _Call:
+    """The function on arguments of fixed types and shapes."""
+
+    def __init__(self, kernel: Kernel, settings: Settings, items: Sequence[Item]) -> None:
+        self.settings = settings
+        self.binding = Binding(kernel, items)
+        self.geometry = targets.geometry_of(settings, self.binding)
+        self._integers = Integers(analysis.static_integers(self.binding.program))
+        self._checked: Recent[Hashable, bool] = Recent(_CALLS_KEPT)
+
+    def arrays_at(self, positions: tuple[int, ...]) -> tuple[int, ...]:
+        for position in positions:
+            if position not in self.binding.arrays:
+                name = self.binding.parameters[position].name
+                raise LaunchError(f"`outputs` names `{name}`, which is a scalar: a kernel writes only arrays")
+        return positions
+
+    def check(self, args: Sequence[Any]) -> None:
+        if self.settings.is_empty:
+            return
+        unknown = frozenset(position for position, arg in enumerate(args) if _is_traced(arg))
+        values = self.binding.values(self._items(args))
+        with self.binding.kernel.lock:
+            self._integers.observe(values)
+            key = (unknown, self._integers.to_check(values))
+        if self._checked.get(key):
+            return
+        # Data that other processes hold is as unknown as data that is being traced.
+        unknown |= {n for n, arg in enumerate(args) if is_jax(arg) and n not in unknown and not _is_here(arg)}
+        items = [
+            _made_up(item)
+            if position in unknown
+            else _private(arg)
+            if position in self.binding.arrays
+            else item
+            for position, (arg, item) in enumerate(zip(args, self._items(args), strict=True))
+        ]
+        checking.check_before_running(self.binding, self.geometry, items, unknown=unknown)
+        self._checked[key] = True
+
+    def apply(self, args: Sequence[Any], native: bool, max_trips: int | None) -> dict[int, jax.Array]:
+        if self.settings.is_empty:
+            return {}
+        binding = self.binding
+        values = binding.values(self._items(args))
+        for position, (arg, parameter) in enumerate(zip(args, binding.parameters, strict=True)):
+            if parameter.is_array:
+                is_pointer = binding.kernel.language == "cuda"
+                values[position] = jnp.reshape(arg, math.prod(arg.shape)) if is_pointer else jnp.asarray(arg)
+            elif _is_traced(arg):
+                values[position] = _traced_scalar(arg, parameter.dtype)
+        if native:
+            from kraise_lab.runtime.gpu import in_jax
+
+            options = binding.kernel.options
+            return in_jax.apply(binding.program, self.geometry, values, binding.native, options, max_trips)
+        return xla.apply(binding.program, self.geometry, values, max_trips)
+
+    def _items(self, args: Sequence[Any]) -> list[Item]:
+        return list(map(_described, self.binding.kernel.parameter_names, args))
+
+
+def _is_here(array: jax.Array) -> bool:
+    return array.is_fully_addressable
+
+
+def _made_up(item: Shaped) -> Any:
+    return np.zeros(item.shape, item.dtype)
+
+
+def _private(array: Any) -> Any:
+    """The arguments of a pure function never alias, so the checker must not see them overlap."""
+    return np.array(array, order="C")
+
+
+def _traced_scalar(value: Any, dtype: np.dtype[Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_flat(value))
+    return value.astype(dtype) if jax.dtypes.canonicalize_dtype(dtype) == dtype else value

@@ -1,0 +1,113 @@
+"""Checking a launch again for each of many sizes, to find the smallest that fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from kraise_lab.errors import LaunchError
+from kraise_lab.runtime.launch import Launch
+
+if TYPE_CHECKING:
+    from kraise_lab.check import Report
+    from kraise_lab.check.expect import Comparison
+
+Case: TypeAlias = tuple[Launch, Sequence[Any]] | tuple[Launch, Sequence[Any], Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One value of a sweep. A launch that was refused has no report."""
+
+    value: Any
+    report: Report | None
+    comparisons: tuple[Comparison, ...] = ()
+    refusal: LaunchError | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.report is None or bool(self.report.errors) or not all(c.ok for c in self.comparisons)
+
+    @property
+    def ok(self) -> bool:
+        """A partial check has neither failed nor passed."""
+        return not self.failed and self.report is not None and self.report.ok
+
+    @property
+    def summary(self) -> str:
+        if self.report is None:
+            return str(self.refusal)
+        return "\n".join([str(self.report), *(c.summary for c in self.comparisons if not c.ok)])
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    trials: tuple[Trial, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(trial.ok for trial in self.trials)
+
+    @property
+    def failures(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.failed]
+
+    @property
+    def smallest_failure(self) -> Trial | None:
+        """The first, where the values have no order."""
+        try:
+            return min(self.failures, key=lambda trial: trial.value, default=None)
+        except (TypeError, ValueError):
+            return self.failures[0]
+
+    def __repr__(self) -> str:
+        count = len(self.trials)
+        if smallest := self.smallest_failure:
+            heading = f"{len(self.failures)} of {count} values fail; the smallest is {smallest.value!r}"
+            return f"{heading}\n\n{smallest.summary}"
+        if partial := sum(not trial.ok for trial in self.trials):
+            return f"nothing found, but {partial} of {count} values were checked only in part"
+        return f"all {count} values pass"
+
+
+def sweep(launch_for: Callable[[Any], Case], values: Iterable[Any], budget: float | None = None) -> Sweep:
+    """``launch_for(value)`` gives a launch, its arguments and, if wanted, the expected arrays by name.
+
+    ``budget`` is in seconds for each value. Results come from the simulator, and no argument changes.
+    """
+    trials = tuple(trial(launch_for, value, budget) for value in values)
+    if not trials:
+        raise LaunchError("the sweep has no values, so it would check nothing")
+    return Sweep(trials)
+
+
+def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = None) -> Trial:
+    try:
+        case: Any = launch_for(value)
+    except LaunchError as refusal:
+        return Trial(value, None, refusal=refusal)
+    if not (isinstance(case, tuple) and len(case) in (2, 3) and isinstance(case[0], Launch)):
+        raise LaunchError(
+            "the function that is swept must return a launch and its arguments\n"
+            "help: as in lambda n: (kernel[(n + 31) // 32, 32], [np.zeros(n), np.ones(n)])"
+        )
+    launch, args, expected = (*case, {})[:3]
+    try:
+        report = launch.check(*args, budget=budget)
+    except LaunchError as refusal:
+        return Trial(value, None, refusal=refusal)
+    return Trial(value, report, compare_results(launch, args, expected) if expected and report.ok else ())
+
+
+def compare_results(
+    launch: Launch, args: Sequence[Any], expected: Mapping[str, Any]
+) -> tuple[Comparison, ...]:
+    from kraise_lab.check.expect import compare
+
+    names = launch.kernel.parameter_names
+    for name in expected:
+        if name not in names:
+            raise LaunchError(f"`{name}` is not a parameter of {launch.kernel.name}({', '.join(names)})")
+    results = dict(zip(names, launch.simulate(*args).values, strict=True))
+    return tuple(compare(name, results[name], wanted) for name, wanted in expected.items())
