@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kraise_lab.ir.types import Array
+
+if TYPE_CHECKING:
+    from kraise_lab.check.timeline import Timeline
+    from kraise_lab.runtime.sweep import Sweep
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -48,7 +56,11 @@ def ravel(index: Sequence[int], dim: Sequence[int]) -> int:
 
 def element(name: str, shape: Sequence[int], flat: int) -> str:
     index = np.unravel_index(flat, shape) if len(shape) > 1 and 0 <= flat < math.prod(shape) else (flat,)
-    return f"{name}[{', '.join(map(str, index))}]"
+    return indexed(name, index)
+
+
+def indexed(name: str, index: Sequence[object]) -> str:
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
 def value(item: Any) -> str:
@@ -81,5 +93,56 @@ def as_floats(array: Array) -> Array:
 
 
 def duration(seconds: float) -> str:
-    unit, name = next(pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0] or pair[0] < 1e-5)
+    unit, name = next(
+        pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0] or pair[0] < 1e-5
+    )
     return f"{float(f'{seconds / unit:.3g}'):g} {name}"
+
+
+def head(text: str, lines: int, width: int = 400) -> str:
+    """The start of a text that may be very long, or very wide."""
+    every = text.rstrip("\n").split("\n")
+    rest = [f"… and {count(len(every) - lines, 'more line')}"] * (len(every) > lines)
+    return "\n".join([*(clip(line, width) for line in every[:lines]), *rest])
+
+
+def printable(text: str) -> str:
+    """Control characters, which a terminal would obey, become their escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def ranges(numbers: Iterable[int], most: int = 4) -> str:
+    """Such as "0 to 3, 8 and 12 to 15"."""
+    ordered = enumerate(sorted(set(numbers)))
+    runs = [[number for _, number in run] for _, run in itertools.groupby(ordered, lambda p: p[1] - p[0])]
+    rest = sum(map(len, runs[most:]))
+    texts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs[:most]]
+    return listed([*texts, *[f"{rest:,} more"] * bool(rest)])
+
+
+def sweep_failures(name: str, sweep: Sweep) -> str:
+    failing = [trial.value for trial in sweep.failures]
+    verb = "fails" if len(failing) == 1 else "fail"
+    return f"{len(failing):,} of {count(len(sweep.trials), 'value')} of {name} {verb}: {ranges(failing)}."
+
+
+def step_title(timeline: Timeline, position: int, offset: int) -> str:
+    step = timeline.steps[position]
+    counters = ", ".join(f"{clip(name, 20)} = {number}" for name, number in list(step.variables.items())[-3:])
+    ending = (
+        "the end"
+        if step.barrier_line is None
+        else f"the {step.ended_by} on line {step.barrier_line + offset}"
+    )
+    active = int(step.active.sum())
+    return (
+        f"Step {position + 1} of {len(timeline.steps)}{f' ({counters})' if counters else ''}, "
+        f"up to {ending}: {active:,} of {count(int(timeline.exists.sum()), 'thread')} active"
+    )
+
+
+def sentence(text: str) -> str:
+    """Messages start in lower case, as a compiler's do. One that starts with a name keeps it as it is."""
+    first = text.split(" ", 1)[0].rstrip(",:")
+    text = text[0].upper() + text[1:] if first.isalpha() and (len(first) > 1 or first == "a") else text
+    return text + "." * bool(text and text[-1] not in ".?!")

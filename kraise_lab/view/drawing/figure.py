@@ -12,7 +12,17 @@ from matplotlib.patches import BoxStyle, PathPatch
 from matplotlib.path import Path
 
 from kraise_lab.view.drawing.inks import COLOURS, INKS
-from kraise_lab.view.drawing.picture import Boxes, Dots, Labels, Layer, Paths, Picture, Raster, Shape, text_width
+from kraise_lab.view.drawing.picture import (
+    Boxes,
+    Dots,
+    Labels,
+    Layer,
+    Paths,
+    Picture,
+    Raster,
+    Shape,
+    text_width,
+)
 
 _DPI = 96
 _POINTS = 72 / _DPI
@@ -24,7 +34,9 @@ def figure(picture: Picture, dark: bool = False) -> Figure:
     """The figure belongs to no pyplot window, so it is freed like any other object."""
     colours = {name: pair[dark] for name, pair in COLOURS.items()}
     lines = textwrap.wrap(picture.caption, int(picture.width / text_width("n")))
-    caption = Labels("text", [(2, picture.height + _CAPTION_LINE * (n + 0.5), s) for n, s in enumerate(lines)])
+    caption = Labels(
+        "text", [(2, picture.height + _CAPTION_LINE * (n + 0.5), s) for n, s in enumerate(lines)]
+    )
     height = picture.height + _CAPTION_LINE * len(lines) + 4
     result = Figure((picture.width / _DPI, height / _DPI), _DPI, facecolor=colours["paper"])
     axes = result.add_axes((0, 0, 1, 1))
@@ -40,7 +52,9 @@ def _flat(shapes: Iterable[Shape]) -> Iterator[Boxes | Dots | Paths | Labels | R
         yield from _flat(shape.shapes) if isinstance(shape, Layer) else [shape]
 
 
-def _draw(axes: Axes, shape: Boxes | Dots | Paths | Labels | Raster, colours: dict[str, str], order: int) -> None:
+def _draw(
+    axes: Axes, shape: Boxes | Dots | Paths | Labels | Raster, colours: dict[str, str], order: int
+) -> None:
     if isinstance(shape, Raster):
         x, y, width, height = shape.rectangle
         pixels = shape.palette[shape.levels]

@@ -1,7 +1,7 @@
 """The colours of the view, and the inks that pictures are drawn in.
 
-Reading is blue and writing is orange, a pair that survives the common forms of colour blindness. No meaning rests
-on colour alone: inks that appear together also differ in dash, hatch, fill or the shape that they are used for.
+Reading is blue and writing is orange, a pair that survives the common forms of colour blindness. No meaning
+rests on colour alone: inks that appear together also differ in dash, hatch, fill or shape.
 """
 
 from __future__ import annotations
@@ -42,15 +42,21 @@ VALUE_LEVELS = 8
 
 INKS: dict[str, Ink] = {
     **{colour: Ink(fill=colour) for colour in COLOURS},
-    **{f"{colour}-line": Ink(stroke=colour) for colour in ("paper", "rule", "faint", "muted", "value")},
+    **{
+        f"{colour}-line": Ink(stroke=colour)
+        for colour in ("paper", "rule", "faint", "muted", "value", "error")
+    },
     **{f"{colour}-bold": Ink(stroke=colour, width=2) for colour in ("read", "write", "error", "value")},
-    **{f"{colour}-box": Ink(colour, colour, 1.3, tint=0.16) for colour in ("read", "write", "error", "value")},
+    **{
+        f"{colour}-box": Ink(colour, colour, 1.3, tint=0.16) for colour in ("read", "write", "error", "value")
+    },
     **{f"{colour}-soft": Ink(colour, tint=0.5) for colour in ("read", "write")},
     **{f"value{level}": Ink("value", tint=0.1 + 0.075 * level) for level in range(VALUE_LEVELS)},
     "cell": Ink("wash", "rule"),
     "node": Ink("paper", "muted"),
     "absent": Ink(stroke="faint", hatched=True),
     "hatched": Ink(stroke="write", hatched=True),
+    "band": Ink(tint=0.08),
     "beam": Ink("read", tint=0.1),
     "guide": Ink(stroke="muted", dashed=True),
     "read-edge": Ink(stroke="read", width=1.1, strength=0.75),

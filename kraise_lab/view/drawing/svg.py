@@ -29,7 +29,8 @@ def svg(picture: Picture) -> str:
     body = _shapes(picture.shapes, used)
     width, height = _n(picture.width), _n(picture.height)
     hatch = "".join(
-        f'<pattern id="kl-{ink}" width="4" height="4" patternUnits="userSpaceOnUse" patternTransform="rotate(45)">'
+        f'<pattern id="kl-{ink}" width="4" height="4" patternUnits="userSpaceOnUse" '
+        'patternTransform="rotate(45)">'
         f'<path d="M2 0v4" style="stroke:{_colour(INKS[ink].stroke)}"/></pattern>'
         for ink in sorted(used)
         if INKS[ink].hatched
@@ -118,8 +119,9 @@ def _raster(shape: Raster) -> str:
     image = Image.fromarray(np.ascontiguousarray(shape.levels))
     image.putpalette(shape.palette.tobytes(), "RGBA")
     image.save(png, "png")
+    encoded = base64.b64encode(png.getvalue()).decode()
     x, y, width, height = map(_n, shape.rectangle)
     return (
         f'<image x="{x}" y="{y}" width="{width}" height="{height}" preserveAspectRatio="none" '
-        f'style="image-rendering:pixelated" href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/>'
+        f'style="image-rendering:pixelated" href="data:image/png;base64,{encoded}"/>'
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kraise_lab.check.trace import Snapshot
+from kraise_lab.check.timeline import Snapshot
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
 from kraise_lab.view.drawing.inks import COLOURS, INKS, VALUE_LEVELS

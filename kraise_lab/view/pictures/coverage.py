@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kraise_lab.check.trace import Timeline
+from kraise_lab.check.timeline import Timeline
 from kraise_lab.ir import Geometry
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
@@ -37,13 +37,19 @@ def blocks_to_trace(geometry: Geometry) -> list[int]:
 def coverage_picture(geometry: Geometry, timelines: Sequence[Timeline]) -> Picture:
     """``timelines`` are those of ``blocks_to_trace``."""
     picture = Picture("grid")
-    bottom = _draw_row(picture, geometry, timelines) if _is_flat(geometry) else _draw_plane(picture, geometry, timelines[0])
+    bottom = (
+        _draw_row(picture, geometry, timelines)
+        if _is_flat(geometry)
+        else _draw_plane(picture, geometry, timelines[0])
+    )
     last = timelines[-1]
     idle, absent = int((last.exists & ~_busy(last)).sum()), int((~last.exists).sum())
-    if last.truncated or any(step.omitted for step in last.steps):
+    if last.incomplete or any(step.omitted for step in last.steps):
         picture.caption += " The blocks run for long, and only their start is drawn."
     elif idle:
-        picture.caption += f" In the last block {idle:,} of {len(last.exists):,} threads touch no global memory."
+        picture.caption += (
+            f" In the last block {idle:,} of {len(last.exists):,} threads touch no global memory."
+        )
     if absent:
         picture.caption += f" {words.count(absent, 'thread')} of the last block would be past the ndrange."
     any_idle = any((timeline.exists & ~_busy(timeline)).any() for timeline in timelines)
@@ -80,7 +86,9 @@ def _draw_row(picture: Picture, geometry: Geometry, timelines: Sequence[Timeline
     uses: Counter[tuple[str, tuple[int, ...]]] = Counter()
     for timeline in timelines:
         names = _global_names(timeline)
-        for access in (access for step in timeline.steps for access in step.accesses if access.array in names):
+        for access in (
+            access for step in timeline.steps for access in step.accesses if access.array in names
+        ):
             uses[access.array, names[access.array]] += len(access.threads)
     name, shape = uses.most_common(1)[0][0] if uses else ("", (1,))
     size, under = max(1, math.prod(shape)), template.y + template.height
@@ -95,11 +103,19 @@ def _draw_row(picture: Picture, geometry: Geometry, timelines: Sequence[Timeline
         touched = [a.elements for step in timeline.steps for a in step.accesses if a.array == name]
         if patches := data.cover(np.concatenate([*touched, []])):
             start, end = patches[0][0], patches[-1][0] + patches[-1][2]
-            picture.paths("beam", [[(left, under), (left + grid.width, under), (end, data.y), (start, data.y)]], "polygon")
+            picture.paths(
+                "beam",
+                [[(left, under), (left + grid.width, under), (end, data.y), (start, data.y)]],
+                "polygon",
+            )
             picture.boxes("read-box", patches)
     if skipped:
-        picture.labels([(2 * (room + 10) + gap / 2 - 3, 20 + template.height / 2, f"+ {skipped:,}")], anchor="middle")
-    picture.caption = f"{words.count(geometry.blocks, 'block')} of {words.count(geometry.threads_per_block, 'thread')}"
+        picture.labels(
+            [(2 * (room + 10) + gap / 2 - 3, 20 + template.height / 2, f"+ {skipped:,}")], anchor="middle"
+        )
+    picture.caption = (
+        f"{words.count(geometry.blocks, 'block')} of {words.count(geometry.threads_per_block, 'thread')}"
+    )
     if not name:
         picture.caption += "."
         return under

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kraise_lab.check.trace import Step, Timeline, TracedArray
+from kraise_lab.check.timeline import Step, Timeline, TracedArray
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, s_curve
 from kraise_lab.view.pictures.cells import READABLE, Grid, Shades
@@ -28,7 +27,7 @@ def flow_array(timeline: Timeline) -> TracedArray | None:
     return busiest if fits and len(timeline.steps) > 1 else None
 
 
-def flow_picture(timeline: Timeline, array: TracedArray, steps: Sequence[Step], offset: int) -> Picture:
+def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: int) -> Picture:
     picture = Picture("timeline")
     touched = [a.elements for step in timeline.steps for a in step.accesses if a.array == array.name]
     length = array.shape[0]
@@ -42,14 +41,15 @@ def flow_picture(timeline: Timeline, array: TracedArray, steps: Sequence[Step], 
     picture.labels(indices, "muted", 9, "middle", mono=True)
     picture.labels([(0, 7, words.clip(array.name, 8) + "[ ]")], "text", 10, mono=True, bold=True)
     top, thinned = 16.0, False
-    for position, step in enumerate(steps):
+    for position, step in enumerate(timeline.steps[shown.start : shown.stop]):
         with picture.layer("step", position):
             level = top + (_ABOVE_THREADS if position else 10)
             row = replace(row, y=level + _BELOW_THREADS)
+            picture.boxes("band", [(0, top, WIDTH, row.y + row.height - top + 2)], 4)
             reads, writes = _touches(step, array.name, "write"), _touches(step, array.name, "read")
             threads = len(timeline.exists)
             thinned |= _draw_threads(picture, row, reads if position else {}, writes, threads, top, level)
-            _draw_gutter(picture, step, position, level)
+            _draw_gutter(picture, step, shown[position], position > 0, level)
             top = level + 10
             if writes or step.ended_by != "end":
                 shades.draw(picture, row, step.shared[array.name])
@@ -59,7 +59,8 @@ def flow_picture(timeline: Timeline, array: TracedArray, steps: Sequence[Step], 
     picture.caption = (
         f"Each row is {array.name} after one step. Lines run from the elements that a thread reads, "
         "through the thread, to those that it writes."
-        + " Only some threads of the busiest steps are drawn." * thinned
+        + " Only some threads of the busiest steps are drawn."
+        * thinned
     )
     keys = [
         Key("line", "read-edge", "read"),
@@ -122,11 +123,11 @@ def _draw_threads(
     return every > 1
 
 
-def _draw_gutter(picture: Picture, step: Step, position: int, level: float) -> None:
-    counter = " ".join(f"{name}={number}" for name, number in list(step.variables.items())[-1:])
-    lift = 13 if position and counter else 2
-    picture.labels([(0, level - lift, f"step {position + 1}")], "text", bold=True)
-    if position:
+def _draw_gutter(picture: Picture, step: Step, number: int, roomy: bool, level: float) -> None:
+    counter = " ".join(f"{name}={value}" for name, value in list(step.variables.items())[-1:])
+    lift = 13 if roomy and counter else 2
+    picture.labels([(0, level - lift, f"step {number + 1}")], "text", bold=True)
+    if roomy:
         picture.labels([(0, level, words.clip(counter, 10))], size=10, mono=True)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.check.trace import Step, Timeline, TracedAccess, TracedArray
+from kraise_lab.check.timeline import Step, Timeline, TracedAccess, TracedArray
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, text_width
@@ -28,7 +28,9 @@ class Frames:
 
     def __init__(self, timeline: Timeline, drawn_elsewhere: TracedArray | None) -> None:
         self.timeline = timeline
-        arrays = sorted((a for a in timeline.arrays if a is not drawn_elsewhere), key=lambda a: a.space != "shared")
+        arrays = sorted(
+            (a for a in timeline.arrays if a is not drawn_elsewhere), key=lambda a: a.space != "shared"
+        )
         self.arrays = arrays[:_MOST_ARRAYS]
         self.left_out = len(arrays) - len(self.arrays)
         flat = words.used_axes(timeline.block_dim) == 1 and len(timeline.exists) <= 2 * WARP
@@ -98,7 +100,9 @@ class Frames:
             ("absent", "past the ndrange", ~exists),
         ]
         for ink, _, members in groups:
-            picture.boxes(ink, grid.cover(np.flatnonzero(members), 1 if ink in ("faint-line", "absent") else 0))
+            picture.boxes(
+                ink, grid.cover(np.flatnonzero(members), 1 if ink in ("faint-line", "absent") else 0)
+            )
         grid.rule(picture)
         if words.used_axes(self.timeline.block_dim) == 1:
             number_threads(picture, grid, np.flatnonzero(step.active).tolist(), "paper")
@@ -159,7 +163,9 @@ def _shelves(grids: list[Grid]) -> list[Grid]:
     for grid in grids:
         if not placed or _is_strip(grid) or x + max(grid.width, 150) > WIDTH:
             x, top = 2, bottom + 10
-        placed.append(replace(grid, x=GUTTER if _is_strip(grid) else x, y=top + (15 if _is_strip(grid) else 20)))
+        placed.append(
+            replace(grid, x=GUTTER if _is_strip(grid) else x, y=top + (15 if _is_strip(grid) else 20))
+        )
         x = WIDTH if _is_strip(grid) else x + max(grid.width, 150) + 20
         bottom = max(bottom, placed[-1].y + grid.height)
     return placed
@@ -184,7 +190,9 @@ def _description(array: TracedArray, grid: Grid) -> str:
 
 
 def _elements(step: Step, name: str, other_than: str) -> Array:
-    found = [access.elements for access in step.accesses if access.array == name and access.kind != other_than]
+    found = [
+        access.elements for access in step.accesses if access.array == name and access.kind != other_than
+    ]
     return np.concatenate([*found, np.empty(0, np.int64)])
 
 

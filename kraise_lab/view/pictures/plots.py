@@ -8,6 +8,7 @@ import numpy as np
 
 from kraise_lab.ir.types import Array
 from kraise_lab.native.occupancy import LaunchConfig
+from kraise_lab.runtime.sweep import Sweep
 from kraise_lab.view import words
 from kraise_lab.view.drawing.axes import Scale, draw_axes, scale
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, Raster, text_width
@@ -57,7 +58,9 @@ def _series(values: Array, place: Callable[[float, float], Point]) -> list[list[
     return [line for line in lines if line]
 
 
-def line_picture(name: str, array: Array, expected: Array | None = None, wrong: Array | None = None) -> Picture:
+def line_picture(
+    name: str, array: Array, expected: Array | None = None, wrong: Array | None = None
+) -> Picture:
     values = words.as_floats(array).ravel()
     wanted = values[:0] if expected is None else words.as_floats(expected).ravel()
     picture = Picture(f"result-{name}", f"{name} after the launch, by index.")
@@ -160,12 +163,22 @@ def schedules_picture(element: str, answers: Sequence[float], expected: float | 
     return picture.finish(186, keys)
 
 
-def sweep_picture(name: str, values: Sequence[int], passed: Sequence[bool]) -> Picture:
-    picture = Picture("sweep", f"The check for each value of {name}.")
+def sweep_picture(name: str, sweep: Sweep) -> Picture:
+    picture = Picture("sweep", f"The verdict for each value of {name}.")
+    values = [trial.value for trial in sweep.trials]
+    groups = [
+        (Key("box", "error", "fails"), [t.value for t in sweep.trials if t.failed]),
+        (Key("box", "warning", "partial"), [t.value for t in sweep.trials if not t.failed and not t.ok]),
+        (Key("box", "ok", "passes"), [t.value for t in sweep.trials if t.ok]),
+    ]
+    groups = [(key, members) for key, members in groups if members or key.text != "partial"]
     x = scale(words.clip(name, 60), min(values), max(values), whole=True, margin=0.02)
-    place = draw_axes(picture, (0, 0, WIDTH, 104), x, Scale("verdict", -0.5, 1.5, [(0, "fails"), (1, "passes")]))
+    y = Scale("", -0.6, len(groups) - 0.4, [(level, key.text) for level, (key, _) in enumerate(groups)])
+    place = draw_axes(picture, (0, -20, WIDTH, 104), x, y)
     width = min(12, max(1.5, 0.8 * (WIDTH - 80) / len(values)))
-    for ink, level in (("ok", True), ("error", False)):
-        marks = [place(value, level) for value, ok in zip(values, passed, strict=True) if ok == level]
-        picture.boxes(ink, sorted({(round(left - width / 2), top - 7, width, 14) for left, top in marks}))
-    return picture.finish(100, [Key("box", "ok", "passes"), Key("box", "error", "fails")])
+    for level, (key, members) in enumerate(groups):
+        marks = [place(value, level) for value in members]
+        picture.boxes(
+            key.ink, sorted({(round(2 * left - width) / 2, top - 6, width, 12) for left, top in marks})
+        )
+    return picture.finish(74, [key for key, _ in reversed(groups)])

@@ -1,0 +1,173 @@
+"""What running a cell does: compile it, bind its names, check its launch, and run that."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import ChainMap
+from collections.abc import Iterator, MutableMapping
+from typing import Any
+
+from kraise_lab import loading
+from kraise_lab.errors import KernelError, LaunchError, Source
+from kraise_lab.notebook.line import Line
+from kraise_lab.notebook.screen import Screen
+from kraise_lab.runtime.kernel import Kernel
+from kraise_lab.runtime.sweep import Sweep, Trial
+from kraise_lab.view import Overview, View
+from kraise_lab.view.run import Inputs, Run
+from kraise_lab.view.source import Numbering
+from kraise_lab.view.study import Study
+
+_UNSET = object()
+
+
+class Cell:
+    def __init__(
+        self,
+        line: Line,
+        body: str,
+        name: str,
+        offset: int,
+        namespace: MutableMapping[str, Any],
+        screen: Screen,
+    ) -> None:
+        """``offset`` is the number of lines above the body, the magic's own among them."""
+        self.line = line
+        self.view: View | None = None
+        self.overview: Overview | None = None
+        self._body, self._name, self._offset = body, name, offset
+        self._namespace = namespace
+        self._screen = screen
+        self._language = line.lang or loading.detect_language(body)
+        self._compiled: tuple[dict[str, Any], loading.Module] | None = None
+
+    def run(self) -> None:
+        if self.line.arguments is None:
+            self._define()
+            return
+        swept = self.line.swept(self._namespace)
+        if swept is None:
+            self._launch(None, "")
+            return
+        name, values = swept
+        sweep = Sweep(tuple(self._trials(name, values)))
+        smallest = sweep.smallest_failure
+        value = smallest.value if smallest else self._namespace.get(name, values[-1])
+        with self._assigned(name, value):
+            self._launch(sweep, name)
+
+    def numbering(self, source: Source) -> Numbering:
+        return (
+            Numbering(source, self._offset, editable=True)
+            if source.name == self._name
+            else Numbering.of(source)
+        )
+
+    def _module(self) -> loading.Module:
+        """Compiled again only if a sweep has changed the value of a ``-D``."""
+        defines = self.line.defined(self._namespace, self._language)
+        if self._compiled is None or repr(self._compiled[0]) != repr(defines):
+            module = loading.compile_module(
+                self._body,
+                filename=self._name,
+                lang=self._language,
+                defines=defines,
+                namespace=self._namespace,
+            )
+            self._compiled = defines, module
+        return self._compiled[1]
+
+    def _bind(self) -> dict[str, Any]:
+        bindings = self._module().bindings()
+        self._namespace.update(bindings)
+        return bindings
+
+    def _define(self) -> None:
+        module, bindings = self._module(), self._bind()
+        kernels = {name: item for name, item in bindings.items() if isinstance(item, Kernel)}
+        others = [name for name in bindings if name not in kernels]
+        if self.line.kernel and self.line.kernel not in others:
+            kernels = {self.line.kernel: module.kernel(self.line.kernel)}
+        check = "--no-check" not in self.line.flags
+        self.overview = Overview(kernels, others, self.numbering(module.source), check)
+        self._screen.finish(self.overview)
+
+    def _prepare(self) -> tuple[Run, tuple[Any, ...]]:
+        module, name = self._module(), self.line.kernel or ""
+        earlier = self._namespace.get(name)
+        is_earlier = isinstance(earlier, Kernel) and name not in module.bindings()
+        kernel = earlier if isinstance(earlier, Kernel) and is_earlier else module.kernel(name)
+        visible = ChainMap(self._constants(), self._namespace)
+        launch, args = self.line.evaluate(kernel, visible)
+        return Run(launch, Inputs(launch, args), self.line.expectations(kernel, args, visible)), args
+
+    def _constants(self) -> dict[str, Any]:
+        """The line sees what the cell's top level and ``-D`` define, as in ``k[n // TILE, TILE]``."""
+        assert self._compiled
+        defines, module = self._compiled
+        return {**module.constants(), **defines}
+
+    def _trials(self, name: str, values: range) -> Iterator[Trial]:
+        failed = False
+        for done, value in enumerate(values):
+            self._screen.progress(f"Sweeping {name}", done, len(values), "values")
+            with self._assigned(name, value):
+                trial = self._trial(value)
+            if trial.refusal and not failed:
+                raise LaunchError(f"with {name} = {value}, {trial.refusal}")
+            failed |= trial.failed
+            yield trial
+
+    def _trial(self, value: int) -> Trial:
+        try:
+            run, _ = self._prepare()
+            run.check()
+            if run.expectations and run.report and run.report.ok:
+                run.simulate()
+        except LaunchError as refusal:
+            return Trial(value, None, refusal=refusal)
+        return Trial(value, run.report, run.result.comparisons if run.result else ())
+
+    @contextlib.contextmanager
+    def _assigned(self, name: str, value: Any) -> Iterator[None]:
+        """In the notebook itself, because its kernels and functions may read the variable too."""
+        before = self._namespace.get(name, _UNSET)
+        self._namespace[name] = value
+        try:
+            yield
+        finally:
+            if before is _UNSET:
+                self._namespace.pop(name, None)
+            else:
+                self._namespace[name] = before
+
+    def _launch(self, sweep: Sweep | None, swept: str) -> None:
+        self._bind()
+        run, args = self._prepare()
+        study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
+        if run.launch.checks:
+            run.check(lambda done, total: self._screen.progress("Checking", done, total, "blocks"))
+        self.view = view = View(study)
+        if run.has_errors or "--no-run" in self.line.flags:
+            run.why_not_run = "not run"
+        elif sweep and sweep.failures:
+            run.simulate()
+        else:
+            self._execute(view, args)
+        self._screen.preview(view)
+        for name in self.line.flags.get("--show", ()):
+            view.show(name)
+        self._screen.finish(view)
+        if run.has_errors and "--strict" in self.line.flags:
+            raise KernelError(run.report)
+
+    def _execute(self, view: View, args: tuple[Any, ...]) -> None:
+        run = view.study.run
+        self._screen.preview(view)
+        try:
+            run.execute(args)
+        except BaseException as error:
+            # What the check found is still worth seeing, above the error.
+            run.why_not_run = "interrupted" if isinstance(error, KeyboardInterrupt) else "could not run"
+            self._screen.finish(view)
+            raise

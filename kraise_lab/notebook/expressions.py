@@ -1,0 +1,49 @@
+"""Evaluating the Python on a magic's line, so that a mistake in it is named and has no traceback."""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.errors import KraiseError, LaunchError
+from kraise_lab.notebook.flags import refuse_unknown_flag
+
+
+def _dim3(x: int = 1, y: int = 1, z: int = 1) -> tuple[int, int, int]:
+    return x, y, z
+
+
+_ALWAYS_THERE = {"np": np, "math": math, "dim3": _dim3}
+
+
+def parse(text: str, what: str, template: str = "{}") -> ast.expr:
+    """``template`` is the Python around the text, for a text that is no expression by itself."""
+    try:
+        return ast.parse(template.format(text.strip()), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        refuse_unknown_flag(text)
+        reason = error.msg if isinstance(error, SyntaxError) else "it cannot be read"
+        raise LaunchError(f"{what}, `{text[:80]}`, is not a Python expression: {reason}") from None
+
+
+def evaluate(text: str, what: str, namespace: Mapping[str, Any], template: str = "{}") -> Any:
+    tree = ast.Expression(parse(text, what, template))
+    try:
+        return eval(compile(tree, "<%%gpukernel>", "eval"), {**_ALWAYS_THERE, **namespace})
+    except KraiseError:
+        raise
+    except Exception as error:
+        refuse_unknown_flag(text)
+        advice = "\nhelp: the line is Python, evaluated in the notebook; run the cell that defines it"
+        raise LaunchError(
+            f"cannot evaluate {what}, `{text[:80]}`: {type(error).__name__}: {error}"
+            + advice * isinstance(error, NameError)
+        ) from None
+
+
+def names_in(tree: ast.expr) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}

@@ -1,0 +1,66 @@
+"""The same launch under other settings, on copies of its inputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from kraise_lab.ir import Dim3, Geometry
+from kraise_lab.runtime.launch import Launch
+from kraise_lab.view import words
+from kraise_lab.view.run import Run
+
+_BLOCKS: dict[int, list[Dim3]] = {
+    1: [(2**power, 1, 1) for power in range(3, 11)],
+    2: [(4, 4, 1), (8, 8, 1), (16, 8, 1), (16, 16, 1), (32, 4, 1), (32, 8, 1), (32, 16, 1), (32, 32, 1)],
+    3: [(4, 4, 4), (8, 8, 2), (8, 8, 4), (8, 8, 8), (32, 4, 4)],
+}
+
+
+@dataclass(frozen=True)
+class Variant:
+    block: Dim3
+    backend: str
+    schedule: int | None = None
+
+    @classmethod
+    def of(cls, run: Run) -> Variant:
+        return cls(run.geometry.block, run.launch.backend)
+
+    def describe(self, original: Run) -> str:
+        changes = [f"blocks of {words.extents(self.block)}"] * (self.block != original.geometry.block)
+        changes += [f"the {self.backend} back end"] * (self.backend != original.launch.backend)
+        return "on copies" + f", with {words.listed(changes)}" * bool(changes)
+
+    def run(self, original: Run, *, execute: bool) -> Run:
+        launch = original.launch.replace(backend=self.backend)
+        run = Run(launch, original.inputs, original.expectations, original.report)
+        if self.block != original.geometry.block:
+            run = Run(
+                _with_block(launch, original.geometry, self.block), original.inputs, original.expectations
+            )
+            # Even under --no-check: nobody has vouched for this block, and it might hang a GPU.
+            run.check()
+        if self.schedule is not None:
+            run.simulate(self.schedule)
+        elif execute and not run.has_errors:
+            run.execute_on_copies()
+        else:
+            run.why_not_run = "not run"
+        return run
+
+
+def block_choices(geometry: Geometry) -> list[Dim3]:
+    usual = _BLOCKS[words.used_axes(geometry.block)]
+    return sorted({*usual, geometry.block}, key=lambda block: (math.prod(block), block))
+
+
+def _with_block(launch: Launch, geometry: Geometry, block: Dim3) -> Launch:
+    """The grid still covers the same threads, and dynamic shared memory grows with the block."""
+    shared_bytes = max(
+        launch.shared_bytes, -(-launch.shared_bytes * math.prod(block) // geometry.threads_per_block)
+    )
+    if launch.grid is None:
+        return launch.replace(block=block, shared_bytes=shared_bytes)
+    grid = tuple(-(-threads // size) for threads, size in zip(geometry.range_dim, block, strict=True))
+    return launch.replace(grid=grid, block=block, shared_bytes=shared_bytes)

@@ -1,0 +1,102 @@
+"""Running a launch again on copies: under other schedules, and against the clock."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.errors import LaunchError
+from kraise_lab.view import words
+from kraise_lab.view.run import Run
+
+SCHEDULES = 8
+_TIMING_SECONDS = 1.0
+_MOST_LAUNCHES = 100
+
+
+@dataclass(frozen=True)
+class Schedules:
+    """The answers for the element that the schedules disagree on most."""
+
+    element: str
+    answers: tuple[float, ...]
+    expected: float | None
+    differing: int
+    """How many elements are not the same under every schedule."""
+
+    def __str__(self) -> str:
+        if not self.differing:
+            return f"All {len(self.answers)} schedules give the same answers."
+        distinct = words.count(len(np.unique(self.answers)), "different answer")
+        others = f" In all, {self.differing:,} elements depend on the schedule." * (self.differing > 1)
+        return f"{len(self.answers)} schedules give {distinct} for {self.element}.{others}"
+
+
+def try_schedules(run: Run) -> Schedules:
+    names = {name: n for name, n in run.written.items() if run.inputs.values[n].size}
+    if not names:
+        raise LaunchError("the kernel writes no array, so there are no answers to compare")
+    with run.inputs.lent() as args:
+        replays = [run.launch.replay(*args, schedule=seed) for seed in range(SCHEDULES)]
+    best, differing = (-1, "", 0, np.empty(0)), 0
+    for name, position in names.items():
+        answers = np.stack([words.as_floats(np.asarray(values[position])).ravel() for values in replays])
+        ordered = np.sort(answers, axis=0)
+        changes = ((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])).sum(axis=0)
+        differing += int(np.count_nonzero(changes))
+        if changes.max() > best[0]:
+            best = (int(changes.max()), name, int(changes.argmax()), answers[:, changes.argmax()])
+    _, name, item, column = best
+    element = words.element(name, run.inputs.values[names[name]].shape, item)
+    wanted = expected_array(run, replays[0], names[name])
+    expected = None if wanted is None else float(words.as_floats(wanted).flat[item])
+    return Schedules(element, tuple(column.tolist()), expected, differing)
+
+
+def expected_array(run: Run, values: Sequence[Any], position: int) -> Any | None:
+    """What an expectation says of the whole of one argument, in that argument's shape."""
+    array = values[position]
+    for expectation in run.expectations:
+        if expectation.pick(values) is array and expectation.compare(values).verdict != "incomparable":
+            wanted = np.asarray(expectation.expected)
+            if wanted.size == array.size:
+                return wanted.reshape(array.shape)
+            return None if array.dtype.names else np.broadcast_to(wanted, array.shape)
+    return None
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: tuple[float, ...]
+    backend: str
+
+    def __str__(self) -> str:
+        where = "the GPU, with the copies to it and back" if self.backend == "cuda" else "XLA"
+        return (
+            f"A launch on NumPy arrays takes {words.duration(statistics.median(self.seconds))} on {where}: "
+            f"the median of {len(self.seconds)}, after compiling. "
+            f"The fastest took {words.duration(min(self.seconds))}."
+        )
+
+
+def time_launch(run: Run) -> Timing:
+    if run.has_errors:
+        raise LaunchError("a kernel with errors is not run, so it cannot be timed")
+
+    def once() -> float:
+        with run.inputs.lent(writable=True) as args:
+            start = time.perf_counter()
+            run.launch.run(*args)
+            return time.perf_counter() - start
+
+    once()
+    seconds: list[float] = []
+    deadline = time.perf_counter() + _TIMING_SECONDS
+    while len(seconds) < 3 or (len(seconds) < _MOST_LAUNCHES and time.perf_counter() < deadline):
+        seconds.append(once())
+    return Timing(tuple(seconds), run.launch.resolved_backend)

@@ -1,0 +1,19 @@
+"""What stands in the place of a part that has not been computed."""
+
+from __future__ import annotations
+
+from kraise_lab.view import words
+from kraise_lab.view.document import Ask, Block, Verbatim
+from kraise_lab.view.names import PARTS
+from kraise_lab.view.study import Study
+
+
+def missing(study: Study, part: str, explanation: str = "") -> list[Block]:
+    """Nothing if the part is there. Otherwise why it failed, or the way to ask for it."""
+    if part in study.failures:
+        return [Verbatim(words.head(study.failures[part], 20), "warning")]
+    return [] if part in study.parts else [Ask(PARTS[part].label, explanation)]
+
+
+def share(usual: int, room: float) -> int:
+    return max(1, int(usual * room))

@@ -1,0 +1,111 @@
+"""The Checks panel: the findings, and the experiments that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from kraise_lab.errors import Language
+from kraise_lab.view import words
+from kraise_lab.view.document import Ask, Block, Card, Code, CodeLine, Figure, Heading, Paragraph, Tone
+from kraise_lab.view.panels.asking import missing, share
+from kraise_lab.view.panels.findings import finding_card
+from kraise_lab.view.pictures.findings import finding_picture
+from kraise_lab.view.pictures.plots import schedules_picture, sweep_picture
+from kraise_lab.view.source import highlighted
+from kraise_lab.view.study import Study
+
+if TYPE_CHECKING:
+    from kraise_lab.check import Report
+    from kraise_lab.check.repair import Repair
+
+_MOST_FINDINGS = 16
+_MOST_PICTURES = 4
+_MOST_REPAIRS = 3
+_SCOPES = {
+    "any-input": "No address, branch or finding depended on the contents of an array, so this holds for any "
+    "input of these shapes and these integers.",
+    "this-input": "An address or a branch depended on the contents of an array, so other contents may "
+    "behave differently.",
+}
+_LOOKED_FOR = (
+    "races, divergent barriers, accesses out of bounds or out of alignment, reads of undefined values, "
+    "wrong warp masks, divisions by zero, failed assertions or endless loops"
+)
+
+
+def checks_panel(study: Study, room: float, *, pictures: bool = True) -> list[Block]:
+    report = study.run.report
+    if report is None:
+        return [Paragraph("This launch was not checked."), *missing(study, "full-check")]
+    blocks = [*_sweep(study), *_scope(study, report)]
+    shown = report.findings[: share(_MOST_FINDINGS, room)]
+    for number, finding in enumerate(shown):
+        drawn = pictures and number < share(_MOST_PICTURES, room)
+        picture = finding_picture(finding, study) if drawn else None
+        blocks.append(finding_card(finding, study.numbering, picture))
+    if rest := len(report.findings) - len(shown):
+        blocks.append(Paragraph(f"`launch.check(...)` lists {words.count(rest, 'more finding')}.", "muted"))
+    if report.errors and study.run.expectations and not study.run.result:
+        blocks.append(Paragraph("The kernel was not run, so nothing was compared with `--expect`.", "muted"))
+    experiments = list(_experiments(study, report, room))
+    return [*blocks, *sorted(experiments, key=lambda block: isinstance(block, Ask))]
+
+
+def _sweep(study: Study) -> Iterator[Block]:
+    if sweep := study.sweep:
+        if smallest := sweep.smallest_failure:
+            shown = f" This is the launch for `{study.swept} = {smallest.value}`."
+            yield Paragraph(words.sweep_failures(study.swept, sweep) + shown)
+        yield Figure(sweep_picture(study.swept, sweep))
+
+
+def _scope(study: Study, report: Report) -> Iterator[Block]:
+    if report.scope == "partial":
+        extent = (
+            f"{report.blocks_checked:,} of {words.count(report.blocks, 'block')} were checked to their end"
+        )
+        yield Paragraph(
+            f"{words.sentence(report.why_partial)} {extent}, and the others may hold errors.",
+            "warning",
+            "This check is partial.",
+        )
+        yield from missing(study, "full-check", "Takes longer, and can be interrupted.")
+    elif not report.errors:
+        yield Paragraph(f"There are no {_LOOKED_FOR}.", "ok", "Every thread was checked.")
+        yield Paragraph(_SCOPES[report.scope], "muted")
+
+
+def _experiments(study: Study, report: Report, room: float) -> Iterator[Block]:
+    parts, offset = study.parts, study.numbering.offset
+    if "repairs" in parts:
+        for repair in parts["repairs"][: share(_MOST_REPAIRS, room)]:
+            yield _repair_card(repair, study.numbering.own.language, offset, share(80, room))
+        if not parts["repairs"]:
+            tried = (
+                "Adding a barrier, splitting a read from its write and making an update atomic were tried."
+            )
+            yield Paragraph(tried, lead="No repair was found.")
+    elif any(finding.kind == "race" for finding in report.errors) or "repairs" in study.failures:
+        yield from missing(study, "repairs", "Tries barriers and atomics, and checks each edit again.")
+    if schedules := parts.get("schedules"):
+        yield from [Heading("Other schedules"), Paragraph(str(schedules))]
+        yield Figure(schedules_picture(schedules.element, schedules.answers, schedules.expected))
+    elif study.run.written:
+        yield from missing(study, "schedules", "Replays the launch in several legal orders of its threads.")
+    if "barriers" in parts:
+        yield from [Heading("Barriers"), Paragraph(words.sentence(parts["barriers"].describe(offset)))]
+    elif (report.ok and "sync" in study.numbering.own.text) or "barriers" in study.failures:
+        yield from missing(study, "barriers", "Removes each in turn, and checks again.")
+
+
+def _repair_card(repair: Repair, language: Language, offset: int, most: int) -> Card:
+    tones: dict[str, Tone] = {"+": "ok", "-": "error"}
+    lines = [
+        CodeLine(f"{number or ''} {sign}", highlighted(text, language)[0], tone=tones.get(sign, ""))
+        for sign, number, text in repair.rows(offset)[:most]
+    ]
+    checked = Paragraph(
+        words.sentence(repair.report.summary.removeprefix(f"{repair.report.kernel}: ")), lead="Checked"
+    )
+    return Card("ok", "repair", words.sentence(repair.describe(offset)), [Code(lines), checked])

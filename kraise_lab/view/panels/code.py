@@ -1,0 +1,56 @@
+"""The IR panel: the source beside each thing that it compiles to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kraise_lab.view import words
+from kraise_lab.view.document import Block, Cell, Figure, Heading, Linked, Paragraph, Row, Tab, Table, Tabs
+from kraise_lab.view.names import STAGES
+from kraise_lab.view.panels.asking import missing, share
+from kraise_lab.view.source import listing_code, source_code
+from kraise_lab.view.study import Study
+
+MOST_LINES = 600
+_MOST_NOTES = 80
+_TITLES = {
+    "ir": "What one thread does",
+    "tensor": "What the whole launch computes",
+    "stablehlo": "What XLA compiles",
+    "cuda": "What NVRTC compiles",
+    "llvm": "For the NVPTX target",
+    "ptx": "For NVIDIA GPUs",
+    "gcn": "For AMD GPUs",
+}
+
+
+def code_panel(study: Study, room: float, chosen: str) -> list[Block]:
+    tabs = [Tab(stage, name, _stage(study, stage, room, stage == chosen)) for stage, name in STAGES.items()]
+    lines = {line for _, line in study.parts["ir"].lines if line} if "ir" in study.parts else set()
+    source = source_code(study.numbering, lines, share(MOST_LINES // 2, room))
+    return [Linked(source, Tabs("Stages", tabs, chosen), list(_notes(study, room)))]
+
+
+def _stage(study: Study, stage: str, room: float, chosen: bool) -> list[Block]:
+    if absent := missing(study, stage):
+        return absent
+    value = study.parts[stage]
+    if stage == "graph":
+        return [Figure(value)]
+    listing = value.tensor if stage == "tensor" else value
+    # The listing that was asked for last gives way last.
+    most = share(MOST_LINES, room**0.5 if chosen else room)
+    return [listing_code(listing, stage, _TITLES[stage], study.numbering.offset, most)]
+
+
+def _notes(study: Study, room: float) -> Iterator[Block]:
+    if "tensor" not in study.parts:
+        return
+    if notes := sorted(study.parts["tensor"].notes.items())[: share(_MOST_NOTES, room)]:
+        rows = [
+            Row([Cell(str(line + study.numbering.offset), form="index"), Cell(words.clip(note, 400))], line)
+            for line, note in notes
+        ]
+        yield from [Heading("What each line became"), Table((), rows)]
+    if study.run.has_errors:
+        yield Paragraph("The kernel has errors, so its raised form is one meaning among several.", "muted")

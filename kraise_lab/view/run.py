@@ -1,0 +1,147 @@
+"""One launch as the view knows it: its inputs as they were, its check, and what came of it."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kraise_lab.errors import CompileError
+from kraise_lab.ir import Array, Geometry
+from kraise_lab.ir.flow import written_params
+from kraise_lab.runtime.arguments import copies
+from kraise_lab.runtime.arrays import Allocation, DeviceArray
+from kraise_lab.runtime.checking import fresh_positions
+from kraise_lab.runtime.launch import Launch
+
+if TYPE_CHECKING:
+    from kraise_lab.check import Report
+    from kraise_lab.check.expect import Comparison
+
+
+@dataclass(frozen=True)
+class Expectation:
+    name: str
+    expected: Any
+    pick: Callable[[Sequence[Any]], Any]
+    """From the arguments' final values to what is compared."""
+
+    def compare(self, values: Sequence[Any]) -> Comparison:
+        from kraise_lab.check.expect import compare
+
+        return compare(self.name, self.pick(values), self.expected)
+
+
+class Inputs:
+    """Copies of the arguments and of the kernel's ``__device__`` variables. Nothing ever writes to them."""
+
+    def __init__(self, launch: Launch, args: Sequence[Any]) -> None:
+        launch.geometry(*args)  # Refuses a wrong argument by its name, which copying could not.
+        self.values = copies(args)
+        self._fresh = fresh_positions(args)
+        self._symbols = launch.kernel.symbols
+        self._variables = dict(self._symbols)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in self.values if isinstance(value, np.ndarray))
+
+    @contextlib.contextmanager
+    def lent(self, *, writable: bool = False) -> Iterator[list[Any]]:
+        """The arguments as they were. The variables are too, until the block ends."""
+        args = list(copies(self.values) if writable else self.values)
+        for position in self._fresh:
+            args[position] = DeviceArray(args[position], Allocation(fresh=True))
+        current = dict(self._symbols)
+        try:
+            self._set(self._variables)
+            yield args
+        finally:
+            self._set(current)
+
+    def _set(self, variables: dict[str, Any]) -> None:
+        for name, value in variables.items():
+            self._symbols[name] = value
+
+
+@dataclass(frozen=True)
+class Result:
+    backend: str
+    """``xla``, ``cuda`` or ``simulator``."""
+    where: str
+    values: tuple[Any, ...]
+    printed: str
+    comparisons: tuple[Comparison, ...]
+
+
+@dataclass
+class Run:
+    launch: Launch
+    inputs: Inputs
+    expectations: Sequence[Expectation] = ()
+    report: Report | None = None
+    result: Result | None = None
+    why_not_run: str = ""
+    """Empty while there is no result and one may yet come."""
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        return self.launch.geometry(*self.inputs.values)
+
+    @cached_property
+    def written(self) -> dict[str, int]:
+        """The positions of the arrays that the kernel may write, by name."""
+        values = self.inputs.values
+        try:
+            positions = written_params(self.launch.bind(*values).program)
+        except CompileError:  # Only NVRTC can read this source.
+            positions = tuple(n for n, value in enumerate(values) if isinstance(value, np.ndarray))
+        return {name: n for n, name in enumerate(self.launch.kernel.parameter_names) if n in positions}
+
+    @property
+    def outputs(self) -> dict[str, Array]:
+        return {name: self.result.values[n] for name, n in self.written.items()} if self.result else {}
+
+    @property
+    def has_errors(self) -> bool:
+        return self.report is not None and bool(self.report.errors)
+
+    def check(self, progress: Callable[..., None] | None = None, *, sample: bool = True) -> None:
+        with self.inputs.lent() as args:
+            self.report = self.launch.check(*args, sample=sample, progress=progress)
+        if self.has_errors and not self.result:
+            self.why_not_run = "not run"
+
+    def execute(self, args: Sequence[Any]) -> None:
+        """Runs the launch in place, on arguments that the inputs are copies of."""
+        printed = self.launch.run(*args)
+        backend = self.launch.resolved_backend
+        self._finish(backend, f"ran on {_device(backend)}", copies(args), printed)
+
+    def execute_on_copies(self) -> None:
+        with self.inputs.lent(writable=True) as args:
+            self.execute(args)
+
+    def simulate(self, schedule: int | None = None) -> None:
+        with self.inputs.lent() as args:
+            outcome = self.launch.simulate(*args, schedule=schedule)
+        order = "" if schedule is None else f" under schedule {schedule}"
+        self._finish("simulator", f"not run, but simulated{order}", tuple(outcome.values), outcome.printed)
+
+    def _finish(self, backend: str, where: str, values: tuple[Any, ...], printed: str) -> None:
+        comparisons = tuple(expectation.compare(values) for expectation in self.expectations)
+        self.result = Result(backend, where, values, printed, comparisons)
+
+
+def _device(backend: str) -> str:
+    if backend == "cuda":
+        from kraise_lab.runtime import gpu
+
+        return f"{gpu.device().name} (CUDA)"
+    jax = sys.modules.get("jax")
+    return f"XLA ({jax.default_backend().upper()})" if jax else "XLA"

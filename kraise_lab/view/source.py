@@ -1,0 +1,143 @@
+"""Source and generated code as highlighted lines, numbered as the reader's editor numbers them."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token as Kind
+
+from kraise_lab.errors import Source, Span
+from kraise_lab.ir import Listing
+from kraise_lab.view import words
+from kraise_lab.view.document import Code, CodeLine, Place, Token
+
+LONGEST_LINE = 240
+_LONGEST_LEXED = 60_000
+_CELL = re.compile(r"In\[\d*\]")
+_STYLES = [
+    (Kind.Comment.Preproc, "k"),
+    (Kind.Comment, "c"),
+    (Kind.Keyword.Type, "t"),
+    (Kind.Keyword, "k"),
+    (Kind.Operator.Word, "k"),
+    (Kind.Name.Decorator, "k"),
+    (Kind.Name.Builtin, "t"),
+    (Kind.Name.Function, "f"),
+    (Kind.Literal.String, "s"),
+    (Kind.Literal.Number, "n"),
+]
+_GENERATED = re.compile(
+    r"(?P<c>(?://|;|#) .*)"
+    r"|(?P<k>\b(?:kernel|shared|local|if|else|elif|loop|while|for|in|where|yield|return|barrier|sum|max|min|define)\b"
+    r"|(?<=stablehlo\.)\w+|func\.func)"
+    r"|(?P<t>\b(?:[iuf](?:1|8|16|32|64)|bf16|bool|ptr|tensor|u?int\d+|float\d*|double)\b)"
+    r"|(?P<n>(?<![\w%.@$])\d+(?:\.\d*)?(?:e[-+]?\d+)?\b)"
+)
+_ASSEMBLY = re.compile(r"(?P<c>(?://|;) .*)|(?P<k>(?:^|(?<=\s))(?<![,=] )[a-z]\w*(?=[\w.:]*(?:\s|;|$)))")
+
+
+def cell_name(execution_count: int | None) -> str:
+    return f"In[{execution_count or ''}]"
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """A source counts its lines from the body of its cell, and an editor from the top."""
+
+    own: Source
+    offset: int = 0
+    editable: bool = False
+    """Whether ``own`` is the body of the cell that the view is under."""
+
+    @classmethod
+    def of(cls, source: Source) -> Numbering:
+        return cls(source, int(bool(_CELL.fullmatch(source.name))))
+
+    def offset_of(self, source: Source) -> int:
+        return self.offset if source == self.own else Numbering.of(source).offset
+
+    def number(self, span: Span) -> int:
+        return span.line + self.offset_of(span.source)
+
+    def name(self, span: Span) -> str:
+        span = span.user
+        return f"line {self.number(span)}" + f" of {words.clip(span.source.name, 40)}" * (
+            span.source != self.own
+        )
+
+    def place(self, span: Span) -> Place | None:
+        text = span.source.line(span.line)
+        reachable = self.editable and span.source == self.own and len(text) <= 4 * LONGEST_LINE
+        return (span.line, span.column, text) if reachable else None
+
+
+@functools.lru_cache(maxsize=16)
+def highlighted(text: str, language: str) -> tuple[tuple[Token, ...], ...]:
+    """The tokens of each line. Lines are cut short, and tabs expanded, so that carets line up under them."""
+    text = "\n".join(words.clip(line.expandtabs(4).rstrip(), LONGEST_LINE) for line in text.split("\n"))
+    lines: list[list[Token]] = [[]]
+    for style, piece in _tokens(text, language):
+        for number, part in enumerate(piece.split("\n")):
+            lines += [[]] if number else []
+            if lines[-1] and lines[-1][-1][0] == style:
+                lines[-1][-1] = (style, lines[-1][-1][1] + part)
+            elif part:
+                lines[-1].append((style, part))
+    return tuple(map(tuple, lines))
+
+
+def _tokens(text: str, language: str) -> Iterable[Token]:
+    if language in ("python", "cuda"):
+        lexer = get_lexer_by_name(language)
+        for _, kind, piece in lexer.get_tokens_unprocessed(text[:_LONGEST_LEXED] + "\n"):
+            yield next((style for parent, style in _STYLES if kind in parent), ""), piece
+        return
+    at = 0
+    for match in (_ASSEMBLY if language in ("ptx", "gcn") else _GENERATED).finditer(text):
+        yield from [("", text[at : match.start()]), (match.lastgroup or "", match[0])]
+        at = match.end()
+    yield "", text[at:]
+
+
+def source_tokens(source: Source, line: int) -> Sequence[Token]:
+    lines = highlighted(source.text, source.language)
+    if 1 <= line < len(lines) - 1:
+        return lines[line - 1]
+    return highlighted(source.line(line), source.language)[0]
+
+
+def source_code(numbering: Numbering, wanted: Iterable[int], most: int) -> Code:
+    """The whole source if it is short, and otherwise the stretches around the lines that are wanted."""
+    source = numbering.own
+    shown = [n for n, text in enumerate(source.lines, 1) if text.strip()]
+    shown = list(range(shown[0], shown[-1] + 1)) if shown else []
+    if len(shown) > min(most, 60):
+        near = {line + step for line in wanted for step in (-1, 0, 1)}
+        shown = [line for line in shown if not near or line in near]
+    lines = []
+    for before, line in zip([None, *shown], shown[:most], strict=False):
+        if before and line > before + 1:
+            lines.append(CodeLine("⋮", ()))
+        lines.append(CodeLine(str(line + numbering.offset), source_tokens(source, line), line))
+    return Code([*lines, *_rest(len(shown) - most, "")], "Source")
+
+
+def listing_code(listing: Listing, stage: str, title: str, offset: int, most: int) -> Code:
+    """The gutter has the line of source that each line came from, so the link is there on paper too."""
+    shown = listing.lines[:most]
+    tokens = highlighted("\n".join(text.replace("\n", " ") for text, _ in shown), stage)
+    lines = [
+        CodeLine(str(line + offset) if line else "", row, line)
+        for row, (_, line) in zip(tokens, shown, strict=False)
+    ]
+    return Code(
+        [*lines, *_rest(len(listing.lines) - most, f'; launch.code("{stage}", ...) has them all')], title
+    )
+
+
+def _rest(count: int, advice: str) -> list[CodeLine]:
+    return [CodeLine("⋮", [("c", words.count(count, "more line") + advice)])] if count > 0 else []

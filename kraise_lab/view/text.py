@@ -1,0 +1,75 @@
+"""The view in a terminal, and in any front end that shows no HTML."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kraise_lab.view import words
+from kraise_lab.view.names import PARTS, STAGES
+from kraise_lab.view.study import Study
+from kraise_lab.view.verdict import verdict
+
+if TYPE_CHECKING:
+    from kraise_lab.check import Finding
+
+_MOST_FINDINGS = 20
+
+
+def as_text(study: Study, asked: Sequence[str]) -> str:
+    return words.printable("\n\n".join(filter(None, _paragraphs(study, asked))))
+
+
+def findings_text(findings: Sequence[Finding], offset: int) -> list[str]:
+    rest = len(findings) - _MOST_FINDINGS
+    shown = [words.head(finding.format(offset), 60) for finding in findings[:_MOST_FINDINGS]]
+    return [*shown, *[f"and {words.count(rest, 'more finding')}"] * (rest > 0)]
+
+
+def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
+    run, offset = study.run, study.numbering.offset
+    yield str(verdict(study))
+    if study.sweep and study.sweep.failures:
+        yield words.sweep_failures(study.swept, study.sweep)
+    if run.report:
+        yield from findings_text(run.report.findings, offset)
+        yield f"The check was partial: {run.report.why_partial}." * (run.report.scope == "partial")
+    if run.result:
+        yield from map(str, run.result.comparisons)
+        yield "\n".join(f"{name} = {_array(array, len(name) + 3)}" for name, array in run.outputs.items())
+        yield run.result.printed and f"The kernel printed:\n{words.head(run.result.printed, 100)}"
+    for part in asked:
+        if part in study.failures:
+            yield f"{PARTS[part].label}: {study.failures[part]}"
+        elif part in study.parts:
+            yield words.head(_part(part, study.parts[part], offset), 400)
+
+
+def _array(array: Any, indent: int) -> str:
+    return np.array2string(array, 100, threshold=64, edgeitems=3, separator=", ", prefix=" " * indent)
+
+
+def _part(part: str, value: Any, offset: int) -> str:
+    match part:
+        case "full-check" | "graph":
+            return ""
+        case "repairs":
+            repairs = [f"Repair: {repair.describe(offset)}\n{repair.format_diff(offset)}" for repair in value]
+            return "\n".join(repairs) or "No repair was found."
+        case "schedules":
+            return f"{value}\n{value.element} = {', '.join(f'{answer:.7g}' for answer in value.answers)}"
+        case "barriers":
+            return str(value.describe(offset))
+        case "profile":
+            return str(value.format(offset))
+        case "timeline":
+            titles = (words.step_title(value, position, offset) for position in range(len(value.steps)))
+            return "\n".join(
+                [f"Block {words.coordinates(value.block, value.grid)}:", *titles, value.incomplete]
+            )
+        case "tensor":
+            notes = (f"line {line + offset}: {note}" for line, note in sorted(value.notes.items()))
+            return "\n".join([f"{STAGES[part]}:", str(value.tensor), *notes])
+    return f"{STAGES[part]}:\n{value}" if part in STAGES else str(value)
