@@ -62,7 +62,7 @@ class NvidiaDriver:
             return self._result(function, getattr(self.api, function)(*args))
 
         names = ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
-        attributes = (self.api.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"] for name in names)
+        attributes = (getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}") for name in names)
         major, minor, count = (ask("cuDeviceGetAttribute", item, self._handle) for item in attributes)
         name = ask("cuDeviceGetName", 256, self._handle).split(b"\0")[0].decode()
         version = divmod(ask("cuDriverGetVersion") // 10, 100)
@@ -197,7 +197,7 @@ class NvidiaFunction:
         return launch
 
     def _attribute(self, name: str) -> Any:
-        return self._driver.api.CUfunction_attribute[f"CU_FUNC_ATTRIBUTE_{name}"]
+        return getattr(self._driver.api.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")
 
     def _get(self, name: str) -> int:
         return int(self._driver.call("cuFuncGetAttribute", self._attribute(name), self.handle))

@@ -129,9 +129,7 @@ def _plan_as_written(native: NativeSource, job: Job, values: Sequence[Any]) -> P
     )
     symbols = tuple(symbol.name for symbol in native.symbols)
     flags = (*native.options, *job.options.flags)
-    request = nvrtc.Request(
-        native.text, native.expression, symbols, flags, job.program and job.program.source
-    )
+    request = nvrtc.Request(native.text, native.expression, symbols, flags, native.source)
     lines = tuple((text, number) for number, text in enumerate(native.text.rstrip().split("\n"), 1))
     return Plan(request, Listing(lines), slots, tuple(range(len(slots), len(slots) + len(symbols))))
 

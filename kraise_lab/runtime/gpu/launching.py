@@ -51,7 +51,7 @@ class _Runner:
             n for n, v in enumerate(values) if isinstance(v, np.ndarray) and n not in self._symbols
         ]
         self._written = job.written(values)
-        self._speaks = job.speaks
+        self._speaks, self._cooperative = job.speaks, job.cooperative
         self._waits = bool(self._on_host or self._symbols or self._speaks)
 
     def _check_usable(self, position: int, view: DeviceView) -> None:
@@ -75,12 +75,12 @@ class _Runner:
 
     def run(self, values: Sequence[Any], stream: int) -> str | None:
         variant = self._variant(values)
-        must_wait = self._waits
         for position in self._on_device:
             view = values[position]
             if view.borrowed or (view.stream is not None and view.stream != stream):
                 return self._run_in_order(variant, values, stream)
-        if must_wait:
+        # Launches of one kernel share the state of its grid barrier, so they may not overlap.
+        if self._waits or (stream and self._cooperative):
             return self._run_and_wait(variant, values, stream)
         variant.launch(values, stream)
         return None
@@ -88,7 +88,7 @@ class _Runner:
     def _run_in_order(self, variant: _Variant, values: Sequence[Any], stream: int) -> str | None:
         views = [values[position] for position in self._on_device]
         others = streams.acquire(views, stream)
-        if self._waits or any(view.borrowed for view in views):
+        if self._waits or self._cooperative or any(view.borrowed for view in views):
             return self._run_and_wait(variant, values, stream)
         variant.launch(values, stream)
         streams.release(others, stream)

@@ -6,6 +6,8 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from kraise_lab.errors import LaunchError
 from kraise_lab.native import driver
 from kraise_lab.runtime.gpu.views import LEGACY_STREAM, DeviceView
@@ -15,19 +17,23 @@ def stream_handle(stream: Any) -> int:
     """Takes a stream of ours, CuPy's, PyTorch's, Numba's or cuda.core's, or a handle. It needs no GPU."""
     if stream is None:
         return 0
-    handle = stream
-    if protocol := getattr(stream, "__cuda_stream__", None):
-        handle = (protocol() if callable(protocol) else protocol)[1]
-    elif not isinstance(stream, int):
-        names = ("cuda_stream", "ptr", "handle")
-        handle = next((getattr(stream, name) for name in names if hasattr(stream, name)), stream)
-        handle = getattr(handle, "value", handle) or 0 if handle is not stream else handle
-    if isinstance(handle, bool | float) or not hasattr(handle, "__index__") or int(handle) < 0:
+    handle = stream if isinstance(stream, int) else _handle_of(stream)
+    if isinstance(handle, bool) or not isinstance(handle, int | np.integer) or handle < 0:
         raise LaunchError(
             f"the stream is {stream!r}, and must be a stream or 0\n"
             "help: a launch is written kernel[grid, block, stream, shared_bytes]"
         )
     return 0 if handle == LEGACY_STREAM else int(handle)
+
+
+def _handle_of(stream: Any) -> Any:
+    if protocol := getattr(stream, "__cuda_stream__", None):
+        return (protocol() if callable(protocol) else protocol)[1]
+    for name in ("cuda_stream", "ptr", "handle"):
+        if hasattr(stream, name):
+            handle = getattr(stream, name)
+            return int(getattr(handle, "value", handle) or 0)  # Older Numba has a ctypes pointer.
+    return stream
 
 
 class Stream:
