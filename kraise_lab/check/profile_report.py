@@ -129,7 +129,8 @@ class Profile:
     @property
     def summary(self) -> str:
         conflicts = f"{self.bank_conflicts:,} bank conflict{'s' * (self.bank_conflicts != 1)}"
-        text = f"{self.kernel}: {self.sectors:,} sectors against an ideal {self.ideal_sectors:,}, and {conflicts}"
+        sectors = f"{self.sectors:,} sectors against an ideal {self.ideal_sectors:,}"
+        text = f"{self.kernel}: {sectors}, and {conflicts}"
         if self.blocks_profiled < self.blocks:
             text += f", in {self.blocks_profiled:,} of {self.blocks:,} blocks"
         return f"{text} ({self.incomplete})" if self.incomplete else text

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from kraise_lab.check.needless import NeedlessBarriers, needless_barriers
-from kraise_lab.check.repair_edits import Edit, Editor, EditKind
+from kraise_lab.check.repair_edits import Edit, EditKind, Editor
 from kraise_lab.check.report import Finding, Report
 from kraise_lab.check.witness import RaceWitness
 from kraise_lab.errors import KraiseError, Source

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -38,10 +39,8 @@ def trace(
     order: dict[str, Any] = {"blocks": np.append(number, others[others != number]), "batch_threads": 1}
     if _draws_tickets(program) and geometry.blocks * geometry.threads_per_block <= _SMALL_LAUNCH:
         order = {}
-    try:
+    with suppress(_Finished):
         recorder.stop(simulate.run(program, geometry, args, None, [recorder], budget, **order).stopped)
-    except _Finished:
-        pass
     return recorder.timeline()
 
 

@@ -155,9 +155,7 @@ def main():
     if options.peer:
         print(run_as_peer(options.peer, options.workloads[0], options.clock))
         return
-    print(
-        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {options.clock} time"
-    )
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {options.clock} time")
     for part in options.only:
         print()
         PARTS[part](options)

@@ -83,7 +83,7 @@ class Trial:
             if not same.all():
                 at = tuple(np.argwhere(~same)[0].tolist())
                 return (
-                    f"{np.count_nonzero(~same)} of {same.size} elements behind {self.sample.name_of(number)} differ: "
+                    f"{np.count_nonzero(~same)} elements behind {self.sample.name_of(number)} differ: "
                     f"{list(at)} is {got[at]}, and the simulator has {wanted[at]}"
                 )
         return ""

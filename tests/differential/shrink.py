@@ -22,7 +22,7 @@ def shrink(sample, still_fails):
 
 
 def _smaller_sources(sample):
-    """Without each statement, and with each `if` replaced by its body. Late ones go first: nothing uses them."""
+    """Without each statement, and with each `if` replaced by its body. Late ones, being unused, go first."""
     text, sources = sample.source, []
     statements = outline(text, sample.language)
     for statement in sorted(statements, key=lambda s: (len(s.enclosing()), -s.start)):

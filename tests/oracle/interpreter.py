@@ -13,7 +13,7 @@ import numpy as np
 from kraise_lab.ir import ArrayParam, Space, layout_of, ops, source_line
 from kraise_lab.ir.flow import used_values
 from kraise_lab.ir.intrinsics import evaluate, to_numpy
-from tests.oracle.ordering import Clocks, History, synchronise
+from tests.oracle.ordering import History, Knowledge, synchronise
 
 ATOMICS = {
     "add": np.add,
@@ -70,7 +70,7 @@ class Machine:
             if all(np.multiply(block_index, geometry.block) + thread_index < geometry.range_dim)
         ]
         self.threads = [
-            Thread(self, Clocks(n, place[0], len(places)), *place) for n, place in enumerate(places)
+            Thread(self, Knowledge(n, place[0], len(places)), *place) for n, place in enumerate(places)
         ]
 
     def final(self, buffer):
@@ -139,7 +139,7 @@ class Machine:
             return False
         if len({(thread.waiting, tuple(thread.trips)) for thread in living}) > 1:
             self.report("barrier-divergence", *(thread.waiting for thread in living))
-        synchronise([thread.clocks for thread in group])
+        synchronise([thread.known for thread in group])
         votes = [bool(t.get(t.waiting.predicate)) for t in living if getattr(t.waiting, "predicate", None)]
         for thread in living:
             kind = getattr(thread.waiting, "kind", "sync")
@@ -159,7 +159,7 @@ class Machine:
                 for t in lanes.values()
             ):
                 if isinstance(first.waiting, ops.WarpSync):
-                    synchronise([thread.clocks for thread in named])
+                    synchronise([thread.known for thread in named])
                 results = {lane: _warp_result(lane, lanes) for lane in lanes}
                 for lane, thread in lanes.items():
                     thread.resume(results[lane])
@@ -195,8 +195,8 @@ def _warp_result(lane, lanes):
 class Thread:
     """A generator, which yields the operation that it waits at, or None to let the others run."""
 
-    def __init__(self, machine, clocks, block, block_index, rank, thread_index):
-        self.machine, self.clocks, self.block, self.rank = machine, clocks, block, rank
+    def __init__(self, machine, known, block, block_index, rank, thread_index):
+        self.machine, self.known, self.block, self.rank = machine, known, block, rank
         geometry = machine.geometry
         self.coordinates = {
             "thread": thread_index,
@@ -251,7 +251,7 @@ class Thread:
                 case ops.Barrier() | ops.GridSync() | ops.WarpOp():
                     yield op
                 case ops.Fence():
-                    self.clocks.fence(op.scope)
+                    self.known.fence(op.scope)
                 case ops.Assert():
                     if not self.get(op.condition):
                         self.machine.report("assertion", op)
@@ -319,10 +319,12 @@ class Thread:
         start = base + place[1]
         cells = memory[start : start + size].view(dtype)
         self.values.update(zip(op.results, cells, strict=False))
+        stores = not isinstance(op, ops.Load)
         if isinstance(op, ops.Store):
             cells[:] = [self.get(value) for value in op.values]
-        elif isinstance(op, ops.Atomic) and op.kind != "cas":
+        elif stores and op.kind != "cas":
             cells[0] = ATOMICS[op.kind](cells[0], self.get(op.value))
-        elif isinstance(op, ops.Atomic) and cells.tobytes() == self.get(op.compare).tobytes():
+        elif stores and (stores := cells.tobytes() == self.get(op.compare).tobytes()):
             cells[0] = self.get(op.value)
-        history.access(op, self.clocks, start, cells.tobytes(), not self.machine.used.isdisjoint(op.results))
+        observes = not self.machine.used.isdisjoint(op.results)
+        history.access(op, self.known, start, cells.tobytes(), observes, stores)

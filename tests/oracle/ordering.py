@@ -2,47 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
 from kraise_lab.ir import ops
 
-
-class Clocks:
-    """What one thread knows. Entry `u` of a clock is the last access of thread `u` that it covers."""
-
-    def __init__(self, number, block, threads):
-        self.number, self.block = number, block
-        self.ordered = np.zeros(threads, np.int32)
-        # What was observed through atomics, and waits for a fence of each scope to become ordered.
-        self.observed = {"block": self.ordered.copy(), "device": self.ordered.copy()}
-        # What this thread's atomics publish: its clock at the last fence of each scope.
-        self.fenced = {}
-
-    def fence(self, scope):
-        for covered in _within(scope):
-            self.ordered = np.maximum(self.ordered, self.observed[covered])
-        for covered in _within(scope):
-            self.fenced[covered] = self.ordered.copy()
-
-    def covers(self, earlier, coherent):
-        clocks = [self.ordered, *self.observed.values()] if coherent else [self.ordered]
-        return any(clock[earlier.thread] >= earlier.time for clock in clocks)
+SCOPES = ("block", "device")
 
 
-def _within(scope):
-    return ["block"] if scope == "block" else ["block", "device"]
-
-
-def synchronise(group):
-    """A barrier of any kind: each member learns all that any member knows."""
-    ordered = np.max([member.ordered for member in group], axis=0)
-    observed = {s: np.max([member.observed[s] for member in group], axis=0) for s in _within("device")}
-    for member in group:
-        member.ordered, member.observed = ordered.copy(), dict(observed)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Touch:
     op: ops.Access
     thread: int
@@ -58,8 +28,74 @@ class Touch:
         return not isinstance(self.op, ops.Load)
 
     @property
+    def signals(self):
+        return isinstance(self.op, ops.Atomic) or self.op.volatile
+
+    @property
     def scope(self):
         return getattr(self.op, "scope", "device")
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """Covers the accesses of each thread `u` up to `times[u]`, and the atomics that carried it here."""
+
+    times: np.ndarray
+    carriers: frozenset = frozenset()
+
+    def __or__(self, other):
+        return Clock(np.maximum(self.times, other.times), self.carriers | other.carriers)
+
+    def covers(self, touch):
+        return self.times[touch.thread] >= touch.time or touch in self.carriers
+
+
+class Knowledge:
+    """What one thread knows to have happened."""
+
+    def __init__(self, thread, block, threads):
+        self.thread, self.block = thread, block
+        self.nothing = self.ordered = Clock(np.zeros(threads, np.int32))
+        # Learnt through atomics. It orders plain reads only after a fence of each scope.
+        self.observed = dict.fromkeys(SCOPES, self.nothing)
+        # What this thread's atomics publish: all that was ordered before a fence of each scope.
+        self.fenced = {}
+
+    def tick(self):
+        times = self.ordered.times.copy()
+        times[self.thread] += 1
+        self.ordered = Clock(times, self.ordered.carriers)
+        return times[self.thread]
+
+    def fence(self, scope):
+        for covered in _within(scope):
+            self.ordered |= self.observed[covered]
+        for covered in _within(scope):
+            self.fenced[covered] = self.ordered
+
+    def orders(self, earlier, later):
+        clocks = [self.ordered, *self.observed.values()] if later.writes or later.signals else [self.ordered]
+        return any(clock.covers(earlier) for clock in clocks)
+
+
+def _within(scope):
+    return SCOPES[:1] if scope == "block" else SCOPES
+
+
+def synchronise(group):
+    """A barrier of any kind: each member learns all that any member knows."""
+
+    def merged(tables):
+        scopes = {scope for table in tables for scope in table}
+        return {scope: reduce(or_, (table[scope] for table in tables if scope in table)) for scope in scopes}
+
+    ordered = reduce(or_, (member.ordered for member in group))
+    observed, fenced = (
+        merged([member.observed for member in group]),
+        merged([member.fenced for member in group]),
+    )
+    for member in group:
+        member.ordered, member.observed, member.fenced = ordered, dict(observed), dict(fenced)
 
 
 class History:
@@ -71,34 +107,36 @@ class History:
         # For each element, the clock that its atomics carry to a block (by number) or to the "device".
         self.carried = defaultdict(dict)
 
-    def access(self, op, clocks, start, data, observes):
-        """`observes` is false for an atomic whose result is thrown away."""
-        clocks.ordered[clocks.number] += 1
-        time = clocks.ordered[clocks.number]
-        touch = Touch(op, clocks.number, clocks.block, time, start, data, bool(clocks.fenced))
-        atomic = isinstance(op, ops.Atomic)
-        signalling = atomic or op.volatile
-        reads = not isinstance(op, ops.Store)
-        audiences = {s: clocks.block if s == "block" else s for s in _within(touch.scope)}
-        if signalling and observes:
+    def access(self, op, known, start, data, observes, stores):
+        """An atomic whose result is thrown away `observes` nothing. A failed compare-and-swap `stores` nothing."""
+        touch = Touch(op, known.thread, known.block, known.tick(), start, data, bool(known.fenced))
+        audiences = {scope: known.block if scope == "block" else scope for scope in _within(touch.scope)}
+        if touch.signals and observes:
             for scope, audience in audiences.items():
-                clocks.observed[scope] = np.maximum(
-                    clocks.observed[scope], self.carried[start].get(audience, 0)
-                )
-        earlier = {}
-        for byte in range(start, start + len(data)):
-            for table in (self.reads, self.writes) if touch.writes else (self.writes,):
-                earlier.update((id(other), other) for other in table[byte].values())
-            # A repeat of the same access is unordered with all that the first one was.
-            key = (op, clocks.number, start, data if isinstance(op, ops.Store) else None)
-            (self.writes if touch.writes else self.reads)[byte][key] = touch
-        for other in earlier.values():
-            if not clocks.covers(other, coherent=signalling and reads):
+                known.observed[scope] |= self.carried[start].get(audience, known.nothing)
+        for other in self.record(touch):
+            if not known.orders(other, touch):
                 self.classify(other, touch)
         if isinstance(op, ops.Store):
             self.carried[start] = {}
-        if signalling and touch.writes:
-            for scope, audience in audiences.items():
-                if scope in clocks.fenced:
-                    carried = self.carried[start]
-                    carried[audience] = np.maximum(carried.get(audience, 0), clocks.fenced[scope])
+        if touch.signals and stores:
+            for scope in audiences.keys() & known.fenced.keys():
+                message = known.fenced[scope] | Clock(known.nothing.times, frozenset([touch]))
+                carried = self.carried[start]
+                carried[audiences[scope]] = message | carried.get(audiences[scope], known.nothing)
+
+    def record(self, touch):
+        """Gives the earlier accesses that it conflicts with."""
+        earlier = set()
+        for byte in range(touch.start, touch.start + len(touch.data)):
+            for table in (self.reads, self.writes) if touch.writes else (self.writes,):
+                earlier.update(table[byte].values())
+            # A repeat of the same access is unordered with all that the first one was.
+            key = (
+                touch.op,
+                touch.thread,
+                touch.start,
+                touch.data if isinstance(touch.op, ops.Store) else None,
+            )
+            (self.writes if touch.writes else self.reads)[byte][key] = touch
+        return earlier

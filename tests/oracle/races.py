@@ -200,3 +200,5 @@ class Generator:
             ):
                 pass
             self.fence(same_block)
+            if len(senders) == 1 and self.chance(0.15):
+                w.do(f"flags[{flag}] = 0")
