@@ -158,8 +158,10 @@ class Cell:
         for name in self.line.flags.get("--show", ()):
             view.show(name)
         self._screen.finish(view)
-        if run.has_errors and "--strict" in self.line.flags:
-            raise KernelError(run.report)
+        if run.report and run.has_errors and "--strict" in self.line.flags:
+            error = KernelError(run.report)
+            error.args = (f"{run.report.summary}, shown above",)  # There they have the editor's line numbers.
+            raise error
 
     def _execute(self, view: View, args: tuple[Any, ...]) -> None:
         run = view.study.run

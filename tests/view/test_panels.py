@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab.view.names import STAGES
+from tests.view.kernels import DIVERGENT, RACY_REVERSE_CUDA, RACY_SUM, SQUARE, TRANSPOSE
+from tests.view.pages import inspect, labels_of, page_of, panel, sum_view, words_of
+
+
+def opened(page):
+    return page.select_one('[data-tabs="Panels"] > details[open]')["data-tab"]
+
+
+def test_a_race_opens_on_its_card_with_a_picture_of_the_two_accesses():
+    view = sum_view(RACY_SUM)
+    page, witness = page_of(view), view.report.errors[0].witness
+    assert opened(page) == "checks" and "not run" in words_of(page.select_one(".kl-verdict"))
+    card = page.select_one(".kl-card")
+    assert words_of(card.select_one(".kl-code > .kl-error:not(.kl-remark)")) == "8 part[t] += part[t + s]"
+    labels = " ".join(labels_of(card.img))
+    for touch in (witness.first, witness.second):
+        assert f"thread {touch.site.thread.rank} {touch.action}s {touch.element} on line 8" in labels
+    assert "the other threads" in labels
+
+
+def test_a_race_between_blocks_names_both_blocks():
+    view = inspect("def add(total):\n    total[0] += 1", 3, 1, np.zeros(1, "i4"))
+    labels = labels_of(page_of(view).select_one(".kl-card img"))
+    assert len({label for label in labels if label.startswith("of block")}) == 2
+
+
+def test_divergence_shows_who_waits_where():
+    labels = labels_of(page_of(inspect(DIVERGENT, 1, 32, np.zeros(32))).select_one(".kl-card img"))
+    assert {"threads 0 to 11 wait on line 4", "threads 12 to 31 wait on line 6"} <= set(labels)
+
+
+def test_a_repair_is_computed_when_asked_for_and_shown_as_a_diff():
+    view = inspect(RACY_REVERSE_CUDA, 1, 16, np.arange(16, dtype="f4"))
+    assert page_of(view).select_one('[data-ask="Find a repair"]')
+    assert view.compute("repairs")[0].report.ok
+    page = page_of(view)
+    assert "__sync" in words_of(page.select_one(".kl-card.kl-is-ok .kl-code > .kl-ok"))
+    assert not page.select_one('[data-ask="Find a repair"]')
+
+
+def test_schedules_differ_for_a_race_and_agree_for_its_repair():
+    racy = sum_view(RACY_SUM, expect={"out": 374})
+    answers = racy.compute("schedules").answers
+    assert len(set(answers)) > 1
+    assert {f"{answer:.6g}" for answer in answers} | {"expected: 374"} <= set(
+        labels_of(panel(page_of(racy), "checks").select("img")[-1])
+    )
+    assert set(sum_view(run=False).compute("schedules").answers) == {374}
+
+
+def test_the_timeline_of_a_tree_sum_halves_and_ends_with_the_blocks_total():
+    view = sum_view(run=False, block=1)
+    timeline = panel(page_of(view), "timeline")
+    active = [words_of(title).split(": ")[1].split()[0] for title in timeline.select(".kl-frame > summary")]
+    assert active == ["32", "16", "8", "4", "2", "1"]
+    assert str(int((view.args[1][32:] ** 2).sum())) in labels_of(timeline.img)
+
+
+def test_a_long_timeline_is_shown_a_page_at_a_time():
+    source = "def k(y):\n    for i in range(30):\n        y[cuda.threadIdx.x] = i\n        cuda.syncthreads()"
+    view = inspect(source, 1, 4, np.zeros(4), run=False)
+    firsts = []
+    for _ in range(3):
+        firsts.append(words_of(page_of(view).select_one(".kl-frame > summary")).split()[1])
+        view.next_steps()
+    assert firsts == ["1", "25", "1"]
+
+
+def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
+    a = np.arange(20 * 40, dtype="f4").reshape(20, 40)
+    view = inspect(
+        TRANSPOSE, (3, 2), (16, 16), np.zeros((40, 20), "f4"), a, expect={"b": a.T}, show="profile"
+    )
+    page = page_of(view)
+    assert opened(page) == "launch"
+    assert "shared, 16 \N{MULTIPLICATION SIGN} 16" in labels_of(page.select_one(".kl-frame img"))
+    assert "In the last block 196 of 256 threads touch no global memory" in words_of(panel(page, "launch"))
+    assert "8-way" in words_of(panel(page, "launch").select("tbody tr")[-1])
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_every_stage_is_linked_to_the_source(stage):
+    page = page_of(sum_view(run=False, show=stage))
+    shown = panel(page, stage)
+    assert shown.has_attr("open") and not shown.select("[data-ask], .kl-verbatim")
+    if stage == "graph":
+        assert {"x", "out"} <= {label.split("[")[0].split(":")[0] for label in labels_of(shown.img)}
+    else:
+        assert "4" in {line["data-line"] for line in shown.select("[data-line]")}
+
+
+def test_results_are_tables_lines_or_heat_maps_by_their_shape():
+    source = """
+def k(few, line, plane):
+    i = cuda.grid(1)
+    if i < 3:
+        few[i] = i + 0.5
+        print("thread", i)
+    line[i] = i
+    plane[i // 16, i % 16] = i
+"""
+    view = inspect(source, 1, 256, np.zeros(3), np.zeros(256), np.zeros((16, 16)))
+    page = page_of(view)
+    result = panel(page, "result")
+    assert opened(page) == "result"
+    assert [words_of(cell) for cell in result.select("td")] == ["0.5", "1.5", "2.5"]
+    assert {"result-line", "result-plane"} <= view.figures().keys()
+    assert sorted(result.pre.get_text().splitlines()) == ["thread 0", "thread 1", "thread 2"]
+
+
+def test_a_wrong_result_is_the_verdict_and_its_elements_are_marked():
+    x = np.arange(8, dtype="f4")
+    page = page_of(inspect(SQUARE, 1, 8, np.zeros(8, "f4"), x, expect={"y": 2 * x}))
+    assert "a wrong result in y" in words_of(page.select_one(".kl-verdict.kl-is-error"))
+    cells = panel(page, "result").select("table")[-1].select("td")
+    assert ["✕" in cell.get_text() for cell in cells] == (x**2 != 2 * x).tolist()
+
+
+def test_inspecting_and_timing_change_no_argument_and_no_device_variable():
+    source = "__device__ int calls = 5;\n__global__ void k(int* y) { y[0] += ++calls; }"
+    kernel, y = kl.compile(source), np.zeros(1, "i4")
+    view = kernel.launch(1, 1, backend="xla").inspect(y)
+    assert min(view.compute("time").seconds) > 0
+    assert (view.outputs["y"][0], y[0], kernel.symbols["calls"]) == (6, 0, 5)
+
+
+def test_a_partial_check_never_reads_as_a_pass_and_can_be_completed():
+    view = sum_view(run=False)
+    view.study.run.report = view.launch.check(*view.args, budget=0)
+    page = page_of(view)
+    assert "partial check" in words_of(page.select_one(".kl-verdict.kl-is-warning"))
+    assert "no errors" not in str(view) and page.select_one('[data-ask="Check every block"]')
+    assert view.compute("full-check").ok and "no errors" in view.verdict
+
+
+def test_a_part_that_fails_says_why_and_leaves_the_rest():
+    view = sum_view(RACY_SUM, show="time")
+    assert "cannot be timed" in str(view) and page_of(view).select_one(".kl-card")
+    with pytest.raises(kl.LaunchError, match="cannot be timed"):
+        view.compute("time")
+    with pytest.raises(kl.LaunchError, match="choose from"):
+        view.compute("everything")
