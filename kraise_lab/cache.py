@@ -115,6 +115,11 @@ def usage() -> tuple[int, int]:
     return len(sizes), sum(sizes)
 
 
+def describe() -> str:
+    entries, size = usage()
+    return f"{folder()}: {entries:,} entries, {size / 2**20:,.1f} of {_settings.max_bytes / 2**20:,.0f} MiB"
+
+
 def clear() -> None:
     """Removes our entries, and no other file in the folder."""
     _evict(0)
@@ -185,7 +190,7 @@ V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """A table that forgets its oldest entry when it is full. Reading takes no lock, for the sake of launches."""
+    """A table that forgets its oldest entry when it is full. Reading takes no lock, as launches read it."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit

@@ -2,7 +2,6 @@
 
 from typing import NoReturn
 
-from kraise_lab.cuda import omissions
 from kraise_lab.cuda.decorator import DeviceFunction, jit
 from kraise_lab.cuda.devices import (
     close,
@@ -44,6 +43,7 @@ from kraise_lab.cuda.streams import (
 )
 from kraise_lab.language import device as _device
 from kraise_lab.language.device import *  # noqa: F403
+from kraise_lab.runtime import omissions
 
 __all__ = [
     "DeviceFunction",

@@ -93,7 +93,8 @@ def _native_options(options: dict[str, Any]) -> gpu.Options:
         bounds = tuple(bounds) if isinstance(bounds, tuple | list) else (bounds,)
         if not 1 <= len(bounds) <= 3:
             raise CompileError(
-                "launch_bounds takes the most threads in a block, or a tuple of that and the fewest blocks an SM holds"
+                f"cuda.jit's launch_bounds has {len(bounds)} items",
+                hint="write 256, or (256, 2) with blocks an SM",
             )
         bounds = tuple(_positive("launch_bounds", bound) for bound in bounds)
     return gpu.Options(

@@ -6,11 +6,10 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from kraise_lab.cuda import omissions
 from kraise_lab.errors import BackendError
 from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.native import gpus as limits
-from kraise_lab.runtime import gpu, targets
+from kraise_lab.runtime import gpu, omissions, targets
 
 _SIMULATED_MEMORY = 80 << 30
 
@@ -114,7 +113,7 @@ gpus = _DeviceList()
 
 
 def is_available() -> bool:
-    """Always true, as kernels run on any machine. ``get_current_device().simulated`` says if there is no GPU."""
+    """Always true, as kernels run anywhere. ``get_current_device().simulated`` says if there is no GPU."""
     return True
 
 

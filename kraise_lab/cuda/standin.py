@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from kraise_lab import cuda
-from kraise_lab.cuda import omissions
 from kraise_lab.language import NumberType, dtypes
 from kraise_lab.language.signatures import NUMBER_TYPES
+from kraise_lab.runtime import omissions
 
 _PACKAGES = ("numba", "numba_cuda", "numba_cuda_mlir")
 

@@ -12,11 +12,11 @@ from typing import Any
 from kraise_lab.cuda.decorator import from_numba
 from kraise_lab.errors import CompileError
 from kraise_lab.language.signatures import is_from_numba
-from kraise_lab.loading.modules import Module, PathLike, checked_defines, compile_module
-from kraise_lab.loading.text import decode, detect_language, language_named, language_of_file, read_file
+from kraise_lab.loading.modules import Module, PathLike, checked_defines, compile_module, load_source
+from kraise_lab.loading.text import decode, detect_language, language_named, read_source
 from kraise_lab.runtime.kernel import Kernel
 
-__all__ = ["Module", "compile", "compile_module", "detect_language", "load", "load_module"]
+__all__ = ["Module", "compile", "compile_module", "detect_language", "load", "load_source", "read_source"]
 
 _FILE_NAME = re.compile(r"[^\n(){};]{1,4096}\.(py|cu|cuh|cpp)", re.IGNORECASE)
 
@@ -53,25 +53,10 @@ def load(
     include_dirs: PathLike | Iterable[PathLike] | None = (),
 ) -> Kernel:
     """A kernel from a ``.py`` or ``.cu`` file."""
-    return load_module(path, lang, defines, include_dirs).kernel(_checked(name))
-
-
-def load_module(
-    path: PathLike,
-    lang: str | None = None,
-    defines: Mapping[str, object] | None = None,
-    include_dirs: PathLike | Iterable[PathLike] | None = (),
-) -> Module:
     if not isinstance(path, str | os.PathLike):
         raise CompileError(f"kl.load takes the name of a file, and got a {type(path).__name__}")
-    file = Path(os.path.expanduser(path))
-    return compile_module(
-        read_file(file),
-        filename=str(file),
-        lang=lang or language_of_file(file),
-        defines=defines,
-        include_dirs=include_dirs,
-    )
+    source = read_source(Path(os.path.expanduser(path)), lang)
+    return load_source(source, defines, include_dirs).kernel(_checked(name))
 
 
 def _checked(name: object) -> str | None:

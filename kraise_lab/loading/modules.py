@@ -9,17 +9,17 @@ import os
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 import kraise_lab
 from kraise_lab import cuda
-from kraise_lab.cuda import standin
 from kraise_lab.errors import CompileError, Language, Source
 from kraise_lab.language import Const, block_reduce, block_scan, dtypes, warp_reduce
-from kraise_lab.loading.text import detect_language, language_named, normalise
+from kraise_lab.loading.neighbours import Imports
+from kraise_lab.loading.text import source_of
 from kraise_lab.runtime import gpu
 from kraise_lab.runtime.kernel import FRONT_END_LOCK, Kernel
 from kraise_lab.runtime.symbols import Symbols
@@ -27,9 +27,10 @@ from kraise_lab.runtime.symbols import Symbols
 PathLike: TypeAlias = str | os.PathLike[str]
 
 # Not Numba's short aliases: `i1` or `double` would hide a misspelt variable.
-_WITHOUT_IMPORT: dict[str, object] = {
+WITHOUT_IMPORT: dict[str, object] = {
     **{name: getattr(dtypes, name) for name in dtypes.__all__ if getattr(dtypes, name).name == name},
     "bool_": dtypes.boolean,
+    "cuda": cuda,
     "math": math,
     "np": np,
     "kl": kraise_lab,
@@ -56,6 +57,17 @@ class Module(abc.ABC):
     def bindings(self) -> dict[str, Any]:
         """What a cell binds in the notebook: its kernels, and the functions that it defines."""
 
+    def names(self) -> dict[str, Any]:
+        """Whatever the top level of a Python source defined or imported."""
+        return {}
+
+    def constants(self) -> dict[str, Any]:
+        """Its names, less functions and modules."""
+        names = self.names().items()
+        return {
+            name: found for name, found in names if not callable(found) and not isinstance(found, ModuleType)
+        }
+
 
 def compile_module(
     text: str,
@@ -67,11 +79,25 @@ def compile_module(
     namespace: Mapping[str, Any] | None = None,
 ) -> Module:
     """Python source is executed. It sees ``namespace`` as it is at each launch, and never changes it."""
-    text = normalise(text)
-    source = Source(filename, text, detect_language(text) if lang is None else language_named(lang))
+    return _module(source_of(text, filename, lang), defines, _folders(include_dirs), namespace)
+
+
+def load_source(
+    source: Source, defines: Mapping[str, object] | None, include_dirs: PathLike | Iterable[PathLike] | None
+) -> Module:
+    """For the source of a file, whose includes and imports may lie beside it."""
+    path = Path(source.name).absolute()
+    return _module(source, defines, (path.parent, *_folders(include_dirs)), {"__file__": str(path)})
+
+
+def _module(
+    source: Source, defines: object, folders: tuple[Path, ...], namespace: Mapping[str, Any] | None
+) -> Module:
     if source.language == "python":
-        return _PythonModule(source, checked_defines(defines), {} if namespace is None else namespace)
-    return _CppModule(source, checked_defines(defines), _folders(include_dirs))
+        return _PythonModule(
+            source, checked_defines(defines), folders, {} if namespace is None else namespace
+        )
+    return _CppModule(source, checked_defines(defines), folders)
 
 
 def checked_defines(defines: object) -> dict[str, object]:
@@ -93,13 +119,22 @@ def _folders(given: Any) -> tuple[Path, ...]:
 
 
 class _PythonModule(Module):
-    def __init__(self, source: Source, defines: dict[str, object], namespace: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        defines: dict[str, object],
+        folders: tuple[Path, ...],
+        namespace: Mapping[str, Any],
+    ) -> None:
         from kraise_lab.frontend import python
+
+        def execute_neighbour(neighbour: Source, imports: Imports) -> Mapping[str, object]:
+            return python.execute(neighbour, WITHOUT_IMPORT | {"__file__": neighbour.name}, imports)
 
         self.source = source
         # A notebook's own `cuda` may be Numba's, PyTorch's or NVIDIA's.
-        around = ChainMap({"cuda": cuda}, namespace, _WITHOUT_IMPORT)  # type: ignore[arg-type]
-        self._globals = python.execute(source, around, standin.modules(), defines)
+        around = ChainMap({"cuda": cuda}, namespace, WITHOUT_IMPORT)  # type: ignore[arg-type]
+        self._globals = python.execute(source, around, Imports(folders, execute_neighbour), defines)
         self._functions = {
             name: found for name, found in self._globals.items() if self._is_defined_here(found)
         }
@@ -133,7 +168,7 @@ class _PythonModule(Module):
         return self._kernels[name]
 
     def _only_name(self) -> str:
-        # One kernel may go by several names. And a lone function is meant as the kernel, whatever is wrong with it.
+        # A lone function is meant as the kernel, whatever is wrong with it. One kernel may have many names.
         names = self.kernel_names or [
             name for name, found in self._functions.items() if isinstance(found, FunctionType)
         ]
@@ -152,6 +187,9 @@ class _PythonModule(Module):
 
     def bindings(self) -> dict[str, Any]:
         return self._functions | {name: self.kernel(name) for name in self.kernel_names}
+
+    def names(self) -> dict[str, Any]:
+        return {name: found for name, found in self._globals.items() if not name.startswith("__")}
 
 
 def _wrapped_function(found: object) -> FunctionType | None:
@@ -186,8 +224,7 @@ class _CppModule(Module):
         return self._kernels[name]
 
     def _edited(self, text: str) -> _CppModule:
-        source = Source(self.source.name, normalise(text), "cuda")
-        edited = _CppModule(source, self._defines, self._include_dirs)
+        edited = _CppModule(source_of(text, self.source.name, "cuda"), self._defines, self._include_dirs)
         edited._symbols.copy_from(self._symbols)
         return edited
 

@@ -9,7 +9,7 @@ import re
 import tokenize
 from pathlib import Path
 
-from kraise_lab.errors import CompileError, Language
+from kraise_lab.errors import CompileError, Language, Source
 
 MAX_SOURCE = 4_000_000
 """In characters."""
@@ -34,7 +34,16 @@ _CPP_SIGN = re.compile(
 )
 
 
-def read_file(path: Path) -> str:
+def source_of(text: str, name: str, lang: str | None = None) -> Source:
+    text = _normalised(text)
+    return Source(name, text, detect_language(text) if lang is None else language_named(lang))
+
+
+def read_source(path: Path, lang: str | None = None) -> Source:
+    return source_of(_read(path), str(path), lang or _NAMES.get(path.suffix.lower().removeprefix(".")))
+
+
+def _read(path: Path) -> str:
     most = 4 * MAX_SOURCE + 4  # Enough for any encoding to be over the limit, even if the file never ends.
     try:
         with path.open("rb") as file:
@@ -67,7 +76,7 @@ def decode(data: bytes) -> str:
     return data.decode("latin-1")
 
 
-def normalise(text: str) -> str:
+def _normalised(text: str) -> str:
     """Every line keeps its number."""
     if len(text) > MAX_SOURCE:
         raise CompileError(
@@ -88,7 +97,3 @@ def language_named(name: object) -> Language:
     if not isinstance(name, str) or name.lower() not in _NAMES:
         raise CompileError(f"there is no language called {name!r}", hint='choose "python" or "cuda"')
     return _NAMES[name.lower()]
-
-
-def language_of_file(path: Path) -> Language | None:
-    return _NAMES.get(path.suffix.lower().removeprefix("."))

@@ -30,6 +30,8 @@ class Shaped:
 
     shape: tuple[int, ...]
     dtype: DType
+    weak: bool = False
+    """A Python float that JAX traces at its full width."""
 
     @property
     def ndim(self) -> int:
@@ -76,8 +78,8 @@ def accept(name: str, value: Any) -> Item:
         raise LaunchError(f"argument `{name}` does not share its memory: {error}") from None
     if array is None:
         raise LaunchError(
-            f"argument `{name}` is a {type(value).__name__}, and a kernel takes arrays, numbers and tuples of "
-            f"numbers\nhelp: {_remedy(name, value)}"
+            f"argument `{name}` is a {type(value).__name__}, and a kernel takes arrays, numbers and "
+            f"tuples of numbers\nhelp: {_remedy(name, value)}"
         )
     return array
 
@@ -85,14 +87,16 @@ def accept(name: str, value: Any) -> Item:
 def describe(name: str, value: Any) -> Item:
     """As ``accept``, for questions that need no data: a tracer, a dtype or ``(shape, dtype)`` will do."""
     try:
-        if value in (bool, int, float, complex) if isinstance(value, type) else False:
-            return Shaped((), np.dtype(value)) if value in (bool, int) else value()
+        if value is float or value is complex:
+            return value()
         if _is_dtype(value):
             return Shaped((), np.dtype(value))
         if isinstance(value, tuple) and len(value) == 2 and _is_dtype(value[1]):
             return _shaped(value[0] if isinstance(value[0], tuple | list) else [value[0]], value[1])
         if isinstance(value, tuple) and any(map(is_tracer, value)):
             return Shaped((), scalars.tuple_dtype(name, value))
+        if is_tracer(value) and value.weak_type and not value.shape:
+            return Shaped((), np.dtype(value.dtype), weak=value.dtype in (np.float64, np.complex128))
         if is_tracer(value) or _is_only_a_type(value):
             return _shaped(value.shape, value.dtype)
     except (TypeError, ValueError) as error:
@@ -119,7 +123,7 @@ def _is_only_a_type(value: object) -> bool:
 
 def _remedy(name: str, value: object) -> str:
     if isinstance(value, list | range | set):
-        return f"make an array first, as in {name} = np.array({name}, dtype=np.float32), and read results from it"
+        return f"make an array first, as in {name} = np.array({name}, np.float32), and read results from it"
     if callable(value):
         return "call a device function by its name, or capture it in a closure"
     return "pass its numbers or arrays one by one"
@@ -155,7 +159,7 @@ def _from_dlpack(value: Any) -> Array:
     array = np.from_dlpack(value)
     if array.flags.writeable:
         return array
-    # The first version of DLPack has no read-only flag: NumPy assumes the worst, and producers refuse instead.
+    # Early DLPack has no read-only flag: NumPy assumes the worst, though a read-only producer would refuse.
     try:
         value.__dlpack__()
     except BufferError:
@@ -171,7 +175,7 @@ def on_host(items: Sequence[Item]) -> list[Item]:
 
 
 def copies(args: Sequence[Any]) -> tuple[Any, ...]:
-    """The arguments with each array replaced by a writable copy on the host, strided and aliased as it was."""
+    """Each array is replaced by a writable copy on the host, strided and aliased as it was."""
     items = on_host([accept(f"#{number}", value) for number, value in enumerate(args, 1)])
     positions = [position for position, item in enumerate(items) if isinstance(item, np.ndarray)]
     arrays = [items[position] for position in positions]

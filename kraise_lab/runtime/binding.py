@@ -90,7 +90,7 @@ class Binding:
                 what = "a JAX array, which cannot change" if is_jax(args[position]) else "read-only"
                 raise LaunchError(
                     f"the kernel writes `{name}`, but that argument is {what}\n"
-                    f"help: launch.as_jax() gives a function that returns its results; or pass np.array({name})"
+                    f"help: launch.as_jax() returns its results instead; or pass a copy, np.array({name})"
                 )
 
     def check_aliasing(self, items: Sequence[Item]) -> None:
@@ -187,7 +187,9 @@ def _readings(kernel: Kernel, items: Sequence[Item]) -> Iterator[tuple[ArgumentT
         elif kernel.language == "python":
             raise LaunchError(f"argument `{name}` is None\nhelp: pass an array (it may be empty) or a number")
         is_0d = isinstance(given, ArrayType) and given.ndim == 0
-        choices.append((ScalarType(given.dtype), given) if is_0d else (given,))
+        choices.append(
+            (ScalarType(given.dtype, isinstance(item, Shaped) and item.weak), given) if is_0d else (given,)
+        )
     if kernel.signatures:
         return iter([_declared(kernel, choices)])
     return itertools.product(*choices)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from kraise_lab.errors import KernelError
 from kraise_lab.ir import Geometry
 from kraise_lab.runtime.arguments import Item
@@ -28,7 +26,7 @@ def check(
     from kraise_lab.check import check_launch
 
     program, values = binding.program, binding.host_values(items)
-    undefined = {n: np.ones(values[n].shape, np.bool) for n in fresh if n in binding.arrays}
+    undefined = {position: True for position in fresh if position in binding.arrays}
     return check_launch(program, geometry, values, undefined=undefined or None, **options)
 
 

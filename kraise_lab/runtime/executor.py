@@ -26,8 +26,9 @@ Runner: TypeAlias = Callable[[Sequence[Any], int], str | None]
 """Takes the values and a stream's handle, and gives what the kernel printed."""
 
 _RUNNERS_KEPT = 64
-_CALLS_KEPT = 1024
-_PLAIN_SCALARS = frozenset({float, bool, np.float32, np.float64, np.int32, np.int64})
+_PLAIN_SCALARS = frozenset({float, np.bool, np.float32, np.float64, np.int32, np.int64})
+_BUT_OWNERSHIP = ~0x4
+"""Whether an array owns its memory makes no difference to a launch."""
 
 
 def run(kernel: Kernel, settings: Settings, args: Sequence[Any], stream: int, check: bool) -> str | None:
@@ -38,9 +39,12 @@ def run(kernel: Kernel, settings: Settings, args: Sequence[Any], stream: int, ch
     for position, item in enumerate(args):
         kind = type(item)
         if kind is np.ndarray:
-            key.append((item.dtype, item.shape, item.strides, item.flags.num))
-        elif kind in _PLAIN_SCALARS or (kind is int and -INT64_MAX <= item <= INT64_MAX):
+            key.append((item.dtype, item.shape, item.strides, item.flags.num & _BUT_OWNERSHIP))
+        elif kind in _PLAIN_SCALARS:
             key.append(kind)
+        elif kind is int and -INT64_MAX <= item <= INT64_MAX:
+            items[position] = np.int64(item)
+            key.append(np.int64)
         else:
             if kind is DeviceArray and item.allocation.fresh:
                 fresh += (position,)
@@ -66,7 +70,7 @@ def fingerprint(item: Item) -> Hashable:
     if isinstance(item, gpu.DeviceView):
         return item.dtype, item.shape, item.strides, "read-only" if item.readonly else "device"
     if isinstance(item, np.ndarray):
-        return item.dtype, item.shape, item.strides, item.flags.num
+        return item.dtype, item.shape, item.strides, item.flags.num & _BUT_OWNERSHIP
     if isinstance(item, Shaped):
         return item
     # Dtypes compare equal whether or not a field is a weak float; their descriptions do not.
@@ -106,7 +110,6 @@ class Specialisation:
         self._reach = {n: _reach(items[n]) for n in binding.arrays}
         self._ready: Recent[Hashable, Runner] = Recent(_RUNNERS_KEPT)
         self._compiled: Recent[Hashable, Runner] = Recent(_RUNNERS_KEPT)
-        self._checked: Recent[Hashable, bool] = Recent(_CALLS_KEPT)
 
     def run(self, items: Sequence[Item], stream: int, check: bool, fresh: tuple[int, ...]) -> str | None:
         binding = self.binding
@@ -115,29 +118,40 @@ class Specialisation:
         key = (check, aliasing, fresh, *[hashable(values[position]) for position in self._integers.positions])
         runner = self._ready.get(key)
         if runner is None:
-            with binding.kernel.lock:
-                if aliasing:
-                    binding.check_aliasing(items)
-                static = self._integers.observe(values)
-                if check:
-                    self._check(items, (aliasing, self._integers.to_check(values)), fresh, stream)
-                self._ready[key] = runner = self._runner(values, aliasing, static)
+            self._ready[key] = runner = self._prepare(items, values, aliasing, stream, check, fresh)
         printed = runner(values, stream)
         if binding.staged:
             binding.unstage(items, values)
         return printed
+
+    def _prepare(
+        self,
+        items: Sequence[Item],
+        values: Sequence[Any],
+        aliasing: Hashable,
+        stream: int,
+        check: bool,
+        fresh: tuple[int, ...],
+    ) -> Runner:
+        with self.binding.kernel.lock:
+            if aliasing:
+                self.binding.check_aliasing(items)
+            static = self._integers.observe(values)
+            if check and not self.settings.is_empty:
+                # What passes on undefined contents passes once they are written.
+                contexts = [(aliasing, fresh), (aliasing, ())]
+                self._integers.check_if_new(values, contexts, lambda: self._check(items, fresh, stream))
+            return self._runner(values, aliasing, static)
 
     def precompile(self, items: Sequence[Item], unknown: frozenset[int]) -> None:
         self._integers.make_dynamic(unknown)
         values = self.binding.values(items)
         self._runner(values, self._aliasing(items), self._integers.observe(values))
 
-    def _check(self, items: Sequence[Item], key: Hashable, fresh: tuple[int, ...], stream: int) -> None:
-        if not self.settings.is_empty and not self._checked.get((key, fresh)):
-            if self._on_device:
-                gpu.Stream(stream).synchronize()  # The checker must see what earlier launches wrote.
-            checking.check_before_running(self.binding, self.geometry, items, fresh)
-            self._checked[key, fresh] = self._checked[key, ()] = True
+    def _check(self, items: Sequence[Item], fresh: tuple[int, ...], stream: int) -> None:
+        if self._on_device:
+            gpu.Stream(stream).synchronize()  # The checker must see what earlier launches wrote.
+        checking.check_before_running(self.binding, self.geometry, items, fresh)
 
     def _runner(self, values: Sequence[Any], aliasing: Hashable, static: frozenset[int]) -> Runner:
         key = aliasing if self.native else (aliasing, *[(n, hashable(values[n])) for n in sorted(static)])

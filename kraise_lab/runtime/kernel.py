@@ -13,7 +13,7 @@ from kraise_lab.errors import CompileError, Language, LaunchError, Source
 from kraise_lab.frontend.definition import Definition
 from kraise_lab.ir import ArgumentType, Geometry, Program
 from kraise_lab.language import Signature
-from kraise_lab.runtime import gpu
+from kraise_lab.runtime import gpu, omissions
 from kraise_lab.runtime.binding import argument_types
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.runtime.settings import Settings, check_limits, parse_settings
@@ -30,7 +30,7 @@ FRONT_END_LOCK = threading.RLock()
 
 
 class Kernel:
-    """Made by ``kl.compile``, ``kl.load`` and ``cuda.jit``. Index it with a grid and a block to get a Launch."""
+    """Made by ``kl.compile``, ``kl.load`` and ``cuda.jit``. ``kernel[grid, block]`` is a Launch."""
 
     def __init__(
         self,
@@ -103,7 +103,8 @@ class Kernel:
     def __getitem__(self, configuration: Any) -> Launch:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
             raise LaunchError(
-                f"a launch is written {self.name}[grid, block], or {self.name}[grid, block, stream, shared_bytes]"
+                f"a launch is written {self.name}[grid, block], "
+                f"or {self.name}[grid, block, stream, shared_bytes]"
             )
         grid, block, stream, shared_bytes = (*configuration, 0, 0)[:4]
         return self.configured(parse_settings(grid, block, None, shared_bytes, "auto"), True, stream)
@@ -212,6 +213,15 @@ class Kernel:
                 f"the block has {geometry.threads_per_block} threads, and {self.name}'s launch bounds "
                 f"limit it to {bounds[0]}"
             )
+
+    def specialize(self, *args: Any) -> Kernel:
+        """Numba's way to skip dispatch. Here a repeated launch is looked up already."""
+        return self
+
+    if not TYPE_CHECKING:  # Or mypy would accept any attribute.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise omissions.missing("kernel", name, dir(self))
 
     def __repr__(self) -> str:
         language = "Python" if self.py_func else "CUDA C++"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from kraise_lab.errors import LaunchError
+from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
 from kraise_lab.runtime import checking, executor, gpu, stages, targets
 from kraise_lab.runtime.arguments import Item, accept, describe
@@ -172,6 +172,8 @@ class Launch:
         args = self.kernel.positional(args)
         binding, geometry, items = self._bind(args)
         outcome = simulate.run(binding.program, geometry, binding.host_values(items), schedule=schedule)
+        if outcome.stopped:
+            raise BackendError(f"the simulation of {self.kernel.name} did not finish: {outcome.stopped}")
         values = tuple(
             outcome.values[position].reshape(items[position].shape) if position in binding.arrays else arg
             for position, arg in enumerate(args)

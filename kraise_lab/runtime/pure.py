@@ -6,7 +6,7 @@ import difflib
 import inspect
 import math
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from kraise_lab import analysis
-from kraise_lab.cache import Recent
 from kraise_lab.errors import LaunchError
 from kraise_lab.runtime import checking, gpu, targets, xla
 from kraise_lab.runtime.arguments import Item, Shaped, accept, describe, is_jax, is_tracer, on_host
@@ -26,8 +25,6 @@ from kraise_lab.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from kraise_lab.runtime.kernel import Kernel
-
-_CALLS_KEPT = 1024
 
 
 def pure_function(
@@ -96,7 +93,7 @@ def _trip_bound(max_trips: Any) -> int | None:
 
 
 def _canonical(name: str, value: Any) -> Any:
-    """Arrays take the dtypes that ``jax.jit`` would give them, so that a call means the same with or without it."""
+    """Arrays take the dtypes that ``jax.jit`` would give them, so that jit changes nothing."""
     if is_jax(value) or (isinstance(value, tuple) and any(map(is_tracer, _flat(value)))):
         return value
     item = accept(name, value)
@@ -114,7 +111,7 @@ def _canonical(name: str, value: Any) -> Any:
         narrowed = item.astype(dtype, copy=isinstance(value, DeviceArray))
     if dtype.itemsize < item.itemsize and not _survives(item, narrowed):
         raise LaunchError(
-            f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and JAX is in 32-bit mode\n"
+            f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and x64 is off\n"
             'help: call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
         )
     return narrowed
@@ -163,7 +160,6 @@ class _Call:
         self.binding = Binding(kernel, items)
         self.geometry = targets.geometry_of(settings, self.binding)
         self._integers = Integers(analysis.static_integers(self.binding.program))
-        self._checked: Recent[Hashable, bool] = Recent(_CALLS_KEPT)
 
     def arrays_at(self, positions: tuple[int, ...]) -> tuple[int, ...]:
         for position in positions:
@@ -175,25 +171,20 @@ class _Call:
     def check(self, args: Sequence[Any]) -> None:
         if self.settings.is_empty:
             return
-        unknown = frozenset(position for position, arg in enumerate(args) if _is_traced(arg))
+        unknown = frozenset(position for position, arg in enumerate(args) if not _is_known(arg))
         values = self.binding.values(self._items(args))
         with self.binding.kernel.lock:
             self._integers.observe(values)
-            key = (unknown, self._integers.to_check(values))
-        if self._checked.get(key):
-            return
-        # Data that other processes hold is as unknown as data that is being traced.
-        unknown |= {n for n, arg in enumerate(args) if is_jax(arg) and n not in unknown and not _is_here(arg)}
-        items = [
-            _made_up(item)
-            if position in unknown
-            else _private(arg)
-            if position in self.binding.arrays
-            else item
-            for position, (arg, item) in enumerate(zip(args, self._items(args), strict=True))
-        ]
+            self._integers.check_if_new(values, [unknown], lambda: self._check(args, unknown))
+
+    def _check(self, args: Sequence[Any], unknown: frozenset[int]) -> None:
+        items = self._items(args)
+        for position, item in enumerate(items):
+            if position in unknown:
+                items[position] = np.zeros(item.shape, item.dtype)
+            elif position in self.binding.arrays:
+                items[position] = np.array(args[position], order="C")  # A copy, as arguments never alias.
         checking.check_before_running(self.binding, self.geometry, items, unknown=unknown)
-        self._checked[key] = True
 
     def apply(self, args: Sequence[Any], native: bool, max_trips: int | None) -> dict[int, jax.Array]:
         if self.settings.is_empty:
@@ -217,17 +208,9 @@ class _Call:
         return list(map(_described, self.binding.kernel.parameter_names, args))
 
 
-def _is_here(array: jax.Array) -> bool:
-    return array.is_fully_addressable
-
-
-def _made_up(item: Shaped) -> Any:
-    return np.zeros(item.shape, item.dtype)
-
-
-def _private(array: Any) -> Any:
-    """The arguments of a pure function never alias, so the checker must not see them overlap."""
-    return np.array(array, order="C")
+def _is_known(value: Any) -> bool:
+    """Data that other processes hold is as unknown as data that is being traced."""
+    return not _is_traced(value) and not (is_jax(value) and value.ndim and not value.is_fully_addressable)
 
 
 def _traced_scalar(value: Any, dtype: np.dtype[Any]) -> Any:

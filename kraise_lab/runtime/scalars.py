@@ -21,8 +21,6 @@ INT64_MAX = 2**63 - 1
 
 _MAX_TUPLE_NESTING = 16
 _PYTHON_TYPES = {
-    bool: ScalarType(np.dtype(np.bool)),
-    int: ScalarType(np.dtype(np.int64)),
     float: ScalarType(np.dtype(np.float64), weak=True),
     complex: ScalarType(np.dtype(np.complex128), weak=True),
     type(None): NULL_POINTER,
@@ -34,17 +32,17 @@ def scalar_type(value: Any) -> ScalarType:
 
 
 def plain_number(name: str, value: int | float | complex) -> Any:
-    """Subclasses such as enums lose their class, and an integer past int64 becomes a uint64."""
+    """Floats stay Python's, which are weak. An integer becomes an int64, or a uint64 if it needs that."""
     if isinstance(value, bool):
-        return value
+        return np.bool(value)
     if not isinstance(value, int):
         return float(value) if isinstance(value, float) else complex(value)
     if -INT64_MAX - 1 <= value <= INT64_MAX:
-        return int(value)
+        return np.int64(int(value))
     if value > 0 and value.bit_length() == 64:
         return np.uint64(value)
     raise LaunchError(
-        f"argument `{name}` is an integer of {value.bit_length()} bits, and a kernel's integers have at most 64\n"
+        f"argument `{name}` is an integer of {value.bit_length()} bits, and the limit is 64\n"
         f"help: pass float({name}) if an approximation will do"
     )
 
@@ -90,7 +88,7 @@ def leaves(dtype: DType, offset: int = 0) -> Iterator[tuple[int, DType]]:
 
 
 def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
-    """Makes the NumPy scalar that a parameter takes. Floats may round; any other change of value is refused."""
+    """Makes the NumPy scalar that a parameter takes. Floats may round; no other value may change."""
     if given == NULL_POINTER.dtype:
         return lambda _: wanted.type(0)
     if wanted.fields is not None or given.fields is not None:
@@ -135,8 +133,8 @@ def _struct_converter(name: str, given: DType, wanted: DType) -> Callable[[Any],
     sources, targets = list(leaves(given)), list(leaves(wanted))
     if len(sources) != len(targets):
         raise LaunchError(
-            f"argument `{name}` holds {len(sources)} number{'s' * (len(sources) != 1)}, and the parameter holds "
-            f"{len(targets)}\nhelp: pass a tuple with one number for each field"
+            f"argument `{name}` holds {len(sources)} number{'s' * (len(sources) != 1)}, and the parameter "
+            f"holds {len(targets)}\nhelp: pass a tuple with one number for each field"
         )
     steps = [
         (source_offset, source, offset, target, converter(name, source.newbyteorder("="), target))

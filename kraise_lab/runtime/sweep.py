@@ -61,14 +61,18 @@ class Sweep:
         except (TypeError, ValueError):
             return self.failures[0]
 
-    def __repr__(self) -> str:
+    @property
+    def summary(self) -> str:
         count = len(self.trials)
         if smallest := self.smallest_failure:
-            heading = f"{len(self.failures)} of {count} values fail; the smallest is {smallest.value!r}"
-            return f"{heading}\n\n{smallest.summary}"
+            return f"{len(self.failures)} of {count} values fail; the smallest is {smallest.value!r}"
         if partial := sum(not trial.ok for trial in self.trials):
             return f"nothing found, but {partial} of {count} values were checked only in part"
         return f"all {count} values pass"
+
+    def __repr__(self) -> str:
+        smallest = self.smallest_failure
+        return f"{self.summary}\n\n{smallest.summary}" if smallest else self.summary
 
 
 def sweep(launch_for: Callable[[Any], Case], values: Iterable[Any], budget: float | None = None) -> Sweep:

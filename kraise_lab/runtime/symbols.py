@@ -85,7 +85,9 @@ def _converted(value: Any, dtype: DType) -> Array:
             return _converted(value, elements.pop()).reshape(-1).view(dtype)
         return np.array(value, dtype)
     given = np.asarray(value)
-    if (given.dtype not in scalars.NUMBER_DTYPES and given.dtype.kind not in "iuf") or given.dtype.kind == "c":
+    if (
+        given.dtype not in scalars.NUMBER_DTYPES and given.dtype.kind not in "iuf"
+    ) or given.dtype.kind == "c":
         raise TypeError(f"{given.dtype} is not a real number")
     with np.errstate(all="ignore"):
         result: Array = given.astype(dtype, order="C")

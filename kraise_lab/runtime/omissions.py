@@ -12,7 +12,18 @@ _LINKING = "write the function in Python, or the whole kernel in CUDA C++ with k
 _HOST_CODE = "use NumPy or jax.numpy for whole arrays, or write a kernel and launch it with forall(n)"
 _DRIVER = "use cuda.core or CuPy beside kraise_lab; their arrays and streams are taken as they are"
 
+_ON_A_LAUNCH = ("as_jax", "code", "config", "inspect", "precompile", "profile", "raised", "replay", "tune")
+
 INSTEAD = {
+    **dict.fromkeys(
+        (f"kernel.inspect_{what}" for what in ("types", "llvm", "asm", "sass")),
+        'launch.code(stage, *args) gives "ir", "cuda", "llvm" or "ptx"',
+    ),
+    **dict.fromkeys(
+        ("kernel.get_regs_per_thread", "kernel.get_shared_mem_per_block", "kernel.overloads"),
+        "launch.config(*args) gives registers, shared memory and the blocks that an SM holds",
+    ),
+    "cuda.devicearray": "cuda.is_cuda_array(x) says whether x is a device array",
     **dict.fromkeys(
         ("cuda.compile", "cuda.compile_ptx", "cuda.compile_ptx_for_current_device", "cuda.compile_all"),
         'launch.code("ptx", *args) gives the PTX of a kernel',
@@ -38,5 +49,8 @@ def missing(module: str, name: str, offered: Iterable[str]) -> MissingName:
     if instead := INSTEAD.get(f"{module}.{name}"):
         return MissingName(f"kraise_lab leaves out Numba's {module}.{name}\nhelp: {instead}")
     close = difflib.get_close_matches(name, list(offered), n=1)
-    hint = f"did you mean {module}.{close[0]}?" if close else "docs/numba.md lists what is here"
-    return MissingName(f"kraise_lab has no {module}.{name}\nhelp: {hint}")
+    if module == "kernel" and name in _ON_A_LAUNCH:
+        hint = f"it belongs to a launch, as in kernel[grid, block].{name}(...)"
+    else:
+        hint = f"did you mean {module}.{close[0]}?" if close else "docs/numba.md lists what is here"
+    return MissingName(f"there is no {module}.{name} in kraise_lab\nhelp: {hint}")

@@ -1,0 +1,122 @@
+"""``kraise-lab check``."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kraise_lab.check import Report
+from kraise_lab.check.repair import Repair
+from kraise_lab.check.report import JSON_VERSION
+from kraise_lab.cli.request import Request, output_set_aside, read_request
+from kraise_lab.cli.terminal import Status, progress_bar, show
+from kraise_lab.errors import CompileError, KraiseError, LaunchError
+from kraise_lab.runtime.sweep import Sweep, Trial
+
+
+@dataclass(frozen=True)
+class _Answer:
+    status: Status
+    text: str
+    data: dict[str, Any]
+
+
+def run(options: argparse.Namespace) -> Status:
+    try:
+        with output_set_aside():
+            answer = _answer(read_request(options), options.budget, options.repairs)
+    except KraiseError as error:
+        if options.json:
+            print(json.dumps(_failure(error), indent=2))
+        raise
+    if options.json:
+        print(json.dumps(answer.data, indent=2))
+    else:
+        show(answer.text)
+    return answer.status
+
+
+def _answer(request: Request, budget: float | None, wants_repairs: bool) -> _Answer:
+    if request.line.arguments is None:
+        return _without_launch(request)
+    if swept := request.line.swept(request.namespace):
+        return _swept(request, *swept, budget, wants_repairs)
+    with progress_bar("Checking blocks") as progress:
+        trial = _trial(request, budget, progress)
+    return _described(request, trial, wants_repairs)
+
+
+def _without_launch(request: Request) -> _Answer:
+    module, name = request.module, request.line.kernel
+    reports = [module.kernel(each).check() for each in ([name] if name else module.kernel_names or [None])]
+    advice = "help: races and bounds depend on the launch, so give one with --launch"
+    data = {"version": JSON_VERSION, "ok": False, "kernels": [report.to_dict() for report in reports]}
+    status = Status.FOUND_ERRORS if any(report.errors for report in reports) else Status.COULD_NOT
+    return _Answer(status, "\n\n".join([*map(str, reports), advice]), data)
+
+
+def _trial(
+    request: Request, budget: float | None, progress: Callable[[int, int], None] | None = None
+) -> Trial:
+    line = request.line
+    kernel = request.module.kernel(line.kernel)
+    launch, args = line.evaluate(kernel, request.namespace)
+    expectations = line.expectations(kernel, args, request.namespace)
+    report = launch.check(*args, budget=budget, progress=progress)
+    if not expectations or not report.ok:
+        return Trial(None, report)
+    values = launch.simulate(*args).values
+    return Trial(None, report, tuple(expectation.compare(values) for expectation in expectations))
+
+
+def _swept(request: Request, name: str, values: range, budget: float | None, wants_repairs: bool) -> _Answer:
+    def at(value: int) -> Request:
+        return replace(request, namespace=request.namespace | {name: value})
+
+    trials = []
+    with progress_bar(f"Sweeping {name}") as progress:
+        for done, value in enumerate(values):
+            progress(done, len(values))
+            try:
+                trials.append(replace(_trial(at(value), budget), value=value))
+            except LaunchError as refusal:
+                raise LaunchError(f"with {name} = {value}: {refusal}") from None
+    sweep = Sweep(tuple(trials))
+    shown = sweep.smallest_failure or next((trial for trial in trials if not trial.ok), trials[-1])
+    answer = _described(at(shown.value), shown, wants_repairs)
+    failing = [trial.value for trial in sweep.failures]
+    data = {"name": name, "values": len(trials), "failing": failing, "shown": shown.value}
+    text = f"With {name} = {shown.value}:\n\n{answer.text}\n\n{name}: {sweep.summary}"
+    return _Answer(answer.status, text, answer.data | {"sweep": data})
+
+
+def _described(request: Request, trial: Trial, wants_repairs: bool) -> _Answer:
+    report = trial.report
+    assert report is not None
+    parts = [str(report), *map(str, trial.comparisons)]
+    data = report.to_dict() | {"ok": trial.ok}
+    if trial.comparisons:
+        data["expectations"] = [
+            {"name": item.name, "verdict": item.verdict, "summary": item.summary}
+            for item in trial.comparisons
+        ]
+    if wants_repairs:
+        repairs = _repairs(request, report)
+        parts += map(str, repairs or ["No repair was found."] * bool(report.errors))
+        data["repairs"] = [{"title": repair.title, "diff": repair.diff} for repair in repairs]
+    status = Status.FOUND_ERRORS if trial.failed else Status.OK if trial.ok else Status.COULD_NOT
+    return _Answer(status, "\n\n".join(parts), data)
+
+
+def _repairs(request: Request, report: Report) -> tuple[Repair, ...]:
+    launch, args = request.line.evaluate(request.module.kernel(request.line.kernel), request.namespace)
+    return launch.repairs(*args, report=report)
+
+
+def _failure(error: KraiseError) -> dict[str, Any]:
+    line = error.line if isinstance(error, CompileError) else None
+    failure = {"type": type(error).__name__, "message": str(error), "line": line}
+    return {"version": JSON_VERSION, "ok": False, "failure": failure}
