@@ -108,7 +108,7 @@ class History:
         self.carried = defaultdict(dict)
 
     def access(self, op, known, start, data, observes, stores):
-        """An atomic whose result is thrown away `observes` nothing. A failed compare-and-swap `stores` nothing."""
+        """An atomic whose result is unused `observes` nothing, and a failed `cas` `stores` nothing."""
         touch = Touch(op, known.thread, known.block, known.tick(), start, data, bool(known.fenced))
         audiences = {scope: known.block if scope == "block" else scope for scope in _within(touch.scope)}
         if touch.signals and observes:
