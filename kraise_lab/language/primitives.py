@@ -117,7 +117,9 @@ def warp_reduce(value: Any, op: Any = "sum") -> Any:
     combine = _operation(op)
     partial = _accumulator(value, combine)
     rank, count = _rank_and_count()
-    first = (cuda.threadIdx.x + cuda.blockDim.x * (cuda.threadIdx.y + cuda.blockDim.y * cuda.threadIdx.z)) & -32
+    first = (
+        cuda.threadIdx.x + cuda.blockDim.x * (cuda.threadIdx.y + cuda.blockDim.y * cuda.threadIdx.z)
+    ) & -32
     end = min(first + 32, count)
     if cuda.blockDim.y * cuda.blockDim.z > 1:
         # The edge of an ndrange can leave holes in a warp. Ranks have none.

@@ -1,0 +1,109 @@
+"""A Python function as a kernel, compiled once for each list of argument types."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import FunctionType
+
+from kraise_lab.errors import CompileError, LaunchError, Source, Span
+from kraise_lab.frontend.python import parameters
+from kraise_lab.frontend.python.captures import Captures
+from kraise_lab.frontend.python.emitter import Emitter
+from kraise_lab.frontend.python.frame import Compilation, Unreachable
+from kraise_lab.frontend.python.guessing import guesses
+from kraise_lab.frontend.python.inlining import inline, run_function
+from kraise_lab.frontend.python.module import read_defines
+from kraise_lab.frontend.python.refusals import Unsupported, counted
+from kraise_lab.frontend.python.syntax import code_of
+from kraise_lab.ir import ArgumentType, Program
+
+_PROGRAMS_KEPT = 64
+
+
+def define(function: object, defines: Mapping[str, object] | None = None) -> PythonDefinition:
+    """``defines`` take the place of the globals of the same names."""
+    if not isinstance(function, FunctionType):
+        raise CompileError(f"a kernel is a Python function, and this is a {type(function).__name__}")
+    return PythonDefinition(function, read_defines(defines))
+
+
+class PythonDefinition:
+    def __init__(self, function: FunctionType, defines: Mapping[str, object]) -> None:
+        self._function = function
+        self._captures = Captures(defines)
+        self._programs: dict[tuple[object, ...], Program] = {}
+        self._code = code_of(function)
+        spec = self._code.node.args
+        for extra in filter(None, (spec.vararg, spec.kwarg, *spec.kwonlyargs)):
+            raise CompileError(
+                f"a kernel's parameters are plain names, and `{extra.arg}` is not",
+                self._code.span(extra),
+                "remove the `*`, and give each argument a parameter of its own",
+            )
+
+    @property
+    def name(self) -> str:
+        return self._code.name
+
+    @property
+    def source(self) -> Source:
+        return self._code.source
+
+    @property
+    def span(self) -> Span:
+        return self._code.span(self._code.node)
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        return tuple(parameter.arg for parameter in self._code.parameters)
+
+    def is_stale(self) -> bool:
+        return self._captures.changed()
+
+    def lower(self, signature: Sequence[ArgumentType]) -> Program:
+        if len(signature) != len(self.parameter_names):
+            wanted = counted(len(self.parameter_names), "argument")
+            raise LaunchError(f"{self.name} takes {wanted}, and got {len(signature)}")
+        if self.is_stale():
+            self._captures = Captures(self._captures.defines)
+            self._code = code_of(self._function)
+            self._programs.clear()
+        key = (*signature, *(parameters.weak_fields(type.dtype) for type in signature))
+        if key not in self._programs:
+            if len(self._programs) >= _PROGRAMS_KEPT:
+                del self._programs[next(iter(self._programs))]
+            self._programs[key] = self._compile(signature)
+        return self._programs[key]
+
+    def lower_without_arguments(self) -> Program | None:
+        """Raises only what no types would mend."""
+        for signature in guesses(self._function, self._code):
+            try:
+                return self.lower(signature)
+            except Unsupported:
+                raise
+            except CompileError:
+                continue
+        return None
+
+    def _compile(self, signature: Sequence[ArgumentType]) -> Program:
+        b, code, function = Emitter(self.name, self.span), self._code, self._function
+        self._captures.attribute(function, "__code__")
+        params, given = [], {}
+        try:
+            for parameter, type in zip(code.parameters, signature, strict=True):
+                const = parameters.is_const(function, parameter)
+                param, given[parameter.arg] = parameters.declare(b, parameter.arg, type, const)
+                params.append(param)
+            with suppress(Unreachable):
+                run_function(Compilation(b, self._captures, inline), code, function, given)
+            if b.postponed:
+                raise b.postponed[0]
+            return b.finish(params)
+        except CompileError as failure:
+            failure.span = failure.span or b.span.user
+            raise failure.with_traceback(None) from None
+        except RecursionError:
+            hint = "split long expressions into several statements, and flatten long chains of branches"
+            raise CompileError("the kernel nests too deeply to compile", b.span, hint) from None

@@ -1,0 +1,139 @@
+"""Inlines calls of Python functions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from types import FunctionType, MethodType
+
+from kraise_lab.frontend.python import joins, names, numbers, statements
+from kraise_lab.frontend.python.captures import to_thing
+from kraise_lab.frontend.python.frame import Closure, Compilation, Frame, Target, Unreachable
+from kraise_lab.frontend.python.joins import RESULT, Edge, Names
+from kraise_lab.frontend.python.parameters import is_const
+from kraise_lab.frontend.python.refusals import Unsupported, counted, error
+from kraise_lab.frontend.python.syntax import Code, code_of
+from kraise_lab.frontend.python.things import NONE, ArrayView, Conflict, Static, Thing, Tuple, describe
+from kraise_lab.language.signatures import ArraySpec, NumberType, Signature
+
+MAX_CALL_DEPTH = 32
+
+
+def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[str, Thing]) -> Thing:
+    if isinstance(callee, MethodType):
+        callee, args = callee.__func__, [Static(callee.__self__), *args]
+    if isinstance(callee, Closure):
+        code, function, enclosing = callee.code, callee.frame.function, callee.frame
+        given = {**callee.defaults, **_match(code, args, keywords)}
+    else:
+        function, enclosing = getattr(callee, "py_func", callee), None
+        f.unit.captures.attribute(function, "__code__")
+        code = code_of(function)
+        given = _match(code, args, keywords)
+        given |= {
+            name: to_thing(f.b, value, name)
+            for name, value in _defaults(function, code).items()
+            if name not in given
+        }
+    parameters = [*code.parameters, *code.node.args.kwonlyargs]
+    if missing := [f"`{parameter.arg}`" for parameter in parameters if parameter.arg not in given]:
+        raise error(f"this call of {_heading(code)} leaves out {', '.join(missing)}")
+    if sum(1 for _ in f.chain()) > MAX_CALL_DEPTH:
+        raise _too_deep(f, code)
+    signature = next((s for s in getattr(callee, "signatures", ()) if isinstance(s, Signature)), None)
+    for parameter, declared in zip(code.parameters, signature.parameters if signature else (), strict=False):
+        given[parameter.arg] = _as_declared(
+            f, given[parameter.arg], declared, f"`{parameter.arg}` of {code.name}"
+        )
+    for parameter in parameters:
+        thing = given[parameter.arg]
+        if isinstance(thing, ArrayView) and not thing.frozen and is_const(function, parameter):
+            given[parameter.arg] = replace(thing, frozen="annotated")
+    with f.nested():
+        result = run_function(f.unit, code, function, given, f, enclosing)
+    if signature and signature.result and result != NONE:
+        return _as_declared(f, result, signature.result, f"the result of {code.name}")
+    return result
+
+
+def run_function(
+    unit: Compilation,
+    code: Code,
+    function: FunctionType,
+    given: Names,
+    caller: Frame | None = None,
+    enclosing: Frame | None = None,
+) -> Thing:
+    b, call = unit.b, unit.b.span
+    with b.block() as block, suppress(Unreachable):
+        returns = Target(block)
+        frame = Frame(unit, code, function, {}, returns, caller, call if caller else None, enclosing)
+        for name, thing in given.items():
+            names.bind(frame, name, thing)
+        statements.run(frame, code.body)
+        returns.edges.append(Edge({RESULT: NONE}, b.placeholder()))
+    b.span = call
+    edges = returns.edges
+    if any(edge.names[RESULT] != NONE for edge in edges):
+        # A path that returns nothing leaves the value undefined, which the checker reports if it is used.
+        edges = [Edge({}, edge.spot) if edge.names[RESULT] == NONE else edge for edge in edges]
+    merged = joins.merge(b, edges, None)
+    if merged is None:
+        raise Unreachable
+    if isinstance(result := merged[RESULT], Conflict):
+        raise error(f"{code.name} returns {result.reason}", "make every `return` give the same type")
+    return names.checked(b, f"{code.name}(...)", result)
+
+
+def _heading(code: Code) -> str:
+    return f"{code.name}({', '.join(parameter.arg for parameter in code.parameters)})"
+
+
+def _match(code: Code, args: Sequence[Thing], keywords: Mapping[str, Thing]) -> Names:
+    spec, count = code.node.args, len(code.parameters)
+    if spec.kwarg:
+        raise Unsupported(
+            f"{code.name} takes `**{spec.kwarg.arg}`, which a kernel cannot call", "name each parameter"
+        )
+    given: Names = {parameter.arg: arg for parameter, arg in zip(code.parameters, args, strict=False)}
+    if spec.vararg:
+        given[spec.vararg.arg] = Tuple(tuple(args[count:]))
+    elif len(args) > count:
+        raise error(f"{_heading(code)} takes {counted(count, 'argument')}, and this call gives {len(args)}")
+    for name, thing in keywords.items():
+        if name in given:
+            raise error(f"this call of {_heading(code)} gives `{name}` twice")
+        if name not in (parameter.arg for parameter in (*spec.args, *spec.kwonlyargs)):
+            raise error(f"{_heading(code)} has no parameter `{name}`")
+        given[name] = thing
+    return given
+
+
+def _defaults(function: FunctionType, code: Code) -> dict[str, object]:
+    pairs = zip(reversed(code.parameters), reversed(function.__defaults__ or ()), strict=False)
+    return {parameter.arg: value for parameter, value in pairs} | (function.__kwdefaults__ or {})
+
+
+def _as_declared(f: Frame, thing: Thing, declared: NumberType | ArraySpec, what: str) -> Thing:
+    if isinstance(declared, NumberType) and declared.dtype.itemsize:
+        return numbers.to_dtype(f.b, thing, declared.dtype, what)
+    if not isinstance(thing, ArrayView) or ArraySpec(thing.dtype, thing.ndim) != declared:
+        raise error(
+            f"{what} is declared {declared}, and this is {describe(thing)}",
+            "change the signature, or leave it out",
+        )
+    return thing
+
+
+def _too_deep(f: Frame, code: Code) -> Exception:
+    calls = [frame for frame in f.chain() if frame.code.node is code.node]
+    if not calls:
+        return error(f"calls nest more than {MAX_CALL_DEPTH} deep here")
+    if len(calls) > 1 and calls[-2].call:
+        f.b.span = calls[-2].call
+    return error(
+        f"{code.name} calls itself, and a kernel has no stack for recursion",
+        f"write a loop, with a cuda.local.array as its stack if it needs one; recursion works only where "
+        f"constants end it within {MAX_CALL_DEPTH} calls",
+    )

@@ -1,0 +1,77 @@
+"""What to say about a name that kernels cannot use."""
+
+from __future__ import annotations
+
+import sys
+
+from kraise_lab.frontend.python.library.registry import members
+from kraise_lab.frontend.python.refusals import Unsupported, cannot_allocate, did_you_mean
+
+_ALLOCATING = {
+    *("list", "dict", "set", "frozenset", "sorted", "bytearray", "bytes", "str", "repr", "format"),
+    *("cuda.device_array", "cuda.device_array_like", "cuda.to_device", "cuda.pinned_array"),
+    *(
+        f"np.{name}"
+        for name in (
+            "zeros ones empty full zeros_like ones_like empty_like full_like array asarray ndarray arange "
+            "linspace eye identity copy append concatenate stack vstack hstack sort argsort cumsum unique "
+            "tile repeat roll pad matmul outer cross diff meshgrid nonzero ascontiguousarray"
+        ).split()
+    ),
+}
+_HOST_PACKAGES = {"numpy", "scipy", "jax", "jaxlib", "torch", "cupy", "pandas", "matplotlib", "numba"}
+_RANDOM = "fill an array with random numbers on the host, or use the xoroshiro128p functions of cuda.random"
+_HINTS = {
+    "cuda.synchronize": "inside a kernel, the barrier for a block is cuda.syncthreads()",
+    "cuda.warpSize": "write cuda.warpsize",
+    "cuda.atomicAdd": "write cuda.atomic.add(array, index, value)",
+    "cuda.atomic.and": "write cuda.atomic.and_",
+    "cuda.atomic.mul": "the hardware has no atomic product: write a loop around cuda.atomic.cas",
+    "cuda.shfl_down": "write cuda.shfl_down_sync(0xFFFFFFFF, value, delta)",
+    "cuda.shared_array": "write cuda.shared.array(shape, dtype)",
+    "cuda.local_array": "write cuda.local.array(shape, dtype)",
+    "math.abs": "write abs(x)",
+    "math.min": "write min(a, b)",
+    "math.max": "write max(a, b)",
+    "np.random": _RANDOM,
+    "map": "write a `for` loop",
+    "filter": "write a `for` loop with an `if`",
+    "input": "read on the host, and pass the value in",
+    "open": "read the file on the host, and pass an array in",
+}
+
+
+def refusal(name: str) -> Unsupported:
+    if name in _ALLOCATING:
+        return cannot_allocate(f"`{name}`")
+    if inside := members(name):
+        return Unsupported(
+            f"`{name}` cannot be called", f"use one of its members, such as {name}.{inside[0]}"
+        )
+    owner, _, member = name.rpartition(".")
+    hint = _HINTS.get(name) or _HINTS.get(owner) or did_you_mean(member, members(owner), f"{owner}.")
+    if name.startswith("cuda."):
+        listing = f"{owner} has {', '.join(members(owner))}" if 0 < len(members(owner)) < 20 else None
+        return Unsupported(f"there is no `{name}` inside a kernel", hint or listing)
+    return Unsupported(
+        f"a kernel cannot use `{name}`",
+        hint or "compute it on the host and pass the result in, or write it as a loop in a device function",
+    )
+
+
+def refuse_foreign(callee: object, name: str) -> Unsupported | None:
+    """For a function of a host library, which inlining would only lose the reader in."""
+    if hasattr(callee, "py_func"):
+        return None
+    module = str(
+        getattr(getattr(callee, "__self__", None), "__module__", None) or getattr(callee, "__module__", "")
+    )
+    package = module.partition(".")[0]
+    if "random" in module:
+        return Unsupported(f"a kernel cannot call `{name}`, whose state lives on the host", _RANDOM)
+    if package in _HOST_PACKAGES or (package in sys.stdlib_module_names and package != "__main__"):
+        return Unsupported(
+            f"a kernel cannot call `{name}`, which runs only on the host",
+            "compute it on the host and pass the result in, or write it as a loop in a device function",
+        )
+    return None

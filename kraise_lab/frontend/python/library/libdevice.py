@@ -1,0 +1,1 @@
+"""``cuda.libdevice`` and ``cuda.fp16``."""

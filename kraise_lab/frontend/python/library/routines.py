@@ -1,0 +1,249 @@
+"""Library functions that are written in the kernel language, and inlined like any device function."""
+
+import math
+from typing import Any
+
+from kraise_lab.language import int64
+from kraise_lab.language.symbols import Symbol
+
+_like = Symbol("internal.like")
+_nearest = Symbol("np.rint")
+
+
+def total(items: Any, start: Any) -> Any:
+    for item in items:
+        start += item
+    return start
+
+
+def array_sum(array: Any) -> Any:
+    result = 0
+    for item in array:
+        result += item if array.ndim == 1 else array_sum(item)
+    return result
+
+
+def array_product(array: Any) -> Any:
+    result = 1
+    for item in array:
+        result *= item if array.ndim == 1 else array_product(item)
+    return result
+
+
+def array_mean(array: Any) -> Any:
+    return array_sum(array) / (1.0 * array.size)
+
+
+def fold(array: Any, combine: Any) -> Any:
+    result = array[0] if array.ndim == 1 else fold(array[0], combine)
+    for k in range(1, len(array)):
+        result = combine(result, array[k] if array.ndim == 1 else fold(array[k], combine))
+    return result
+
+
+def position_of_extreme(array: Any, largest: Any) -> Any:
+    best, where = array[0], 0
+    for k in range(1, len(array)):
+        item = array[k]
+        if best == best and (item != item or (item > best if largest else item < best)):
+            best, where = item, k
+    return where
+
+
+def dot(a: Any, b: Any) -> Any:
+    assert len(a) == len(b), "np.dot needs arrays of the same length"
+    result = 0
+    for k in range(len(a)):
+        result += a[k] * b[k]
+    return result
+
+
+def any_is(items: Any, wanted: Any) -> Any:
+    for item in items:  # noqa: SIM110
+        if bool(item) == wanted:
+            return True
+    return False
+
+
+def search(items: Any, wanted: Any) -> Any:
+    for item in items:  # noqa: SIM110
+        if item == wanted:
+            return True
+    return False
+
+
+def in_range(span: Any, x: Any) -> Any:
+    between = span.start <= x < span.stop if span.step > 0 else span.stop < x <= span.start
+    return between and (x - span.start) % span.step == 0
+
+
+def round_to(x: Any, digits: Any) -> Any:
+    scale = 10.0 ** abs(digits)
+    wide = _like(x, 0.0)
+    rounded = _nearest(wide * scale) / scale if digits >= 0 else _nearest(wide / scale) * scale
+    return _like(rounded if math.isfinite(rounded) else wide, x)
+
+
+def gcd(a: Any, b: Any) -> Any:
+    a, b = abs(a), abs(b)
+    while b:
+        a, b = b, a % b
+    return a
+
+
+def factorial(n: Any) -> Any:
+    result = 1
+    for k in range(2, n + 1):
+        result *= k
+    return result
+
+
+def integer_root(n: Any) -> Any:
+    root = int64(math.sqrt(n))
+    return root - (root * root > n)
+
+
+def log_base(x: Any, base: Any) -> Any:
+    return math.log(x) / math.log(base)
+
+
+def degrees(x: Any) -> Any:
+    return x * (180 / math.pi)
+
+
+def radians(x: Any) -> Any:
+    return x * (math.pi / 180)
+
+
+def modf(x: Any) -> Any:
+    whole = math.trunc(x)
+    return math.copysign(0.0 if math.isinf(x) else x - whole, x), whole
+
+
+def remainder(x: Any, y: Any) -> Any:
+    size = abs(y)
+    left = abs(math.fmod(x, 2 * size))
+    if 2 * left > size:
+        left -= size
+        if 2 * left >= size:
+            left -= size
+    return left * math.copysign(1.0, x)
+
+
+def ldexp(x: Any, exponent: Any) -> Any:
+    # In three steps, as no one power of two spans the range of a float64.
+    exponent = max(-2200, min(exponent, 2200))
+    third = int64(exponent / 3)
+    return _like(_like(x, 0.0) * _two_to(exponent - 2 * third) * _two_to(third) * _two_to(third), x)
+
+
+def _two_to(exponent: Any) -> Any:
+    return _like(((int64(exponent) + 1023) << 52).view(float), 0.0)
+
+
+def frexp(x: Any) -> Any:
+    wide = _like(x, 0.0)
+    if wide == 0 or not math.isfinite(wide):
+        return x, 0
+    boost = 64 if abs(wide) < 1e-300 else 0
+    exponent = ((wide * _two_to(boost)).view(int64) >> 52 & 0x7FF) - 1022 - boost
+    return ldexp(x, -exponent), exponent
+
+
+def isclose(a: Any, b: Any, rel_tol: Any, abs_tol: Any) -> Any:
+    return a == b or (math.isfinite(a - b) and abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+
+def sign(x: Any) -> Any:
+    return _like(1, x) if x > 0 else _like(-1, x) if x < 0 else x
+
+
+def maximum(a: Any, b: Any) -> Any:
+    return a if a != a else b if b != b else max(a, b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return a if a != a else b if b != b else min(a, b)
+
+
+def clip(x: Any, low: Any, high: Any) -> Any:
+    raised = x if low is None else maximum(x, low)
+    return raised if high is None else minimum(raised, high)
+
+
+def logaddexp(a: Any, b: Any) -> Any:
+    return a + math.log(2.0) if a == b else maximum(a, b) + math.log1p(math.exp(-abs(a - b)))
+
+
+def exp10(x: Any) -> Any:
+    return 10.0**x
+
+
+def complex_exp(z: Any) -> Any:
+    size = math.exp(z.real)
+    return complex(size * math.cos(z.imag), z.imag if z.imag == 0 else size * math.sin(z.imag))
+
+
+def complex_log(z: Any) -> Any:
+    return complex(math.log(abs(z)), phase(z))
+
+
+def complex_log10(z: Any) -> Any:
+    return complex_log(z) / math.log(10.0)
+
+
+def complex_sqrt(z: Any) -> Any:
+    larger = math.sqrt(0.5 * abs(z.real) + 0.5 * abs(z))
+    smaller = abs(z.imag) / (2 * larger) if larger else larger
+    real, imag = (larger, smaller) if z.real >= 0 else (smaller, larger)
+    return complex(real, math.copysign(imag, z.imag))
+
+
+def complex_sin(z: Any) -> Any:
+    return complex(math.sin(z.real) * math.cosh(z.imag), math.cos(z.real) * math.sinh(z.imag))
+
+
+def complex_cos(z: Any) -> Any:
+    return complex(math.cos(z.real) * math.cosh(z.imag), -math.sin(z.real) * math.sinh(z.imag))
+
+
+def complex_sinh(z: Any) -> Any:
+    return complex(math.sinh(z.real) * math.cos(z.imag), math.cosh(z.real) * math.sin(z.imag))
+
+
+def complex_cosh(z: Any) -> Any:
+    return complex(math.cosh(z.real) * math.cos(z.imag), math.sinh(z.real) * math.sin(z.imag))
+
+
+def complex_tanh(z: Any) -> Any:
+    a, b = math.tanh(z.real), math.tan(z.imag)
+    return complex(a, b) / complex(1.0, a * b)
+
+
+def complex_tan(z: Any) -> Any:
+    turned = complex_tanh(complex(-z.imag, z.real))
+    return complex(turned.imag, -turned.real)
+
+
+def complex_isnan(z: Any) -> Any:
+    return math.isnan(z.real) or math.isnan(z.imag)
+
+
+def complex_isinf(z: Any) -> Any:
+    return math.isinf(z.real) or math.isinf(z.imag)
+
+
+def complex_isfinite(z: Any) -> Any:
+    return math.isfinite(z.real) and math.isfinite(z.imag)
+
+
+def phase(z: Any) -> Any:
+    return math.atan2(z.imag, z.real)
+
+
+def polar(z: Any) -> Any:
+    return abs(z), phase(z)
+
+
+def rect(r: Any, phi: Any) -> Any:
+    return complex(r * math.cos(phi), r * math.sin(phi))
