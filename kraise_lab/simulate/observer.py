@@ -20,6 +20,8 @@ class Access:
     threads: Threads
     buffer: Buffer
     memory: Memory
+    start: int
+    """The byte of the allocation at which the buffer's first element lies."""
     index: Array
     """For each thread, where it starts in ``memory``, in elements of ``op.element``."""
     values: Sequence[Any] = ()
@@ -49,6 +51,10 @@ class Observer:
 
     def step(self, op: Op, threads: Threads) -> None:
         """Threads come to any operation. Overriding this slows the simulation down."""
+
+    def watches(self, buffer: Buffer) -> bool:
+        """Whether to hear of the accesses to a buffer. It is asked once."""
+        return True
 
     def access(self, access: Access) -> None:
         """Before a load or a store; after an atomic, whose threads went in the order given."""

@@ -39,14 +39,34 @@ class Batch:
         ranks = np.arange(1 << self.shift)
         self.block_index = unravel(blocks, geometry.grid)
         self.thread_index = unravel(ranks, geometry.block)
-        exists = np.tile(ranks < geometry.threads_per_block, (len(blocks), 1))
+        exists = (ranks < geometry.threads_per_block)[None].repeat(len(blocks), 0)
         for axis, limit in enumerate(geometry.ndrange or ()):
             room = limit - self.block_index[axis] * geometry.block[axis]
             if room.min() < geometry.block[axis]:
                 exists &= self.thread_index[axis] < room[:, None]
         self.exists: Array = exists.ravel()
         self.alive: Array = self.exists.copy()
-        self.population = self.living = int(np.count_nonzero(exists))
+        self.lanes: Array = self.exists.nonzero()[0]
+        self._edges = np.arange(len(blocks) + 1) << self.shift
+        self.population = self.living = len(self.lanes)
+        self.population_per_block = self.living_per_block = self.count(self.lanes)
+
+    def count(self, lanes: Array) -> Array:
+        """How many of these lanes, which are in order, each block has."""
+        edges = lanes.searchsorted(self._edges)
+        counts: Array = edges[1:] - edges[:-1]
+        return counts
+
+    def retire(self, lanes: Array) -> None:
+        self.alive[slice(None) if len(lanes) == self.living else lanes] = False
+        self.living -= len(lanes)
+        self.living_per_block = self.living_per_block - self.count(lanes)
+
+    def flags(self, lanes: Array, values: Any = True) -> Array:
+        """A bool for each lane of the batch, false apart from these."""
+        flags = np.zeros(len(self.exists), np.bool)
+        flags[lanes] = values
+        return flags
 
     def per_block(self, flags: Array) -> Array:
         """One row for each block, of an array with an item for each lane."""
@@ -61,7 +81,11 @@ class Batch:
         table = (self.thread_index if kind == "thread" else self.block_index)[axis].astype(np.int32)
         if geometry.block[axis] == 1 if kind == "thread" else (table == table[0]).all():
             return table[0]
-        spread = np.tile(table, len(self.blocks)) if kind == "thread" else table.repeat(1 << self.shift)
+        spread = (
+            table[None].repeat(len(self.blocks), 0).ravel()
+            if kind == "thread"
+            else table.repeat(1 << self.shift)
+        )
         return spread if len(lanes) == len(spread) else spread.take(lanes)
 
     @cached_property
@@ -99,7 +123,10 @@ def trips_of(trip: Trip | None) -> list[Trip]:
 
 @dataclass(slots=True, eq=False)
 class Threads:
-    """Threads of one batch that do something together, in the same iteration of every loop."""
+    """Threads of one batch that do something together, in the same iteration of every loop.
+
+    The lanes are in rising order, except at an atomic under a seeded schedule.
+    """
 
     batch: Batch
     lanes: Array

@@ -1,0 +1,61 @@
+"""The reference interpreter. It runs many threads at once, with one NumPy operation for each IR operation."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kraise_lab.ir import Array, ArrayParam, Geometry, Program
+from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate.observer import Access, Observer
+from kraise_lab.simulate.printing import MAX_PRINTED
+from kraise_lab.simulate.scheduler import Stop
+from kraise_lab.simulate.threads import Batch, Threads, Trip, Visit, trips_of
+
+__all__ = ["Access", "Batch", "Observer", "Outcome", "Stop", "Threads", "Trip", "Visit", "run", "trips_of"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: tuple[Any, ...]
+    """The final value of each argument."""
+    printed: str = ""
+    stopped: str = ""
+    """Why some threads did not end, if they did not."""
+
+
+def run(
+    program: Program,
+    geometry: Geometry,
+    args: Sequence[Any],
+    schedule: int | None = None,
+    observers: Sequence[Observer] = (),
+    budget: float | None = None,
+    *,
+    blocks: Sequence[int] | Array | None = None,
+    undefined: Mapping[int, Any] | None = None,
+    batch_threads: int | None = None,
+) -> Outcome:
+    """Runs a launch on copies of its arguments. Faults go to the observers, and never raise.
+
+    ``schedule`` seeds the order of threads, ``blocks`` are the linear numbers of the only ones to run, and
+    ``undefined`` flags the elements of arguments, by position, that nothing has written.
+    """
+    machine = Machine(program, geometry, args, undefined, schedule)
+    stopped = machine.run(observers, budget, blocks, batch_threads)
+    values = [
+        _final(machine, param) if isinstance(param, ArrayParam) else arg
+        for param, arg in zip(program.params, args, strict=True)
+    ]
+    printed = "".join(machine.printed)
+    if machine.print_room <= 0:
+        printed += f"\n[output stops after {MAX_PRINTED:,} characters]\n"
+    return Outcome(tuple(values), printed, stopped or "the kernel never ends" * machine.scheduler.endless)
+
+
+def _final(machine: Machine, param: ArrayParam) -> Array:
+    place = machine.globals[param.buffer]
+    assert place.view is not None
+    array = place.view.of(place.memory.data)
+    return array if place.memory.written else array.copy()

@@ -1,0 +1,168 @@
+"""Block barriers and grid syncs: who may pass, and who is missing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kraise_lab.ir import Array, Op, ops
+from kraise_lab.simulate.faults import BarrierFault
+from kraise_lab.simulate.groups import Group, split_between
+from kraise_lab.simulate.threads import Batch, Visit, trips_of
+from kraise_lab.simulate.values import split, spread, taint
+
+if TYPE_CHECKING:
+    from kraise_lab.simulate.machine import Machine
+
+
+@dataclass(slots=True, eq=False)
+class _Wait:
+    op: ops.Barrier | ops.GridSync
+    group: Group
+    counts: Array
+    """How many threads of each block."""
+
+    @property
+    def moment(self) -> tuple[Op, tuple[int, ...]]:
+        return self.op, tuple(trip.number for trip in trips_of(self.group.threads.trip))
+
+    def part(self, blocks: Array) -> _Wait | None:
+        counts = self.counts * blocks
+        if (counts == self.counts).all():
+            return self
+        positions = blocks.take(self.group.threads.slots).nonzero()[0]
+        return _Wait(self.op, self.group.part(positions), counts) if len(positions) else None
+
+
+class Barriers:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._waits: dict[Batch, list[_Wait]] = {}
+        self._exits_told: set[tuple[Op, int, int]] = set()
+
+    def waiting(self) -> list[Visit]:
+        return [Visit(wait.op, wait.group.threads) for waits in self._waits.values() for wait in waits]
+
+    def forget(self) -> None:
+        self._waits.clear()
+
+    def arrive(self, op: ops.Barrier | ops.GridSync, group: Group) -> bool:
+        """Whether the group has to wait."""
+        if self._machine.meetings.skipped:
+            self._machine.meetings.note_activity(group.threads)
+        batch, lanes = group.threads.batch, group.threads.lanes
+        everyone = len(lanes) == batch.living
+        wait = _Wait(op, group, batch.living_per_block if everyone else batch.count(lanes))
+        if isinstance(op, ops.Barrier):
+            if everyone or ((wait.counts == 0) | (wait.counts == batch.living_per_block)).all():
+                self._pass([wait], wait.counts)
+                return False
+        elif everyone and self._machine.scheduler.is_last(batch):
+            self._tell_grid_sync()
+            self._pass([wait], wait.counts)
+            return False
+        self._waits.setdefault(batch, []).append(wait)
+        return True
+
+    def release(self) -> list[Group]:
+        """The groups that may now go on, as all living threads of their blocks are waiting."""
+        released: list[_Wait] = []
+        for batch, waits in list(self._waits.items()):
+            at_barrier = sum(wait.counts for wait in waits if isinstance(wait.op, ops.Barrier))
+            complete = (sum(wait.counts for wait in waits) == batch.living_per_block) & (at_barrier > 0)
+            if not complete.any():
+                continue
+            self._check_divergence(waits, complete)
+            going, staying = [], []
+            for wait in waits:
+                leaves = complete & isinstance(wait.op, ops.Barrier)
+                going += filter(None, [wait.part(leaves)])
+                staying += filter(None, [wait.part(~leaves)])
+            self._waits[batch] = staying
+            if not staying:
+                del self._waits[batch]
+            self._pass(going, at_barrier * complete)
+            released += going
+        return [wait.group for wait in released]
+
+    def release_grid(self, batches: Sequence[Batch]) -> list[Group]:
+        """``batches`` are all that have not ended, and no more will start."""
+        everyone = [wait for waits in self._waits.values() for wait in waits]
+        waiting = sum(len(wait.group.threads) for wait in everyone if isinstance(wait.op, ops.GridSync))
+        if not waiting or waiting < sum(batch.living for batch in batches):
+            return []
+        self._tell_grid_sync()
+        for batch, waits in self._waits.items():
+            self._check_divergence(waits, batch.living_per_block > 0)
+            self._pass(waits, batch.living_per_block)
+        self._waits.clear()
+        return [wait.group for wait in everyone]
+
+    def _tell_grid_sync(self) -> None:
+        for observer in self._machine.observers:
+            observer.grid_sync()
+
+    def _pass(self, waits: Sequence[_Wait], counts: Array) -> None:
+        batch = waits[0].group.threads.batch
+        if batch.living < batch.population:
+            self._check_exits(waits, counts)
+        if voters := [wait for wait in waits if wait.op.results]:
+            _count_votes(voters, counts)
+        for wait in waits:
+            for observer in self._machine.observers:
+                observer.barrier(Visit(wait.op, wait.group.threads), wait.counts.nonzero()[0])
+
+    def _check_divergence(self, waits: Sequence[_Wait], complete: Array) -> None:
+        present: dict[Any, Array] = {}
+        for wait in waits:
+            present[wait.moment] = present.get(wait.moment, False) | (wait.counts > 0)
+        if len(present) > 1:
+            self._report(waits, complete & (sum(present.values()) > 1))
+
+    def _check_exits(self, waits: Sequence[_Wait], counts: Array) -> None:
+        batch = waits[0].group.threads.batch
+        key = (waits[0].op, batch.first, batch.living)
+        if key in self._exits_told or any(wait.moment != waits[0].moment for wait in waits):
+            return
+        if self._report(waits, (counts > 0) & (batch.living_per_block < batch.population_per_block)):
+            self._exits_told.add(key)
+
+    def _report(self, waits: Sequence[_Wait], faulty: Array) -> bool:
+        if not faulty.any():
+            return False
+        batch, slot = waits[0].group.threads.batch, int(faulty.argmax())
+        here = [wait for wait in waits if wait.counts[slot]]
+        visits = tuple(Visit(w.op, w.group.threads[w.group.threads.slots == slot]) for w in here)
+        exited = (batch.per_block(batch.exists)[slot] & ~batch.per_block(batch.alive)[slot]).nonzero()[0]
+        other = next((n for n, wait in enumerate(here) if wait.moment != here[0].moment), None)
+        if other is None:
+            joins = [split_between(here[0].group, (slot << batch.shift) + int(exited[0]))]
+        else:
+            joins = [
+                split_between(here[a].group, visits[b].threads.lanes[0]) for a, b in ((0, other), (other, 0))
+            ]
+        deepest = max(filter(None, joins), key=lambda join: join.depth, default=None)
+        cause = deepest.op if deepest else None
+        self._machine.fault(
+            BarrierFault(here[0].op, visits[0].threads, visits, exited, cause, int(faulty.sum()))
+        )
+        return True
+
+
+def _count_votes(waits: Sequence[_Wait], counts: Array) -> None:
+    votes, undefined = np.zeros(len(counts), np.int32), np.zeros(len(counts), np.int32)
+    for wait in waits:
+        threads = wait.group.threads
+        predicate, origins = split(wait.group.values[wait.op.operands[0]])
+        votes += threads.batch.count(threads.lanes[spread(predicate, len(threads))])
+        if origins is not None:
+            origins = spread(origins, len(threads))
+            undefined[threads.slots[origins != 0]] = origins[origins != 0]
+    for wait in waits:
+        assert isinstance(wait.op, ops.Barrier)
+        results = {"and": votes == counts, "or": votes > 0}.get(wait.op.kind, votes)
+        slots = wait.group.threads.slots
+        wait.group.values[wait.op.result] = taint(results.take(slots), undefined.take(slots))

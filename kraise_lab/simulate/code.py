@@ -1,0 +1,208 @@
+"""A program as a flat list of instructions, so that a group can stop anywhere, split, and go on later."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from kraise_lab.ir import Buffer, Op, Program, Region, Value, ops
+from kraise_lab.ir.flow import referents
+from kraise_lab.ir.intrinsics import to_numpy
+from kraise_lab.simulate import accesses, arithmetic
+from kraise_lab.simulate.control import Branch, Repetition, end_threads
+from kraise_lab.simulate.faults import AssertionFault
+from kraise_lab.simulate.groups import Group
+from kraise_lab.simulate.repeats import polls
+from kraise_lab.simulate.threads import warp_masks
+from kraise_lab.simulate.values import UNREAD, Tainted, spread
+
+if TYPE_CHECKING:
+    from kraise_lab.simulate.machine import Instruction, Machine
+
+_compiled: WeakKeyDictionary[Program, dict[bool, Code]] = WeakKeyDictionary()
+
+
+def code_of(program: Program, stepping: bool = False) -> Code:
+    """``stepping`` code tells observers of every operation."""
+    variants = _compiled.setdefault(program, {})
+    if stepping not in variants:
+        variants[stepping] = Code(program, stepping)
+    return variants[stepping]
+
+
+class Code:
+    """It must not refer to its program, which is its key in a weak dictionary."""
+
+    def __init__(self, program: Program, stepping: bool) -> None:
+        self.ops = list(program.body.walk())
+        self.operands = {op: op.operands for op in self.ops}
+        self.used = {value for operands in self.operands.values() for value in operands}
+        self.used.update(value for op in self.ops for region in op.regions for value in region.yields)
+        self.constants: dict[Hashable, Any] = {
+            value: to_numpy(value.constant, value.type) for value in self.used if value.constant is not None
+        }
+        refs = referents(program)
+        self.targets = {op: refs.get(op.address.ref, ()) for op in self.ops if isinstance(op, ops.Access)}
+        self.accesses: dict[Buffer, list[ops.Access]] = {buffer: [] for buffer in program.buffers}
+        for access, buffers in self.targets.items():
+            for buffer in buffers:
+                self.accesses[buffer].append(access)
+        self.address_operands = {op: _address_operands(op) for op in self.targets}
+        self.instructions: list[Instruction] = []
+        self._stepping = stepping
+        self._buffers = {buffer: number for number, buffer in enumerate(program.buffers)}
+        self._region(program.body, last=True)
+        self.instructions.append(end_threads)
+
+    def _region(self, region: Region, last: bool = False, keep: bool = False) -> None:
+        """``last``: threads end with it. ``keep``: its values are needed after it."""
+        dead = {} if keep else self._last_uses(region)
+        for op in region.ops:
+            if self._stepping:
+                self.instructions.append(partial(_step, op))
+            if isinstance(op, ops.If):
+                self._branch(op, last and op is region.ops[-1])
+            elif isinstance(op, ops.Loop):
+                self._loop(op, last and op is region.ops[-1])
+            else:
+                self.instructions.append(self._instruction(op))
+            if op in dead:
+                self.instructions.append(partial(_forget, dead[op]))
+
+    def _last_uses(self, region: Region) -> dict[Op, list[Value]]:
+        """Arrays that are dropped early are reused by the allocator while they are still in the cache."""
+        last_use = {value: op for op in region.ops for value in op.results}
+        for op in region.ops:
+            for inner in Region([op]).walk() if op.regions else (op,):
+                used = [*self.operands[inner], *(value for arm in inner.regions for value in arm.yields)]
+                last_use.update((value, op) for value in used if value in last_use)
+        dead = defaultdict(list)
+        for value in last_use.keys() - set(region.yields):
+            dead[last_use[value]].append(value)
+        return dead
+
+    def _branch(self, op: ops.If, last: bool) -> None:
+        branch = Branch(op, last)
+        self.instructions.append(branch.enter)
+        self._region(op.then, last)
+        self.instructions.append(branch.leave_then)
+        branch.otherwise = len(self.instructions)
+        self._region(op.otherwise, last)
+        self.instructions.append(branch.leave_otherwise)
+        branch.end = len(self.instructions)
+
+    def _loop(self, op: ops.Loop, last: bool) -> None:
+        loop = Repetition(op, last, self.polls(op))
+        self.instructions.append(loop.enter)
+        loop.header = len(self.instructions)
+        self._region(op.header, keep=True)
+        self.instructions.append(loop.test)
+        self._region(op.body)
+        self.instructions.append(loop.repeat)
+        loop.end = len(self.instructions)
+
+    def polls(self, loop: ops.Loop) -> bool:
+        return any(polls(op) and op.results[0] in self.used for op in Region([loop]).walk())
+
+    def _instruction(self, op: Op) -> Instruction:
+        match op:
+            case ops.Apply():
+                return arithmetic.instruction(op)
+            case ops.Access():
+                return accesses.instruction(op)
+            case ops.Barrier() | ops.GridSync():
+                return lambda machine, group: machine.barriers.arrive(op, group)
+            case ops.WarpOp():
+                return lambda machine, group: machine.meetings.arrive(op, group)
+            case ops.Undefined():
+                return partial(_define, op.result, Tainted(op.result.type.dtype.type(0), np.int32(UNREAD)))
+            case ops.Reference():
+                return partial(_define, op.result, np.int32(self._buffers[op.buffer] if op.buffer else -1))
+        return partial(_SIMPLE[type(op)], op)
+
+
+def _address_operands(op: ops.Access) -> list[Value]:
+    address = op.address
+    parts = [
+        address.ref,
+        address.offset,
+        *(v for s in address.subscripts for v in (s.index, s.extent, s.stride)),
+    ]
+    return [value for value in parts if value is not None and value.constant is None]
+
+
+def _step(op: Op, machine: Machine, group: Group) -> None:
+    for observer in machine.observers:
+        observer.step(op, group.threads)
+
+
+def _forget(values: Sequence[Value], machine: Machine, group: Group) -> None:
+    for value in values:
+        group.values.pop(value, None)
+
+
+def _define(value: Value, item: Any, machine: Machine, group: Group) -> None:
+    group.values[value] = item
+
+
+def _read(op: ops.Read, machine: Machine, group: Group) -> None:
+    item = group.values[op.value]
+    if type(item) is Tainted:
+        item = Tainted(item.data, machine.origins.number_unread(op, group.threads, item.origin))
+    group.values[op.result] = item
+
+
+def _coordinate(op: ops.Coordinate, machine: Machine, group: Group) -> None:
+    group.values[op.result] = group.threads.batch.coordinate(op.kind, op.axis, group.threads.lanes)
+
+
+def _extent(op: ops.Extent, machine: Machine, group: Group) -> None:
+    array = machine.arrays.get(op.buffer)
+    extent = machine.geometry.shared_bytes if array is None else array.shape[op.axis]
+    group.values[op.result] = np.int64(extent)
+
+
+def _stride(op: ops.Stride, machine: Machine, group: Group) -> None:
+    array = machine.arrays[op.buffer]
+    group.values[op.result] = np.int64(array.strides[op.axis] // array.itemsize)
+
+
+def _fence(op: ops.Fence, machine: Machine, group: Group) -> None:
+    for observer in machine.observers:
+        observer.fence(op, group.threads)
+
+
+def _active_mask(op: ops.ActiveMask, machine: Machine, group: Group) -> None:
+    threads = group.threads
+    group.values[op.result] = warp_masks(threads.batch.flags(threads.lanes)).take(threads.warps)
+
+
+def _print(op: ops.Print, machine: Machine, group: Group) -> None:
+    args = [machine.use(group.values[arg], op, group.threads, "print") for arg in op.args]
+    machine.print(op.format, args, len(group.threads))
+
+
+def _assert(op: ops.Assert, machine: Machine, group: Group) -> None:
+    item = group.values[op.condition]
+    holds = machine.use(item, op, group.threads, "branch")
+    if type(item) is Tainted:
+        holds = holds | (item.origin != 0)
+    if not holds.all():
+        machine.fault(AssertionFault(op, group.threads[~spread(holds, len(group.threads))]))
+
+
+_SIMPLE: dict[type[Op], Any] = {
+    ops.Read: _read,
+    ops.Coordinate: _coordinate,
+    ops.Extent: _extent,
+    ops.Stride: _stride,
+    ops.Fence: _fence,
+    ops.ActiveMask: _active_mask,
+    ops.Print: _print,
+    ops.Assert: _assert,
+}

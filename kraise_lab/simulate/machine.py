@@ -1,0 +1,237 @@
+"""One simulation of one launch: its memory, its batches of blocks and its clock."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, ops
+from kraise_lab.simulate.barriers import Barriers
+from kraise_lab.simulate.code import code_of
+from kraise_lab.simulate.faults import Fault, UndefinedFault, Use
+from kraise_lab.simulate.groups import Group
+from kraise_lab.simulate.meetings import Meetings
+from kraise_lab.simulate.memory import Memory, Place, declared_bytes, place_arguments, place_declared
+from kraise_lab.simulate.observer import Observer
+from kraise_lab.simulate.origins import Origins
+from kraise_lab.simulate.printing import MAX_PRINTED, format_line
+from kraise_lab.simulate.repeats import Relevance, relevance
+from kraise_lab.simulate.scheduler import Scheduler, Stop
+from kraise_lab.simulate.threads import LANE_BITS, Batch, Threads, rank_bits
+from kraise_lab.simulate.values import Tainted, at
+
+Instruction: TypeAlias = Callable[["Machine", Group], bool | None]
+"""Returns true if the group has stopped: it has ended, or the scheduler now holds it or its parts."""
+Progress: TypeAlias = Callable[[int, int], None]
+
+DEFAULT_BUDGET = 120.0
+_BATCH_THREADS = 1 << 15
+_SPINNING_BATCH_THREADS = 1 << 10
+"""Each handover of a lock costs a trip of every thread that waits for it."""
+_BATCH_BYTES = 1 << 25
+_PROGRESS_INTERVAL = 0.2
+_SCHEDULED_GROUPS = 12
+
+
+class Machine:
+    def __init__(
+        self,
+        program: Program,
+        geometry: Geometry,
+        args: Sequence[Any],
+        undefined: Mapping[int, Any] | None = None,
+        schedule: int | None = None,
+    ) -> None:
+        self.program = program
+        self.geometry = geometry
+        self.language = program.source.language
+        self.code = code_of(program)
+        self.random = None if schedule is None else np.random.default_rng(schedule)
+        self.arrays: dict[Buffer, Array] = {}
+        self._uniform = dict(self.code.constants)
+        fresh = {}
+        for position, (param, arg) in enumerate(zip(program.params, args, strict=True)):
+            if isinstance(param, ArrayParam):
+                self.arrays[param.buffer] = arg
+                if undefined and position in undefined:
+                    fresh[param.buffer] = undefined[position]
+            else:
+                data = np.asarray(arg, param.dtype).tobytes()
+                for offset, value in param.fields:
+                    self._uniform[value] = np.frombuffer(data, value.type.dtype, 1, offset)[0]
+        self.globals = place_arguments(self.arrays, self.code.accesses, fresh)
+        """The buffers that all blocks share."""
+        for buffer in program.buffers:
+            if buffer not in self.globals and buffer.space in (Space.GLOBAL, Space.CONSTANT):
+                self.globals[buffer] = self._declare(buffer, 1)
+        self.places: dict[Batch, list[Place]] = {}
+        self.origins = Origins()
+        self.scheduler, self.barriers, self.meetings = Scheduler(self), Barriers(self), Meetings(self)
+        self.entered: set[Region] = {program.body}
+        self.blocks_done = 0
+        self.printed: list[str] = []
+        self.print_room = MAX_PRINTED
+        self._relevance: dict[ops.Loop, Relevance] = {}
+        self._blocks_started = 0
+
+    def run(
+        self,
+        observers: Sequence[Observer] = (),
+        budget: float | None = None,
+        blocks: Sequence[int] | Array | None = None,
+        batch_threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> str:
+        """Gives the reason why it stopped early, or nothing."""
+        self.observers = observers
+        self.watchers = {b: [o for o in observers if o.watches(b)] for b in self.program.buffers}
+        if any(type(observer).step is not Observer.step for observer in observers):
+            self.code = code_of(self.program, stepping=True)
+        self._order = None if blocks is None else np.asarray(blocks, np.int64)
+        if self.random is not None and self.geometry.blocks <= 1 << 24:
+            self._order = self.random.permutation(
+                self.geometry.blocks if self._order is None else self._order
+            )
+        self._blocks = self.geometry.blocks if self._order is None else len(self._order)
+        self._batch_threads = batch_threads or self._natural_batch_threads()
+        self._budget = DEFAULT_BUDGET if budget is None else budget
+        self._progress = progress
+        self._deadline = time.monotonic() + self._budget
+        self._alarm = min(self._deadline, time.monotonic() + _PROGRESS_INTERVAL)
+        instructions = self.code.instructions
+        try:
+            with np.errstate(all="ignore"):
+                while group := self.scheduler.next():
+                    while True:
+                        group.counter += 1
+                        if instructions[group.counter - 1](self, group):
+                            break
+        except Stop as stop:
+            return str(stop)
+        return ""
+
+    def tick(self) -> None:
+        """Called often enough to keep to the budget."""
+        now = time.monotonic()
+        if now >= self._alarm:
+            if now >= self._deadline and (self.blocks_left or self.scheduler.batches):
+                raise Stop(f"the budget of {self._budget:g} s ran out")
+            self._alarm = min(self._deadline, now + _PROGRESS_INTERVAL)
+            if self._progress:
+                self._progress(self.blocks_done, self._blocks)
+
+    # Batches
+
+    @property
+    def blocks_left(self) -> int:
+        return self._blocks - self._blocks_started
+
+    def block_of(self, ordinal: int) -> int:
+        """The linear number in the grid of the block that started after this many others."""
+        return ordinal if self._order is None else int(self._order[ordinal])
+
+    def _natural_batch_threads(self) -> int:
+        code, lanes = self.code, 1 << rank_bits(self.geometry)
+        sizes = [
+            (b.space, declared_bytes(b, self.geometry)) for b in self.program.buffers if b not in self.globals
+        ]
+        bytes_each = sum(size if space is Space.LOCAL else size / lanes for space, size in sizes)
+        spins = any(
+            isinstance(op, ops.Loop) and code.polls(op) and self.relevance(op).reads for op in code.ops
+        )
+        wanted = _SPINNING_BATCH_THREADS if spins else _BATCH_THREADS
+        return min(wanted, int(_BATCH_BYTES / (1 + bytes_each + len(code.ops) // 4)))
+
+    def start_batch(self, live_threads: int) -> list[Group]:
+        """The groups of the next blocks, if any are left. Batches grow while earlier ones wait for them."""
+        count = min(
+            max(max(self._batch_threads, live_threads) >> rank_bits(self.geometry), 1), self.blocks_left
+        )
+        if not count:
+            return []
+        first, self._blocks_started = self._blocks_started, self._blocks_started + count
+        blocks = (
+            np.arange(first, first + count) if self._order is None else self._order[first : first + count]
+        )
+        batch = Batch(self.geometry, blocks, first)
+        if not batch.population:
+            self.blocks_done += count
+            return self.start_batch(live_threads)
+        self.places[batch] = [
+            self.globals.get(b) or self._declare(b, count if b.space is Space.SHARED else len(batch.exists))
+            for b in self.program.buffers
+        ]
+        for observer in self.observers:
+            observer.begin(batch)
+        return [Group(Threads(batch, lanes, None), dict(self._uniform)) for lanes in self._deal(batch.lanes)]
+
+    def _deal(self, lanes: Array) -> list[Array]:
+        """A seeded schedule deals the threads into groups that run apart."""
+        if self.random is None:
+            return [lanes]
+        # What activemask gives would otherwise depend on the seed.
+        units = lanes >> LANE_BITS if any(isinstance(op, ops.ActiveMask) for op in self.code.ops) else lanes
+        count = int(self.random.integers(2, _SCHEDULED_GROUPS + 1))
+        hands = self.random.integers(count, size=int(units[-1]) + 1).take(units)
+        return [lanes[hands == hand] for hand in np.unique(hands)]
+
+    def _declare(self, buffer: Buffer, copies: int) -> Place:
+        return place_declared(
+            buffer, declared_bytes(buffer, self.geometry), self.code.accesses[buffer], copies
+        )
+
+    def end_batch(self, batch: Batch) -> None:
+        for observer in self.observers:
+            observer.end(batch)
+        del self.places[batch]
+        self.blocks_done += len(batch.blocks)
+        if not self.places:
+            self.origins.clear()
+
+    # Services for instructions
+
+    def fault(self, fault: Fault) -> None:
+        for observer in self.observers:
+            observer.fault(fault)
+
+    def use(self, item: Any, op: Op, threads: Threads, use: Use) -> Any:
+        """The data of a value that must be defined here."""
+        if type(item) is not Tainted:
+            return item
+        if self.observers:
+            numbers = self.origins.number_unread(op, threads, item.origin)
+            for origin, position, users in self.origins.trace(numbers):
+                self.fault(UndefinedFault(op, threads[users], use, origin, position))
+        return item.data
+
+    def print(self, format: str, args: Sequence[Any], threads: int) -> None:
+        for position in range(threads):
+            if self.print_room <= 0:
+                return
+            self.printed.append(format_line(format, [at(arg, position) for arg in args]))
+            self.print_room -= max(len(self.printed[-1]), 1)
+
+    def memories(self, op: ops.Access, batch: Batch) -> list[Memory]:
+        return [place.memory for place in self.places[batch] if place.buffer in self.code.targets[op]]
+
+    def neighbours(self, op: ops.Access) -> list[ops.Access]:
+        """The accesses that may touch the same memory as this one, which is among them."""
+        return [
+            other
+            for buffer in self.code.targets[op]
+            for other in (
+                self.globals[buffer].memory.accesses if buffer in self.globals else self.code.accesses[buffer]
+            )
+        ]
+
+    def relevance(self, loop: ops.Loop) -> Relevance:
+        if loop not in self._relevance:
+            self._relevance[loop] = relevance(
+                loop,
+                lambda op: any(not isinstance(other, ops.Load) for other in self.neighbours(op)),
+                lambda op: any(not self.code.used.isdisjoint(other.results) for other in self.neighbours(op)),
+            )
+        return self._relevance[loop]

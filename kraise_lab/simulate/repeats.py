@@ -1,0 +1,172 @@
+"""Notices when a loop's state repeats, which means that it spins on memory or can never end.
+
+Only the state that bears on the loop's end, or on other threads, is compared. A count of the attempts to
+take a lock, or a sum in a loop that forgot its increment, does not hide a repeat.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kraise_lab.ir import Array, Op, Region, Value, ops
+from kraise_lab.ir.flow import joins
+from kraise_lab.ir.intrinsics import to_python
+from kraise_lab.simulate.faults import EndlessFault
+from kraise_lab.simulate.groups import Group
+from kraise_lab.simulate.memory import Memory
+from kraise_lab.simulate.values import at, bits, data_of, spread
+
+if TYPE_CHECKING:
+    from kraise_lab.simulate.machine import Machine
+
+FIRST_WATCHED_TRIP = 40
+"""Before it, only loops that poll memory are watched."""
+_PATIENCE = 400
+"""Trips after which a loop that may be waiting for others lets them run, though its state keeps changing."""
+_SMALL_MEMORY, _LARGE_MEMORY = 1 << 16, 1 << 24
+_COLLECTIVE = (ops.WarpOp, ops.ActiveMask, ops.Barrier, ops.GridSync)
+
+
+@dataclass(frozen=True)
+class Relevance:
+    """What decides whether a loop goes on."""
+
+    params: tuple[Value, ...]
+    reads: tuple[ops.Access, ...]
+    """Of memory that the kernel writes."""
+    writes: tuple[ops.Access, ...]
+    private: bool
+    """Each thread's own variables decide it."""
+
+
+def relevance(
+    loop: ops.Loop, may_change: Callable[[ops.Access], bool], may_be_read: Callable[[ops.Access], bool]
+) -> Relevance:
+    needs: dict[Value | Op, list[Value | Op]] = {target: [*sources] for target, sources in joins(loop)}
+
+    def visit(region: Region, conditions: list[Value | Op]) -> None:
+        for op in region.ops:
+            needs[op] = [op.condition] if isinstance(op, ops.If | ops.Loop) else [*op.operands, *conditions]
+            needs.update({result: [op] for result in op.results})
+            needs.update({target: [op, *sources] for target, sources in joins(op)})
+            for inner in op.regions:
+                visit(inner, [*conditions, op])
+
+    def closure(seeds: Sequence[Value | Op]) -> dict[Value | Op, None]:
+        reached, pending = dict.fromkeys(seeds), list(seeds)
+        while pending:
+            fresh = [item for item in needs.get(pending.pop(), ()) if item not in reached]
+            reached.update(dict.fromkeys(fresh))
+            pending += fresh
+        return reached
+
+    def changing(reached: dict[Value | Op, None]) -> tuple[ops.Access, ...]:
+        return tuple(op for op in reached if isinstance(op, ops.Load | ops.Atomic) and may_change(op))
+
+    for region in loop.regions:
+        visit(region, [])
+    reached = closure([loop.condition])
+    private = not changing(reached) and not any(isinstance(op, _COLLECTIVE) for op in reached)
+    writes = (
+        ()
+        if private
+        else tuple(op for op in needs if isinstance(op, ops.Store | ops.Atomic) and may_be_read(op))
+    )
+    if not private:
+        reached = closure([loop.condition, *writes, *(op for op in needs if isinstance(op, _COLLECTIVE))])
+    return Relevance(
+        tuple(param for param in loop.params if param in reached), changing(reached), writes, private
+    )
+
+
+class Watch:
+    """A group's state at one trip, compared with later trips and retaken at doubling intervals."""
+
+    def __init__(self, machine: Machine, loop: ops.Loop, group: Group) -> None:
+        self._machine = machine
+        self._loop = loop
+        self._relevance = machine.relevance(loop)
+        batch = group.threads.batch
+        accesses = (*self._relevance.reads, *self._relevance.writes)
+        self.memories: list[Memory] = list({m: None for op in accesses for m in machine.memories(op, batch)})
+        self._trips = 0
+        self._progress = machine.scheduler.progress
+        self.remember(group)
+
+    @property
+    def version(self) -> int:
+        return sum(memory.version for memory in self.memories)
+
+    @property
+    def disturbed(self) -> bool:
+        return self.version != self._version
+
+    def remember(self, group: Group, interval: int = 1) -> None:
+        self._state = self._current(group)
+        self._version, self._switches = self.version, self._machine.scheduler.switches
+        self._age, self._interval = 0, interval
+        self._bytes = sum(len(memory.data) for memory in self.memories)
+        worthwhile = interval >= 8 and self._bytes <= _LARGE_MEMORY
+        self._contents = [memory.data.copy() for memory in self.memories] if worthwhile else None
+
+    def stops(self, group: Group) -> bool:
+        """Called at the start of a trip. True if the group has been handed to the scheduler."""
+        scheduler = self._machine.scheduler
+        self._age += 1
+        self._trips += 1
+        repeated = self._repeated(group)
+        if self._relevance.private:
+            if repeated.any():
+                self._hang(group, spread(repeated, len(group.threads)))
+                return True
+        elif scheduler.switches != self._switches:
+            self.remember(group)
+        elif repeated.all() and (not self.disturbed or self._same_contents()):
+            self.remember(group)
+            scheduler.sleep(group)
+            return True
+        if self._age == self._interval:
+            self.remember(group, 2 * self._interval)
+        if self._trips % _PATIENCE == 0 and self._relevance.reads:
+            before, self._progress = self._progress, scheduler.progress
+            if before == self._progress:
+                scheduler.rest(group, any(map(polls, self._relevance.reads)) or self._trips.bit_count() <= 3)
+                return True
+        return False
+
+    def fault(self, group: Group) -> EndlessFault:
+        pairs = zip(self._relevance.params, self._current(group), strict=True)
+        state = tuple((param.name, to_python(at(item, 0), param.type)) for param, item in pairs if param.name)
+        return EndlessFault(self._loop, group.threads, state, self._relevance.reads)
+
+    def _current(self, group: Group) -> list[Any]:
+        return [data_of(group.values[param]) for param in self._relevance.params]
+
+    def _repeated(self, group: Group) -> Any:
+        same: Any = np.True_
+        for now, then in zip(self._current(group), self._state, strict=True):
+            same = same & (bits(now) == bits(then))
+            if not same.any():
+                break
+        return same
+
+    def _same_contents(self) -> bool:
+        if self._contents is None or (self._bytes > _SMALL_MEMORY and self._age > 4):
+            return False
+        return all(
+            np.array_equal(m.data, then) for m, then in zip(self.memories, self._contents, strict=True)
+        )
+
+    def _hang(self, group: Group, stuck: Array) -> None:
+        self._machine.scheduler.hang(self.fault(group.part(stuck.nonzero()[0])))
+        if not stuck.all():
+            self._machine.scheduler.ready.append(group.part((~stuck).nonzero()[0]))
+
+
+def polls(op: Op) -> bool:
+    """Whether it is a way to see what other threads do meanwhile."""
+    return isinstance(op, ops.Atomic) or (isinstance(op, ops.Load) and op.volatile)

@@ -1,0 +1,95 @@
+"""What a group of threads holds for an IR value: a NumPy scalar where all agree, else an item for each."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.ir import Array, DType
+
+DEFINED = 0
+UNREAD = -1
+"""The origin of unwritten memory and unassigned variables, until a read gives it a number."""
+
+
+@dataclass(slots=True, eq=False)
+class Tainted:
+    """A value that is undefined in the threads whose ``origin`` is not zero. See ``simulate.origins``."""
+
+    data: Any
+    origin: Any
+
+
+def taint(data: Any, origin: Any) -> Any:
+    return Tainted(data, origin) if origin is not None and origin.any() else data
+
+
+def split(item: Any) -> tuple[Any, Any]:
+    """The data, and the origins or None."""
+    return (item.data, item.origin) if type(item) is Tainted else (item, None)
+
+
+def data_of(item: Any) -> Any:
+    return item.data if type(item) is Tainted else item
+
+
+def either(first: Any, second: Any) -> Any:
+    """The origins of something computed from two values."""
+    if first is None or second is None:
+        return second if first is None else first
+    return np.where(first != DEFINED, first, second)[()]
+
+
+def take(item: Any, positions: Array) -> Any:
+    if type(item) is np.ndarray:
+        return item.take(positions)
+    if type(item) is Tainted:
+        return taint(take(item.data, positions), take(item.origin, positions))
+    return item
+
+
+def spread(item: Any, size: int) -> Array:
+    """An item for each thread, even where they agree."""
+    return item if type(item) is np.ndarray else np.full(size, item)
+
+
+def at(item: Any, position: int) -> Any:
+    return item[position] if type(item) is np.ndarray else item
+
+
+def bits(item: Any) -> Any:
+    """For comparisons that tell 0.0 from -0.0, and find a NaN equal to itself."""
+    return item if item.dtype.kind in "iub" else item.view(f"u{item.dtype.itemsize}")
+
+
+def merge(parts: Sequence[tuple[Array, Any]], size: int, dtype: DType) -> Any:
+    """One value from the values of groups, each with its positions or a mask of them."""
+    first = parts[0][1]
+    if isinstance(first, np.generic) and all(
+        isinstance(item, np.generic) and bits(item) == bits(first) for _, item in parts
+    ):
+        return first
+    data, origins = np.zeros(size, dtype), None
+    for positions, item in parts:
+        data[positions], origin = split(item)
+        if origin is not None:
+            origins = np.zeros(size, np.int32) if origins is None else origins
+            origins[positions] = origin
+    return data if origins is None else Tainted(data, origins)
+
+
+class Scope(dict[Hashable, Any]):
+    """The values of some of a parent's threads. Each is gathered from the parent when first needed."""
+
+    __slots__ = ("parent", "positions")
+
+    def __init__(self, parent: dict[Hashable, Any], positions: Array) -> None:
+        self.parent = parent
+        self.positions = positions
+
+    def __missing__(self, key: Hashable) -> Any:
+        item = self[key] = take(self.parent[key], self.positions)
+        return item
