@@ -31,6 +31,7 @@ DEFAULT_BUDGET = 120.0
 _BATCH_THREADS = 1 << 15
 _SPINNING_BATCH_THREADS = 1 << 10
 """Each handover of a lock costs a trip of every thread that waits for it."""
+FIRST_RAMPED_THREADS = 1 << 12
 _BATCH_BYTES = 1 << 25
 _PROGRESS_INTERVAL = 0.2
 _SCHEDULED_GROUPS = 12
@@ -84,8 +85,13 @@ class Machine:
         blocks: Sequence[int] | Array | None = None,
         batch_threads: int | None = None,
         progress: Progress | None = None,
+        ramp: bool = False,
     ) -> str:
-        """Gives the reason why it stopped early, or nothing."""
+        """Gives the reason why it stopped early, or nothing.
+
+        With ``ramp`` the first batches are small, so that some blocks finish within a short budget.
+        """
+        self._ramp = ramp
         self.observers = observers
         self.watchers = {b: [o for o in observers if o.watches(b)] for b in self.program.buffers}
         if any(type(observer).step is not Observer.step for observer in observers):
@@ -147,9 +153,10 @@ class Machine:
 
     def start_batch(self, live_threads: int) -> list[Group]:
         """The groups of the next blocks, if any are left. Batches grow while earlier ones wait for them."""
-        count = min(
-            max(max(self._batch_threads, live_threads) >> rank_bits(self.geometry), 1), self.blocks_left
-        )
+        shift, threads = rank_bits(self.geometry), self._batch_threads
+        if self._ramp:
+            threads = min(threads, max(4 * self._blocks_started << shift, FIRST_RAMPED_THREADS))
+        count = min(max(max(threads, live_threads) >> shift, 1), self.blocks_left)
         if not count:
             return []
         first, self._blocks_started = self._blocks_started, self._blocks_started + count

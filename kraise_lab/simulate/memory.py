@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +19,7 @@ class Memory:
     It is tracked in *cells* of ``granule`` bytes, the narrowest element that the program accesses in it.
     """
 
-    def __init__(self, space: Space, data: Array, accesses: Collection[ops.Access], copies: int = 1) -> None:
+    def __init__(self, space: Space, data: Array, accesses: Sequence[ops.Access], copies: int = 1) -> None:
         self.space = space
         self.data = data
         self.accesses = accesses
@@ -105,7 +105,7 @@ def declared_bytes(buffer: Buffer, geometry: Geometry) -> int:
     return geometry.shared_bytes if buffer.nbytes is None else buffer.nbytes
 
 
-def place_declared(buffer: Buffer, size: int, accesses: Collection[ops.Access], copies: int = 1) -> Place:
+def place_declared(buffer: Buffer, size: int, accesses: Sequence[ops.Access], copies: int = 1) -> Place:
     """Memory for a buffer that the kernel declares."""
     widest = max((op.element.size * op.count for op in accesses), default=1)
     data = np.zeros(copies * max(math.ceil(size / widest), 1) * widest, np.uint8)
@@ -119,7 +119,7 @@ def place_declared(buffer: Buffer, size: int, accesses: Collection[ops.Access], 
 
 def place_arguments(
     arrays: Mapping[Buffer, Array],
-    accesses: Mapping[Buffer, Collection[ops.Access]],
+    accesses: Mapping[Buffer, Sequence[ops.Access]],
     undefined: Mapping[Buffer, Any],
 ) -> dict[Buffer, Place]:
     """Arguments that overlap share a memory. What the kernel may write is copied, the rest borrowed."""

@@ -33,6 +33,8 @@ class Origin:
 
 class Origins:
     def __init__(self) -> None:
+        self.ever = False
+        """Whether any undefined value has been read."""
         self.clear()
 
     def clear(self) -> None:
@@ -43,6 +45,7 @@ class Origins:
 
     def number(self, origin: Origin) -> Array:
         """A number for each thread. Once very many are held, an earlier read at the same place stands in."""
+        self.ever = True
         full = self._next > _MAX_NUMBERS or len(self._origins) > _MAX_READS
         if full and origin.op in self._latest:
             return np.full(len(origin.threads), self._latest[origin.op], np.int32)

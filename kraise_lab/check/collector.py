@@ -1,0 +1,112 @@
+"""Gathers a simulation's faults: the first of each cause, and how often it happened."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from kraise_lab.errors import Span
+from kraise_lab.ir import Buffer, Op, Space, ops
+from kraise_lab.simulate import Access, Batch, Observer, Stop, faults
+from kraise_lab.simulate.threads import trips_of
+
+_RUNAWAY = 10_000
+"""Trips that one access may spend out of bounds before its loop is taken to have run away."""
+_REMEMBERED_STORES = 48
+
+
+@dataclass
+class Cause:
+    kind: str
+    fault: faults.Fault
+    time: int
+    count: int = 0
+    others: dict[Hashable, Op] = field(default_factory=dict)
+    """One operation for each further line at which it shows."""
+    stores: tuple[Access, ...] = ()
+    """For an unwritten element of shared memory, the early stores to its array."""
+    living: frozenset[int] = frozenset()
+    """And the ranks of its block that had not ended."""
+
+
+def line_of(span: Span) -> Hashable:
+    return span.user.source, span.user.line
+
+
+class Collector(Observer):
+    def __init__(self, now: Callable[[], int]) -> None:
+        self.causes: dict[Hashable, Cause] = {}
+        self._now = now
+        self._stores: dict[Batch, dict[Buffer, list[Access]]] = {}
+        self._strays: Counter[Op] = Counter()
+
+    def watches(self, buffer: Buffer) -> bool:
+        return buffer.space is Space.SHARED
+
+    def begin(self, batch: Batch) -> None:
+        self._stores[batch] = {}
+        self._strays.clear()
+
+    def end(self, batch: Batch) -> None:
+        del self._stores[batch]
+
+    def access(self, access: Access) -> None:
+        if access.values and access.memory.origins is not None:
+            stores = self._stores[access.threads.batch].setdefault(access.buffer, [])
+            if len(stores) < _REMEMBERED_STORES:
+                stores.append(access)
+
+    def fault(self, fault: faults.Fault) -> None:
+        kind, identity, op = _classify(fault)
+        cause = self.causes.get((kind, identity))
+        if cause is None:
+            cause = self.causes[kind, identity] = Cause(kind, fault, self._now())
+            if isinstance(fault, faults.UndefinedFault) and fault.origin.unwritten is not None:
+                self._gather_evidence(cause, fault)
+        cause.count += fault.blocks if isinstance(fault, faults.BarrierFault) else len(fault.threads)
+        cause.others.setdefault(line_of(op.span), op)
+        if kind == "out-of-bounds":
+            self._strays[op] += 1
+            if self._strays[op] > _RUNAWAY:
+                raise Stop("a loop ran far past the end of an array")
+
+    def _gather_evidence(self, cause: Cause, fault: faults.UndefinedFault) -> None:
+        threads, buffer = fault.origin.threads, fault.origin.buffer
+        assert buffer is not None
+        cause.stores = tuple(self._stores[threads.batch].get(buffer, ()))
+        alive = threads.batch.per_block(threads.batch.alive)[threads.slots[fault.position]]
+        cause.living = frozenset(alive.nonzero()[0].tolist())
+
+
+def _classify(fault: faults.Fault) -> tuple[str, Hashable, Op]:
+    """The kind of finding, what its faults have in common, and the operation that is blamed."""
+    op, line = fault.op, line_of(fault.op.span)
+    match fault:
+        case faults.IndexFault():
+            return (
+                "negative-index" if fault.wraps else "out-of-bounds",
+                (fault.buffer, fault.axis, fault.indices[0] < 0),
+                op,
+            )
+        case faults.RangeFault():
+            return "out-of-bounds", (fault.buffer, fault.offsets[0] < 0), op
+        case faults.AlignmentFault():
+            return "misaligned-access", fault.buffer, op
+        case faults.ArithmeticFault():
+            return fault.problem, line, op
+        case faults.MaskFault():
+            return "warp-mask", (fault.problem, line_of(fault.split.span) if fault.split else fault.mask), op
+        case faults.UndefinedFault():
+            source = fault.origin.op
+            if isinstance(source, ops.Shuffle):
+                return "warp-mask", line_of(source.span), source
+            name = source.variable if isinstance(source, ops.Read) else line_of(source.span)
+            return "uninitialized-read", fault.origin.buffer or name, source
+        case faults.BarrierFault():
+            moments = {(v.op, *(trip.number for trip in trips_of(v.threads.trip))) for v in fault.visits}
+            kind = "barrier-divergence" if len(moments) > 1 else "exit-before-barrier"
+            return kind, line_of(fault.split.span) if fault.split else None, op
+        case faults.EndlessFault():
+            return "non-termination", line, op
+    return "assertion", line, op

@@ -1,0 +1,100 @@
+"""Finds outputs that a launch leaves partly unwritten because it has too few threads.
+
+An untouched border or an oversized scratch array is no fault. So a few more threads are tried, and only an
+array in which they would write what is missing is reported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.check.dependence import Dependence
+from kraise_lab.check.races import RaceDetector
+from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, ops
+from kraise_lab.simulate import Access, Observer
+from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate.memory import cells_of
+
+_TRIAL_BUDGET = 1.0
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    op: ops.Access
+    buffer: Buffer
+    first_unwritten: tuple[int, ...]
+    written: int
+    size: int
+    axis: int
+
+
+class _Trial(Observer):
+    def __init__(self, stored: dict[Buffer, Array]) -> None:
+        self._stored = stored
+        self.filling: dict[Buffer, ops.Access] = {}
+        self.reads_input = False
+
+    def watches(self, buffer: Buffer) -> bool:
+        return buffer.space is Space.GLOBAL
+
+    def access(self, access: Access) -> None:
+        self.reads_input |= isinstance(access.op, ops.Load)
+        if isinstance(access.op, ops.Store) and access.buffer in self._stored:
+            cells = access.memory.cells(access.index, access.op.element.size)
+            if not self._stored[access.buffer].take(cells).all():
+                self.filling.setdefault(access.buffer, access.op)
+
+
+def shortfalls(
+    machine: Machine, args: Sequence[Any], races: RaceDetector, data: Dependence
+) -> list[Shortfall]:
+    stored, written = {}, {}
+    for buffer in machine.arrays:
+        place, accesses = machine.globals[buffer], machine.code.accesses[buffer]
+        stores = [op for op in accesses if isinstance(op, ops.Store)]
+        cells = races.stored(place.memory)
+        if cells is None or place.view is None or not stores or cells.all():
+            continue
+        if any(value in data for op in stores for value in machine.code.address_operands[op]):
+            continue
+        flags = cells_of(place.view, cells, place.memory.granule).any(-1)
+        if flags.any() and not flags.all():
+            stored[buffer], written[buffer] = cells, flags
+    found: dict[Buffer, Shortfall] = {}
+    has_input = any(isinstance(op, ops.Load) for b in machine.arrays for op in machine.code.accesses[b])
+    for axis, geometry, block in _larger_launches(machine) if stored else ():
+        trial = _Trial(stored)
+        Machine(machine.program, geometry, args).run([trial], _TRIAL_BUDGET, [block])
+        for buffer, op in trial.filling.items() if trial.reads_input or not has_input else ():
+            flags = written[buffer]
+            first = tuple(map(int, np.unravel_index(flags.argmin(), flags.shape)))
+            found.setdefault(buffer, Shortfall(op, buffer, first, int(flags.sum()), flags.size, axis))
+    return list(found.values())
+
+
+def _larger_launches(machine: Machine) -> Iterator[tuple[int, Geometry, int]]:
+    """For each axis that the kernel looks at: a launch with more threads along it, and the block to try."""
+    geometry = machine.geometry
+    used = {(op.kind, op.axis) for op in machine.code.ops if isinstance(op, ops.Coordinate)}
+    if any(isinstance(op, ops.GridSync | ops.Fence) for op in machine.code.ops):
+        return
+    for axis in range(3):
+        # A kernel that strides by the size of its launch covers the same elements with any number of threads.
+        if ("block", axis) in used and not used & {("grid_dim", axis), ("range_dim", axis)}:
+            grid, ndrange = _grown(geometry.grid, axis, 1), geometry.ndrange
+            index = geometry.range_dim[axis] // geometry.block[axis]
+            larger = replace(
+                geometry, grid=grid, ndrange=ndrange and _grown(ndrange, axis, geometry.block[axis])
+            )
+            yield axis, larger, index * (1, grid[0], grid[0] * grid[1])[axis]
+        elif ("thread", axis) in used and not used & {("block", axis), ("block_dim", axis)}:
+            yield axis, replace(geometry, block=_grown(geometry.block, axis, 1), ndrange=None), 0
+
+
+def _grown(extents: Dim3, axis: int, more: int) -> Dim3:
+    x, y, z = (extent + more * (number == axis) for number, extent in enumerate(extents))
+    return x, y, z

@@ -1,0 +1,128 @@
+"""Findings about where an access goes: bounds, alignment, and outputs left unwritten."""
+
+from __future__ import annotations
+
+from kraise_lab.check.collector import Cause
+from kraise_lab.check.coverage import Shortfall
+from kraise_lab.check.explain.words import VERBS, Words, action_of, during
+from kraise_lab.check.report import Finding, Label
+from kraise_lab.check.witness import AlignmentWitness, BoundsWitness, CoverageWitness, Element
+from kraise_lab.ir import Array, Buffer, Space, ops
+from kraise_lab.simulate import faults
+
+
+def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
+    op, value, extent = fault.op, int(fault.indices[0]), fault.extent
+    assert isinstance(op, ops.Access)
+    site, action = words.site(op, fault.threads), action_of(op)
+    whole = len(op.address.subscripts) > 1 and len(op.address.subscripts) == len(fault.buffer.shape)
+    name = (
+        fault.buffer.name
+        if whole and op.address.offset.constant == 0
+        else op.address.name or fault.buffer.name
+    )
+    where = f"index {value}" + (f" on axis {fault.axis}" if len(op.address.subscripts) > 1 else "")
+    doing = f"{site.thread.name} {VERBS[action]} `{name}` at {where}{during(site.iterations)}"
+    witness = BoundsWitness(site, action, name, fault.axis, value, extent)
+    if fault.wraps:
+        message = f"{doing}, which counts from the end and means {value + extent}"
+        hint = "if the wrap is not meant, guard the access with a test that the index is at least 0"
+        return Finding(cause.kind, message, hint, (Label(site.span, f"index {value}"),), witness)
+    holder = "that axis" if len(op.address.subscripts) > 1 else "it"
+    message = f"{doing}, but {holder} " + (f"runs from 0 to {extent - 1}" if extent else "is empty")
+    label = Label(site.span, f"{where} is outside 0 to {extent - 1}" if extent else f"{where} of nothing")
+    hint, notes = _bounds_hint(words, fault.buffer, value, extent), _reach(fault.indices)
+    return Finding(cause.kind, message, hint, (label,), witness, notes=notes)
+
+
+def outside(words: Words, cause: Cause, fault: faults.RangeFault) -> Finding:
+    op, buffer = fault.op, fault.buffer
+    assert isinstance(op, ops.Access)
+    site, action = words.site(op, fault.threads), action_of(op)
+    who, when = f"{site.thread.name} {VERBS[action]}", during(site.iterations)
+    if buffer is None:
+        witness = BoundsWitness(site, action, op.address.name, None, 0, 0)
+        hint = "pass an array for this pointer, or test it before using it"
+        return Finding(
+            cause.kind, f"{who} through a null pointer{when}", hint, (Label(site.span, "null"),), witness
+        )
+    name, size = words.array_name(op, buffer), words.item_size(op, buffer)
+    if words.is_dynamic(buffer):
+        size = op.element.size
+    first, extent = int(fault.offsets[0]) // size, fault.size // size
+    last = (int(fault.offsets[0]) + op.element.size * op.count - 1) // size
+    what = f"element {first}" if first == last else f"elements {first} to {last}"
+    has = f"has {extent:,} element{'s' * (extent != 1)}" + (f", 0 to {extent - 1}" if extent > 1 else "")
+    notes = _reach(fault.offsets // size)
+    if op.address.name not in ("", name):
+        notes += (f"`{op.address.name}` points into `{name}`, and elements count from the start of that",)
+    if len(buffer.shape) > 1 and buffer.nbytes is not None:
+        notes += (f"`{name}` is {' by '.join(map(str, buffer.shape))}, and its elements count row by row",)
+    hint = _bounds_hint(words, buffer, first, extent)
+    if 0 <= first < extent:
+        hint = (
+            f"a wide access needs all its {last - first + 1} elements inside the array: test the last one, "
+            "and handle the remainder one element at a time"
+        )
+    return Finding(
+        cause.kind,
+        f"{who} {what} of `{name}`{when}, which {has}",
+        hint,
+        (Label(site.span, f"{what} of {extent:,}"),),
+        BoundsWitness(site, action, name, None, first if first < 0 else last, extent),
+        notes=notes,
+    )
+
+
+def _reach(indices: Array) -> tuple[str, ...]:
+    low, high = int(indices.min()), int(indices.max())
+    return (f"the faulty indices at that moment run from {low} to {high}",) if low != high else ()
+
+
+def _bounds_hint(words: Words, buffer: Buffer, index: int, extent: int) -> str:
+    if index < 0:
+        return (
+            "indices start at 0: correct the formula, or guard the access with a test that it is at least 0"
+        )
+    if words.is_dynamic(buffer):
+        spelling = "[grid, block, stream, bytes]" if words.python else "<<<grid, block, bytes>>>"
+        return (
+            f"the launch gives each block {words.geometry.shared_bytes:,} bytes of dynamic shared memory: ask "
+            f"for more with `{spelling}`, counting the size of the type that is stored there"
+        )
+    if buffer.space is not Space.GLOBAL:
+        return f"keep the index below {extent:,}, or declare the array larger"
+    return (
+        f"the index must stay below {extent:,}: guard the access with a test of it, as a launch often has "
+        "more threads than there are elements, or correct the formula"
+    )
+
+
+def misaligned(words: Words, cause: Cause, fault: faults.AlignmentFault) -> Finding:
+    op = fault.op
+    assert isinstance(op, ops.Access)
+    site, action, name = words.site(op, fault.threads), action_of(op), words.array_name(op, fault.buffer)
+    return Finding(
+        cause.kind,
+        f"{site.thread.name} {VERBS[action]} {fault.alignment} bytes at byte {fault.offset:,} of the memory of "
+        f"`{name}`{during(site.iterations)}, which is not a multiple of {fault.alignment}",
+        f"a GPU faults on this: pad rows and offsets to a multiple of {fault.alignment} bytes, or use a "
+        "narrower type here",
+        (Label(site.span, f"{fault.offset % fault.alignment} bytes past a {fault.alignment}-byte boundary"),),
+        AlignmentWitness(site, action, name, fault.offset, fault.alignment),
+    )
+
+
+def unwritten(words: Words, shortfall: Shortfall) -> Finding:
+    name, axis = shortfall.buffer.name, shortfall.axis
+    first = Element(name, shortfall.first_unwritten, "global", words.machine.arrays[shortfall.buffer].shape)
+    threads = words.geometry.range_dim[axis]
+    return Finding(
+        "unwritten-output",
+        f"the launch writes only {shortfall.written:,} of the {shortfall.size:,} elements of `{name}`, because it "
+        f"has only {threads:,} thread{'s' * (threads > 1)} along {'xyz'[axis]}; the first that it misses is {words.show(first)}",
+        "launch enough threads, rounding the number of blocks up with `(n + block - 1) // block`, or let each "
+        "thread loop over several elements",
+        (Label(shortfall.op.span.user, "more threads would write the rest here"),),
+        CoverageWitness(first, shortfall.written, shortfall.size),
+    )

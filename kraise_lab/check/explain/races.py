@@ -1,0 +1,234 @@
+"""Findings about races: the two threads, why nothing orders them, and the kind of repair that fits."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from kraise_lab.check.collector import line_of
+from kraise_lab.check.explain.words import VERBS, Words, action_of, during
+from kraise_lab.check.races import Past, Race
+from kraise_lab.check.report import Finding, Label
+from kraise_lab.check.witness import RaceWitness, Relation, Site, Touch
+from kraise_lab.ir import ops
+from kraise_lab.simulate import trips_of
+from kraise_lab.simulate.repeats import polls
+
+_RELATIONS: tuple[Relation, ...] = ("same-warp", "same-block", "different-blocks")
+
+
+def explain(words: Words, races: Sequence[Race]) -> list[tuple[int, Finding]]:
+    """A finding, with its time, for each cause. A warning is dropped where its lines have a real race."""
+    errors = [race for race in races if race.kind == "race"]
+    racing_lines = {_lines(race) for race in errors}
+    racing_reads = {op for race in errors for op in _ops(race) if isinstance(op, ops.Load)}
+    kept = [
+        race
+        for race in races
+        if race.kind == "race" or (_lines(race) not in racing_lines and racing_reads.isdisjoint(_ops(race)))
+    ]
+    return [(min(race.time for race in cluster), _finding(words, cluster)) for cluster in _clusters(kept)]
+
+
+def _ops(race: Race) -> tuple[ops.Access, ops.Access]:
+    return race.first.op, race.second.op
+
+
+def _lines(race: Race) -> frozenset[Hashable]:
+    return frozenset(line_of(op.span) for op in _ops(race))
+
+
+def _clusters(races: Sequence[Race]) -> list[list[Race]]:
+    """Races that share a line have one cause, unless a barrier could cure only some of them."""
+    across = {_lines(race) for race in races if race.distance == 2}
+    clusters: list[tuple[set[Hashable], list[Race]]] = []
+    for race in races:
+        keys: set[Hashable] = {(race.kind, _lines(race) in across, line) for line in _lines(race)}
+        touching = [cluster for cluster in clusters if cluster[0] & keys]
+        clusters = [cluster for cluster in clusters if not cluster[0] & keys]
+        members = [member for _, others in touching for member in others]
+        clusters.append((keys.union(*(other for other, _ in touching)), [*members, race]))
+    return [members for _, members in clusters]
+
+
+def _finding(words: Words, cluster: Sequence[Race]) -> Finding:
+    race = min(
+        cluster, key=lambda race: (race.distance < 2, race.time, not isinstance(race.first.op, ops.Load))
+    )
+    first, second = _touch(words, race.first, race.byte), _touch(words, race.second, race.byte)
+    reason = _reason(words, race)
+    if race.distance < 2:
+        a, b = words.thread_name(first.site.thread.rank), words.thread_name(second.site.thread.rank)
+        place = f"in {first.site.thread.name.partition(' of ')[2]}, "
+    else:
+        a, b, place = first.site.thread.name, second.site.thread.name, ""
+    same = first.element == second.element
+    also = "also " if first.action == second.action else ""
+    message = (
+        f"{place}{a} {VERBS[first.action]} {words.show(first.element)} and {b} {also}{VERBS[second.action]} "
+        f"{'it' if same else f'the same bytes as {words.show(second.element)}'}, in either order"
+    )
+    message += {
+        "same-value-race": "; both store the same value",
+        "stale-read": "; the read may be stale",
+    }.get(race.kind, "")
+    labels = tuple(
+        Label(t.site.span, f"{name} {VERBS[t.action]} {words.show(t.element)}{during(t.site.iterations)}")
+        for name, t in ((a, first), (b, second))
+    )
+    notes = [f"nothing orders them: {reason}"]
+    if overlap := _overlap(words, race):
+        notes.insert(0, overlap)
+    witness = RaceWitness(first, second, _RELATIONS[race.distance], reason)
+    count = sum(member.count for member in cluster)
+    finding = Finding(race.kind, message, _hint(words, race, cluster), labels, witness, count, tuple(notes))
+    return words.with_other_lines(
+        finding, (op for member in cluster for op in _ops(member)), "this races too"
+    )
+
+
+def _touch(words: Words, past: Past, byte: int) -> Touch:
+    place = words.machine.globals.get(past.buffer)
+    site = Site(past.op.span.user, words.numbered_thread(past.thread), words.iterations(past.trip))
+    return Touch(
+        site, action_of(past.op), words.element(past.op, past.buffer, byte - (place.start if place else 0))
+    )
+
+
+def _overlap(words: Words, race: Race) -> str:
+    first, second = race.first, race.second
+    if first.buffer is not second.buffer:
+        return f"the arguments `{first.buffer.name}` and `{second.buffer.name}` share memory"
+    if words.is_dynamic(first.buffer) and first.op.element is not second.op.element:
+        names = " and ".join(f"`{past.op.address.name}`" for past in (first, second))
+        return f"{names} overlap: every dynamic shared array starts at the same address"
+    return ""
+
+
+def _too_narrow(words: Words, race: Race) -> bool:
+    """Whether a fence or an atomic of block scope stands where the device's is needed."""
+    candidates = [*_ops(race), *(op for op in words.machine.code.ops if isinstance(op, ops.Fence))]
+    if words.has(ops.Fence):
+        candidates += _flags(words, race)
+    return race.distance == 2 and any(getattr(op, "scope", "") == "block" for op in candidates)
+
+
+def _flags(words: Words, race: Race) -> list[ops.Access]:
+    """The reads of other buffers through which threads might be signalling."""
+    code = words.machine.code
+    return [
+        op
+        for op, buffers in code.targets.items()
+        if polls(op)
+        and not code.used.isdisjoint(op.results)
+        and race.first.buffer not in buffers
+        and (race.distance < 2 or any(buffer in words.machine.globals for buffer in buffers))
+    ]
+
+
+def _reason(words: Words, race: Race) -> str:
+    if race.lacks_fence:
+        return "the reader has seen the writer's signal, but has passed no fence since, so it may read an old value"
+    if (
+        all(isinstance(op, ops.Atomic) for op in _ops(race))
+        and race.first.op.element.size != race.second.op.element.size
+    ):
+        return "atomics exclude each other only on the same element, and these differ in size"
+    if _too_narrow(words, race):
+        return "they are in different blocks, and a fence or an atomic of block scope counts only within one"
+    if race.distance == 2:
+        reason = "they are in different blocks, and a barrier holds only one"
+    elif race.distance == 1:
+        reason = _no_barrier(race)
+        reason += f", and {words.spell('syncwarp')} holds only one warp" if words.has(ops.WarpSync) else ""
+    else:
+        reason = f"{_no_barrier(race)}, and the lanes of a warp do not run in lockstep"
+        if words.has(ops.Shuffle, ops.Vote, ops.Match):
+            reason += "; shuffles and votes order no memory"
+    if _volatile(race):
+        reason += "; `volatile` stops caching, and orders nothing"
+    elif _flags(words, race):
+        reason += "; a flag or a lock orders other memory only with a fence on each side"
+    elif sum(isinstance(op, ops.Atomic) for op in _ops(race)) == 1:
+        reason += "; an atomic is safe only against other atomics"
+    return reason
+
+
+def _no_barrier(race: Race) -> str:
+    if _carried(race):
+        return "no barrier lies between the one iteration's access and the other's"
+    return "no barrier lies between the two accesses"
+
+
+def _carried(race: Race) -> bool:
+    """Whether the accesses are in different iterations of one loop."""
+    pairs = zip(trips_of(race.first.trip), trips_of(race.second.trip), strict=False)
+    return any(a.loop is b.loop and a.number != b.number for a, b in pairs)
+
+
+def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
+    if race.kind == "same-value-race":
+        return "this is harmless as long as the values agree; to be sure of it, let one thread write, or use an atomic"
+    if race.kind == "stale-read":
+        return "this is fine if an old value only costs another attempt; otherwise order the read after the atomics"
+    if race.lacks_fence:
+        return f"call {words.spell('fence')} after seeing the signal, and before this read"
+    if _too_narrow(words, race):
+        return f"use fences and atomics of device scope: {words.spell('fence')}, {words.spell('atomic add')}"
+    if race.first.buffer is not race.second.buffer:
+        return "pass separate arrays, for instance a copy of the input"
+    if _overlap(words, race):
+        return "give each array its own part of the dynamic shared memory, starting where the one before ends"
+    if _flags(words, race) and (race.distance == 2 or _spins(words)):
+        return (
+            f"call {words.spell('fence')} after writing the data and before the atomic that signals or unlocks, "
+            "and again after seeing that signal and before reading"
+        )
+    return _restructuring(words, race, cluster)
+
+
+def _spins(words: Words) -> bool:
+    machine = words.machine
+    loops = (op for op in machine.code.ops if isinstance(op, ops.Loop))
+    return any(polls(op) for loop in loops for op in machine.relevance(loop).reads)
+
+
+def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
+    related = [member for member in cluster if _lines(member) & _lines(race)]
+    contended = {
+        line_of(member.first.op.span)
+        for member in related
+        if len(_lines(member)) == 1 and all(isinstance(op, ops.Store) for op in _ops(member))
+    }
+    reads = [op for member in related for op in _ops(member) if isinstance(op, ops.Load)]
+    if contended and reads and (isinstance(race.first.op, ops.Load) or line_of(reads[0].span) in contended):
+        return (
+            "threads that read, change and write one element lose each other's updates: do it in one step with "
+            f"an atomic such as {words.spell('atomic add')}, or give each thread an element of its own"
+        )
+    if contended:
+        return "give each thread an element of its own, or let a single thread do the write"
+    if race.distance == 2:
+        if any(isinstance(op, ops.Atomic) for op in _ops(race)):
+            return (
+                "do the plain access in a launch of its own, before or after this one, or make it atomic too"
+            )
+        return (
+            "read from one array and write to another, or end the launch between the two steps: short of "
+            f"{words.spell('grid sync')}, only that holds every block"
+        )
+    in_warp = (
+        all(member.distance == 0 for member in cluster) and words.geometry.threads_per_block > ops.WARP_SIZE
+    )
+    sync = words.spell("syncwarp" if in_warp else "barrier")
+    if len(_lines(race)) == 1 and reads and not _carried(race):
+        return (
+            f"read into a variable, call {sync} outside any branch, and write after it; or choose indices so "
+            "that no thread writes what another reads in the same step"
+        )
+    if _carried(race):
+        return f"call {sync} at the end of each iteration too, so that no thread starts the next one early"
+    return f"call {sync} between the two accesses, where every thread passes"
+
+
+def _volatile(race: Race) -> bool:
+    return any(getattr(op, "volatile", False) for op in _ops(race))

@@ -1,0 +1,174 @@
+"""Findings about undefined values: where one was read, where it was used, and who would have written it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kraise_lab.check.collector import Cause
+from kraise_lab.check.explain.words import Words, agreeing, during
+from kraise_lab.check.report import Finding, Label
+from kraise_lab.check.witness import MaskWitness, Site, UndefinedWitness
+from kraise_lab.ir import Array, Op, Space, ops
+from kraise_lab.simulate import Access, faults
+from kraise_lab.simulate.threads import unravel
+
+_USES: dict[faults.Use, str] = {
+    "global": "reaches global memory",
+    "address": "is used as an index",
+    "branch": "decides a branch",
+    "print": "is printed",
+    "mask": "is used as a mask",
+}
+
+
+class _Writers(NamedTuple):
+    op: Op
+    ranks: tuple[int, ...]
+
+
+def undefined(words: Words, cause: Cause, fault: faults.UndefinedFault) -> Finding:
+    origin = fault.origin
+    read, use = words.site(origin.op, origin.threads, fault.position), words.site(fault.op, fault.threads)
+    used = Label(use.span, f"the value {_USES[fault.use]} here", primary=False)
+    if isinstance(origin.op, ops.Shuffle):
+        return _shuffled(words, fault, read, used)
+    if isinstance(origin.op, ops.Access) and origin.buffer is not None:
+        return _unwritten(words, cause, fault, read, use, used)
+    name = origin.op.variable if isinstance(origin.op, ops.Read) else ""
+    return Finding(
+        cause.kind,
+        f"{read.thread.name} reads {f'`{name}`' if name else 'a value'}{during(read.iterations)} before it has "
+        f"been assigned, and the value {_USES[fault.use]}",
+        "assign it on every path that leads here, for instance before the branch or loop that sets it",
+        (Label(read.span, "not assigned on this thread's path"), used),
+        UndefinedWitness(read, use, name),
+    )
+
+
+def _shuffled(words: Words, fault: faults.UndefinedFault, read: Site, used: Label) -> Finding:
+    origin, position = fault.origin, fault.position
+    assert origin.places is not None and origin.masks is not None
+    source, mask = int(origin.places[position]), int(origin.masks[position])
+    lane = (int(origin.threads.lanes[position]) & -ops.WARP_SIZE) + source
+    hint = (
+        "keep the whole warp running and let spare lanes hand in a neutral value (0 for a sum), or use the "
+        "result only where its source lane takes part"
+    )
+    if not origin.threads.batch.exists[lane]:
+        lanes = int(origin.threads.batch.existing_lanes[lane // ops.WARP_SIZE]).bit_count()
+        why = f"does not exist, as this warp has only {lanes} lane{'s' * (lanes > 1)}"
+        hint = "launch whole warps of 32 threads, or use the result only where its source lane exists"
+    else:
+        why = "has ended" if mask >> source & 1 else f"is not in the mask {mask:#010x}"
+        if mask >> source & 1 and origin.threads.batch.alive[lane]:
+            why = "does not take part"
+    return Finding(
+        "warp-mask",
+        f"{read.thread.name} shuffles from lane {source}{during(read.iterations)}, which {why}; the undefined "
+        f"value {_USES[fault.use]}",
+        hint,
+        (Label(read.span, f"lane {source} hands in nothing"), used),
+        MaskWitness(read, "absent-source", mask, (source,)),
+    )
+
+
+def _unwritten(
+    words: Words, cause: Cause, fault: faults.UndefinedFault, read: Site, use: Site, used: Label
+) -> Finding:
+    origin = fault.origin
+    op, buffer = origin.op, origin.buffer
+    assert isinstance(op, ops.Access) and buffer is not None and origin.places is not None
+    byte = int(origin.places[fault.position])
+    element = words.element(op, buffer, byte)
+    labels, notes = [Label(read.span, f"{words.show(element)} holds nothing yet"), used], []
+    writers = _would_be_writers(words, cause.stores, fault, byte)
+    if buffer.space is Space.GLOBAL:
+        hint = (
+            "a fresh device array holds whatever was there before: fill it first, or copy zeros to the device"
+        )
+    elif buffer.space is Space.LOCAL:
+        hint = "a local array does not start as zeros: write each element before it is read"
+    elif writers is None:
+        hint = (
+            "shared memory does not start as zeros: write every element that will be read, then call "
+            f"{words.spell('barrier')}"
+        )
+    else:
+        note, hint = _why_not_written(words, cause, fault, writers.ranks)
+        notes.append(note)
+        labels.append(
+            Label(writers.op.span.user, f"{words.ranks_name(writers.ranks)} would have written here", False)
+        )
+    if isinstance(op, ops.Atomic):
+        notes.append("an atomic reads its element before it updates it")
+    return Finding(
+        cause.kind,
+        f"{read.thread.name} reads {words.show(element)}{during(read.iterations)}, which nothing has written, "
+        f"and the value {_USES[fault.use]}",
+        hint,
+        tuple(labels),
+        UndefinedWitness(read, use, element.array, element, writers.ranks if writers else ()),
+        notes=tuple(notes),
+    )
+
+
+def _why_not_written(
+    words: Words, cause: Cause, fault: faults.UndefinedFault, ranks: Sequence[int]
+) -> tuple[str, str]:
+    """A note and a hint."""
+    threads = fault.origin.threads
+    exists = threads.batch.per_block(threads.batch.exists)[threads.slots[fault.position]]
+    who = f"{words.ranks_name(ranks)} of {words.block_name(int(threads.blocks[fault.position]))}"
+    neutral = "write a neutral value (0 for a sum)"
+    if not exists[list(ranks)].any():
+        return (
+            f"{who} {agreeing(ranks, 'is', 'are')} past the ndrange: such threads do not exist, so they write nothing",
+            f"launch whole blocks, so that the spare threads exist and {neutral}, or read only the elements of "
+            "threads that exist",
+        )
+    if cause.living.isdisjoint(ranks):
+        return (
+            f"{who} ended without writing",
+            f"let the spare threads {neutral} instead of returning or skipping it",
+        )
+    return f"{who} skipped that write", f"give the write an `else`, in which the other threads {neutral}"
+
+
+def _would_be_writers(
+    words: Words, stores: Sequence[Access], fault: faults.UndefinedFault, byte: int
+) -> _Writers | None:
+    """Extends the pattern of each store to the threads that did not make it, and sees who lands on the byte."""
+    origin, geometry = fault.origin, words.geometry
+    if origin.unwritten is None or origin.threads.slots[0] != origin.threads.slots[fault.position]:
+        return None
+    ranks = np.arange(geometry.threads_per_block)
+    points = np.stack([np.ones_like(ranks), *unravel(ranks, geometry.block)], 1)
+    for store in stores:
+        offsets = _extrapolate(store, points, origin.threads.slots[0])
+        if offsets is not None and ((offsets <= byte) & (byte < offsets + store.width)).any():
+            inside = (offsets >= 0) & (offsets < len(origin.unwritten))
+            absent = ranks[inside][origin.unwritten[offsets[inside]]]
+            took_part = store.threads.ranks[store.threads.slots == origin.threads.slots[0]]
+            if len(absent) and not np.isin(absent, took_part).any():
+                return _Writers(store.op, tuple(absent.tolist()))
+    return None
+
+
+def _extrapolate(store: Access, points: Array, slot: int) -> Array | None:
+    """Each rank's offset, if the offsets are a linear function of the thread's index."""
+    slots = store.threads.slots
+    own = slots == slot
+    chosen = own if np.count_nonzero(own) > 1 else slots == np.bincount(slots).argmax()
+    known, offsets = points[store.threads.ranks[chosen]], store.offsets[chosen]
+    busiest = slots == np.bincount(slots).argmax()
+    for rows, targets in ((points[store.threads.ranks[busiest]], store.offsets[busiest]), (known, offsets)):
+        varies = np.append(True, np.ptp(rows[:, 1:], axis=0) > 0)
+        slopes = np.zeros(4, np.int64)
+        slopes[varies] = np.rint(np.linalg.lstsq(rows[:, varies], targets)[0])
+        if slopes[1:].any() and (rows @ slopes == targets).all() and (known @ slopes == offsets).all():
+            fitted: Array = points @ slopes
+            return fitted
+    return None

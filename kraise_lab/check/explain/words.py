@@ -1,0 +1,189 @@
+"""How findings name threads, elements and moments, in the language of the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.check.collector import line_of
+from kraise_lab.check.report import Finding, Label
+from kraise_lab.check.witness import Action, Element, Iteration, Site, Thread
+from kraise_lab.ir import Buffer, Dim3, Op, Space, ops
+from kraise_lab.simulate import Threads, Trip, trips_of
+from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate.memory import declared_bytes
+from kraise_lab.simulate.threads import rank_bits, unravel
+
+_SPELLINGS = {
+    "barrier": ("cuda.syncthreads()", "__syncthreads()"),
+    "syncwarp": ("cuda.syncwarp()", "__syncwarp()"),
+    "fence": ("cuda.threadfence()", "__threadfence()"),
+    "grid sync": ("cuda.cg.this_grid().sync()", "cooperative_groups::this_grid().sync()"),
+    "atomic add": ("cuda.atomic.add", "atomicAdd"),
+    "ballot": ("cuda.ballot_sync", "__ballot_sync"),
+    "barrier vote": ("cuda.syncthreads_or", "__syncthreads_or"),
+}
+_MAX_RUNS = 4
+_MAX_OTHER_LINES = 6
+
+VERBS: dict[Action, str] = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
+
+
+def action_of(op: Op) -> Action:
+    return "read" if isinstance(op, ops.Load) else "write" if isinstance(op, ops.Store) else "atomic"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def runs(numbers: Iterable[int]) -> str:
+    """``0 to 3, 8 and 9``."""
+    ordered = np.unique(np.fromiter(numbers, np.int64))
+    steps = np.diff(ordered)
+    if len(ordered) > _MAX_RUNS and steps[0] > 1 and (steps == steps[0]).all():
+        return f"{ordered[0]}, {ordered[1]}, ..., {ordered[-1]}"
+    parts: list[str] = []
+    pieces = np.split(ordered, (steps != 1).nonzero()[0] + 1)
+    for piece in pieces[:_MAX_RUNS]:
+        parts += [f"{piece[0]} to {piece[-1]}"] if len(piece) > 2 else map(str, piece)
+    rest = sum(map(len, pieces[_MAX_RUNS:]))
+    return listed([*parts, f"{rest} more"] if rest else parts)
+
+
+def several(noun: str, numbers: Sequence[int]) -> str:
+    return f"{noun}{'s' * (len(numbers) > 1)} {runs(numbers)}"
+
+
+def agreeing(numbers: Sequence[int], singular: str, plural: str) -> str:
+    return singular if len(numbers) == 1 else plural
+
+
+def during(iterations: Sequence[Iteration]) -> str:
+    """Innermost loop first, and with a leading space."""
+    return " in " + " of ".join(map(str, reversed(iterations))) if iterations else ""
+
+
+def _point(index: Sequence[Any], extents: Dim3) -> str:
+    rank = max((axis + 1 for axis, extent in enumerate(extents) if extent > 1), default=1)
+    return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
+
+
+class Words:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.geometry = machine.geometry
+        self.python = machine.language == "python"
+
+    def spell(self, name: str) -> str:
+        return f"`{_SPELLINGS[name][not self.python]}`"
+
+    def has(self, *kinds: type[Op]) -> bool:
+        return any(isinstance(op, kinds) for op in self.machine.code.ops)
+
+    # Threads
+
+    def block_name(self, block: int) -> str:
+        return f"block {_point(unravel(block, self.geometry.grid), self.geometry.grid)}"
+
+    def thread_name(self, rank: int) -> str:
+        return f"thread {_point(unravel(rank, self.geometry.block), self.geometry.block)}"
+
+    def ranks_name(self, ranks: Sequence[int]) -> str:
+        """Threads of one block: by their coordinates if they form a box, or else by their linear numbers."""
+        if len(ranks) == 1:
+            return self.thread_name(ranks[0])
+        extents = self.geometry.block
+        if extents[0] == self.geometry.threads_per_block:
+            return several("thread", ranks)
+        axes = [np.unique(index) for index in unravel(np.array(ranks), extents)]
+        limits = [
+            f"threadIdx.{n} = {runs(a)}" for n, a, e in zip("xyz", axes, extents, strict=True) if len(a) < e
+        ]
+        if limits and np.prod([len(axis) for axis in axes]) == len(ranks):
+            return f"the threads with {' and '.join(limits)}"
+        return f"{several('thread', ranks)} (in linear order)"
+
+    def thread(self, block: int, rank: int) -> Thread:
+        name = f"{self.thread_name(rank)} of {self.block_name(block)}"
+        return Thread(unravel(block, self.geometry.grid), unravel(rank, self.geometry.block), rank, name)
+
+    def numbered_thread(self, number: int) -> Thread:
+        """By its number among all that the simulation started."""
+        ordinal, rank = divmod(number, 1 << rank_bits(self.geometry))
+        return self.thread(self.machine.block_of(ordinal), rank)
+
+    def site(self, op: Op, threads: Threads, position: int = 0) -> Site:
+        thread = self.thread(int(threads.blocks[position]), int(threads.ranks[position]))
+        return Site(op.span.user, thread, self.iterations(threads.trip))
+
+    def iterations(self, trip: Trip | None) -> tuple[Iteration, ...]:
+        """The loops inside our own sources are left out."""
+        return tuple(
+            Iteration(
+                t.loop.span.user.line,
+                t.number + 1,
+                tuple((n, int(v)) for n, v in t.variables[:3] if n.isidentifier() and n[0] != "_"),
+            )
+            for t in trips_of(trip)
+            if not t.loop.span.source.builtin
+        )
+
+    # Memory
+
+    def is_dynamic(self, buffer: Buffer) -> bool:
+        return buffer.space is Space.SHARED and buffer.nbytes is None
+
+    def array_name(self, op: ops.Access, buffer: Buffer) -> str:
+        """The name that indices counted from the start of the buffer go with."""
+        return (
+            op.address.name
+            if self.is_dynamic(buffer) and op.address.name and op.address.offset.constant == 0
+            else buffer.name
+        )
+
+    def item_size(self, op: ops.Access, buffer: Buffer) -> int:
+        return op.address.unit if self.is_dynamic(buffer) else buffer.dtype.itemsize
+
+    def element(self, op: ops.Access, buffer: Buffer, byte: int) -> Element:
+        """``byte`` counts from the buffer's first element."""
+        size = self.item_size(op, buffer)
+        if buffer in self.machine.arrays:
+            array = self.machine.arrays[buffer]
+            shape, index = array.shape, _index_at(byte, array.shape, array.strides)
+        else:
+            known = tuple(extent for extent in buffer.shape if extent is not None)
+            shape = known if known == buffer.shape else (declared_bytes(buffer, self.geometry) // size,)
+            index = tuple(map(int, np.unravel_index(min(byte // size, int(np.prod(shape)) - 1), shape)))
+        return Element(self.array_name(op, buffer), index, buffer.space.value, shape)
+
+    def show(self, element: Element) -> str:
+        if self.python or not element.index:
+            return f"`{element}`"
+        return f"`{element.array}{''.join(f'[{index}]' for index in element.index)}`"
+
+    # Labels
+
+    def with_other_lines(self, finding: Finding, others: Iterable[Op], text: str = "and here") -> Finding:
+        labels = {line_of(label.span): label for label in finding.labels if label.primary}
+        more = {
+            line_of(op.span): Label(op.span.user, text) for op in others if line_of(op.span) not in labels
+        }
+        if finding.kind == "exit-before-barrier":
+            return finding
+        return replace(finding, labels=(*finding.labels, *list(more.values())[:_MAX_OTHER_LINES]))
+
+
+def _index_at(byte: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
+    """The element of a strided array that holds a byte."""
+    byte -= sum(min(stride, 0) * (extent - 1) for extent, stride in zip(shape, strides, strict=True))
+    index = [0] * len(shape)
+    for axis in sorted(range(len(shape)), key=lambda axis: -abs(strides[axis])):
+        if strides[axis] and shape[axis] > 1:
+            step = min(byte // abs(strides[axis]), shape[axis] - 1)
+            byte -= step * abs(strides[axis])
+            index[axis] = step if strides[axis] > 0 else shape[axis] - 1 - step
+    return tuple(index)
