@@ -58,15 +58,13 @@ def interleaved(forms, count=None):
 
 
 def verdict(what, value, target, at_most):
-    met = value <= target if at_most else value >= target
-    print(
-        f"{what}: {value:.3f} (target: at {'most' if at_most else 'least'} {target}) {'ok' if met else 'MISSED'}\n"
-    )
+    bound, met = ("at most", value <= target) if at_most else ("at least", value >= target)
+    print(f"{what}: {value:.3f} (target: {bound} {target}) {'ok' if met else 'MISSED'}\n")
     return met
 
 
 def forms_of(sample, shape, args, parts):
-    """Each form on the same arrays, after one run of each from the same contents has shown that they agree."""
+    """Each form on the same arrays, once a run of each from the same contents has shown that they agree."""
     import cupy
 
     ours = kl.compile(sample.PYTHON, sample.KERNEL).launch(**shape, backend="cuda", check=False)

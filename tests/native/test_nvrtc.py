@@ -14,7 +14,7 @@ from kraise_lab.runtime import gpu
 from tests.native.llvm import programs
 from tests.samples import CORRECT_CASES, WORKLOADS, case, workload
 
-pytestmark = pytest.mark.skipif(not nvrtc.available(), reason="needs the extra cu12 or cu13")
+pytestmark = pytest.mark.nvrtc
 
 ELF = b"\x7fELF"
 TRIALS = {

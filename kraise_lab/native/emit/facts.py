@@ -14,13 +14,12 @@ import numpy as np
 
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import ArrayParam, Dim3, Geometry, Program, ScalarParam, Type, Value, ops
+from kraise_lab.native.gpus import MAX_BLOCK, MAX_GRID
 
 SMALL = 1 << 30
 """The sum of two numbers below this still fits an ``int``."""
 
 _SMALL_CLASSES = (Interval(0, SMALL - 1), Interval(-SMALL, SMALL - 1))
-_MAX_BLOCK = (1024, 1024, 64)
-_MAX_GRID = (2**31 - 1, 65535, 65535)
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Facts:
     """Like ``arrays``, by the parameter's position."""
     block: Dim3 | None = None
     """Known only when every side is a power of two, since other sizes tend to follow the data's shape."""
-    block_limit: Dim3 = _MAX_BLOCK
+    block_limit: Dim3 = MAX_BLOCK
     small_grid: bool = False
     """Fewer than SMALL threads lie along each axis."""
     ragged_axes: tuple[int, ...] = ()
@@ -123,7 +122,7 @@ class Facts:
 
     def _coordinate(self, op: ops.Coordinate) -> Interval:
         threads = self.block_limit[op.axis]
-        blocks = (SMALL - 1) // threads if self.small_grid else _MAX_GRID[op.axis]
+        blocks = min((SMALL - 1) // threads if self.small_grid else MAX_GRID[0], MAX_GRID[op.axis])
         return {
             "thread": Interval(0, threads - 1),
             "block": Interval(0, blocks - 1),

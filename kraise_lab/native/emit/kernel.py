@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from dataclasses import dataclass
 from functools import reduce
 
@@ -51,33 +50,20 @@ def emit(
     if facts.ragged_axes:
         body.insert(0, _range_guard(heading))
 
-    parameters = sorted(heading.parameters.items(), key=lambda item: _order(item[0]))
     arguments = {param.buffer for param in program.array_params}
     declarations = [(heading.declaration(b), b.span) for b in program.buffers if b not in arguments]
-    parts: list[Part] = [
-        part for statement in walk(body) for part in (*statement.expr.parts, *_target(statement))
-    ]
-    parts += [variable for _, variable in parameters]
+    parts = [part for statement in walk(body) for part in (*statement.expr.parts, *_target(statement))]
     parts += [part for declaration, _ in declarations for part in declaration]
-    code = (part if isinstance(part, str) else part.c_type for part in parts if not isinstance(part, Quoted))
-    # What follows a dot is a member, so x and y stay free for the user.
-    used = identifiers(" ".join(code).replace(".", ".0"))
+    parameters = _parameters(heading, set(parts))
+    used = _reserved_words([*parts, *parameters.values()])
 
     text = Text(program, body, used)
     name = identifier(program.name, used)
-    bounds = launch_bounds or (bound_block and facts.block and (math.prod(facts.block),))
-    attribute = f"__launch_bounds__({', '.join(map(str, bounds))}) " if bounds else ""
-    listed = ", ".join(
-        f"{variable.c_type} {text.name(variable)}".replace(" ", "\0") for _, variable in parameters
-    )
-    opening = textwrap.wrap(
-        f"__global__ void {attribute}{name}({listed}) {{",
-        _WIDTH,
-        subsequent_indent=" " * 8,
-        break_long_words=False,
-    )
-    for line in opening:
-        text.line(0, line.replace("\0", " "), program.span)
+    if not launch_bounds and bound_block and facts.block:
+        launch_bounds = (math.prod(facts.block),)
+    declared = [f"{variable.c_type} {text.name(variable)}" for variable in parameters.values()]
+    for line in _opening(name, declared, launch_bounds):
+        text.line(0, line, program.span)
     if facts.block and "blockDim" in used:
         text.line(1, "const uint3 blockDim = {{{}, {}, {}}};  // known when compiling".format(*facts.block))
     for declaration, span in declarations:
@@ -86,8 +72,37 @@ def emit(
 
     # In a namespace, a kernel may share its name with a function of CUDA's.
     before = "\n\n".join([*helpers_for(used), "namespace kernels {"]).split("\n")
-    lines = (*((line, None) for line in before), *text.lines, ("}", None), ("}", None))
-    return Emitted(Listing(lines), f"kernels::{name}", tuple(slot for slot, _ in parameters))
+    lines = (*((line, None) for line in before), *text.lines, ("}", None), ("}  // namespace", None))
+    return Emitted(Listing(lines), f"kernels::{name}", tuple(parameters))
+
+
+def _parameters(heading: Heading, mentioned: set[Part]) -> dict[Slot, Variable]:
+    """Every argument, and those of its extents and strides that the text uses."""
+    return {
+        slot: heading.parameters[slot]
+        for slot in sorted(heading.parameters, key=_order)
+        if slot.kind not in ("extent", "stride") or heading.parameters[slot] in mentioned
+    }
+
+
+def _reserved_words(parts: list[Part]) -> set[str]:
+    code = (part if isinstance(part, str) else part.c_type for part in parts if not isinstance(part, Quoted))
+    # What follows a dot is a member, so x and y stay free for the user.
+    return identifiers(" ".join(code).replace(".", ".0"))
+
+
+def _opening(name: str, parameters: list[str], launch_bounds: tuple[int, ...] | None) -> list[str]:
+    attribute = f"__launch_bounds__({', '.join(map(str, launch_bounds))}) " if launch_bounds else ""
+    lines = [f"__global__ void {attribute}{name}("]
+    for position, parameter in enumerate(parameters):
+        if position:
+            lines[-1] += ","
+        if len(lines[-1]) + len(parameter) > _WIDTH:
+            lines.append(" " * 8 + parameter)
+        else:
+            lines[-1] += " " * bool(position) + parameter
+    lines[-1] += ") {"
+    return lines
 
 
 def _order(slot: Slot) -> tuple[bool, int, bool, str, int]:

@@ -173,7 +173,9 @@ class _Writer:
         else:
             expr = arithmetic.expression(op, args, self.ranges)
         unchanged = op.intrinsic == "cast" and expr is args[0] and len(expr.parts) == 1
-        self.define(op.result, expr, op.span, cheap=unchanged and not expr.effect)
+        # Writing `i + 1` twice reads better than naming it.
+        short_sum = op.intrinsic in ("add", "sub") and op.result.type.is_integer and len(expr.parts) <= 3
+        self.define(op.result, expr, op.span, cheap=(unchanged or short_sum) and not expr.effect)
 
     def coordinate(self, op: ops.Coordinate) -> Expr:
         if op.kind != "range_dim":

@@ -111,7 +111,7 @@ def unary(type: Type, symbol: str, operand: Expr) -> Expr:
 def binary(type: Type, a: Expr, symbol: str, b: Expr) -> Expr:
     level = _PRECEDENCE[symbol]
     # Nobody remembers how the bitwise operators rank, so their operands always get parentheses.
-    left, right = (UNARY, UNARY) if symbol in _BITWISE else (level, level - 1)
+    left, right = (UNARY, UNARY) if symbol in _BITWISE else (level, level - (symbol not in ("&&", "||")))
     expr = join(type, grouped(a, left), f" {symbol} ", grouped(b, right), precedence=level)
     return replace(expr, operation=(symbol, (a, b)))
 
@@ -165,12 +165,9 @@ def converted(expr: Expr, type: Type) -> Expr:
 
 def assignment(target: Expr, value: Expr) -> Expr:
     symbol, operands = value.operation or ("", ())
-    if (
-        len(operands) == 2
-        and symbol in _COMPOUND
-        and operands[0].parts == target.parts
-        and value.effect < Effect.ACTS
-    ):
+    # What the right side does to memory could change the left side, but not a plain variable.
+    in_any_order = value.effect < Effect.ACTS or target.variable is not None
+    if len(operands) == 2 and symbol in _COMPOUND and operands[0].parts == target.parts and in_any_order:
         return join(target.type, target, f" {symbol}= ", operands[1])
     return join(target.type, target, " = ", value)
 

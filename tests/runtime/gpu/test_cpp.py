@@ -12,7 +12,10 @@ def test_symbols_are_set_before_a_launch_and_read_after_it():
     kernel = kl.compile("""
         __constant__ float weights[2];
         namespace stats { __device__ int calls = 10; }
-        __global__ void k(float* y) { y[threadIdx.x] = weights[threadIdx.x]; atomicAdd(&stats::calls, 1); }""")
+        __global__ void k(float* y) {
+            y[threadIdx.x] = weights[threadIdx.x];
+            atomicAdd(&stats::calls, 1);
+        }""")
     y = np.zeros(2, "f4")
     for weights in [1, 2], [3, 4]:
         kernel.symbols["weights"] = weights

@@ -53,7 +53,10 @@ def test_integers_past_32_bits_get_code_of_their_own(any_gpu):
 
 @ON_BOTH
 def test_every_kind_of_scalar_arrives(any_gpu):
-    source = "def k(out, a, b, c, d, e):\n    out[0], out[1], out[2], out[3] = a, b, c, d\n    out[4] = e[0] + e[1]\n"
+    source = """
+def k(out, a, b, c, d, e):
+    out[0], out[1], out[2], out[3], out[4] = a, b, c, d, e[0] + e[1]
+"""
     out = np.zeros(5, complex)
     native(source, 1, 1)(out, True, np.float16(1.5), 2 - 3j, np.uint64(2**63), (-4, 0.25))
     assert out.tolist() == [1, 1.5, 2 - 3j, 2.0**63, -3.75]
