@@ -13,6 +13,7 @@ from kraise_lab.frontend.cpp.types import (
     ClosureType,
     CType,
     Field,
+    FunctionType,
     PointerType,
     RecordType,
     ScalarType,
@@ -29,6 +30,9 @@ class Position(NamedTuple):
     def contains(self, other: Position) -> bool:
         return self.file == other.file and self.start <= other.start < max(self.end, self.start + 1)
 
+    def overlaps(self, other: Position) -> bool:
+        return self.contains(other) or other.contains(self)
+
 
 @dataclass(eq=False, slots=True)
 class Node:
@@ -42,7 +46,8 @@ class Node:
     variable, function           the declaration
     member                       the field's identity           the object, unless it is ``this``
     unary, binary, assign        the operator (less its ``=``)  operands
-    implicit, cast, bitcast                                     operand
+    implicit, cast                                              operand
+    reinterpret, bitcast                                        operand
     subscript, conditional, list                                operands
     sequence                                                    effects, then the result
     call                         the function, if it is named   [a pointer to it], arguments
@@ -62,11 +67,17 @@ class Node:
 
     kind: str
     type: CType
-    const: bool
+    glvalue: bool
     volatile: bool
     at: Position
     children: list[Node]
     data: Any
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether it is arithmetic on constants."""
+        kinds = ("constant", "implicit", "cast", "binary")
+        return self.kind in kinds and all(child.is_literal for child in self.children)
 
 
 @dataclass(eq=False)
@@ -85,7 +96,7 @@ class Variable:
     @property
     def is_symbol(self) -> bool:
         fixed = self.builtin or (self.const and self.initial)
-        return self.storage in ("device", "constant") and not fixed
+        return self.storage in ("device", "constant") and not (fixed or self.type.holds_pointers)
 
 
 @dataclass(eq=False)
@@ -93,10 +104,13 @@ class Function:
     name: str
     at: Position
     params: list[Variable]
+    type: CType
     result: CType
     owner: CType | None
     """The class, for a member that is not static."""
     defaulted: bool
+    is_constructor: bool
+    is_kernel: bool
     builtin: str
     """The words of the prelude's annotation, which say what operation it is."""
     body: Node | None = None
@@ -108,7 +122,9 @@ class Tree:
     def __init__(self, answer: dict[str, Any]) -> None:
         types = [_new_type(entry) for entry in answer["types"]]
         variables = {
-            key: Variable(v["name"], types[v["type"]], Position(*v["at"]), v["storage"], v["const"], v["builtin"])
+            key: Variable(
+                v["name"], types[v["type"]], Position(*v["at"]), v["storage"], v["const"], v["builtin"]
+            )
             for key, v in answer["variables"]
         }
         functions = {
@@ -116,9 +132,12 @@ class Tree:
                 f["name"],
                 Position(*f["at"]),
                 [variables[param] for param in f["params"]],
+                types[f["type"]],
                 types[f["result"]],
                 None if f["owner"] is None else types[f["owner"]],
                 f["defaulted"],
+                f["constructor"],
+                f["kernel"],
                 f["builtin"],
             )
             for key, f in answer["functions"]
@@ -133,18 +152,30 @@ class Tree:
 
         self.kernel = functions.get(answer["root"])
         self.symbols = sorted((v for v in variables.values() if v.is_symbol), key=lambda v: v.at)
+        self.addressed = list(dict.fromkeys(node.data for node in nodes if node.kind == "function"))
+        """The functions that are named without being called."""
+        records = [type for type in types if isinstance(type, RecordType)]
+        self.fields = {member.id: member for record in records for member in record.fields}
+        self.builtins = {function.builtin for function in functions.values()}
+        self.is_incomplete = any(node.kind == "unsupported" for node in nodes)
         self.reached = [Position(*at) for at in answer["reached"]]
         self.declared_names = {
             *(declared.name.rpartition("::")[2] for declared in variables.values()),
             *(function.name for function in functions.values()),
-            *(member.name for type in types if isinstance(type, RecordType) for member in type.fields),
+            *(member.name for member in self.fields.values()),
         }
 
 
 def _new_type(entry: dict[str, Any]) -> CType:
     if entry["kind"] == "scalar":
         return ScalarType(entry["name"], ir.Type(entry["scalar"]))
-    classes = {"pointer": PointerType, "array": ArrayType, "record": RecordType, "closure": ClosureType}
+    classes = {
+        "pointer": PointerType,
+        "array": ArrayType,
+        "record": RecordType,
+        "closure": ClosureType,
+        "function": FunctionType,
+    }
     return VOID if entry["kind"] == "void" else classes.get(entry["kind"], CType)(entry["name"])
 
 
@@ -152,16 +183,20 @@ def _nodes(
     rows: list[list[Any]], types: list[CType], variables: dict[int, Variable], functions: dict[int, Function]
 ) -> list[Node]:
     nodes: list[Node] = []
-    for kind, type, const, volatile, at, inner, data in rows:
+    for kind, type, glvalue, volatile, at, inner, data in rows:
         if kind in ("variable", "declare", "each"):
             data = variables[data]
         elif kind in ("function", "call", "method", "construct", "default"):
             data = functions.get(data)
         children = [nodes[n] for n in inner]
         for child in children:
-            if child.kind == "variable" and (kind != "implicit" or volatile):
+            if child.kind == "variable" and (kind != "implicit" or glvalue):
                 child.data.changes = True
-        nodes.append(Node(kind, VOID if type is None else types[type], const, volatile, Position(*at), children, data))
+        nodes.append(
+            Node(
+                kind, VOID if type is None else types[type], glvalue, volatile, Position(*at), children, data
+            )
+        )
     return nodes
 
 
@@ -177,12 +212,18 @@ def _link_types(
             type.element, type.length = types[entry["element"]], entry["length"]
         elif isinstance(type, RecordType):
             type.nbytes, type.alignment, type.union = entry["size"], entry["align"], entry["union"]
-            type.constructs, type.copies, type.refusal = entry["constructs"], entry["copies"], entry["refusal"]
+            type.constructs, type.copies, type.refusal = (
+                entry["constructs"],
+                entry["copies"],
+                entry["refusal"],
+            )
             type.constructor = functions.get(entry.get("constructor", 0))
             type.bases = [Field(None, "", types[base], 0) for base in entry["bases"]]
             records.append((type, entry))
     for record, entry in records:
-        record.fields = [_field(f, types[f["type"]], nodes) for f in entry["fields"] if f["name"] or f["bits"] is None]
+        record.fields = [
+            _field(f, types[f["type"]], nodes) for f in entry["fields"] if f["name"] or f["bits"] is None
+        ]
         if entry["hidden_base"] and not record.bases:
             # No code looks into this base, but a copy must carry its bytes.
             size = record.fields[0].offset if record.fields else record.size * (record.size > 1)

@@ -25,7 +25,7 @@ class Leaf(NamedTuple):
 
 @dataclass(eq=False)
 class CType:
-    """Used as it is for ``void``, functions and the types that we do not take."""
+    """Used as it is for ``void`` and for the types that we do not take."""
 
     name: str
 
@@ -53,12 +53,58 @@ class CType:
     def holds_pointers(self) -> bool:
         return any(isinstance(part, PointerType | ClosureType) for part in self.parts())
 
+    @cached_property
+    def leaf_at(self) -> dict[int, Leaf]:
+        return {leaf.offset: leaf for leaf in self.leaves}
+
+    @cached_property
+    def grain(self) -> int:
+        """The size of the smallest scalar in it, which any sound address of it is a multiple of."""
+        sizes = [part.size for part in self.parts() if isinstance(part, ScalarType | PointerType)]
+        return min(self.align, *sizes) if sizes else 1
+
+    @cached_property
+    def only_scalar(self) -> ir.Type | None:
+        """The type of its scalars, if they are all alike and leave no padding."""
+        scalars = {part.scalar for part in self.parts() if isinstance(part, ScalarType)}
+        if len(scalars) != 1 or self.holds_pointers or self.filled != self.size:
+            return None
+        return scalars.pop()
+
+    @property
+    def filled(self) -> int:
+        """Its bytes that are not padding."""
+        return self.size
+
+    @cached_property
+    def unsupported(self) -> str:
+        """The construct to name, if there can be no object of this type."""
+        for part in self.parts():
+            if isinstance(part, RecordType) and part.refusal:
+                return part.refusal
+            if type(part) is CType and part is not VOID:
+                return f"the type `{part.name}`"
+        return ""
+
+    @cached_property
+    def needs_construction(self) -> bool:
+        return any(
+            part.constructs or any(member.default or member.bits for member in part.fields)
+            for part in self.parts()
+            if isinstance(part, RecordType)
+        )
+
 
 VOID = CType("void")
 
 
 @dataclass(eq=False)
 class ClosureType(CType):
+    pass
+
+
+@dataclass(eq=False)
+class FunctionType(CType):
     pass
 
 
@@ -103,6 +149,10 @@ class ArrayType(CType):
     @property
     def align(self) -> int:
         return self.element.align
+
+    @property
+    def filled(self) -> int:
+        return self.length * self.element.filled
 
     @property
     def dtype(self) -> ir.DType:
@@ -158,6 +208,11 @@ class RecordType(CType):
         return self.alignment
 
     @property
+    def filled(self) -> int:
+        sizes = [member.type.filled for member in self.members]
+        return max(sizes, default=0) if self.union else sum(sizes)
+
+    @property
     def members(self) -> list[Field]:
         return self.bases + self.fields
 
@@ -174,7 +229,13 @@ class RecordType(CType):
                     return tuple(_leaves_of(member))
             word = SCALARS[ir.Type.integer(8 * min(self.align, 8), signed=False)]
             return ArrayType("", word, self.size // word.size).leaves
-        return tuple({leaf.offset: leaf for m in self.members for leaf in _leaves_of(m)}.values())
+        leaves: list[Leaf] = []
+        # The word of a bit-field covers its neighbours.
+        every = (leaf for member in self.members for leaf in _leaves_of(member))
+        for leaf in sorted(every, key=lambda leaf: (leaf.offset, -leaf.type.size)):
+            if not leaves or leaf.offset >= leaves[-1].offset + leaves[-1].type.size:
+                leaves.append(leaf)
+        return tuple(leaves)
 
     @cached_property
     def named(self) -> dict[int | None, Field]:

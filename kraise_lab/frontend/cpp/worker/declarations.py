@@ -9,7 +9,14 @@ from . import libclang
 from .libclang import Cursor, K, TranslationUnit, Type, children, clang, is_null, spelling, text
 from .survey import qualified_name
 
-VOID, BOOL, NULLPTR, POINTER, LVALUE_REF, RVALUE_REF, RECORD, ENUM, FUNCTION = 2, 3, 24, 101, *range(103, 107), 111
+VOID, BOOL, NULLPTR, POINTER, LVALUE_REF, RVALUE_REF, RECORD, ENUM, FUNCTION = (
+    2,
+    3,
+    24,
+    101,
+    *range(103, 107),
+    111,
+)
 ARRAY, UNSIZED_ARRAY = 112, 114
 _UNSIGNED, _SIGNED = range(4, 12), range(13, 20)
 _FLOATS = {"float": "float32", "double": "float64", "_Float16": "float16", "__bf16": "bfloat16"}
@@ -88,11 +95,19 @@ class Tables:
         if kind == BOOL or name in _FLOATS:
             return {"kind": "scalar", "scalar": _FLOATS.get(name, "bool")}
         if kind in _SIGNED or kind in _UNSIGNED:
-            return {"kind": "scalar", "scalar": f"{'u' * (kind in _UNSIGNED)}int{8 * clang.Type_getSizeOf(type)}"}
+            return {
+                "kind": "scalar",
+                "scalar": f"{'u' * (kind in _UNSIGNED)}int{8 * clang.Type_getSizeOf(type)}",
+            }
         if kind in (POINTER, LVALUE_REF, RVALUE_REF):
             target = clang.getPointeeType(type)
             const = bool(clang.isConstQualifiedType(target))
-            return {"kind": "pointer", "target": self.type(target), "const": const, "reference": kind != POINTER}
+            return {
+                "kind": "pointer",
+                "target": self.type(target),
+                "const": const,
+                "reference": kind != POINTER,
+            }
         if kind == NULLPTR:
             return {"kind": "pointer", "target": None, "const": False, "reference": False}
         if kind in (ARRAY, UNSIZED_ARRAY):
@@ -100,7 +115,7 @@ class Tables:
             return {"kind": "array", "element": element, "length": max(clang.getArraySize(type), 0)}
         if kind == RECORD and clang.Type_getSizeOf(type) >= 0:
             return self._record(type, name)
-        return {"kind": "void"} if kind == VOID else {}
+        return {"kind": {VOID: "void", FUNCTION: "function"}.get(kind, "unsupported")}
 
     def _record(self, type: Type, name: str) -> dict[str, Any]:
         declaration = clang.getTypeDeclaration(type)
@@ -182,8 +197,8 @@ class Tables:
         entry["type"] = self.type(type)
         if storage != "automatic":
             self.reach(cursor)
-            if not is_null(initial) and storage not in ("shared", "dynamic"):
-                entry["initial"] = self.code(initial)
+        if not is_null(initial) and cursor.kind == K.VARIABLE and storage in ("static", "device", "constant"):
+            entry["initial"] = self.code(initial)
         for child in inner:
             if child.stmt != initial.stmt or child.kind not in K.CODE:
                 self.reach_names(child)
@@ -208,6 +223,9 @@ class Tables:
         entry.update(
             at=self.unit.position(cursor),
             params=params,
+            type=self.type(type),
+            constructor=cursor.kind == K.CONSTRUCTOR,
+            kernel=any(child.kind == K.GLOBAL_ATTR for child in inner),
             result=self.type(clang.getResultType(type)),
             owner=self.type(declared_type(owner)) if is_member else None,
             defaulted=bool(clang.CXXMethod_isDefaulted(cursor)),
@@ -239,7 +257,9 @@ def _storage(variable: Cursor, attributes: set[int]) -> str:
         return "automatic"
     if clang.getCursorSemanticParent(variable).kind in K.FUNCTIONS:
         return "static"
-    return "constant" if K.CONSTANT_ATTR in attributes else "device" if K.DEVICE_ATTR in attributes else "static"
+    return (
+        "constant" if K.CONSTANT_ATTR in attributes else "device" if K.DEVICE_ATTR in attributes else "static"
+    )
 
 
 def _is_written(member: Cursor) -> bool:

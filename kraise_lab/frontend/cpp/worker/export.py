@@ -20,7 +20,6 @@ _PLAIN = {
     K.THIS: "this",
     K.NULLPTR: "zero",
     K.GNU_NULL: "zero",
-    K.STATEMENT_EXPR: "sequence",
     K.BLOCK: "block",
     K.UNEXPOSED_STMT: "block",
     K.LABEL: "block",
@@ -33,8 +32,14 @@ _PLAIN = {
 }
 _CASTS = (K.C_CAST, K.STATIC_CAST, K.REINTERPRET_CAST, K.CONST_CAST, K.FUNCTIONAL_CAST, K.COMPOUND_LITERAL)
 _LITERALS = (K.INTEGER, K.FLOATING, K.CHARACTER, K.BOOL, K.SIZEOF, K.SIZEOF_PACK)
-_REFUSED = {K.ASM: "inline PTX (`asm`)", K.GOTO: "`goto`", 134: "`new`", 135: "`delete`", 125: "`dynamic_cast`"}
-_PURE = ("constant", "implicit", "cast", "unary", "binary", "conditional")
+_REFUSED = {
+    K.ASM: "inline PTX (`asm`)",
+    K.GOTO: "`goto`",
+    134: "`new`",
+    135: "`delete`",
+    125: "`dynamic_cast`",
+}
+_PURE = ("constant", "string", "implicit", "cast", "unary", "binary", "conditional")
 _HEADER_TOKEN = re.compile(rb"//[^\n]*|/\*.*?\*/|\\\n|\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])'|\S", re.DOTALL)
 
 
@@ -43,7 +48,7 @@ class Exporter:
         self.unit = unit
         self.tables = Tables(unit, self.code)
         self.nodes: list[list[Any]] = []
-        """Each is [kind, type, const, volatile, position, children, data], and follows its children."""
+        """Each is [kind, type, glvalue, volatile, position, children, data], and follows its children."""
         self._exporters: dict[int, Callable[[Cursor], int]] = {
             **dict.fromkeys(_CASTS, self._cast),
             **dict.fromkeys(_LITERALS, self._literal),
@@ -51,6 +56,7 @@ class Exporter:
             K.UNEXPOSED: self._unexposed,
             K.PAREN: lambda cursor: self.code(children(cursor)[0]),
             K.STRING: self._string,
+            K.STATEMENT_EXPR: self._statement_expression,
             K.DECL_REF: self._name,
             K.MEMBER: self._name,
             K.UNARY: self._unary,
@@ -78,12 +84,12 @@ class Exporter:
     def _add(self, kind: str, cursor: Cursor, inner: Sequence[int] = (), data: Any = None) -> int:
         if len(self.nodes) >= MAX_NODES:
             raise RuntimeError(f"the kernel has more than {MAX_NODES:,} expressions once macros are expanded")
-        number, const, volatile = None, 0, 0
+        number, glvalue, volatile = None, False, False
         if cursor.kind in K.EXPRESSIONS:
             type = libclang.expression_type(cursor)
             number = self.tables.type(type)
-            const, volatile = clang.isConstQualifiedType(type), clang.isVolatileQualifiedType(type)
-        self.nodes.append([kind, number, const, volatile, self.unit.position(cursor), inner, data])
+            glvalue, volatile = libclang.is_glvalue(cursor), bool(clang.isVolatileQualifiedType(type))
+        self.nodes.append([kind, number, glvalue, volatile, self.unit.position(cursor), inner, data])
         return len(self.nodes) - 1
 
     def _refuse(self, cursor: Cursor, construct: str = "") -> int:
@@ -136,7 +142,12 @@ class Exporter:
         *in_type, operand = self._operands(cursor)
         for part in in_type:
             self.tables.reach_names(part)
-        return self._add("bitcast" if cursor.kind == K.BIT_CAST else "cast", cursor, [self.code(operand)])
+        kind = {K.BIT_CAST: "bitcast", K.REINTERPRET_CAST: "reinterpret"}.get(cursor.kind, "cast")
+        return self._add(kind, cursor, [self.code(operand)])
+
+    def _statement_expression(self, cursor: Cursor) -> int:
+        statements = [self.code(statement) for statement in children(children(cursor)[0])]
+        return self._add("sequence" if statements else "zero", cursor, statements)
 
     def _name(self, cursor: Cursor) -> int:
         target, operands = clang.getCursorReferenced(cursor), self._operands(cursor)
@@ -170,7 +181,8 @@ class Exporter:
         callee, given = clang.getCursorReferenced(cursor), libclang.arguments(cursor)
         operands = self._operands(cursor)
         if callee.kind == K.CONSTRUCTOR:
-            return self._add("construct", cursor, self._arguments(callee, given), self.tables.function(callee))
+            kind = "construct" if given or libclang.zeroes_first(cursor) else "default"
+            return self._add(kind, cursor, self._arguments(callee, given), self.tables.function(callee))
         if len(given) == 1 and operands[-1].stmt == given[0].stmt and is_null(callee) and len(operands) == 1:
             return self.code(given[0])  # A copy that C++ elides.
         name = _unwrapped(operands[0])
@@ -239,10 +251,6 @@ class Exporter:
             return self._add("block", cursor)
         initial = clang.Cursor_getVarDeclInitializer(cursor)
         inner = [] if is_null(initial) else [self.code(initial)]
-        if inner and self.nodes[inner[0]][0] == "construct":
-            _, start, end = self.nodes[inner[0]][4]
-            if end - start == len(spelling(cursor).encode()):
-                self.nodes[inner[0]][0] = "default"
         declaration = self._add("declare", cursor, inner, variable)
         if cursor.kind == K.VARIABLE:
             return declaration
@@ -318,7 +326,9 @@ class Exporter:
         *labels, statement = children(cursor)
         for label in labels:
             self.tables.reach_names(label)
-        return self._add("case", cursor, [self.code(statement)], [libclang.evaluate(label) for label in labels])
+        return self._add(
+            "case", cursor, [self.code(statement)], [libclang.evaluate(label) for label in labels]
+        )
 
 
 def _unwrapped(cursor: Cursor) -> Cursor:

@@ -54,7 +54,13 @@ class K:
     STATEMENT_EXPR, GNU_NULL, STATIC_CAST, REINTERPRET_CAST, CONST_CAST = 121, 123, 124, 126, 127
     FUNCTIONAL_CAST, BOOL, NULLPTR, THIS, SIZEOF, SIZEOF_PACK, LAMBDA = 128, 130, 131, 132, 136, 143, 144
     UNEXPOSED_STMT, LABEL, BLOCK, CASE, DEFAULT, IF, SWITCH, WHILE, DO, FOR, GOTO = range(200, 211)
-    CONTINUE, BREAK, RETURN, ASM, RANGE_FOR, NULL_STMT, DECL_STMT, BIT_CAST = *range(212, 216), 225, 230, 231, 280
+    CONTINUE, BREAK, RETURN, ASM, RANGE_FOR, NULL_STMT, DECL_STMT, BIT_CAST = (
+        *range(212, 216),
+        225,
+        230,
+        231,
+        280,
+    )
     ANNOTATE, CONSTANT_ATTR, DEVICE_ATTR, GLOBAL_ATTR, SHARED_ATTR, FRIEND = 406, 412, 413, 414, 416, 603
 
     FUNCTIONS = frozenset({FUNCTION, METHOD, CONSTRUCTOR, DESTRUCTOR, CONVERSION, FUNCTION_TEMPLATE})
@@ -65,12 +71,12 @@ class K:
 
 _CHILD_VISITOR = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, ctypes.py_object)
 _FIELD_VISITOR = ctypes.CFUNCTYPE(c_int, Cursor, ctypes.py_object)
-_FILE_VISITOR = ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_uint, ctypes.py_object)
+_FILE_VISITOR = ctypes.CFUNCTYPE(None, c_void_p, POINTER(Location), c_uint, ctypes.py_object)
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "createIndex": (c_void_p, c_int, c_int),
     "parseTranslationUnit": (c_void_p, c_void_p, c_char_p, c_void_p, c_int, c_void_p, c_uint, c_uint),
-    "disposeTranslationUnit disposeDiagnostic EvalResult_dispose": (None, c_void_p),
+    "disposeTranslationUnit disposeDiagnostic EvalResult_dispose PrintingPolicy_dispose": (None, c_void_p),
     "getTranslationUnitCursor": (Cursor, c_void_p),
     "visitChildren": (c_uint, Cursor, _CHILD_VISITOR, ctypes.py_object),
     "Type_visitFields": (c_uint, Type, _FIELD_VISITOR, ctypes.py_object),
@@ -78,6 +84,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "getCString": (c_char_p, String),
     "disposeString": (None, String),
     "getCursorSpelling": (String, Cursor),
+    "getCursorPrintingPolicy": (c_void_p, Cursor),
+    "PrintingPolicy_setProperty": (None, c_void_p, c_int, c_uint),
+    "getCursorPrettyPrinted": (String, Cursor, c_void_p),
     "getTypeSpelling": (String, Type),
     "getFileName getDiagnosticSpelling": (String, c_void_p),
     "getBinaryOperatorKindSpelling": (String, c_int),
@@ -135,9 +144,14 @@ clang: Any = _Library()
 
 _CONTINUE = 1
 _KEEP_GOING = 0x200
+_TERSE_OUTPUT = 17
 _collect_child = _CHILD_VISITOR(lambda cursor, _, found: found.append(cursor) or _CONTINUE)
 _collect_field = _FIELD_VISITOR(lambda cursor, found: found.append(cursor) or _CONTINUE)
-_collect_file = _FILE_VISITOR(lambda file, _stack, _depth, found: found.append(file))
+_collect_file = _FILE_VISITOR(
+    lambda file, stack, depth, found: found.append(
+        (file, Location.from_buffer_copy(stack[0]) if depth else None)
+    )
+)
 
 
 def text(string: String) -> str:
@@ -148,6 +162,15 @@ def text(string: String) -> str:
 
 def spelling(cursor: Cursor) -> str:
     return text(clang.getCursorSpelling(cursor))
+
+
+def heading(declaration: Cursor) -> str:
+    """Without its body, and with macros and template parameters replaced."""
+    policy = clang.getCursorPrintingPolicy(declaration)
+    clang.PrintingPolicy_setProperty(policy, _TERSE_OUTPUT, 1)
+    printed = text(clang.getCursorPrettyPrinted(declaration, policy))
+    clang.PrintingPolicy_dispose(policy)
+    return printed
 
 
 def children(cursor: Cursor) -> list[Cursor]:
@@ -187,10 +210,21 @@ def evaluate(cursor: Cursor) -> int | float | None:
     return value
 
 
-# Two things that the C interface hides are read from clang's own objects, by their place in clang 18.
+# What the C interface hides is read from clang's own objects, by its place in clang 18.
+_VALUE_KIND_BITS = 0b11 << 8
+_ZEROING_BIT = 1 << 22
 _EXPR_TYPE_OFFSET = 8
 _OTHER_FORM_OFFSET = 48
 _MAY_HAVE_DECAYED = frozenset({0, 111, 112, 114, 115})
+
+
+def is_glvalue(expression: Cursor) -> bool:
+    return bool(c_uint.from_address(expression.stmt).value & _VALUE_KIND_BITS)
+
+
+def zeroes_first(construction: Cursor) -> bool:
+    """Whether a call of a constructor is ``T()``, which zeroes the object, and not ``T object;``."""
+    return bool(c_uint.from_address(construction.stmt).value & _ZEROING_BIT)
 
 
 def expression_type(cursor: Cursor) -> Type:
@@ -228,12 +262,14 @@ class TranslationUnit:
         if not self.handle:
             raise RuntimeError("clang gave up on the source")
         self.root: Cursor = clang.getTranslationUnitCursor(self.handle)
-        included: list[int] = []
+        included: list[tuple[int, Location | None]] = []
         clang.getInclusions(self.handle, _collect_file, included)
-        self._numbers = {file: number for number, file in enumerate(dict.fromkeys(included))}
+        self._numbers = {file: number for number, file in enumerate(dict(included))}
         self.files = [text(clang.getFileName(file)) for file in self._numbers]
         self._file, self._offset = c_void_p(), c_uint()
         self._results = byref(self._file), None, None, byref(self._offset)
+        self.inclusions = [(*self.point(place), self._numbers[file]) for file, place in included if place]
+        """Where each ``#include`` that took effect stands, and the file that it brought in."""
 
     def close(self) -> None:
         clang.disposeTranslationUnit(self.handle)

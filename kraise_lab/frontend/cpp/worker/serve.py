@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from . import survey
 from .export import Exporter
-from .libclang import Cursor, K, TranslationUnit, children, clang
+from .libclang import Cursor, K, TranslationUnit, children, clang, evaluate, heading, spelling
 
 TOO_SLOW, TOO_BIG = 91, 92
 """Exit statuses."""
+
+_LAUNCH_BOUNDS = re.compile(r"__attribute__\(\(launch_bounds\((.*?)\)\)\)(?= __attribute__| \w+ |$)")
 
 
 class _Parsed:
@@ -23,7 +27,7 @@ class _Parsed:
         main, texts = request["main"], request["texts"]
         self.key = (request["token"], appendix)
         self.unit = TranslationUnit(main, request["options"], {**texts, main: texts[main] + appendix})
-        self.survey = survey.Survey(self.unit, request["prelude"])
+        self.survey = survey.Survey(self.unit, request["headers"])
 
 
 class _Server:
@@ -41,50 +45,65 @@ class _Server:
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         kernel = request["kernel"]
-        appendix = f"\n\nauto* __kraise_probe = &{kernel};\n" if isinstance(kernel, str) else ""
-        answer = self.export(self.parse(request, appendix), kernel)
-        # The default constructor of an instantiated class shows only where it is called by name.
-        unseen = [t["name"] for t in answer["types"] if t.get("constructs") and "constructor" not in t]
-        if unseen and kernel is not None:
-            for n, name in enumerate(unseen):
-                appendix += f"\n\n__attribute__((device)) void __kraise_probe{n}() {{ {name} object; }}\n"
-            parsed = self.parse(request, appendix)
-            answer = {**self.export(parsed, kernel), "errors": answer["errors"]}
+        appendix = f"\n\nauto* __kraise_probe = {kernel};\n" if isinstance(kernel, str) else ""
+        answer, questions = self.export(self.parse(request, appendix), kernel)
+        if questions:
+            second, _ = self.export(self.parse(request, appendix + questions), kernel)
+            return {**second, "errors": answer["errors"]}
         return answer
 
-    def export(self, parsed: _Parsed, kernel: int | str | None) -> dict[str, Any]:
-        """Of a kernel by its number or a template's name, else of the device variables."""
+    def export(self, parsed: _Parsed, kernel: int | str | None) -> tuple[dict[str, Any], str]:
+        """Of a kernel by its number or its address in C++, else of the device variables.
+
+        Also gives code to append, which would make clang show what it has not.
+        """
         found, exporter = parsed.survey, Exporter(parsed.unit)
-        tables, root = exporter.tables, None
-        if kernel is None:
-            for symbol in found.symbols:
-                tables.variable(symbol)
-        elif isinstance(kernel, int):
-            root = tables.function(found.kernels[kernel])
+        tables, max_threads = exporter.tables, None
+        function = found.kernels[kernel] if isinstance(kernel, int) else None
+        for symbol in found.symbols if kernel is None else ():
+            tables.variable(symbol)
         for probe in found.probes:
             if probe.kind == K.FUNCTION:
                 exporter.code(children(probe)[-1])
-            elif instance := _addressed_function(probe):
-                root = tables.function(instance)
+            elif spelling(probe) == "__kraise_probe_threads":
+                max_threads = evaluate(probe)
+            else:
+                function = _addressed_function(probe)
+        root = tables.function(function) if function else None
         tables.finish()
-        return {
+        answer = {
             "files": parsed.unit.files,
+            "inclusions": parsed.unit.inclusions,
             "errors": survey.errors(parsed.unit),
             "declarations": found.declarations,
             "kernels": [found.kernel(cursor) for cursor in found.kernels],
             "root": root,
+            "max_threads": max_threads,
             "nodes": exporter.nodes,
             "types": tables.types,
             "variables": list(tables.variables.items()),
             "functions": list(tables.functions.items()),
             "reached": list(set(tables.reached.values())),
         }
+        return answer, "".join(_questions(function, tables.types)) if function else ""
+
+
+def _questions(kernel: Cursor, types: list[dict[str, Any]]) -> Iterator[str]:
+    # The default constructor of an instantiated class shows only where it is called by name.
+    for number, type in enumerate(types):
+        if type.get("constructs") and "constructor" not in type:
+            yield f"\n\n__attribute__((device)) void __kraise_probe{number}() {{ {type['name']} object; }}\n"
+    # The argument of an attribute shows only as text.
+    if bounds := _LAUNCH_BOUNDS.search(heading(kernel)):
+        scope = survey.qualified_name(kernel).rpartition("::")[0]
+        using = f"using namespace {scope};" if scope else ""
+        yield f"\n\n{using} constexpr long __kraise_probe_threads = {bounds[1]};\n"
 
 
 def _addressed_function(probe: Cursor) -> Cursor | None:
     cursor = clang.Cursor_getVarDeclInitializer(probe)
-    while cursor.kind in (K.UNEXPOSED, K.UNARY, K.PAREN) and children(cursor):
-        cursor = children(cursor)[0]
+    while cursor.kind in (K.UNEXPOSED, K.UNARY, K.PAREN, K.STATIC_CAST) and children(cursor):
+        cursor = children(cursor)[-1]
     function: Cursor = clang.getCursorReferenced(cursor)
     return function if function.kind == K.FUNCTION else None
 

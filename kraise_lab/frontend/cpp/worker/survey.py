@@ -38,11 +38,11 @@ def qualified_name(cursor: Cursor) -> str:
 
 
 class Survey:
-    """The declarations outside the prelude, as a tree, and the kernels and device variables among them."""
+    """The declarations outside our headers, as a tree, and the kernels and device variables among them."""
 
-    def __init__(self, unit: TranslationUnit, prelude: str) -> None:
+    def __init__(self, unit: TranslationUnit, headers: str) -> None:
         self.unit = unit
-        self.prelude = unit.files.index(prelude)
+        self.ours = {-1, *(number for number, file in enumerate(unit.files) if file.startswith(headers))}
         self.kernels: list[Cursor] = []
         self.symbols: list[Cursor] = []
         self.probes: list[Cursor] = []
@@ -53,7 +53,7 @@ class Survey:
             self._declaration(cursor)
             for cursor in children(scope)
             if (cursor.kind < K.TYPE_REF or cursor.kind >= 600)
-            and self.unit.point(clang.getCursorLocation(cursor))[0] not in (self.prelude, -1)
+            and self.unit.point(clang.getCursorLocation(cursor))[0] not in self.ours
         ]
 
     def _declaration(self, cursor: Cursor) -> dict[str, Any]:
@@ -65,7 +65,9 @@ class Survey:
         kind = "other"
         if cursor.kind in K.FUNCTIONS:
             kind = "function"
-            specialises = cursor.kind == K.FUNCTION and not is_null(clang.getSpecializedCursorTemplate(cursor))
+            specialises = cursor.kind == K.FUNCTION and not is_null(
+                clang.getSpecializedCursorTemplate(cursor)
+            )
             if K.GLOBAL_ATTR in attributes and not specialises and any(c.kind == K.BLOCK for c in inner):
                 self.kernels.append(cursor)
         elif cursor.kind in (K.VARIABLE, K.FIELD):
@@ -87,13 +89,18 @@ class Survey:
             "members": self._scope(cursor) if kind in ("scope", "record") else [],
         }
 
+    def _template_parameter(self, cursor: Cursor) -> tuple[str, bool, bool]:
+        _, start, end = self.unit.position(cursor)
+        written = self.unit.spelled_from(cursor, end - start)
+        return spelling(cursor), cursor.kind == K.TYPE_PARAM, b"=" in written or b"..." in written
+
     def kernel(self, cursor: Cursor) -> dict[str, Any]:
         inner = children(cursor)
         file, start = self.unit.point(clang.getCursorLocation(cursor))
         return {
             "name": qualified_name(cursor),
             "at": (file, start, start + len(spelling(cursor).encode())),
-            "template": [(spelling(c), c.kind == K.TYPE_PARAM) for c in inner if c.kind in _TEMPLATE_PARAMS],
+            "template": [self._template_parameter(c) for c in inner if c.kind in _TEMPLATE_PARAMS],
             "params": [
                 (spelling(c), text(clang.getTypeSpelling(clang.getCursorType(c))))
                 for c in inner

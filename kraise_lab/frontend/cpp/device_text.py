@@ -1,0 +1,152 @@
+"""The source less its host code, with local headers written in place and every line where it was."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kraise_lab.frontend.cpp import headers
+from kraise_lab.frontend.cpp.files import decode
+from kraise_lab.frontend.cpp.parsing import Declaration, Parsed
+from kraise_lab.frontend.cpp.scanning import directives, macros_in, names_in
+from kraise_lab.frontend.cpp.tree import Position
+
+_INCLUDE = re.compile(rb"\s*#\s*(?:include\b\s*(?:[<\"]([^>\"]*))?|pragma\s+once)")
+_ODD_SPACES = re.compile("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff]")
+_VISIBLE = re.compile(rb"[^\r\n]")
+
+
+def line_mark(line: int, name: str) -> str:
+    escaped = re.sub(r'["\\]', r"\\\g<0>", re.sub(r"[\r\n]", " ", name))
+    return f'#line {line} "{escaped}"\n'
+
+
+def device_text(parsed: Parsed, address: str) -> str:
+    return _Assembler(parsed, _unwanted(parsed, address)).text(parsed.files.main_number)
+
+
+def _unwanted(parsed: Parsed, address: str) -> list[Position]:
+    """Keeps what the kernel reaches. Where clang's errors may hide some of that, names decide."""
+    files = parsed.files
+    macros = macros_in(files[n].data for n in range(len(files.paths)) if not files[n].source.builtin)
+    candidates = list(_outermost(parsed.declarations))
+    names, kept = names_in([address.encode()], macros), []
+    while found := [declaration for declaration in candidates if _is_needed(parsed, declaration, names)]:
+        kept += found
+        candidates = [declaration for declaration in candidates if declaration not in found]
+        names |= names_in((files.bytes_at(declaration.at) for declaration in found), macros)
+    methods = [inner for outer in kept for inner in outer.walk() if _is_host_function(parsed, inner)]
+    # One macro, or one `struct S {...} s;`, may hold several declarations.
+    dropped = [d.at for d in candidates if not any(d.at.overlaps(other.at) for other in kept)]
+    dropped += [
+        method.at for method in methods if not any(method.at.start == outer.at.start for outer in kept)
+    ]
+    return [*dropped, *_emptied_linkages(parsed, dropped), *_unparsed(parsed, parsed.declarations, None)]
+
+
+def _outermost(declarations: Sequence[Declaration]) -> Iterator[Declaration]:
+    for declaration in declarations:
+        yield from _outermost(declaration.members) if declaration.kind == "scope" else [declaration]
+
+
+def _is_needed(parsed: Parsed, declaration: Declaration, names: set[str]) -> bool:
+    if _is_host_function(parsed, declaration):
+        return False
+    if any(declaration.at.contains(place) for place in parsed.tree.reached):
+        return True
+    if declaration.name.partition("<")[0] in names:
+        return (
+            declaration.kind != "variable"
+            or declaration.device
+            or _says(parsed, declaration, rb"const(expr)?")
+        )
+    # Operators, enums, `using` and the like are used without being named.
+    is_implicit = declaration.kind == "other" or not declaration.name.isidentifier()
+    broken = any(declaration.at.contains(error.at) for error in parsed.errors)
+    return (
+        is_implicit
+        and not broken
+        and not _says(parsed, declaration, rb"typedef|template\s+\w+|using\s+\w+\s*=|using\s+\w+(?=\s*=)")
+    )
+
+
+def _is_host_function(parsed: Parsed, declaration: Declaration) -> bool:
+    if declaration.kind != "function" or declaration.device:
+        return False
+    return (
+        not _says(parsed, declaration, rb"constexpr|default|delete")
+        and declaration.at not in parsed.tree.reached
+    )
+
+
+def _says(parsed: Parsed, declaration: Declaration, words: bytes) -> bool:
+    heading = parsed.files.bytes_at(declaration.at).partition(b"{")[0]
+    return bool(re.search(rb"\b(%b)\b" % words, heading))
+
+
+def _emptied_linkages(parsed: Parsed, dropped: list[Position]) -> Iterator[Position]:
+    """``extern "C"`` without braces goes with its declaration."""
+    for scope in parsed.every_declaration():
+        alone = scope.members[0].at if scope.kind == "scope" and len(scope.members) == 1 else None
+        if alone in dropped and alone.end == scope.at.end:
+            yield scope.at
+
+
+def _unparsed(
+    parsed: Parsed, declarations: Sequence[Declaration], scope: Position | None
+) -> Iterator[Position]:
+    """The stretches between declarations that clang could make nothing of."""
+    for error in parsed.errors:
+        at = error.at
+        if (
+            parsed.files.is_builtin(at)
+            or (scope and not scope.contains(at))
+            or "file not found" in error.message
+        ):
+            continue
+        neighbours = [declaration.at for declaration in declarations if declaration.at.file == at.file]
+        data = parsed.files[at.file].data
+        if not any(neighbour.contains(at) for neighbour in neighbours):
+            first, last = (data.find(b"{", scope.start) + 1, scope.end - 1) if scope else (0, len(data))
+            start = max([first, *(neighbour.end for neighbour in neighbours if neighbour.end <= at.start)])
+            end = min([last, *(neighbour.start for neighbour in neighbours if neighbour.start > at.start)])
+            semicolon = re.match(rb"\s*;", data[start:end])
+            yield Position(at.file, start + (semicolon.end() if semicolon else 0), end)
+    for declaration in declarations:
+        if declaration.kind == "scope":
+            yield from _unparsed(parsed, declaration.members, declaration.at)
+
+
+class _Assembler:
+    def __init__(self, parsed: Parsed, unwanted: Sequence[Position]) -> None:
+        self.files, self.unwanted = parsed.files, unwanted
+        self.inclusions: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for file, offset, included in parsed.inclusions:
+            self.inclusions[file].append((offset, included))
+
+    def text(self, number: int) -> str:
+        file = self.files[number]
+        code = bytearray(file.data)
+        for _, start, end in (place for place in self.unwanted if place.file == number):
+            code[start:end] = _VISIBLE.sub(b" ", code[start:end])
+        parts, done = [line_mark(1, file.source.name)], 0
+        for directive in directives(file.data):
+            parts += [decode(bytes(code[done : directive.start()])), self._directive(number, directive)]
+            done = directive.end()
+        parts.append(decode(bytes(code[done:])))
+        return _ODD_SPACES.sub(" ", re.sub(r"\r\n?", "\n", "".join(parts))) + "\n"
+
+    def _directive(self, number: int, directive: re.Match[bytes]) -> str:
+        include = _INCLUDE.match(directive[0])
+        if not include:
+            return decode(directive[0])
+        name, file = decode(include[1] or b""), self.files[number]
+        resume = line_mark(file.locate(directive.end())[0] + 1, file.source.name).rstrip("\n")
+        for offset, included in self.inclusions[number]:
+            if directive.start() <= offset < directive.end() and not self.files[included].source.builtin:
+                self.inclusions[number].remove((offset, included))
+                return self.text(included) + resume
+        if name in headers.SHARED_WITH_NVRTC:
+            return headers.text_of(name) + resume
+        return decode(directive[0]) if headers.TOOLKIT.fullmatch(name) else "\n" * directive[0].count(b"\n")

@@ -1,0 +1,170 @@
+// The math library. The fast forms mean the same as the accurate ones.
+
+namespace __kraise {
+template <class... T> using if_numbers = std::enable_if_t<(std::is_arithmetic<T>::value && ...), double>;
+template <class T> using if_integer = std::enable_if_t<std::is_integral<T>::value, double>;
+
+// A conversion that clamps to the integer's range and turns NaN into zero.
+template <class Integer, class Real> KRAISE_INLINE Integer saturated(Real x) {
+    constexpr Integer least = std::numeric_limits<Integer>::min(), most = std::numeric_limits<Integer>::max();
+    return x >= Real(most) ? most : x > Real(least) ? Integer(x) : x == x ? least : Integer(0);
+}
+}
+
+#define KRAISE_MATH1(name, op) \
+    KRAISE_OP(apply op) float name##f(float); \
+    KRAISE_OP(apply op) float name(float); \
+    KRAISE_OP(apply op) double name(double); \
+    template <class T> KRAISE_OP(apply op) __kraise::if_integer<T> name(T);
+
+#define KRAISE_MATH2(name, op) \
+    KRAISE_OP(apply op) float name##f(float, float); \
+    KRAISE_OP(apply op) float name(float, float); \
+    KRAISE_OP(apply op) double name(double, double); \
+    template <class A, class B> KRAISE_OP(apply op) __kraise::if_numbers<A, B> name(A, B);
+
+#define KRAISE_SAME_NAME(name) KRAISE_MATH1(name, name)
+KRAISE_SAME_NAME(sqrt) KRAISE_SAME_NAME(rsqrt) KRAISE_SAME_NAME(cbrt)
+KRAISE_SAME_NAME(exp) KRAISE_SAME_NAME(exp2) KRAISE_SAME_NAME(expm1)
+KRAISE_SAME_NAME(log) KRAISE_SAME_NAME(log2) KRAISE_SAME_NAME(log10) KRAISE_SAME_NAME(log1p)
+KRAISE_SAME_NAME(sin) KRAISE_SAME_NAME(cos) KRAISE_SAME_NAME(tan)
+KRAISE_SAME_NAME(asin) KRAISE_SAME_NAME(acos) KRAISE_SAME_NAME(atan)
+KRAISE_SAME_NAME(sinh) KRAISE_SAME_NAME(cosh) KRAISE_SAME_NAME(tanh)
+KRAISE_SAME_NAME(asinh) KRAISE_SAME_NAME(acosh) KRAISE_SAME_NAME(atanh)
+KRAISE_SAME_NAME(erf) KRAISE_SAME_NAME(erfc) KRAISE_SAME_NAME(erfinv)
+KRAISE_SAME_NAME(tgamma) KRAISE_SAME_NAME(lgamma)
+KRAISE_SAME_NAME(floor) KRAISE_SAME_NAME(ceil) KRAISE_SAME_NAME(trunc) KRAISE_SAME_NAME(rint) KRAISE_SAME_NAME(round)
+KRAISE_MATH1(fabs, abs) KRAISE_MATH1(nearbyint, rint)
+KRAISE_MATH2(pow, pow) KRAISE_MATH2(fmod, rem) KRAISE_MATH2(fmin, min) KRAISE_MATH2(fmax, max)
+KRAISE_MATH2(atan2, atan2) KRAISE_MATH2(hypot, hypot) KRAISE_MATH2(copysign, copysign)
+KRAISE_MATH2(nextafter, nextafter)
+
+KRAISE_OP(apply pow) float pow(float, int);
+KRAISE_OP(apply fma) float fmaf(float, float, float);
+KRAISE_OP(apply fma) float fma(float, float, float);
+KRAISE_OP(apply fma) double fma(double, double, double);
+template <class A, class B, class C> KRAISE_OP(apply fma) __kraise::if_numbers<A, B, C> fma(A, B, C);
+
+#define KRAISE_TEST(name) \
+    KRAISE_OP(measure name) bool name(float); \
+    KRAISE_OP(measure name) bool name(double);
+KRAISE_TEST(isnan) KRAISE_TEST(isinf) KRAISE_TEST(isfinite) KRAISE_TEST(signbit)
+KRAISE_OP(measure isnan) int __isnanf(float);
+KRAISE_OP(measure isinf) int __isinff(float);
+KRAISE_OP(measure isfinite) int __finitef(float);
+
+KRAISE_OP(apply abs) int abs(int);
+KRAISE_OP(apply abs) long abs(long);
+KRAISE_OP(apply abs) long long abs(long long);
+KRAISE_OP(apply abs) float abs(float);
+KRAISE_OP(apply abs) double abs(double);
+KRAISE_OP(apply abs) long labs(long);
+KRAISE_OP(apply abs) long long llabs(long long);
+
+#define KRAISE_MIXED(op, Narrow, Wide) \
+    KRAISE_OP(apply op) Narrow op(Narrow, Narrow); \
+    KRAISE_OP(apply op) Wide op(Wide, Wide); \
+    KRAISE_OP(apply op) Wide op(Narrow, Wide); \
+    KRAISE_OP(apply op) Wide op(Wide, Narrow);
+#define KRAISE_EXTREME(op) \
+    KRAISE_MIXED(op, int, unsigned) \
+    KRAISE_MIXED(op, long, unsigned long) \
+    KRAISE_MIXED(op, long long, unsigned long long) \
+    KRAISE_MIXED(op, float, double) \
+    KRAISE_OP(apply op) unsigned u##op(unsigned, unsigned); \
+    KRAISE_OP(apply op) long long ll##op(long long, long long); \
+    KRAISE_OP(apply op) unsigned long long ull##op(unsigned long long, unsigned long long);
+KRAISE_EXTREME(min) KRAISE_EXTREME(max)
+
+// Functions that are made of the others.
+
+namespace __kraise {
+template <class T> KRAISE_INLINE T sin_pi(T x) {
+    T whole = rint(x), sine = sin((x - whole) * T(M_PI));
+    return fmod(whole, T(2)) == 0 ? sine : -sine;
+}
+
+template <class T> KRAISE_INLINE T cos_pi(T x) { return sin_pi(T(0.5) - fabs(x - 2 * rint(x / 2))); }
+
+KRAISE_INLINE double power_of_two(int exponent) { return bits<double>((long long)(exponent + 1023) << 52); }
+
+KRAISE_INLINE double scaled(double x, int exponent) {
+    int total = max(min(exponent, 2200), -2200), third = total / 3;
+    return x * power_of_two(third) * power_of_two(third) * power_of_two(total - 2 * third);
+}
+
+KRAISE_INLINE int exponent_of(double x) {
+    bool tiny = fabs(x) < DBL_MIN;
+    return int(bits<unsigned long long>(tiny ? x * 0x1p64 : x) >> 52 & 0x7ff) - (tiny ? 1087 : 1023);
+}
+
+template <class T> KRAISE_INLINE T fraction(T x, int* exponent) {
+    int found = x == 0 || !isfinite(x) ? 0 : exponent_of(x) + 1;
+    *exponent = found;
+    return T(scaled(x, -found));
+}
+
+template <class T> KRAISE_INLINE T nearest_remainder(T x, T y) {
+    T size = fabs(y), rest = fmod(fabs(x), 2 * size);
+    T nearest = 2 * rest <= size ? rest : 2 * (rest - size) < size ? rest - size : rest - 2 * size;
+    return signbit(x) ? -nearest : nearest;
+}
+}
+
+#define KRAISE_DERIVED(T, f) \
+    KRAISE_INLINE T exp10##f(T x) { return pow(T(10), x); } \
+    KRAISE_INLINE T rcbrt##f(T x) { return 1 / cbrt(x); } \
+    KRAISE_INLINE T rhypot##f(T x, T y) { return 1 / hypot(x, y); } \
+    KRAISE_INLINE T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); } \
+    KRAISE_INLINE T rnorm3d##f(T x, T y, T z) { return 1 / hypot(hypot(x, y), z); } \
+    KRAISE_INLINE T norm4d##f(T x, T y, T z, T w) { return hypot(hypot(x, y), hypot(z, w)); } \
+    KRAISE_INLINE T rnorm4d##f(T x, T y, T z, T w) { return 1 / hypot(hypot(x, y), hypot(z, w)); } \
+    KRAISE_INLINE T sinpi##f(T x) { return __kraise::sin_pi(x); } \
+    KRAISE_INLINE T cospi##f(T x) { return __kraise::cos_pi(x); } \
+    KRAISE_INLINE void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x); *cosine = cos(x); } \
+    KRAISE_INLINE void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x); *cosine = cospi##f(x); } \
+    KRAISE_INLINE T normcdf##f(T x) { return erfc(x * T(-M_SQRT1_2)) / 2; } \
+    KRAISE_INLINE T fdim##f(T x, T y) { return x <= y ? T(0) : x - y; } \
+    KRAISE_INLINE T remainder##f(T x, T y) { return __kraise::nearest_remainder(x, y); } \
+    KRAISE_INLINE T modf##f(T x, T* whole) { *whole = trunc(x); return copysign(isinf(x) ? T(0) : x - trunc(x), x); } \
+    KRAISE_INLINE T ldexp##f(T x, int exponent) { return T(__kraise::scaled(x, exponent)); } \
+    KRAISE_INLINE T scalbn##f(T x, int exponent) { return T(__kraise::scaled(x, exponent)); } \
+    KRAISE_INLINE T frexp##f(T x, int* exponent) { return __kraise::fraction(x, exponent); } \
+    KRAISE_INLINE T logb##f(T x) { return x == 0 ? T(-INFINITY) : isfinite(x) ? T(__kraise::exponent_of(x)) : x * x; } \
+    KRAISE_INLINE int ilogb##f(T x) { return isinf(x) ? INT_MAX : x == 0 || x != x ? INT_MIN : __kraise::exponent_of(x); } \
+    KRAISE_INLINE long lrint##f(T x) { return long(rint(x)); } \
+    KRAISE_INLINE long long llrint##f(T x) { return (long long)rint(x); } \
+    KRAISE_INLINE long lround##f(T x) { return long(round(x)); } \
+    KRAISE_INLINE long long llround##f(T x) { return (long long)round(x); }
+KRAISE_DERIVED(float, f) KRAISE_DERIVED(float, ) KRAISE_DERIVED(double, )
+
+KRAISE_INLINE float nanf(const char*) { return NAN; }
+KRAISE_INLINE double nan(const char*) { return NAN; }
+
+KRAISE_OP(apply exp) float __expf(float);
+KRAISE_OP(apply log) float __logf(float);
+KRAISE_OP(apply log2) float __log2f(float);
+KRAISE_OP(apply log10) float __log10f(float);
+KRAISE_OP(apply sin) float __sinf(float);
+KRAISE_OP(apply cos) float __cosf(float);
+KRAISE_OP(apply tan) float __tanf(float);
+KRAISE_OP(apply tanh) float __tanhf(float);
+KRAISE_OP(apply pow) float __powf(float, float);
+KRAISE_OP(apply div) float __fdividef(float, float);
+KRAISE_OP(apply div) float fdividef(float, float);
+KRAISE_OP(apply rsqrt) float __frsqrt_rn(float);
+KRAISE_OP(apply fma) float __fmaf_rn(float, float, float);
+KRAISE_OP(apply fma) float __fmaf_ieee_rn(float, float, float);
+KRAISE_OP(apply fma) double __fma_rn(double, double, double);
+KRAISE_INLINE float __exp10f(float x) { return exp10f(x); }
+KRAISE_INLINE void __sincosf(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
+KRAISE_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+
+#define KRAISE_TO_NEAREST(T, prefix) \
+    KRAISE_OP(apply add) T prefix##add_rn(T, T); \
+    KRAISE_OP(apply sub) T prefix##sub_rn(T, T); \
+    KRAISE_OP(apply mul) T prefix##mul_rn(T, T); \
+    KRAISE_OP(apply div) T prefix##div_rn(T, T); \
+    KRAISE_OP(apply sqrt) T prefix##sqrt_rn(T); \
+    KRAISE_INLINE T prefix##rcp_rn(T x) { return 1 / x; }
+KRAISE_TO_NEAREST(float, __f) KRAISE_TO_NEAREST(double, __d)

@@ -1,0 +1,154 @@
+"""The functions that our headers declare with an annotation in place of a body.
+
+The annotation's first word picks a function here, and the others are its options.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from kraise_lab.errors import CompileError
+from kraise_lab.frontend.cpp.lowering import copying, printing
+from kraise_lab.frontend.cpp.lowering.registers import Registers
+from kraise_lab.frontend.cpp.lowering.values import Item
+from kraise_lab.frontend.cpp.tree import Function, Node
+from kraise_lab.frontend.cpp.types import ScalarType
+from kraise_lab.ir import Buffer, Space, Type, Value, ops
+
+if TYPE_CHECKING:
+    from kraise_lab.frontend.cpp.lowering.context import Context
+
+
+def handles(cx: Context, function: Function, arguments: Sequence[Node]) -> bool:
+    if function.builtin in ("memcpy", "memset"):
+        return copying.has_small_size(cx, arguments)
+    return bool(function.builtin) and function.body is None
+
+
+def lower(cx: Context, function: Function, arguments: Sequence[Node]) -> Item | None:
+    name, *options = function.builtin.split()
+    return _BUILTINS[name](_Call(cx, function, arguments), *options)
+
+
+class _Call:
+    def __init__(self, cx: Context, function: Function, arguments: Sequence[Node]) -> None:
+        self.cx, self.b, self.function, self.arguments = cx, cx.b, function, arguments
+
+    @property
+    def result(self) -> Type:
+        assert isinstance(self.function.result, ScalarType)
+        return self.function.result.scalar
+
+    def numbers(self, first: int = 0) -> list[Value]:
+        return [self.cx.expressions.number(argument) for argument in self.arguments[first:]]
+
+
+def _apply(call: _Call, intrinsic: str) -> Value:
+    """In the type of the result."""
+    return call.b.apply(intrinsic, *(call.b.cast(number, call.result) for number in call.numbers()))
+
+
+def _measure(call: _Call, intrinsic: str) -> Value:
+    """In the type of the operands."""
+    return call.b.cast(call.b.apply(intrinsic, *call.numbers()), call.result)
+
+
+def _atomic(call: _Call, kind: Any, scope: Any = "device") -> Value:
+    target = call.cx.expressions.pointer(call.arguments[0])
+    *compare, value = call.numbers(1)
+    if isinstance(target.base, Registers) or (
+        isinstance(target.base, Buffer) and target.base.space in _UNSHARED
+    ):
+        raise CompileError(
+            f"`{call.function.name}` works on global or shared memory, and `{target.base.name}` is neither",
+            call.b.span,
+            "no other thread can see a local variable, so plain arithmetic will do",
+        )
+    address = call.cx.pointers.address(target, value.type)
+    return call.b.atomic(kind, address, value, compare[0] if compare else None, scope)
+
+
+_UNSHARED = (Space.LOCAL, Space.CONSTANT)
+
+
+def _barrier(call: _Call, kind: Any) -> Value | None:
+    b = call.b
+    if kind == "sync":
+        b.emit(ops.Barrier(span=b.span))
+        return None
+    barrier = ops.Barrier(kind, b.cast(call.numbers()[0], Type.BOOL), span=b.span)
+    return b.cast(b.emit(barrier, Type.I32 if kind == "count" else Type.BOOL).result, call.result)
+
+
+def _fence(call: _Call, scope: Any) -> None:
+    call.b.emit(ops.Fence(scope, span=call.b.span))
+
+
+def _grid_sync(call: _Call) -> None:
+    call.b.emit(ops.GridSync(span=call.b.span))
+
+
+def _warp_sync(call: _Call) -> None:
+    call.b.emit(ops.WarpSync(call.numbers()[0], span=call.b.span))
+
+
+def _shuffle(call: _Call, kind: Any) -> Value:
+    b, (mask, value, lane, width) = call.b, call.numbers()
+    return b.emit(
+        ops.Shuffle(mask, kind, value, b.cast(lane, Type.I32), width, span=b.span), value.type
+    ).result
+
+
+def _vote(call: _Call, kind: Any) -> Value:
+    b, (mask, predicate) = call.b, call.numbers()
+    vote = ops.Vote(mask, kind, b.cast(predicate, Type.BOOL), span=b.span)
+    return b.cast(b.emit(vote, Type.U32 if kind == "ballot" else Type.BOOL).result, call.result)
+
+
+def _match(call: _Call, kind: Any) -> Value:
+    mask, value = call.numbers()
+    return call.b.emit(ops.Match(mask, kind, value, span=call.b.span), Type.U32).result
+
+
+def _reduce(call: _Call, kind: Any) -> Value:
+    mask, value = call.numbers()
+    return call.b.emit(ops.WarpReduce(mask, kind, value, span=call.b.span), value.type).result
+
+
+def _active_mask(call: _Call) -> Value:
+    return call.b.emit(ops.ActiveMask(span=call.b.span), Type.U32).result
+
+
+def _assert(call: _Call) -> None:
+    condition = call.cx.expressions.number(call.arguments[0])
+    message = printing.known_text(call.cx, call.cx.expressions.pointer(call.arguments[1]))
+    if condition.constant is not True:
+        call.b.emit(ops.Assert(condition, message or "", span=call.b.span))
+
+
+def _refuse(call: _Call, *construct: str) -> None:
+    raise call.b.refuse(" ".join(construct) or f"`{call.function.name}`")
+
+
+_BUILTINS: dict[str, Callable[..., Item | None]] = {
+    "apply": _apply,
+    "measure": _measure,
+    "cast": lambda call: call.b.cast(call.numbers()[0], call.result),
+    "bitcast": lambda call: call.b.bitcast(call.numbers()[0], call.result),
+    "atomic": _atomic,
+    "barrier": _barrier,
+    "fence": _fence,
+    "grid_sync": _grid_sync,
+    "warp_sync": _warp_sync,
+    "shuffle": _shuffle,
+    "vote": _vote,
+    "match": _match,
+    "reduce": _reduce,
+    "active_mask": _active_mask,
+    "assert": _assert,
+    "printf": lambda call: printing.printf(call.cx, call.arguments),
+    "memcpy": lambda call: copying.memcpy(call.cx, call.arguments),
+    "memset": lambda call: copying.memset(call.cx, call.arguments),
+    "refuse": _refuse,
+}

@@ -1,0 +1,76 @@
+"""What an expression evaluates to, as far as it is known while compiling."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from kraise_lab.ir import Buffer, Value
+
+if TYPE_CHECKING:
+    from kraise_lab.frontend.cpp.lowering.registers import Registers
+    from kraise_lab.frontend.cpp.tree import Variable
+    from kraise_lab.frontend.cpp.types import CType
+
+
+class Term(NamedTuple):
+    """An i64, and the bytes that one step of it moves."""
+
+    steps: Value
+    stride: int
+
+
+@dataclass(frozen=True)
+class Pointer:
+    """A pointer's value, and also the place that a glvalue names.
+
+    The base is a ref if it is chosen at run time. A function's address is its number past null.
+    """
+
+    base: Buffer | Registers | Value | None
+    terms: tuple[Term, ...] = ()
+    offset: int = 0
+    name: str = ""
+    bits: tuple[int, int] | None = None
+    """For a bit-field: its first bit and its width."""
+
+    def moved(self, offset: int) -> Pointer:
+        return replace(self, offset=self.offset + offset) if offset else self
+
+    @property
+    def constant_offset(self) -> int | None:
+        total = self.offset
+        for steps, stride in self.terms:
+            if steps.constant is None:
+                return None
+            total += int(steps.constant) * stride
+        return total
+
+
+NULL = Pointer(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """A lambda's view of the variables around it. Those in ``copied`` are its own."""
+
+    variables: dict[Variable, Pointer]
+    copied: tuple[Variable, ...]
+    this: Pointer | None
+    this_class: CType
+
+
+Item: TypeAlias = Value | Pointer | Closure
+
+
+class Piece(NamedTuple):
+    """Part of an object's contents. Pieces need not match the object's members, only cover them."""
+
+    offset: int
+    item: Item
+
+    @property
+    def end(self) -> int:
+        if isinstance(self.item, Value):
+            return self.offset + self.item.type.size
+        return self.offset + (8 if isinstance(self.item, Pointer) else 1)

@@ -1,0 +1,163 @@
+"""A kernel's parameters as Python sees them, and which arguments fit each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kraise_lab import ir
+from kraise_lab.errors import LaunchError
+from kraise_lab.frontend.cpp.tree import Function, Variable
+from kraise_lab.frontend.cpp.types import (
+    VOID,
+    ArrayType,
+    CType,
+    FunctionType,
+    PointerType,
+    RecordType,
+    ScalarType,
+    element_and_shape,
+)
+
+_CHARACTERS = (np.dtype(np.int8), np.dtype(np.uint8))
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A struct that holds pointers is one of these for each member, since an array cannot be part of a scalar."""
+
+    name: str
+    type: CType
+    variable: Variable
+    offset: int = 0
+
+    @property
+    def is_pointer(self) -> bool:
+        return isinstance(self.type, PointerType)
+
+    @property
+    def element(self) -> CType:
+        return element_and_shape(self.type.target)[0] if isinstance(self.type, PointerType) else self.type
+
+    @property
+    def dtype(self) -> ir.DType:
+        dtype = self.element.dtype
+        return np.dtype([("items", dtype)]) if dtype.subdtype else dtype
+
+    @property
+    def refusal(self) -> str:
+        if isinstance(self.element, FunctionType):
+            return f"the parameter `{self.name}`, a pointer to a function,"
+        if self.is_pointer and self.element.holds_pointers:
+            return f"the parameter `{self.name}`, which points at other pointers,"
+        return ""
+
+
+def parameters_of(kernel: Function) -> tuple[Parameter, ...]:
+    return tuple(
+        parameter
+        for number, variable in enumerate(kernel.params)
+        for parameter in _split(variable.name or f"arg{number}", variable.type, variable, 0)
+    )
+
+
+def _split(name: str, type: CType, variable: Variable, offset: int) -> Iterator[Parameter]:
+    if type.holds_pointers and isinstance(type, ArrayType):
+        for number in range(type.length):
+            yield from _split(
+                f"{name}[{number}]", type.element, variable, offset + number * type.element.size
+            )
+    elif type.holds_pointers and isinstance(type, RecordType) and not type.union:
+        for member in type.named.values():
+            yield from _split(f"{name}.{member.name}", member.type, variable, offset + member.offset)
+    else:
+        yield Parameter(name, type, variable, offset)
+
+
+def check_argument(parameter: Parameter, given: ir.ArgumentType) -> None:
+    """The runtime converts numbers, and refuses those that do not fit."""
+    name, declared = parameter.name, parameter.type.name.replace("__restrict", "").replace(" *", "*")
+    is_null = given.dtype == object
+    if not parameter.is_pointer:
+        if isinstance(given, ir.ArrayType):
+            raise LaunchError(
+                f"argument `{name}` is an array, and the parameter is one `{declared}`\n"
+                f"help: pass one value, such as {name}[0]; or check the order of the arguments"
+            )
+        if is_null:
+            raise LaunchError(
+                f"argument `{name}` is None, and the parameter is a `{declared}`, not a pointer"
+            )
+    elif isinstance(given, ir.ArrayType):
+        if not _holds(given.dtype, parameter.element):
+            raise LaunchError(
+                f"argument `{name}` is an array of {given.dtype}, and the parameter is a `{declared}`\n"
+                f"help: {_conversion(name, parameter.element)}"
+            )
+    elif not is_null:
+        raise LaunchError(
+            f"argument `{name}` is a number, and the parameter is a pointer (`{declared}`)\n"
+            f"help: pass an array, such as np.array([{name}], {_spelled(parameter.dtype)}), or None for a null "
+            "pointer; or check the order of the arguments"
+        )
+
+
+def _holds(dtype: ir.DType, element: CType) -> bool:
+    if element is VOID or element.unsupported or element.holds_pointers:
+        return True
+    if element.name == "char":
+        return dtype in _CHARACTERS
+    if element.only_scalar and dtype == element.only_scalar.dtype:
+        return True
+    wanted = [(offset, type.dtype) for offset, type, _ in element.leaves if isinstance(type, ScalarType)]
+    return dtype == element.dtype or (
+        dtype.itemsize == element.size and sorted(_numbers_in(dtype, 0)) == wanted
+    )
+
+
+def _numbers_in(dtype: ir.DType, offset: int) -> Iterator[tuple[int, ir.DType]]:
+    if dtype.fields is not None:
+        for field in dtype.fields.values():
+            yield from _numbers_in(field[0], offset + field[1])
+    elif dtype.subdtype or dtype.kind == "c":
+        part = dtype.base if dtype.subdtype else np.dtype(f"f{dtype.itemsize // 2}")
+        for start in range(0, dtype.itemsize, part.itemsize):
+            yield from _numbers_in(part, offset + start)
+    else:
+        yield offset, dtype
+
+
+def _conversion(name: str, element: CType) -> str:
+    if element.only_scalar:
+        return f"pass {name}.astype({_spelled(element.only_scalar.dtype)}), or change the parameter's type"
+    return f"pass {name}.astype({_spelled(element.dtype)}), which has the layout of `{element.name}`"
+
+
+def _spelled(dtype: ir.DType) -> str:
+    if dtype.fields is None:
+        return "ml_dtypes.bfloat16" if dtype == ir.Type.BF16.dtype else f"np.{dtype.name}"
+    fields = [(name, field[0]) for name, field in dtype.fields.items()]
+    plain = np.dtype(fields, align=True)
+    return f"np.dtype({np.dtype(fields).descr}, align=True)" if plain == dtype else f"np.{dtype!r}"
+
+
+def members_of(name: str, type: CType, argument: object) -> Iterator[object]:
+    """The argument for each parameter that ``parameters_of`` makes of one in C++."""
+    if type.holds_pointers and isinstance(type, ArrayType):
+        members = {str(number): type.element for number in range(type.length)}
+    elif type.holds_pointers and isinstance(type, RecordType) and not type.union:
+        members = {member.name: member.type for member in type.named.values()}
+    else:
+        yield argument
+        return
+    if isinstance(argument, Mapping) and set(argument) == set(members):
+        argument = [argument[member] for member in members]
+    if not isinstance(argument, tuple | list) or len(argument) != len(members):
+        raise LaunchError(
+            f"argument `{name}` must give each member of `{type.name}`\n"
+            f"help: pass the tuple ({', '.join(members)}), or a dict with those keys"
+        )
+    for (member, inner), item in zip(members.items(), argument, strict=True):
+        yield from members_of(f"{name}.{member}", inner, item)

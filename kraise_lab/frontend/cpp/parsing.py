@@ -1,0 +1,209 @@
+"""Asks the worker to parse a source, and holds its answer."""
+
+from __future__ import annotations
+
+import codecs
+import numbers
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.errors import CompileError, Source
+from kraise_lab.frontend.cpp import headers
+from kraise_lab.frontend.cpp.files import Files
+from kraise_lab.frontend.cpp.process import WORKER
+from kraise_lab.frontend.cpp.tree import Position, Tree
+
+_OPTIONS = (
+    *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-nostdinc", "-std=c++17"),
+    *("--cuda-gpu-arch=sm_80", f"--cuda-path={headers.FOLDER}", "--target=x86_64-unknown-linux-gnu"),
+    *("-ferror-limit=0", "-fno-builtin", "-ftemplate-depth=256"),
+    # Clang refuses these, and nvcc only warns.
+    *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal"),
+)
+_UNKNOWN_NAME = re.compile(r"(?:unknown type name|undeclared identifier|no template named) '(\w+)'")
+_UNREADABLE = re.compile(r"byte order mark detected in '(.*)', but encoding is not supported")
+_MAX_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    message: str
+    at: Position
+    notes: tuple[Diagnostic, ...] = ()
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One that the user wrote, outside any function."""
+
+    kind: str
+    name: str
+    at: Position
+    device: bool
+    invalid: bool
+    members: tuple[Declaration, ...]
+
+    def walk(self) -> Iterator[Declaration]:
+        yield self
+        for member in self.members:
+            yield from member.walk()
+
+
+@dataclass(frozen=True)
+class KernelHeading:
+    number: int
+    name: str
+    at: Position
+    template: tuple[tuple[str, bool, bool], ...]
+    """Each parameter's name, whether it is a type, and whether it has a default."""
+    params: tuple[tuple[str, str], ...]
+    """Each parameter's name and type, as written."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    tree: Tree
+    files: Files
+    errors: tuple[Diagnostic, ...]
+    declarations: tuple[Declaration, ...]
+    kernels: tuple[KernelHeading, ...]
+    inclusions: tuple[tuple[int, int, int], ...]
+    """The file and offset of each ``#include`` that took effect, and the file that it brought in."""
+    max_threads: int | None
+    """From the kernel's ``__launch_bounds__``."""
+
+    def every_declaration(self) -> Iterator[Declaration]:
+        return (inner for declaration in self.declarations for inner in declaration.walk())
+
+
+class Parser:
+    def __init__(self, source: Source, include_dirs: Iterable[Any], defines: Mapping[str, object]) -> None:
+        self.source = source
+        self.definitions = "".join(_definition(name, value) for name, value in defines.items())
+        self.forced = [
+            name for name in headers.ON_DEMAND if re.search(rf"include\s*.{name[:-2]}", source.text)
+        ]
+        """Our headers that are read before the source, where the user's macros cannot disturb them."""
+        self._folders = [os.path.abspath(folder) for folder in include_dirs]
+        folder = os.path.dirname(os.path.abspath(source.name)) if os.path.isfile(source.name) else os.getcwd()
+        self._main = os.path.join(folder, "(source).cu")
+        self._before = os.path.join(folder, "(defines)")
+        # Lone surrogates cannot be encoded, and each must stay one character.
+        self._texts = {self._main: source.text.encode(errors="replace").decode()}
+        self._token = ""
+
+    def survey(self) -> Parsed:
+        """The device variables, and a list of the kernels."""
+        for _ in range(_MAX_ROUNDS):
+            self._token = uuid.uuid4().hex
+            parsed = self.export(None)
+            if not (self._add_forgotten_headers(parsed) | self._decode_wide_headers(parsed)):
+                break
+        return parsed
+
+    def export(self, kernel: int | str | None) -> Parsed:
+        """Of a kernel given by its number, or by a C++ expression for its address."""
+        alias = "namespace cg = cooperative_groups;\n" * self.lacks_alias
+        texts = {
+            **{os.path.join(headers.FOLDER, name): text for name, text in headers.STAND_INS.items()},
+            self._before: f"{alias}{self.definitions}#include <assert.h>\n",
+            **self._texts,
+        }
+        first = [os.path.join(headers.FOLDER, name) for name in ("kraise/prelude.h", *self.forced)]
+        options = [
+            *_OPTIONS,
+            *(f"-I{folder}" for folder in self._folders),
+            f"-isystem{headers.FOLDER}",
+            *(word for path in (*first, self._before) for word in ("-include", path)),
+        ]
+        request = {"main": self._main, "texts": texts, "options": options, "headers": headers.FOLDER}
+        answer = WORKER.ask({**request, "token": self._token, "kernel": kernel})
+        return Parsed(
+            Tree(answer),
+            Files(answer["files"], self._main, self.source, texts),
+            tuple(map(_diagnostic, answer["errors"])),
+            tuple(map(_declaration, answer["declarations"])),
+            tuple(_heading(*entry) for entry in enumerate(answer["kernels"])),
+            tuple(map(tuple, answer["inclusions"])),
+            answer["max_threads"],
+        )
+
+    @property
+    def lacks_alias(self) -> bool:
+        """Whether the source says ``cg::`` without the line that defines it."""
+        text = self.source.text
+        return (
+            "cooperative_groups.h" in self.forced
+            and "cg::" in text
+            and not re.search(r"namespace\s+cg\b", text)
+        )
+
+    def _add_forgotten_headers(self, parsed: Parsed) -> bool:
+        included = {Path(path).name for path in parsed.files.paths if path.startswith(headers.FOLDER)}
+        unknown = {name for error in parsed.errors for name in _UNKNOWN_NAME.findall(error.message)}
+        if "namespace cg" in self.source.text:
+            unknown.add("cg")
+        wanted = [
+            header
+            for header, names in headers.ON_DEMAND.items()
+            if header in self.forced or header in included or any(map(names.fullmatch, unknown))
+        ]
+        changed, self.forced = bool(parsed.errors) and wanted != self.forced, wanted
+        return changed
+
+    def _decode_wide_headers(self, parsed: Parsed) -> bool:
+        """Clang reads no UTF-16, which some Windows editors save."""
+        paths = [path for error in parsed.errors for path in _UNREADABLE.findall(error.message)]
+        for path in paths:
+            data = Path(path).read_bytes()
+            wide = data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
+            self._texts[path] = data.decode("utf-32" if wide else "utf-16", errors="replace")
+        return bool(paths)
+
+
+def _definition(name: str, value: object) -> str:
+    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z_]\w*(\([\w\s,.]*\))?", name)):
+        raise CompileError(f"{name!r} cannot be the name of a macro")
+    if isinstance(value, bool | np.bool) or value is None:
+        text = "0" if value is not None and not value else "1"
+    elif isinstance(value, float | np.floating):
+        text = _float_literal(float(value), "f" if isinstance(value, np.float32 | np.float16) else "")
+    elif isinstance(value, str | numbers.Integral):
+        text = str(value)
+    else:
+        raise CompileError(
+            f"the macro {name} is given a {type(value).__name__}",
+            hint="give a number, or its C++ text as a string",
+        )
+    if re.search(r"[\r\n]|\\\s*$", text):
+        raise CompileError(f"the value of the macro {name} must be one line")
+    return f"#define {name} {text}\n"
+
+
+def _float_literal(number: float, suffix: str) -> str:
+    return f"{number}{suffix}" if np.isfinite(number) else str(number).replace("inf", "INFINITY").upper()
+
+
+def _diagnostic(entry: dict[str, Any]) -> Diagnostic:
+    return Diagnostic(
+        entry["message"], Position(*entry["at"]), tuple(map(_diagnostic, entry.get("notes", ())))
+    )
+
+
+def _declaration(entry: dict[str, Any]) -> Declaration:
+    members = tuple(map(_declaration, entry["members"]))
+    return Declaration(
+        entry["kind"], entry["name"], Position(*entry["at"]), entry["device"], entry["invalid"], members
+    )
+
+
+def _heading(number: int, entry: dict[str, Any]) -> KernelHeading:
+    template, params = tuple(map(tuple, entry["template"])), tuple(map(tuple, entry["params"]))
+    return KernelHeading(number, entry["name"], Position(*entry["at"]), template, params)
