@@ -14,7 +14,7 @@ from kraise_lab.native.emit.heading import Heading, Slot
 from kraise_lab.native.emit.helpers import helpers_for, identifiers
 from kraise_lab.native.emit.names import identifier
 from kraise_lab.native.emit.statements import built_in, statements
-from kraise_lab.native.emit.syntax import Part, Quoted, Statement, binary, call, cast, join, walk
+from kraise_lab.native.emit.syntax import Part, Quoted, Statement, Variable, binary, call, cast, join, walk
 from kraise_lab.native.emit.text import Text
 
 _WIDTH = 100

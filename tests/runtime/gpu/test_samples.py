@@ -1,5 +1,6 @@
 """Every correct case and every workload, run natively."""
 
+import jax.numpy as jnp
 import pytest
 
 import kraise_lab as kl
@@ -34,7 +35,7 @@ def test_a_correct_case_gives_what_is_expected(name, language, any_gpu):
 def test_a_workload_matches_its_tensor_form(name, language, any_gpu):
     sample = workload(name)
     shape, args = sample.problem(sample.SIZES["test"])
-    expected = sample.tensor(*sample.problem(sample.SIZES["test"])[1])
+    expected = sample.tensor(*(jnp.array(arg) if arg.ndim else arg for arg in args))
     kernel = kl.compile(getattr(sample, language.upper()), sample.KERNEL, lang=language)
     kernel.launch(**shape, backend="cuda", check=False)(*args)
     assert_expected(sample, args, expected)
