@@ -8,8 +8,8 @@ from kraise_lab.ir import Program, Region, Space, Type, Value, ops
 from kraise_lab.native.gpus import MAX_REGISTERS_PER_THREAD, declared_buffers
 
 # Fitted to ptxas on the sample kernels.
-_BASE = 12
-_UNROLLED_LOADS = 8
+_BASE = 9
+_UNROLLED_LOADS = 12
 _LARGEST_REGISTER_ARRAY = 512
 
 
@@ -26,9 +26,15 @@ def estimate_registers(program: Program) -> int:
     pressure.live_before(program.body, set())
     sizes = (buffer.nbytes or 0 for buffer in declared_buffers(program, Space.LOCAL))
     arrays = sum(size // 4 for size in sizes if size <= _LARGEST_REGISTER_ARRAY)
-    loops = (op for op in every if isinstance(op, ops.Loop))
-    unrolled = any(isinstance(op, ops.Load) for loop in loops for op in loop.body.ops)
+    unrolled = any(_overlaps_loads(op) for op in every if isinstance(op, ops.Loop))
     return min(_BASE + pressure.peak + arrays + _UNROLLED_LOADS * unrolled, MAX_REGISTERS_PER_THREAD)
+
+
+def _overlaps_loads(loop: ops.Loop) -> bool:
+    """A compiler unrolls such a loop and starts its loads early, each into a register of its own."""
+    body = loop.body.ops
+    in_order = any(isinstance(op, ops.Barrier | ops.Atomic | ops.Store) for op in body)
+    return not in_order and any(isinstance(op, ops.Load) for op in body)
 
 
 class _Pressure:

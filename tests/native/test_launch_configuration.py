@@ -90,10 +90,9 @@ def test_more_than_48_kb_of_dynamic_shared_memory(reverse, args, backend):
     np.testing.assert_array_equal(args[0], args[1][::-1])
 
 
+@pytest.mark.nvrtc
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_the_estimate_is_within_a_factor_of_two_of_nvrtc(name):
-    if not nvrtc.available():
-        pytest.skip("needs NVRTC")
     module = workload(name)
     settings, args = module.problem(module.SIZES["test"])
     launch = kl.compile(module.CUDA, module.KERNEL).launch(**settings)

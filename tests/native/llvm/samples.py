@@ -40,5 +40,6 @@ def lowered_workload(name, language):
     module = workload(name)
     settings, args = module.problem(module.SIZES["test"])
     kernel = kl.compile(getattr(module, language.upper()), module.KERNEL, lang=language)
+    on_device = [jax.numpy.asarray(arg) if np.ndim(arg) else arg for arg in args]
     with jax.default_matmul_precision("highest"):
-        return _lowered(module, kernel.launch(**settings), args, module.tensor(*args))
+        return _lowered(module, kernel.launch(**settings), args, module.tensor(*on_device))

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 
-import llvmlite.binding as binding
 import numpy as np
 import pytest
 
@@ -11,6 +10,7 @@ import kraise_lab as kl
 from kraise_lab.native import llvm, nvrtc
 from tests.native.llvm.assembling import assemble_ptx, libdevice
 from tests.native.llvm.samples import lowered_case
+from tests.native.llvm.waves import run_on_model
 from tests.samples import CORRECT_CASES
 
 SOURCES = {
@@ -51,11 +51,10 @@ def test_the_ptx_of_every_correct_case_assembles(name):
 
 
 @pytest.mark.parametrize("name", CORRECT_CASES)
-def test_the_amd_module_of_every_correct_case_is_valid(name):
-    text = str(llvm.listing(lowered_case(name).program, "llvm", "gfx942"))
-    module = binding.parse_assembly(text, binding.create_context())
-    module.verify()
-    assert module.triple == "amdgcn-amd-amdhsa"
+def test_the_amd_module_of_every_correct_case_gives_what_is_expected(name):
+    sample = lowered_case(name)
+    run_on_model(sample.program, sample.geometry, sample.args)
+    sample.assert_right()
 
 
 @pytest.mark.parametrize("language", SOURCES)
@@ -70,9 +69,8 @@ def test_each_instruction_points_at_its_source_line(language, stage, load, root,
     assert found == [4, 5]
 
 
+@pytest.mark.nvrtc
 def test_ptx_comes_from_nvrtc_when_it_is_there():
-    if not nvrtc.available():
-        pytest.skip("needs NVRTC")
     assert "NVIDIA NVVM Compiler" in kl.compile(SOURCES["python"])[1, 100].code("ptx", *ARGS, arch="L4")
 
 
