@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from kraise_lab import simulate
 from kraise_lab.check.profile_report import AccessProfile, LineProfile, Profile
+from kraise_lab.check.sampling import blocks_are_independent
 from kraise_lab.check.trace import action_of
 from kraise_lab.check.traffic import Traffic, traffic
 from kraise_lab.check.witness import Action
-from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Space, ops, source_line
+from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, Space, ops, source_line
 from kraise_lab.simulate import Access, Batch, Observer, Threads
 
 __all__ = ["AccessProfile", "LineProfile", "Profile", "profile"]
@@ -30,8 +31,8 @@ _FREE = (ops.Undefined, ops.Reference, ops.Extent, ops.Stride)
 
 def profile(program: Program, geometry: Geometry, args: Sequence[Any], budget: float = 30) -> Profile:
     """Of a large launch it takes blocks spread over the grid. ``budget`` is in seconds."""
-    counter = _Counter()
-    blocks = None if _blocks_cooperate(program) else _spread(geometry.blocks)
+    counter = _Counter(set(_repeated_loads(program.body)))
+    blocks = _spread(geometry.blocks) if blocks_are_independent(program) else None
     try:
         stopped = simulate.run(
             program, geometry, args, None, [counter], budget, blocks=blocks, batch_threads=_BATCH_THREADS
@@ -39,10 +40,6 @@ def profile(program: Program, geometry: Geometry, args: Sequence[Any], budget: f
     except _Enough:
         stopped = ""
     return Profile(program.name, counter.lines(program), geometry.blocks, counter.blocks, stopped)
-
-
-def _blocks_cooperate(program: Program) -> bool:
-    return any(isinstance(op, ops.Fence | ops.GridSync) for op in program.body.walk())
 
 
 def _spread(blocks: int) -> Array:
@@ -53,13 +50,30 @@ def _spread(blocks: int) -> Array:
     return np.array([n * step % blocks for n in range(min(blocks, _MOST_BLOCKS))], np.int64)
 
 
+def _repeated_loads(region: Region) -> Iterator[Op]:
+    """Any compiler loads once for ``x[i] * x[i]``."""
+    loaded: set[Hashable] = set()
+    for op in region.ops:
+        if isinstance(op, ops.Load) and not op.volatile:
+            operands = (value if value.constant is None else value.constant for value in op.operands)
+            key = (op.element, op.count, op.address.unit, *operands)
+            if key in loaded:
+                yield op
+            loaded.add(key)
+        elif not isinstance(op, ops.PURE):
+            loaded.clear()
+        for inner in op.regions:
+            yield from _repeated_loads(inner)
+
+
 class _Enough(Exception):
     pass
 
 
 class _Counter(Observer):
-    def __init__(self) -> None:
+    def __init__(self, free_loads: set[Op]) -> None:
         self.blocks = 0
+        self._free_loads = free_loads
         self._running = self._operations = 0
         self._lanes: Counter[Op] = Counter()
         self._warps: Counter[Op] = Counter()
@@ -86,7 +100,7 @@ class _Counter(Observer):
         return buffer.space in (Space.GLOBAL, Space.SHARED)
 
     def access(self, access: Access) -> None:
-        if len(access.threads):
+        if len(access.threads) and access.op not in self._free_loads:
             shared = access.buffer.space is Space.SHARED
             cost = traffic(access.threads.lanes, access.offsets, access.width, shared, action_of(access.op))
             self._traffic[access.op, access.buffer] += cost

@@ -120,8 +120,10 @@ def _distance(repair: Repair) -> tuple[int, int]:
     return len(_races(repair)), sum(race.count for race in _races(repair))
 
 
-def _other_errors(repair: Repair) -> set[tuple[str, int]]:
-    others = (finding for finding in repair.report.errors if finding.kind != "race")
+def _other_faults(repair: Repair) -> set[tuple[str, int]]:
+    # Splitting `count[0] += 1` leaves only a same-value race, and the wrong count.
+    milder = [f for f in repair.report.warnings if f.kind in ("same-value-race", "stale-read")]
+    others = (finding for finding in [*repair.report.errors, *milder] if finding.kind != "race")
     return {(finding.kind, repair.origins[line - 1]) for finding in others for line in finding.lines}
 
 
@@ -130,7 +132,7 @@ class _Search:
 
     def __init__(self, start: Repair, recheck: Recheck, deadline: float) -> None:
         self._recheck, self._deadline = recheck, deadline
-        self._tolerated = _other_errors(start)
+        self._tolerated = _other_faults(start)
         self._warnings = len(start.report.warnings)
         self._reports: dict[str, Report | None] = {}
 
@@ -170,7 +172,7 @@ class _Search:
         origins = tuple(current.origins[line - 1] for line in edit.origins)
         lines = (*current.lines, current.origins[edit.line - 1])
         tried = Repair(current.original, edit.text, (*current.edits, edit), report, origins, lines)
-        better = _distance(tried) < _distance(current) and _other_errors(tried) <= self._tolerated
+        better = _distance(tried) < _distance(current) and _other_faults(tried) <= self._tolerated
         return tried if better else None
 
     def _check(self, text: str) -> Report | None:

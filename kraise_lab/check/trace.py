@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from kraise_lab import simulate
+from kraise_lab.check.sampling import blocks_are_independent
 from kraise_lab.check.timeline import Ending, Snapshot, Step, Timeline, TracedAccess, TracedArray
 from kraise_lab.check.witness import Action
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, ArrayParam, Buffer, Dim3, DType, Geometry, Program, Space, ops, source_line
-from kraise_lab.ir.flow import used_values
 from kraise_lab.simulate import Access, Batch, Observer, Threads, Trip, Visit, trips_of
 from kraise_lab.simulate.threads import unravel
 
@@ -37,8 +37,8 @@ def trace(
     others = np.arange(min(geometry.blocks, _MOST_BLOCKS))
     # The block goes first and alone, and the others start only if it waits for them.
     order: dict[str, Any] = {"blocks": np.append(number, others[others != number]), "batch_threads": 1}
-    if _draws_tickets(program) and geometry.blocks * geometry.threads_per_block <= _SMALL_LAUNCH:
-        order = {}
+    if not blocks_are_independent(program) and geometry.blocks * geometry.threads_per_block <= _SMALL_LAUNCH:
+        order = {}  # So that the last block is the last to arrive.
     with suppress(_Finished):
         recorder.stop(simulate.run(program, geometry, args, None, [recorder], budget, **order).stopped)
     return recorder.timeline()
@@ -58,12 +58,6 @@ def _linear_number(block: Any, grid: Dim3) -> int:
     if 1 < len(index) <= 3 and all(0 <= i < extent for i, extent in zip(index, grid, strict=False)):
         return sum(i * math.prod(grid[:axis]) for axis, i in enumerate(index))
     raise LaunchError(f"there is no block {block!r} in a grid of {' x '.join(map(str, grid))} blocks")
-
-
-def _draws_tickets(program: Program) -> bool:
-    """Then the blocks should go in their natural order, so that the last block is the last to arrive."""
-    used = used_values(program)
-    return any(isinstance(op, ops.Atomic) and op.result in used for op in program.body.walk())
 
 
 class _Finished(Exception):

@@ -47,6 +47,11 @@ def test_sectors_against_the_ideal(index, sectors, ideal, advice):
     assert bool(advice) == bool(line.advice)
 
 
+def test_a_repeated_load_counts_once_unless_a_store_comes_between():
+    assert profile_of("y[i] = x[i] * x[i]")[5].requests == 4
+    assert profile_of("a = x[i]; y[i] = a; y[i] = x[i]")[5].requests == 8
+
+
 def test_the_layout_of_an_argument_counts():
     lines = ["v = x[0, i]", "y[i] = v"]
     table = np.ones((64, 64), np.float64)

@@ -107,7 +107,7 @@ def test_divergent_barriers_end_one_step():
 
 
 def test_long_and_endless_kernels_are_cut_short():
-    barriers = trace_of("for (;;) { y[t]++; __syncthreads(); }")
+    barriers = trace_of("while (++y[t]) __syncthreads();")
     assert len(barriers.steps) == MOST_STEPS
     assert "first" in barriers.incomplete
     assert trace_of("while (y[0] == 0) {}").incomplete
