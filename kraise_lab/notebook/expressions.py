@@ -36,7 +36,7 @@ def evaluate(text: str, what: str, namespace: Mapping[str, Any], template: str =
         return eval(compile(tree, "<%%gpukernel>", "eval"), {**_ALWAYS_THERE, **namespace})
     except KraiseError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         refuse_unknown_flag(text)
         advice = "\nhelp: the line is Python, evaluated in the notebook; run the cell that defines it"
         raise LaunchError(
