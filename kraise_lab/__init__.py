@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kraise_lab.errors import BackendError, CompileError, KernelError, KraiseError, LaunchError
-from kraise_lab.language import Const, block_reduce, block_scan, warp_reduce
+from kraise_lab.language import Const, block_reduce, block_scan, literal_unroll, warp_reduce
 from kraise_lab.language import dtypes as types
 from kraise_lab.language.dtypes import *  # noqa: F403
 
@@ -50,6 +50,7 @@ __all__ = [
     "compile",
     "cuda",
     "kernel",
+    "literal_unroll",
     "load",
     "sweep",
     "testing",

@@ -2,6 +2,7 @@
 
 from typing import NoReturn
 
+from kraise_lab.cuda import random
 from kraise_lab.cuda.decorator import DeviceFunction, jit
 from kraise_lab.cuda.devices import (
     close,
@@ -76,6 +77,7 @@ __all__ = [
     "pinned",
     "pinned_array",
     "pinned_array_like",
+    "random",
     "reduce",
     "select_device",
     "stream",

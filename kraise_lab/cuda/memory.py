@@ -15,7 +15,7 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
 from kraise_lab.runtime import gpu
 from kraise_lab.runtime.arguments import check_dtype
-from kraise_lab.runtime.arrays import DeviceArray, memory_of, order_of
+from kraise_lab.runtime.arrays import DeviceArray, host_zeros, memory_of, order_of
 
 
 def to_device(obj: Any, stream: object = 0, copy: bool = True, to: DeviceArray | None = None) -> DeviceArray:
@@ -45,7 +45,7 @@ def pinned_array(
     shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: object = 0, **_: bool
 ) -> Array:
     """An ordinary NumPy array: a launch copies it in and out, which gives the same results."""
-    return np.zeros(*_layout(shape, dtype, strides, order))
+    return host_zeros(*_layout(shape, dtype, strides, order))
 
 
 def pinned_array_like(ary: Any, stream: object = 0, **_: bool) -> Array:

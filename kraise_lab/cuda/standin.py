@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab import cuda
-from kraise_lab.language import NumberType, dtypes
+from kraise_lab.language import NumberType, dtypes, literal_unroll
 from kraise_lab.language.signatures import NUMBER_TYPES
 from kraise_lab.runtime import omissions
 
@@ -55,6 +55,7 @@ def modules() -> Mapping[str, ModuleType]:
         jit=_host_jit,
         njit=_host_jit,
         prange=range,
+        literal_unroll=literal_unroll,
         from_dtype=_from_dtype,
         config=SimpleNamespace(),
         NumbaPerformanceWarning=NumbaPerformanceWarning,

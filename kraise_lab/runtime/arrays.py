@@ -29,7 +29,7 @@ class DeviceArray:
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = "C") -> DeviceArray:
-        memory = gpu.empty(shape, dtype, order) if gpu.available() else np.zeros(shape, dtype, order)
+        memory = gpu.empty(shape, dtype, order) if gpu.available() else host_zeros(shape, dtype, order)
         return cls(memory, Allocation(fresh=True))
 
     @property
@@ -158,6 +158,14 @@ class DeviceArray:
         return f"<DeviceArray {self.dtype}{list(self.shape)} in {where} memory; see copy_to_host()>"
 
 
+def host_zeros(shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = "C") -> Array:
+    """Pages that nothing touches take no memory."""
+    try:
+        return np.zeros(shape, dtype, order)
+    except (MemoryError, ValueError):
+        raise LaunchError(f"an array of {dtype}{list(shape)} does not fit this machine's memory") from None
+
+
 def stand_in(memory: Array | gpu.DeviceView) -> Array:
     """An array with the same address, shape and strides, which must not be read."""
     return memory.stand_in() if isinstance(memory, gpu.DeviceView) else memory
@@ -176,7 +184,12 @@ def _is_basic(index: object) -> bool:
 
 
 def memory_of(value: Any) -> Array | gpu.DeviceView:
-    return value.memory if isinstance(value, DeviceArray) else gpu.view_of(value) or np.asarray(value)
+    if isinstance(value, DeviceArray):
+        return value.memory
+    try:
+        return gpu.view_of(value) or np.asarray(value)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise LaunchError(f"this {type(value).__name__} cannot be used as an array: {error}") from None
 
 
 def _copy(target: Array | gpu.DeviceView, source: Array | gpu.DeviceView, stream: object) -> None:

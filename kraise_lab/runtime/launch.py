@@ -112,7 +112,7 @@ class Launch:
         if budget is not None and not (isinstance(budget, int | float | np.number) and budget >= 0):
             raise LaunchError(f"the budget is {budget!r}, and must be a number of seconds")
         binding, geometry, items = self._bind(args)
-        fresh = checking.fresh_positions(args)
+        fresh = checking.fresh_positions(self.kernel.positional(args))
         return checking.check(
             binding, geometry, items, fresh, budget=budget, sample=sample, progress=progress
         )
@@ -205,7 +205,9 @@ class Launch:
 
         binding, geometry, items = self._bind(args)
         if self.checks:
-            checking.check_before_running(binding, geometry, items, checking.fresh_positions(args))
+            checking.check_before_running(
+                binding, geometry, items, checking.fresh_positions(self.kernel.positional(args))
+            )
         vary_block = self.block is None and not self.settings.whole_blocks
         values = binding.values(items)
         tuning = tune(binding.program, geometry, values, binding.native, self.kernel.options, vary_block)

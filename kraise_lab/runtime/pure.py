@@ -17,7 +17,7 @@ from kraise_lab import analysis
 from kraise_lab.errors import LaunchError
 from kraise_lab.runtime import checking, gpu, targets, xla
 from kraise_lab.runtime.arguments import Item, Shaped, accept, describe, is_jax, is_tracer, on_host
-from kraise_lab.runtime.arrays import DeviceArray
+from kraise_lab.runtime.arrays import DeviceArray, host_zeros
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.executor import fingerprint
 from kraise_lab.runtime.integers import Integers
@@ -181,7 +181,7 @@ class _Call:
         items = self._items(args)
         for position, item in enumerate(items):
             if position in unknown:
-                items[position] = np.zeros(item.shape, item.dtype)
+                items[position] = host_zeros(item.shape, item.dtype)
             elif position in self.binding.arrays:
                 items[position] = np.array(args[position], order="C")  # A copy, as arguments never alias.
         checking.check_before_running(self.binding, self.geometry, items, unknown=unknown)

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from kraise_lab import ir
 from kraise_lab.errors import BackendError, CompileError, LaunchError
 from kraise_lab.ir import Geometry, Listing
 from kraise_lab.native import gpus, nvrtc, occupancy
 from kraise_lab.runtime import executor, gpu, targets
 from kraise_lab.runtime.arguments import Item, Shaped
+from kraise_lab.runtime.arrays import host_zeros
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.settings import Settings
 
@@ -81,17 +80,13 @@ def precompile(kernel: Kernel, settings: Settings, items: Sequence[Item]) -> Non
         gpu.precompile(binding.compiled, geometry, binding.values(items), binding.native, kernel.options)
     else:
         unknown = frozenset(position for position, item in enumerate(items) if isinstance(item, Shaped))
-        executor.precompile(kernel, settings, [_untouched(item) for item in items], unknown)
+        executor.precompile(kernel, settings, [_made_up(item) for item in items], unknown)
 
 
-def _untouched(item: Item) -> Any:
-    """Zeros for an argument that is only a type. Pages that nothing touches take no memory."""
+def _made_up(item: Item) -> Any:
     if not isinstance(item, Shaped):
         return item
-    try:
-        zeros = np.zeros(item.shape, item.dtype)
-    except (MemoryError, ValueError):
-        raise LaunchError(f"an array of {item.dtype}{list(item.shape)} would not fit this machine") from None
+    zeros = host_zeros(item.shape, item.dtype)
     return zeros if item.shape else zeros[()]
 
 

@@ -1,0 +1,160 @@
+"""Host code as it is written for numba.cuda."""
+
+import math
+
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab import cuda, float32, float64, int32, void
+from tests.runtime.kernels import scale
+
+
+def test_a_pipeline_on_streams_with_timing():
+    x = np.arange(16, dtype=np.float32)
+    y, called = cuda.pinned_array_like(x), []
+    start, end = cuda.event(), cuda.event()
+    start.record()
+    for half in (slice(8), slice(8, None)):
+        stream = cuda.stream()
+        start.wait(stream)
+        with stream.auto_synchronize():
+            d = cuda.to_device(x[half], stream=stream)
+            scale[1, 8, stream](d, d)
+            d.copy_to_host(y[half], stream=stream)
+        stream.add_callback(lambda _, status, arg: called.append((status, arg)), "done")
+    end.record(cuda.default_stream())
+    end.synchronize()
+    cuda.synchronize()
+    assert y.tolist() == (2 * x).tolist()
+    assert called == [(0, "done")] * 2
+    assert end.query()
+    assert cuda.event_elapsed_time(start, end) > 0
+
+
+def test_an_event_has_no_time_until_it_is_recorded():
+    with pytest.raises(kl.LaunchError, match="record"):
+        cuda.event().elapsed_time(cuda.event())
+
+
+def test_there_is_always_a_device(capsys):
+    assert cuda.is_available()
+    assert cuda.detect()
+    with cuda.gpus[0] as device:
+        assert device.name.decode("utf-8") in capsys.readouterr().out
+    assert (device.WARP_SIZE, device.MAX_THREADS_PER_BLOCK) == (32, 1024)
+    assert cuda.get_current_device().compute_capability >= (7, 0)
+    free, total = cuda.current_context().get_memory_info()
+    assert 0 < free <= total
+    with pytest.raises(kl.BackendError, match="no device 1"):
+        cuda.select_device(1)
+
+
+def halve(y, a):
+    y[0] = a / 2
+
+
+@pytest.mark.parametrize(
+    "signature",
+    [
+        "void(float32[:], int32)",
+        void(float32[:], int32),
+        (float32[::1], int32),
+        ["(float64[:], int32)", "(f4[:], i4)"],
+    ],
+    ids=str,
+)
+def test_a_signature_fixes_the_types(signature):
+    kernel, y = cuda.jit(signature)(halve), np.zeros(1, np.float32)
+    kernel[1, 1](y, 5)
+    assert y[0] == 2.5
+    with pytest.raises(kl.LaunchError, match=r"signature says float\d\d\[:\]"):
+        kernel[1, 1](np.zeros(1, np.int8), 5)
+    with pytest.raises(kl.LaunchError, match="does not fit"):
+        kernel[1, 1](y, 2**40)
+
+
+def test_the_usual_options_and_a_typed_device_function():
+    @cuda.jit(int32(float64), device=True, inline=True)
+    def truncated(v):
+        return math.sqrt(v)
+
+    @cuda.jit(
+        fastmath=True,
+        debug=True,
+        opt=False,
+        lineinfo=True,
+        cache=True,
+        max_registers=64,
+        launch_bounds=(64, 2),
+    )
+    def root(y):
+        y[0] = truncated(y[0])
+
+    y = np.array([10.0])
+    root.specialize(y)[1, 1](y)
+    assert y[0] == 3
+    assert (root.options.max_registers, root.options.launch_bounds) == (64, (64, 2))
+
+
+@pytest.mark.parametrize("n", [0, 1, 255, 70_001])
+def test_reduce(n):
+    add = cuda.reduce(lambda a, b: a + b)
+    x = np.arange(n)
+    assert add(x, init=5) == x.sum() + 5
+
+
+def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device():
+    @cuda.reduce
+    def last_positive(a, b):
+        return b if b > 0 else a
+
+    result = cuda.device_array(1, np.float32)
+    assert last_positive(cuda.to_device(np.float32([1, 7, 3, -1, 9])), size=4, res=result) is None
+    assert result[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda: cuda.compile_ptx, r'leaves out(.|\n)*code\("ptx"'),
+        (lambda: cuda.to_devise, "did you mean cuda.to_device"),
+        (lambda: cuda.get_current_device().CLOCK_RATE, "CLOCK_RATE"),
+        (lambda: scale.inspect_asm(), r"launch\.code"),
+        (lambda: scale.as_jax(), r"kernel\[grid, block\]\.as_jax"),
+        (lambda: cuda.jit(link=["f.cu"]), "leaves out"),
+        (lambda: cuda.jit(fast_math=True), "did you mean `fastmath`"),
+        (lambda: cuda.jit(max_registers=-1), "positive"),
+        (lambda: cuda.jit("void(floaty[:])"), "not a signature"),
+        (lambda: cuda.jit("void(float32[:])")(halve), "one type for each parameter"),
+        (lambda: cuda.jit(device=True)(halve)[1, 1], "cannot be launched"),
+        (lambda: cuda.grid(1), "only inside a kernel"),
+        (lambda: cuda.reduce(lambda a, b: a)(np.ones((2, 2))), "1-D"),
+    ],
+)
+def test_what_is_left_out_or_misused_says_so(attempt, words):
+    with pytest.raises(kl.KraiseError, match=words):
+        attempt()
+
+
+def test_hasattr_still_works():
+    assert not hasattr(cuda, "compile_ptx")
+
+
+def test_random_states_give_each_thread_its_own_repeatable_numbers():
+    kernel = kl.compile("""
+from numba import cuda
+from numba.cuda.random import xoroshiro128p_uniform_float32
+
+@cuda.jit
+def draw(y, states):
+    y[cuda.grid(1)] = xoroshiro128p_uniform_float32(states, cuda.grid(1))
+""")
+    states = cuda.random.create_xoroshiro128p_states(8, seed=1)
+    first, second, again = np.zeros((3, 8), np.float32)
+    kernel[1, 8](first, states)
+    kernel[1, 8](second, states)
+    cuda.random.init_xoroshiro128p_states(states, seed=1)
+    kernel[1, 8](again, states)
+    assert len({*first, *second}) == 16
+    assert again.tolist() == first.tolist()

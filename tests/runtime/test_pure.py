@@ -1,0 +1,120 @@
+"""``as_jax`` as an interface. What raised kernels compute is tested with the raiser."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab import cuda
+from tests.runtime.kernels import SCALE_CPP, count, fill, scale
+
+
+@cuda.jit
+def split(low, x, high):
+    i = cuda.grid(1)
+    low[i] = x[i] - 1
+    if i > 100:
+        high[i] = x[i] + 1
+
+
+X = np.arange(4, dtype=np.float32)
+ZEROS = np.zeros(4, np.float32)
+
+
+def test_it_returns_what_the_source_may_write_and_changes_nothing():
+    low, high = split[1, 4].as_jax()(ZEROS, X, ZEROS)
+    assert isinstance(low, jax.Array)
+    assert isinstance(high, jax.Array)
+    assert (low.tolist(), high.tolist()) == ([-1, 0, 1, 2], [0] * 4)
+    assert not ZEROS.any()
+
+
+def test_outputs_choose_and_order():
+    assert split[1, 4].as_jax("low")(ZEROS, X, ZEROS).tolist() == [-1, 0, 1, 2]
+    x, low = split[1, 4].as_jax(outputs=("x", "low"))(ZEROS, X, high=ZEROS)
+    assert (x.tolist(), low.tolist()) == (X.tolist(), [-1, 0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda: split[1, 4].as_jax("lo"), "did you mean 'low'"),
+        (lambda: split[1, 4].as_jax(0), "names of parameters"),
+        (lambda: split[1, 4].as_jax(max_trips=2.5), "max_trips"),
+        (lambda: scale[1, 4].as_jax("a")(ZEROS, X), "is a scalar"),
+        (lambda: scale[1, 4].as_jax()(ZEROS, [1.0]), "list"),
+        (lambda: scale[1, 4].as_jax()(ZEROS, np.array([2**40])), "x64"),
+        (lambda: jax.jit(lambda y: scale[1, 4](y, y))(X), "as_jax"),
+        (lambda: jax.jit(lambda n: scale[n, 4])(1), "static_argnums"),
+    ],
+)
+def test_mistakes_are_named(attempt, words):
+    with pytest.raises(kl.LaunchError, match=words):
+        attempt()
+
+
+def test_arguments_never_alias():
+    reverse = kl.compile("def k(y, x: kl.Const):\n    i = cuda.grid(1)\n    y[i] = x[3 - i]\n")
+    assert reverse[1, 4].as_jax("y")(X, X).tolist() == [3, 2, 1, 0]
+
+
+def test_dtypes_follow_x64_and_leave_it_alone():
+    function = scale[1, 4].as_jax("y")
+    assert function(np.zeros(4), np.ones(4), 0.1).dtype == np.float32
+    with jax.enable_x64(True):
+        assert jax.jit(function)(np.zeros(4), np.ones(4), 0.1).tolist() == [0.1] * 4
+    assert not jax.config.jax_enable_x64
+
+
+@pytest.mark.parametrize("x64", [False, True])
+def test_a_traced_python_float_is_as_weak_as_a_plain_one(x64):
+    function = scale[1, 4].as_jax("y")
+    with jax.enable_x64(x64):
+        y = jnp.zeros(4, float)
+        assert jax.jit(function)(y, X, 0.1).tolist() == function(y, X, 0.1).tolist() == (X * 0.1).tolist()
+
+
+def test_a_cpp_kernel_keeps_shapes_and_differentiates_in_a_scalar():
+    function = kl.compile(SCALE_CPP)[1, 4].as_jax("y")
+    y, x = jnp.zeros((2, 2)), X.reshape(2, 2)
+    assert jax.jit(function, static_argnames="n")(y, x, 3, n=4).tolist() == [[0, 3], [6, 9]]
+    assert jax.grad(lambda a: function(y, x, a, 4).sum())(2.0) == 6
+    assert jax.vmap(function, (None, None, 0, None))(y, x, jnp.arange(3.0), 4).sum() == 18
+
+
+def test_a_traced_tuple():
+    kernel = kl.compile("def k(y, line):\n    i = cuda.grid(1)\n    y[i] = line[0] * i + line[1]\n")
+    assert jax.jit(kernel[1, 4].as_jax("y"))(ZEROS, (2.0, 1.0)).tolist() == [1, 3, 5, 7]
+
+
+def test_a_traced_integer_warns_and_is_right():
+    with pytest.warns(Warning, match=r"`n`.*static_argnums"):
+        assert jax.jit(fill[1, 4].as_jax("y"))(ZEROS, 3).tolist() == [0, 1, 2, 0]
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["eager", "traced"])
+def test_a_race_is_found_with_or_without_data(wrap):
+    with pytest.raises(kl.KernelError, match="race"):
+        wrap(count[1, 4].as_jax())(ZEROS)
+
+
+def test_under_a_trace_nothing_is_said_about_data():
+    scatter = kl.compile("def k(y, to, by):\n    i = cuda.grid(1)\n    y[to[i]] = i // by[i]\n")[1, 4].as_jax(
+        "y"
+    )
+    y, ones = jnp.zeros(4, int), jnp.ones(4, int)
+    assert jax.jit(scatter)(y, jnp.array([3, 2, 1, 0]), ones).tolist() == [3, 2, 1, 0]
+    with pytest.raises(kl.KernelError, match="race"):
+        scatter(y, ones, ones)
+
+
+def test_config_works_under_a_trace():
+    def threads(x):
+        return x + scale.launch(ndrange=4).config(x, x).block[0]
+
+    assert jax.jit(threads)(ZEROS)[0] == 4
+
+
+def test_an_empty_range_returns_its_input():
+    assert scale.launch(ndrange=0).as_jax("y")(X, ZEROS).tolist() == X.tolist()
