@@ -37,6 +37,12 @@ def emit(program: Program, target: Target, ndrange: bool = False) -> Module:
     return _Emitter(program, target).module(ndrange)
 
 
+def _name_of_result(op: Op) -> str:
+    if isinstance(op, ops.Coordinate) and not op.result.name:
+        return f"{op.kind}_{'xyz'[op.axis]}"
+    return op.result.name
+
+
 class _Emitter:
     def __init__(self, program: Program, target: Target) -> None:
         self.program = program
@@ -114,7 +120,7 @@ class _Emitter:
             w.line, start = source_line(op.span, self.program), len(w.body)
             results = self.operation(op)
             if isinstance(results, Operand):
-                results = [w.rename(results, op.result.name, start)]
+                results = [w.rename(results, _name_of_result(op), start)]
             self.values.update(zip(op.results, results or (), strict=True))
         return self.operands(region.yields)
 

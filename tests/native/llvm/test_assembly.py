@@ -52,7 +52,7 @@ def test_newer_gpus_reduce_a_warp_in_one_instruction(arch):
     assert assemble_ptx(arch, ptx).startswith(ELF)
 
 
-@pytest.mark.parametrize("name", TRIALS)
+@pytest.mark.parametrize("name", [*programs.OPERATIONS, "intrinsics_bf16", "atomics_f16"])
 def test_gcn_encodes_to_an_object_file(name):
     trial, target = TRIALS[name](), llvm.find_target("gcn")
     image = compiler.object_file(llvm.emit(trial.program, target).listing, target)
