@@ -3,6 +3,7 @@
 from kraise_lab.language import device, dtypes
 from kraise_lab.language.dtypes import *  # noqa: F403
 from kraise_lab.language.primitives import block_reduce, block_scan, warp_reduce
+from kraise_lab.language.symbols import literal_unroll
 from kraise_lab.language.signatures import (
     WEAK_FLOAT,
     ArraySpec,
@@ -21,6 +22,7 @@ __all__ = [
     "block_reduce",
     "block_scan",
     "device",
+    "literal_unroll",
     "parse_signature",
     "warp_reduce",
 ]

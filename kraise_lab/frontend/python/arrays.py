@@ -159,7 +159,7 @@ def range_length(b: Emitter, start: Value, stop: Value, step: Value) -> Value:
 
 
 def field(b: Emitter, view: ArrayView, name: str) -> ArrayView:
-    fields = view.dtype.fields or {}
+    fields = dict(view.dtype.fields or {})
     if name not in fields:
         known = did_you_mean(name, fields) or (f"its fields are {', '.join(fields)}" if fields else None)
         raise error(f"`{view.name}` has no field `{name}`", known)

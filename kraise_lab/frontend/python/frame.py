@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import TypeAlias
 
@@ -59,6 +59,8 @@ class Frame:
     """For a function defined inside another."""
     loops: list[tuple[Target, Target]] = field(default_factory=list)
     """Where ``break`` and ``continue`` go, innermost last."""
+    unrolled: tuple[tuple[int, int, tuple[tuple[str, int], ...]], ...] = ()
+    """As ``Span.unrolled``."""
 
     @property
     def b(self) -> Emitter:
@@ -72,7 +74,8 @@ class Frame:
 
     def point_at(self, node: ast.stmt | ast.expr) -> None:
         """New operations, and an error with no place of its own, are put down to this node."""
-        self.b.span = self.code.span(node, self.call)
+        span = self.code.span(node, self.call)
+        self.b.span = replace(span, unrolled=self.unrolled) if self.unrolled else span
 
     def edge(self) -> Edge:
         return Edge(dict(self.names), self.b.placeholder())

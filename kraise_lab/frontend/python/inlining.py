@@ -22,12 +22,15 @@ MAX_CALL_DEPTH = 32
 
 def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[str, Thing]) -> Thing:
     if isinstance(callee, MethodType):
-        callee, args = callee.__func__, [Static(callee.__self__), *args]
+        return inline(f, callee.__func__, [Static(callee.__self__), *args], keywords)
     if isinstance(callee, Closure):
         code, function, enclosing = callee.code, callee.frame.function, callee.frame
         given = {**callee.defaults, **_match(code, args, keywords)}
     else:
-        function, enclosing = getattr(callee, "py_func", callee), None
+        plain, enclosing = getattr(callee, "py_func", callee), None
+        if not isinstance(plain, FunctionType):
+            raise error(f"a kernel can call only Python functions, and this is {describe(Static(plain))}")
+        function = plain
         f.unit.captures.attribute(function, "__code__")
         code = code_of(function)
         given = _match(code, args, keywords)

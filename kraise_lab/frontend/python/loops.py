@@ -62,7 +62,8 @@ def lower(f: Frame, node: ast.While | ast.For, run: Run) -> None:
             if iterable and isinstance(node, ast.For) and _must_unroll(iterable):
                 _unroll(f, node, iterable, breaks, run)
             else:
-                _iterate(f, node, iterable and _counter(f, node, iterable), breaks, carriers, run)
+                counter = _counter(f, node, iterable) if iterable else None
+                _iterate(f, node, counter, breaks, carriers, run)
             run(f, node.orelse)
             breaks.edges.append(f.edge())
     f.point_at(node)

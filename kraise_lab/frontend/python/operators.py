@@ -238,6 +238,14 @@ def _compare_numbers(b: Emitter, intrinsic: str, left: Number, right: Number) ->
 def extreme(b: Emitter, intrinsic: str, left: Number, right: Number) -> Number:
     """``min`` or ``max``."""
     kind = numbers.common_kind([left, right])
+    if (
+        kind.type.is_integer
+        and Type.U64 in (left.type, right.type)
+        and left.type.is_signed != right.type.is_signed
+    ):
+        return _mixed_extreme(
+            b, intrinsic, *sorted((left.value, right.value), key=lambda v: v.type.is_signed)
+        )
     if kind.type is Type.BOOL:
         intrinsic = "and" if intrinsic == "min" else "or"
     x, y = (numbers.convert(b, number, kind).value for number in (left, right))
@@ -245,3 +253,12 @@ def extreme(b: Emitter, intrinsic: str, left: Number, right: Number) -> Number:
     if kind.type.is_float and all(n.value in b.whole or not n.type.is_float for n in (left, right)):
         b.whole.add(result)
     return Number(result, kind.weak)
+
+
+def _mixed_extreme(b: Emitter, intrinsic: str, unsigned: Value, signed: Value) -> Number:
+    """No type holds both, but the larger is always a uint64 and the smaller an int64."""
+    signed = b.cast(signed, Type.I64)
+    if intrinsic == "max":
+        return Number(b.apply("max", unsigned, b.cast(b.apply("max", signed, b.integer(0)), Type.U64)))
+    capped = b.apply("min", unsigned, b.constant(Type.I64.limits[1], Type.U64))
+    return Number(b.apply("min", b.cast(capped, Type.I64), signed))

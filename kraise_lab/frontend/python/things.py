@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from kraise_lab.ir import DType, Space, Type, Value
 
@@ -106,9 +106,9 @@ class Builtin:
 class Static:
     """An object that exists only while compiling: a function, a module, a dtype, a string or None."""
 
-    object: object
+    object: Any
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Static) or type(self.object) is not type(other.object):
             return False
         comparable = isinstance(self.object, str) or hasattr(self.object, "itemsize")

@@ -27,6 +27,8 @@ from kraise_lab.frontend.python.things import (
 )
 from kraise_lab.ir import Type
 
+_float_limits: Callable[..., Any] = ml_dtypes.finfo
+
 _SHARED = "sqrt cbrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh isnan isinf isfinite"
 _INVERSE = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 _UNARY = {
@@ -62,7 +64,7 @@ _COMPARISONS = {
     ">": "np.greater operator.gt",
     ">=": "np.greater_equal operator.ge",
 }
-_ON_FLOATS = {
+_ON_FLOATS: dict[Callable[..., Any], str] = {
     routines.degrees: "math.degrees np.degrees np.rad2deg",
     routines.radians: "math.radians np.radians np.deg2rad",
     routines.modf: "math.modf np.modf",
@@ -71,12 +73,16 @@ _ON_FLOATS = {
     routines.logaddexp: "np.logaddexp",
     routines.rect: "cmath.rect",
 }
-_ON_INTEGERS = {
+_ON_INTEGERS: dict[Callable[..., Any], str] = {
     routines.gcd: "math.gcd np.gcd",
     routines.factorial: "math.factorial",
     routines.integer_root: "math.isqrt",
 }
-_ON_NUMBERS = {routines.sign: "np.sign", routines.maximum: "np.maximum", routines.minimum: "np.minimum"}
+_ON_NUMBERS: dict[Callable[..., Any], str] = {
+    routines.sign: "np.sign",
+    routines.maximum: "np.maximum",
+    routines.minimum: "np.minimum",
+}
 _ON_COMPLEX: dict[str, Callable[..., Any]] = {
     name.removeprefix("complex_"): routine
     for name, routine in vars(routines).items()
@@ -241,7 +247,7 @@ def _conjugate(call: Call, x: Thing) -> Thing:
 def _limits(call: Call, dtype: Thing) -> Static:
     element = as_dtype(call, dtype)
     try:
-        return Static(np.iinfo(element) if call.name == "np.iinfo" else ml_dtypes.finfo(element))
+        return Static(np.iinfo(element) if call.name == "np.iinfo" else _float_limits(element))
     except ValueError:
         raise error(
             f"{call.name} does not take {element}", "np.iinfo is for integers, and np.finfo for floats"
@@ -304,7 +310,7 @@ def _register() -> None:
     for targets, accept in ((_ON_FLOATS, as_float), (_ON_INTEGERS, Call.integer), (_ON_NUMBERS, Call.number)):
         for target, names in targets.items():
             function(*names.split())(routine(target, accept))
-    for name, target in {**_ON_COMPLEX, "phase": routines.phase, "polar": routines.polar}.items():
+    for name, target in (*_ON_COMPLEX.items(), ("phase", routines.phase), ("polar", routines.polar)):
         function(f"cmath.{name}")(routine(target, _as_complex))
     function("np.angle")(routine(routines.phase, _as_complex))
 

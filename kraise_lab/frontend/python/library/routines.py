@@ -179,6 +179,35 @@ def exp10(x: Any) -> Any:
     return 10.0**x
 
 
+def reciprocal(x: Any) -> Any:
+    return 1.0 / x
+
+
+def saturate(x: Any) -> Any:
+    return min(max(x, 0.0), 1.0)
+
+
+def fdim(x: Any, y: Any) -> Any:
+    return 0.0 if x <= y else x - y
+
+
+def sincos(x: Any) -> Any:
+    return math.sin(x), math.cos(x)
+
+
+def sinpi(x: Any) -> Any:
+    halves = _nearest(x)
+    return math.sin(math.pi * (x - halves)) * (1 - 2 * (halves % 2))
+
+
+def cospi(x: Any) -> Any:
+    return sinpi(0.5 - abs(math.fmod(x, 2.0)))
+
+
+def normcdf(x: Any) -> Any:
+    return 0.5 * math.erfc(-x / math.sqrt(2.0))
+
+
 def complex_exp(z: Any) -> Any:
     size = math.exp(z.real)
     return complex(size * math.cos(z.imag), z.imag if z.imag == 0 else size * math.sin(z.imag))
