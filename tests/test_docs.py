@@ -40,8 +40,8 @@ def test_examples_run(page, shell):
         result = shell.run_cell(code, store_history=True)
         error = result.error_before_exec or result.error_in_exec
         promised = re.search(r"(?:#|//) raises (?:kl\.)?(\w+)", code)
-        raised = error and type(error).__name__
-        assert raised == (promised and promised[1]), f"{page.name}:{line}: {error}"
+        kinds = [kind.__name__ for kind in type(error).__mro__]
+        assert promised[1] in kinds if promised else error is None, f"{page.name}:{line}: {error}"
 
 
 def anchors(page):

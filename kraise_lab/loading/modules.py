@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -133,7 +133,7 @@ class _PythonModule(Module):
 
         self.source = source
         # A notebook's own `cuda` may be Numba's, PyTorch's or NVIDIA's.
-        around = ChainMap({"cuda": cuda}, namespace, WITHOUT_IMPORT)  # type: ignore[arg-type]
+        around = ChainMap[str, Any]({"cuda": cuda}, cast("dict[str, Any]", namespace), WITHOUT_IMPORT)
         self._globals = python.execute(source, around, Imports(folders, execute_neighbour), defines)
         self._functions = {
             name: found for name, found in self._globals.items() if self._is_defined_here(found)

@@ -156,7 +156,7 @@ def _from_dlpack(value: Any) -> Array:
     if torch and getattr(value, "dtype", None) is torch.bfloat16:
         # NumPy does not take bfloat16 through DLPack.
         return _from_dlpack(value.view(torch.int16)).view(ml_dtypes.bfloat16)
-    array = np.from_dlpack(value)
+    array: Array = np.from_dlpack(value)
     if array.flags.writeable:
         return array
     # Early DLPack has no read-only flag: NumPy assumes the worst, though a read-only producer would refuse.

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from kraise_lab.runtime.kernel import Kernel
 
 _MAX_READINGS = 64
-_MAX_OVERLAP_WORK = 1_000_000
+_MAX_OVERLAP_WORK: Any = 1_000_000
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _BUT_OWNERSHIP = ~0x4
 def run(kernel: Kernel, settings: Settings, args: Sequence[Any], stream: int, check: bool) -> str | None:
     """Every launch comes through here, so the common kinds of argument are written out."""
     items = list(args)
-    key: list[Hashable] = [settings]
+    key: list[object] = [settings]
     fresh: tuple[int, ...] = ()
     for position, item in enumerate(args):
         kind = type(item)
@@ -66,7 +66,7 @@ def precompile(kernel: Kernel, settings: Settings, items: Sequence[Item], unknow
         specialisation.precompile(items, unknown)
 
 
-def fingerprint(item: Item) -> Hashable:
+def fingerprint(item: Item) -> object:
     if isinstance(item, gpu.DeviceView):
         return item.dtype, item.shape, item.strides, "read-only" if item.readonly else "device"
     if isinstance(item, np.ndarray):

@@ -58,6 +58,8 @@ class Kernel:
         else:
             self.__name__ = origin.name
             self.parameter_names = origin.parameter_names
+        # A C++ struct that holds pointers has one parameter for each member, such as `A.data`.
+        self._takes_structs = any("." in name for name in self.parameter_names)
         for signature in self.signatures:
             if len(signature.parameters) != len(self.parameter_names):
                 raise CompileError(
@@ -186,7 +188,7 @@ class Kernel:
     def positional(self, args: tuple[Any, ...], keywords: Mapping[str, Any] | None = None) -> tuple[Any, ...]:
         """One argument for each parameter, with keywords placed and a Python kernel's defaults filled in."""
         names = self.parameter_names
-        if not self.py_func and any(isinstance(arg, tuple | list | dict) for arg in args):
+        if self._takes_structs and any(isinstance(arg, tuple | list | dict) for arg in args):
             args = cast("CppDefinition", self.definition).flatten(args)
         if len(args) == len(names) and not keywords:
             return args

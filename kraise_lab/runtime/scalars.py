@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -70,8 +70,7 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
 
 
 def tuple_scalar(name: str, items: tuple[Any, ...]) -> np.void:
-    scalar: np.void = np.array(items, tuple_dtype(name, items))[()]
-    return scalar
+    return cast("np.void", np.array(items, tuple_dtype(name, items))[()])
 
 
 def leaves(dtype: DType, offset: int = 0) -> Iterator[tuple[int, DType]]:

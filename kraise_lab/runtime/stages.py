@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from kraise_lab import ir
 from kraise_lab.errors import BackendError, CompileError, LaunchError
@@ -44,7 +44,9 @@ def listing(
         return gpu.ptx(binding.compiled, geometry, values, binding.native, binding.kernel.options, target)
     from kraise_lab.native import llvm
 
-    return llvm.listing(binding.program, stage, arch, ndrange=geometry.ndrange is not None)
+    return llvm.listing(
+        binding.program, cast("llvm.Stage", stage), arch, ndrange=geometry.ndrange is not None
+    )
 
 
 def raised(binding: Binding, geometry: Geometry, items: Sequence[Item]) -> Raised:

@@ -96,7 +96,7 @@ def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = 
             "the function that is swept must return a launch and its arguments\n"
             "help: as in lambda n: (kernel[(n + 31) // 32, 32], [np.zeros(n), np.ones(n)])"
         )
-    launch, args, expected = (*case, {})[:3]
+    launch, args, expected = case if len(case) == 3 else (*case, {})
     try:
         report = launch.check(*args, budget=budget)
     except LaunchError as refusal:

@@ -3,10 +3,9 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import cuda
-from tests.runtime.kernels import scale
 
 
-def test_a_device_array_is_a_copy_that_kernels_write():
+def test_a_device_array_is_a_copy_that_kernels_write(scale):
     x = np.arange(8, dtype=np.float32)
     d_x, d_y = cuda.to_device(x), cuda.device_array_like(x)
     x[:] = -1
@@ -16,7 +15,7 @@ def test_a_device_array_is_a_copy_that_kernels_write():
     assert (d_y.shape, d_y.dtype, d_y.size, d_y.nbytes, len(d_y)) == ((8,), np.float32, 8, 32, 8)
 
 
-def test_slices_are_views():
+def test_slices_are_views(scale):
     d = cuda.to_device(np.arange(12, dtype=np.float32).reshape(3, 4))
     scale[1, 4](d[0], d[2, ::-1])
     d[1, 1:3] = 0
@@ -28,21 +27,21 @@ def test_slices_are_views():
     assert d.reshape(2, 6).view(np.int32).shape == (2, 6)
 
 
-def test_order_is_kept():
+def test_order_is_kept(any_machine):
     d = cuda.to_device(np.asfortranarray(np.arange(6).reshape(2, 3)))
     assert d.is_f_contiguous()
     assert d.copy_to_host().tolist() == [[0, 1, 2], [3, 4, 5]]
     assert cuda.device_array((2, 3), kl.int32, strides=(4, 8)).is_f_contiguous()
 
 
-def test_to_device_takes_lists_other_byte_orders_and_a_target():
+def test_to_device_takes_lists_other_byte_orders_and_a_target(any_machine):
     target = cuda.to_device([1.0, 2.0])
     assert cuda.to_device(target) is target
     assert cuda.to_device(np.array([3, 4], ">f8"), to=target) is target
     assert target.copy_to_host().tolist() == [3, 4]
 
 
-def test_a_fresh_array_is_undefined_until_something_writes_it():
+def test_a_fresh_array_is_undefined_until_something_writes_it(scale):
     y, fresh = np.zeros(4, np.float32), cuda.device_array(4, np.float32)
     scale[1, 4](y, cuda.to_device(y))
     with pytest.raises(kl.KernelError, match="uninitialized-read"):
@@ -53,7 +52,7 @@ def test_a_fresh_array_is_undefined_until_something_writes_it():
     assert y.tolist() == [4] * 4
 
 
-def test_pinned_mapped_and_managed_arrays_are_seen_from_both_sides():
+def test_pinned_mapped_and_managed_arrays_are_seen_from_both_sides(scale):
     x, y = cuda.managed_array(4, np.float32), cuda.mapped_array(4, np.float32)
     x[:] = 1
     with cuda.pinned(x), cuda.mapped(y) as mapped:

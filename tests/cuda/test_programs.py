@@ -7,10 +7,9 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import cuda, float32, float64, int32, void
-from tests.runtime.kernels import scale
 
 
-def test_a_pipeline_on_streams_with_timing():
+def test_a_pipeline_on_streams_with_timing(scale):
     x = np.arange(16, dtype=np.float32)
     y, called = cuda.pinned_array_like(x), []
     start, end = cuda.event(), cuda.event()
@@ -37,7 +36,7 @@ def test_an_event_has_no_time_until_it_is_recorded():
         cuda.event().elapsed_time(cuda.event())
 
 
-def test_there_is_always_a_device(capsys):
+def test_there_is_always_a_device(any_machine, capsys):
     assert cuda.is_available()
     assert cuda.detect()
     with cuda.gpus[0] as device:
@@ -104,7 +103,7 @@ def test_reduce(n):
     assert add(x, init=5) == x.sum() + 5
 
 
-def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device():
+def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device(any_machine):
     @cuda.reduce
     def last_positive(a, b):
         return b if b > 0 else a
@@ -120,8 +119,8 @@ def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device():
         (lambda: cuda.compile_ptx, r'leaves out(.|\n)*code\("ptx"'),
         (lambda: cuda.to_devise, "did you mean cuda.to_device"),
         (lambda: cuda.get_current_device().CLOCK_RATE, "CLOCK_RATE"),
-        (lambda: scale.inspect_asm(), r"launch\.code"),
-        (lambda: scale.as_jax(), r"kernel\[grid, block\]\.as_jax"),
+        (lambda: cuda.jit(halve).inspect_asm(), r"launch\.code"),
+        (lambda: cuda.jit(halve).as_jax(), r"kernel\[grid, block\]\.as_jax"),
         (lambda: cuda.jit(link=["f.cu"]), "leaves out"),
         (lambda: cuda.jit(fast_math=True), "did you mean `fastmath`"),
         (lambda: cuda.jit(max_registers=-1), "positive"),
