@@ -8,6 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -26,7 +27,7 @@ def numba_cuda():
     np.row_stack = np.vstack  # numba-cuda 0.30 needs it under NumPy 2.5.
     import numba.cuda
 
-    numba.cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+    warnings.filterwarnings("ignore", message=".*under-utilization")
     return numba.cuda
 
 
@@ -69,7 +70,7 @@ def forms_of(sample, shape, args, parts):
 
     ours = kl.compile(sample.PYTHON, sample.KERNEL).launch(**shape, backend="cuda", check=False)
     module = cupy.RawModule(
-        code=f"#define INFINITY __builtin_huge_valf()\n{sample.CUDA}", name_expressions=[sample.KERNEL]
+        code=f"#define INFINITY __int_as_float(0x7f800000)\n{sample.CUDA}", name_expressions=[sample.KERNEL]
     )
     twin = module.get_function(sample.KERNEL)
     forms = {"nvrtc": lambda: twin(shape["grid"], shape["block"], args), "ours": lambda: ours(*args)}

@@ -89,21 +89,22 @@ template <class T> __device__ T float_floordiv(T a, T b) {
     return quotient - whole > (T)0.5 ? whole + 1 : whole;
 }
 
-// Word: the unsigned integer that a compare-and-swap of this many bytes works on.
-template <int Bytes> struct Word { using type = unsigned; };
-template <> struct Word<8> { using type = unsigned long long; };
+// Unsigned
+template <int Bytes> struct Unsigned { using type = unsigned long long; };
+template <> struct Unsigned<4> { using type = unsigned; };
+template <> struct Unsigned<2> { using type = unsigned short; };
+template <> struct Unsigned<1> { using type = unsigned char; };
 
 // atomic_update: any atomic operation, by compare-and-swap on the word that holds the element.
 template <bool System, class T, class Update> __device__ T atomic_update(T* element, Update update) {
-    using W = typename Word<sizeof(T)>::type;
-    const int offset = (unsigned long long)element % sizeof(W);
+    using Own = typename Unsigned<sizeof(T)>::type;
+    using W = typename Unsigned<sizeof(T) == 8 ? 8 : 4>::type;
+    const int offset = (unsigned long long)element % sizeof(W), shift = 8 * offset;
+    const W mask = ~W(0) >> 8 * (sizeof(W) - sizeof(T));
     W* word = (W*)((char*)element - offset);
     for (W seen = *(volatile W*)word;;) {
-        W wanted = seen;
-        T old;
-        memcpy(&old, (char*)&seen + offset, sizeof(T));
-        T fresh = update(old);
-        memcpy((char*)&wanted + offset, &fresh, sizeof(T));
+        T old = bit_cast<T>((Own)(seen >> shift));
+        W wanted = (seen & ~(mask << shift)) | (W)bit_cast<Own>(update(old)) << shift;
         W found = System ? atomicCAS_system(word, seen, wanted) : atomicCAS(word, seen, wanted);
         if (found == seen) return old;
         seen = found;

@@ -13,6 +13,8 @@ from kraise_lab.native.emit.facts import Facts
 from kraise_lab.native.emit.heading import Heading, Slot
 from kraise_lab.native.emit.helpers import helpers_for, identifiers
 from kraise_lab.native.emit.names import identifier
+from kraise_lab.native.emit.pruning import prune
+from kraise_lab.native.emit.short_loops import with_short_loops
 from kraise_lab.native.emit.statements import built_in, statements
 from kraise_lab.native.emit.syntax import Part, Quoted, Statement, Variable, binary, call, cast, join, walk
 from kraise_lab.native.emit.text import Text
@@ -39,8 +41,12 @@ def emit(
 ) -> Emitted:
     """With ``bound_block``, a block of known size is declared as the launch bounds."""
     facts = facts or Facts()
-    heading = Heading(program, facts, Ranges(program, facts.bounds(program)))
+    ranges = Ranges(program, facts.bounds(program))
+    if (longer := with_short_loops(program, ranges)) is not program:
+        program, ranges = longer, Ranges(longer, facts.bounds(longer))
+    heading = Heading(program, facts, ranges)
     body = statements(heading)
+    prune(body)
     coalesce(body)
     if any(isinstance(op, ops.GridSync) for op in program.body.walk()):
         enter, leave = (

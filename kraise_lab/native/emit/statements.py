@@ -14,6 +14,7 @@ from kraise_lab.errors import Span
 from kraise_lab.ir import Op, Region, Type, Value, ops
 from kraise_lab.native.emit import arithmetic, calls, memory
 from kraise_lab.native.emit.heading import Heading, held_as
+from kraise_lab.native.emit.short_loops import ShortLoop
 from kraise_lab.native.emit.syntax import (
     C_TYPES,
     HALVES,
@@ -259,7 +260,8 @@ class _Writer:
         header.flush(Effect.READS)
         body = self.nested(op.body)
         body.assign(op.params, op.body.yields, op.span)
-        self.out.append(Repeat(condition, op.span, header=header.out, body=body.out))
+        remark = "in 32 bits while its numbers are small; the next loop finishes" * isinstance(op, ShortLoop)
+        self.out.append(Repeat(condition, op.span, header=header.out, body=body.out, remark=remark))
         self.assign(op.results, op.exits, op.span)
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value], span: Span) -> None:

@@ -237,6 +237,7 @@ class Repeat(Statement):
 
     header: list[Statement] = field(default_factory=list)
     body: list[Statement] = field(default_factory=list)
+    remark: str = ""
 
     @property
     def blocks(self) -> tuple[list[Statement], ...]:

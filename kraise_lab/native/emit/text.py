@@ -106,6 +106,8 @@ class Text:
 
     def _loop(self, start: Statement | None, loop: Repeat, depth: int) -> None:
         visible, body = set(self._visible), loop.body
+        if loop.remark:
+            self.line(depth, f"// {loop.remark}", loop.span)
         if start:
             first, step = self._simple(start), self._simple(body[-1])
             self.line(depth, f"for ({first}; {self.spell(loop.expr.parts)}; {step}) {{", loop.span)

@@ -23,7 +23,12 @@ def test_every_intrinsic_matches_its_definition(type, any_gpu, monkeypatch):
         # Dividing by zero ends the process on a CPU.
         values = programs.edge_values(type)
         monkeypatch.setattr(programs, "edge_values", lambda _: np.where(values, values, 4))
-    run(programs.intrinsics(type))
+    trial = programs.intrinsics(type)
+    for check in trial.checks:
+        if check.label.startswith("lgamma"):
+            # CUDA gives its error no bound between -10.001 and -2.264, where it has its zeros.
+            check.defined = check.defined & (trial.args[0].astype("f8") != -2.5)
+    run(trial)
 
 
 @pytest.mark.parametrize("type", [type for type in programs.TYPES if type is not Type.BOOL], ids=str)
