@@ -14,7 +14,7 @@ comma := ,
 with_cuda := $(if $(CUDA),$(comma)$(CUDA))
 # `make lab` adds the CUDA extra only where there is a driver to use it.
 lab_extras := $(if $(and $(CUDA),$(shell nvidia-smi -L 2>&1 | grep "^GPU")),[$(CUDA)])
-install = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".$(1)" && touch $@
+install = "$(BIN)/python" -m pip install --quiet --no-compile --disable-pip-version-check --editable ".$(1)" && touch $@
 
 .PHONY: lab demo test test-cuda12 lint format extension bench install-check clean
 

@@ -13,16 +13,13 @@ from kraise_lab.notebook.server import LESSONS_FOLDER
 
 def run(options: argparse.Namespace) -> Status:
     from jupyterlab.labapp import LabApp
-    from traitlets.config import Config
 
     folder = (options.folder or default_folder()).expanduser().absolute()
     first = copy_lessons(folder)
     print(f"Your lessons are in {folder}. Opening them again keeps your work.", flush=True)
-    config = Config()
-    config.ServerApp.root_dir = str(folder)
-    config.ServerApp.allow_root = True  # In a container there is often no other user.
-    config.LabApp.default_url = f"/lab/tree/{first.name}"
-    LabApp.launch_instance(options.for_jupyter, config=config)
+    place = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{first.name}"]
+    # In a container there is often no user but root.
+    LabApp.launch_instance([*place, "--allow-root", *options.for_jupyter])
     return Status.OK
 
 

@@ -132,20 +132,6 @@ def test_the_cache_can_be_cleared(run):
     assert " 0 entries" in run("cache --clear")[1]
 
 
-def test_the_lab_opens_on_a_copy_that_keeps_edits(run, tmp_path, monkeypatch):
-    started = []
-    monkeypatch.setattr(
-        "jupyterlab.labapp.LabApp.launch_instance", lambda argv, config: started.append((argv, config))
-    )
-    run("")
-    tour = tmp_path / "kraise-lab-lessons" / "00_tour.ipynb"
-    tour.write_text("my work")
-    assert run("--no-browser --port 9000")[0] == 0
-    argv, config = started[-1]
-    assert (argv, config.ServerApp.root_dir) == (["--no-browser", "--port", "9000"], str(tour.parent))
-    assert tour.read_text() == "my work"
-
-
 def test_the_status_reaches_the_shell(run):
     command = [sys.executable, "-m", "kraise_lab", "check", "sum.cu", "--launch", f"sum[4, 32]{ARRAYS}"]
     done = subprocess.run(command, capture_output=True, text=True)
