@@ -6,10 +6,11 @@ import difflib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeAlias
 
 from kraise_lab.check.needless import NeedlessBarriers, needless_barriers
-from kraise_lab.check.repair_edits import Edit, EditKind, Editor
+from kraise_lab.check.repair_edits import Edit, EditKind, Editor, SyncKind
 from kraise_lab.check.report import Finding, Report
 from kraise_lab.check.witness import RaceWitness
 from kraise_lab.errors import KraiseError, Source
@@ -95,7 +96,7 @@ class Repair:
 
 
 def find_repairs(source: Source, report: Report, recheck: Recheck, budget: float = 60) -> tuple[Repair, ...]:
-    """Best first, and at most one that starts with each kind of edit. ``budget`` is in seconds."""
+    """Best first, and at most one each with a barrier, a syncwarp and an atomic. ``budget`` is in seconds."""
     start = Repair(source, source.text, (), report, tuple(range(1, len(source.lines) + 1)))
     if not _races(start):
         return ()
@@ -185,15 +186,19 @@ class _Search:
 
 
 def _candidates(current: Repair) -> Iterator[Iterator[Edit]]:
-    """The edits of each kind that could help with the first race."""
+    """The edits that could help with the first race, by the primitive that they use, the simplest first."""
     race = _races(current)[0]
+    assert isinstance(race.witness, RaceWitness)
+    first, second = race.witness.first.element, race.witness.second.element
+    if first.array != second.array and first.index != second.index and first.space == "shared":
+        return  # Two arrays overlap by mistake. Ordering the accesses would only hide that.
     editor = Editor(current.source, current.original.language)
-    relation = race.witness.relation if isinstance(race.witness, RaceWitness) else "same-block"
-    if relation != "different-blocks":
-        yield editor.synchronisations(race.lines, "barrier")
+
+    def waiting(kind: SyncKind) -> Iterator[Edit]:
+        return chain(editor.synchronisations(race.lines, kind), editor.splits(race.lines, kind))
+
+    if race.witness.relation != "different-blocks":
+        yield waiting("barrier")
+    if race.witness.relation == "same-warp":
+        yield waiting("syncwarp")
     yield editor.atomics(race.lines)
-    if relation != "different-blocks":
-        yield editor.splits(race.lines, "barrier")
-    if relation == "same-warp":
-        yield editor.synchronisations(race.lines, "syncwarp")
-        yield editor.splits(race.lines, "syncwarp")

@@ -19,6 +19,7 @@ _STEP = re.compile(r"(?P<before>\+\+|--)?\s*(?P<target>.+?)\s*(?P<after>\+\+|--)
 _LOOSER_THAN_SUM = re.compile(r"[<>&|^?=,]|\b(?:if|and|or|not)\b")
 _EXTREMUM = re.compile(r"(?:[\w:.]*[:.])?f?(min|max)f?\((.*)\)", re.DOTALL)
 _DECLARATION = re.compile(r"(?:const\s+)?((?:[\w:<>]+\s+)*?[\w:<>]+[\s*]+)(\w+)\s*=(?!=)")
+_NOUNS = {"barrier": "a barrier", "syncwarp": "a syncwarp"}
 _ATOMICS = {"+": "add", "-": "sub", "&": "and", "|": "or", "^": "xor", "min": "min", "max": "max"}
 
 
@@ -54,18 +55,25 @@ class Editor:
         self.cuda = spelled[1] if spelled else "cuda"
 
     def synchronisations(self, lines: Collection[int], kind: SyncKind) -> Iterator[Edit]:
-        """Outer places come first, as they run less often."""
-        places: dict[tuple[Statement, bool], None] = {}
-        for statement in (outer for inner in self._on(lines) for outer in inner.enclosing()):
+        """Outer places come first, as they run less often; then places after an access, as is the custom."""
+        sync, noun = self._sync(kind), _NOUNS[kind]
+        around = dict.fromkeys(outer for inner in self._on(lines) for outer in inner.enclosing())
+        places = dict.fromkeys((statement, False) for statement in around)
+        for statement in around:
             position = statement.siblings.index(statement)
-            places[statement, False] = None
             places[(statement.siblings[position - 1], False) if position else (statement, True)] = None
-        sync, noun = self._sync(kind), "a barrier" if kind == "barrier" else "a syncwarp"
-        for statement, before in sorted(places, key=lambda place: (len(place[0].enclosing()), place[1])):
+        for statement, before in sorted(places, key=lambda place: len(place[0].enclosing())):
             own = self._whole(statement)
             where = "before" if before else "after" if statement.kind == "simple" else "after the block at"
             pieces = [sync, own] if before else [own, sync]
             yield self._edit(kind, f"Add {noun} {where} line {{}}", statement, pieces)
+        for statement in around:
+            if guard := self._guard(statement):
+                earlier, later = self._neighbours(statement)
+                pieces = self._reopened(guard, earlier, sync, [self._whole(statement), *later])
+                if earlier and pieces:
+                    title = f"Interrupt the `if` with {noun} before line {{}}"
+                    yield self._edit(kind, title, guard, pieces, about=statement)
 
     def atomics(self, lines: Collection[int]) -> Iterator[Edit]:
         for statement in self._on(lines):
@@ -83,7 +91,7 @@ class Editor:
 
     def splits(self, lines: Collection[int], kind: SyncKind) -> Iterator[Edit]:
         """Everyone reads, then everyone waits, and only then does anyone write."""
-        sync, noun = self._sync(kind), "a barrier" if kind == "barrier" else "a syncwarp"
+        sync, noun = self._sync(kind), _NOUNS[kind]
         title = f"Separate the reads from the write on line {{}} with {noun}"
         for statement in self._on(lines):
             update = self._update(statement)
@@ -99,12 +107,8 @@ class Editor:
             write = f"{update.target} = {name}{self.end}{self._comment(statement)}"
             options = [(statement, [read, sync, write])]
             if guard:
-                position = statement.siblings.index(statement)
-                body = [self._whole(sibling) for sibling in statement.siblings]
-                earlier, later = body[:position], body[position + 1 :]
-                halves = [(earlier, body[position:])] if earlier else []
-                halves.append(([*earlier, read], [write, *later]))
-                options += [(guard, self._reopened(guard, first, sync, second)) for first, second in halves]
+                earlier, later = self._neighbours(statement)
+                options.append((guard, self._reopened(guard, [*earlier, read], sync, [write, *later])))
             for closing, (replaced, pieces) in itertools.product([[], [sync]], options):
                 if pieces:
                     yield self._edit("split", title, replaced, [*pieces, *closing], about=statement)
@@ -123,6 +127,11 @@ class Editor:
             over = [s for s in self.statements if self._line(s.start) <= line <= self._line(s.end - 1)]
             found.update((s, None) for s in over if not any(inner.parent is s for inner in over))
         return list(found)
+
+    def _neighbours(self, statement: Statement) -> tuple[list[str], list[str]]:
+        """The statements before it in its block, and those after it."""
+        position, texts = statement.siblings.index(statement), [*map(self._whole, statement.siblings)]
+        return texts[:position], texts[position + 1 :]
 
     def _lead(self, statement: Statement) -> str:
         return self.text[self.text.rfind("\n", 0, statement.start) + 1 : statement.start]

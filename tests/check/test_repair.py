@@ -142,6 +142,15 @@ def test_nothing_is_offered_where_no_edit_helps_or_none_is_needed(body):
     assert repairs_of(launch_of(PYTHON, body)) == ()
 
 
+def test_a_counter_is_not_split_into_writes_of_the_same_value():
+    assert [repair.kinds for repair in repairs_of(launch_of(PYTHON, "y[0] += 1"))] == [("atomic",)]
+
+
+def test_barriers_are_not_offered_for_arrays_that_overlap():
+    faulty = case("argmax_dynamic_shared_overlap")
+    assert kl.compile(faulty.SOURCE).launch(**faulty.LAUNCH).repairs(*faulty.args()) == ()
+
+
 def test_an_unrelated_error_is_said_to_remain():
     (repair,) = repairs_of(launch_of(PYTHON, "y[0] += x[t]\ns[t + 1] = 0"))
     assert repair.verdict == "Checked again: the race is gone. Still reported: out-of-bounds."
