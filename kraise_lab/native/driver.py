@@ -46,6 +46,7 @@ class Function(Protocol):
 class Driver(Protocol):
     device: Device
 
+    def __hash__(self) -> int: ...
     def compile(self, request: Request) -> Binary: ...
     def load(self, binary: Binary) -> Function: ...
 
@@ -87,6 +88,8 @@ def _find() -> Driver | str:
                 _found = _found or NvidiaDriver()
             except BackendError as error:
                 _found = str(error)
+            except RuntimeError as error:  # The bindings ask for a function that an old driver lacks.
+                _found = f"the NVIDIA driver is too old: {error}\nhelp: update it, or install the extra cu12"
     return _found
 
 

@@ -19,7 +19,7 @@ from kraise_lab.runtime import gpu
 from kraise_lab.runtime.agreement import disagreement
 from kraise_lab.runtime.gpu import raised
 from kraise_lab.runtime.gpu.launching import Runner
-from kraise_lab.runtime.gpu.memory import Twins
+from kraise_lab.runtime.gpu.twins import Twins
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource

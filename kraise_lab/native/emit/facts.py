@@ -19,7 +19,7 @@ from kraise_lab.native.gpus import MAX_BLOCK, MAX_GRID
 SMALL = 1 << 30
 """The sum of two numbers below this still fits an ``int``."""
 
-_SMALL_CLASSES = (Interval(0, SMALL - 1), Interval(-SMALL, SMALL - 1))
+_NATURAL, _SIGNED = Interval(0, SMALL - 1), Interval(-SMALL, SMALL - 1)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def element_strides(array: Any) -> tuple[int, ...]:
 
 
 def size_class(number: int) -> Interval | None:
-    return next((bounds for bounds in _SMALL_CLASSES if bounds.has(number)), None)
+    return _NATURAL if 0 <= number < SMALL else _SIGNED if -SMALL <= number < 0 else None
 
 
 def integer_positions(program: Program) -> tuple[int, ...]:

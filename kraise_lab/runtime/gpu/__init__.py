@@ -2,12 +2,14 @@
 
 from kraise_lab.native import driver
 from kraise_lab.native.driver import Device, missing
+from kraise_lab.runtime.gpu.allocation import empty
 from kraise_lab.runtime.gpu.compiling import Options, listing, precompile, ptx
+from kraise_lab.runtime.gpu.copying import copy, to_host
 from kraise_lab.runtime.gpu.foreign import view_of
 from kraise_lab.runtime.gpu.launching import prepare
-from kraise_lab.runtime.gpu.memory import copy, empty, mirror, to_host
 from kraise_lab.runtime.gpu.raised import prepare_raised
 from kraise_lab.runtime.gpu.streams import Event, Stream, stream_handle
+from kraise_lab.runtime.gpu.twins import mirror
 from kraise_lab.runtime.gpu.views import DeviceView
 
 __all__ = [

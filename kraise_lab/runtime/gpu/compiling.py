@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kraise_lab.errors import LaunchError
-from kraise_lab.ir import Geometry, Listing, Program, ops
+from kraise_lab.ir import Geometry, Listing, Op, Program, ops
 from kraise_lab.ir.flow import written_params
 from kraise_lab.native import driver, gpus, nvrtc
 from kraise_lab.native.emit import Facts, Slot, emit
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
 
 _POINTER = np.dtype(np.uint64)
-_SPEECH = re.compile(r"\b(printf|assert)\s*\(")
 _LOCATION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)")
 
 
@@ -76,11 +75,12 @@ class Job:
         return self.uses(ops.GridSync) if self.program else self._native.cooperative
 
     @property
-    def speaks(self) -> bool:
-        """Whether it may print, or fail an assertion."""
-        if self.program:
-            return self.uses(ops.Print) or self.uses(ops.Assert)
-        return bool(_SPEECH.search(self._native.text))
+    def prints(self) -> bool:
+        return self.uses(ops.Print) if self.program else bool(re.search(r"\bprintf\s*\(", self._native.text))
+
+    @property
+    def may_assert(self) -> bool:
+        return self.program is None or self.uses(ops.Assert)
 
     @property
     def _native(self) -> NativeSource:
@@ -96,7 +96,7 @@ class Job:
         ]
         return (*arguments, *range(len(parameters), len(values)))
 
-    def uses(self, kind: type[ops.Op]) -> bool:
+    def uses(self, kind: type[Op]) -> bool:
         return self.program is not None and any(isinstance(op, kind) for op in self.program.body.walk())
 
 

@@ -14,8 +14,10 @@ from jax.experimental.buffer_callback import buffer_callback
 from kraise_lab.cache import Recent
 from kraise_lab.ir import Geometry, Program, ScalarParam
 from kraise_lab.runtime import scalars
-from kraise_lab.runtime.gpu import foreign, launching, memory
+from kraise_lab.runtime.gpu import foreign, launching
+from kraise_lab.runtime.gpu.allocation import empty
 from kraise_lab.runtime.gpu.compiling import Job, Options
+from kraise_lab.runtime.gpu.copying import copy, to_host
 from kraise_lab.runtime.gpu.views import DeviceView, address_of, contiguous_strides
 
 if TYPE_CHECKING:
@@ -61,7 +63,9 @@ class _Call:
         self._params, self._job = program.params, job
         self.inputs = [n for n, value in enumerate(values) if not isinstance(value, np.ndarray | np.generic)]
         self.outputs = [position for position in job.written(values) if position in self.inputs]
-        self._known = [None if n in self.inputs else value.copy() for n, value in enumerate(values)]
+        self._known: list[Any] = [
+            None if n in self.inputs else value.copy() for n, value in enumerate(values)
+        ]
 
     def placed(self, operands: Sequence[Any]) -> list[Any]:
         given = dict(zip(self.inputs, operands, strict=True))
@@ -134,7 +138,7 @@ class _Call:
         results = buffer_callback(
             callback,
             [bits[number] for number in written],
-            has_side_effect=self._job.speaks,
+            has_side_effect=self._job.prints,
             vmap_method="sequential",
             input_output_aliases={number: index for index, number in enumerate(written)},
         )(*bits)
@@ -166,20 +170,16 @@ def _apart(arrays: Sequence[Any], outputs: dict[int, Any], stream: int) -> list[
     for number, array in enumerate(arrays):
         own = outputs.get(number, array)
         if number not in outputs and address_of(array) in taken:
-            own = (
-                memory.empty(array.shape, array.dtype)
-                if isinstance(array, DeviceView)
-                else np.empty_like(array)
-            )
+            own = empty(array.shape, array.dtype) if isinstance(array, DeviceView) else np.empty_like(array)
         if address_of(own) != address_of(array):
-            memory.copy(own, array, stream)
+            copy(own, array, stream)
         apart.append(own)
     return apart
 
 
 def _scalar(param: ScalarParam, parts: Sequence[Any], stream: int) -> Any:
     """A kernel takes its scalars by value, so one that XLA computed has to come to the host."""
-    numbers = [memory.to_host(part, stream) if isinstance(part, DeviceView) else part for part in parts]
+    numbers = [to_host(part, stream) if isinstance(part, DeviceView) else part for part in parts]
     result = np.zeros((), param.dtype)
     for (offset, dtype), number in zip(scalars.leaves(param.dtype), numbers, strict=True):
         result.getfield(dtype, offset)[...] = number

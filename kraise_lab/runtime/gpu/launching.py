@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,9 +14,11 @@ from kraise_lab.ir import Geometry, Program, ScalarParam, Type
 from kraise_lab.native import driver
 from kraise_lab.native.emit import Slot
 from kraise_lab.native.emit.facts import element_strides, integer_positions, size_class
-from kraise_lab.runtime.gpu import memory, output, streams
+from kraise_lab.runtime.gpu import output, streams
 from kraise_lab.runtime.gpu.compiling import Job, Options, Plan, plan
+from kraise_lab.runtime.gpu.copying import copy
 from kraise_lab.runtime.gpu.parameters import Parameters
+from kraise_lab.runtime.gpu.twins import Twins
 from kraise_lab.runtime.gpu.views import DeviceView
 
 if TYPE_CHECKING:
@@ -51,8 +54,8 @@ class _Runner:
             n for n, v in enumerate(values) if isinstance(v, np.ndarray) and n not in self._symbols
         ]
         self._written = job.written(values)
-        self._speaks, self._cooperative = job.speaks, job.cooperative
-        self._waits = bool(self._on_host or self._symbols or self._speaks)
+        self._speaks, self._cooperative = job.prints or job.may_assert, job.cooperative
+        self._waits = bool(self._on_host or self._symbols or job.prints)
 
     def _check_usable(self, position: int, view: DeviceView) -> None:
         program = self._job.program
@@ -95,13 +98,13 @@ class _Runner:
         return None
 
     def _run_and_wait(self, variant: _Variant, values: Sequence[Any], stream: int) -> str | None:
-        twins = memory.Twins([values[position] for position in self._on_host], on_device=True, stream=stream)
+        twins = Twins([values[position] for position in self._on_host], on_device=True, stream=stream)
         placed = list(values)
         for position, twin in zip(self._on_host, twins.arrays, strict=True):
             placed[position] = twin
         for position, symbol in variant.symbols.items():
             if symbol:
-                memory.copy(symbol, values[position], stream)
+                copy(symbol, values[position], stream)
                 placed[position] = symbol
         try:
             printed = self._finish(variant, placed, stream)
@@ -111,7 +114,7 @@ class _Runner:
         # Only now, so that a fault or an interrupt leaves the host's arrays as they were.
         for position in self._written:
             if placed[position] is not values[position]:
-                memory.copy(values[position], placed[position], stream)
+                copy(values[position], placed[position], stream)
         return printed
 
     def _finish(self, variant: _Variant, values: Sequence[Any], stream: int) -> str | None:
@@ -129,6 +132,7 @@ class _Runner:
                 *complaints.text.splitlines()[:_MAX_COMPLAINTS],
             ]
             raise type(error)("\n".join([str(error), *(f"the GPU said: {line}" for line in said)])) from None
+        sys.stderr.write(complaints.text)  # With no fault, it is another thread's.
         return printed.text
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from kraise_lab.ir import Geometry, Program
 from kraise_lab.ir.flow import written_params
 from kraise_lab.native import driver
-from kraise_lab.runtime.gpu import memory
+from kraise_lab.runtime.gpu.copying import copy
 from kraise_lab.runtime.gpu.launching import Runner
+from kraise_lab.runtime.gpu.twins import mirror
 
 
 def jax_device() -> Any:
@@ -29,15 +30,15 @@ def prepare_raised(
 ) -> Runner:
     from kraise_lab.runtime import xla
 
-    run_on_host = xla.prepare(program, geometry, memory.mirror(values), static)
+    run_on_host = xla.prepare(program, geometry, mirror(values), static)
     written = written_params(program)
 
     def run(values: Sequence[Any], stream: int) -> str | None:
-        mirrored = memory.mirror(values, stream)
+        mirrored = mirror(values, stream)
         printed = run_on_host(mirrored)
         for position in written:
             if mirrored[position] is not values[position]:
-                memory.copy(values[position], mirrored[position], stream)
+                copy(values[position], mirrored[position], stream)
         return printed
 
     return run
