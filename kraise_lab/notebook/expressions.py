@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,12 +34,14 @@ def parse(text: str, what: str, template: str = "{}") -> ast.expr:
 def evaluate(text: str, what: str, namespace: Mapping[str, Any], template: str = "{}") -> Any:
     tree = ast.Expression(parse(text, what, template))
     try:
-        return eval(compile(tree, "<%%gpukernel>", "eval"), {**_ALWAYS_THERE, **namespace})
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            code = compile(tree, "<launch>", "eval")
+        return eval(code, {**_ALWAYS_THERE, **namespace})
     except KraiseError:
         raise
     except (Exception, SystemExit) as error:
         refuse_unknown_flag(text)
-        advice = "\nhelp: the line is Python, evaluated in the notebook; run the cell that defines it"
+        advice = "\nhelp: the launch line is Python, so that name must be defined before it"
         raise LaunchError(
             f"cannot evaluate {what}, `{text[:80]}`: {type(error).__name__}: {error}"
             + advice * isinstance(error, NameError)

@@ -124,7 +124,7 @@ class KernelMagics(Magics):
         return len(self.controls) > MOST_LIVE_VIEWS or held > MOST_LIVE_BYTES
 
 
-@context_matcher(priority=10)
+@context_matcher(priority=10)  # type: ignore[untyped-decorator]
 def complete_flags(context: CompletionContext) -> Any:
     before = context.text_until_cursor
     found = completions(before) if re.match(r"\s*%%gpukernel\s", before) else []
@@ -142,7 +142,8 @@ def install(shell: InteractiveShell) -> None:
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", magics.note_cell)
     shell.Completer.custom_matchers.append(complete_flags)
-    shell.display_formatter.ipython_display_formatter.for_type(View, magics.present)
+    if shell.display_formatter:
+        shell.display_formatter.ipython_display_formatter.for_type(View, magics.present)
 
 
 def installed() -> KernelMagics:

@@ -40,11 +40,11 @@ def outermost(text: str) -> Iterator[int]:
         if character in "\"'":
             string = _STRING.match(text, at)
             if string is None:
-                raise LaunchError(f"a quote on the magic's line is never closed: {text[at : at + 40]}")
+                raise LaunchError(f"a quote on the launch line is never closed: {text[at : at + 40]}")
             at = string.end()
             continue
         if character in _CLOSERS.values() and (not awaited or awaited.pop() != character):
-            raise LaunchError(f"a `{character}` on the magic's line closes nothing: {text[: at + 1][-40:]}")
+            raise LaunchError(f"a `{character}` on the launch line closes nothing: {text[: at + 1][-40:]}")
         if not awaited:
             yield at
         if character in _CLOSERS:
@@ -52,7 +52,7 @@ def outermost(text: str) -> Iterator[int]:
         at += 1
     if awaited:
         raise LaunchError(
-            f"a `{awaited[-1]}` is missing from the magic's line\n"
+            f"a `{awaited[-1]}` is missing from the launch line\n"
             "help: the launch and its flags go on one line"
         )
 

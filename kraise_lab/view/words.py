@@ -88,7 +88,7 @@ def short_value(number: float, room: int = 4) -> str:
 def as_floats(array: Array) -> Array:
     """Something to plot for any dtype: a complex number's magnitude, or a struct's first field."""
     while array.dtype.names:
-        array = array[array.dtype.names[0]][(..., *[0] * array.dtype[0].ndim)]
+        array = array[array.dtype.names[0]].reshape(*array.shape, -1)[..., 0]
     return np.asarray(np.abs(array) if array.dtype.kind == "c" else array, np.float64)
 
 

@@ -27,7 +27,6 @@ _OFFLINE = [
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none", "codeCellConfig": {"lineNumbers": True}},
-    "cell-toolbar-extension/plugin": {"showToolbar": False},
 }
 
 
@@ -163,7 +162,7 @@ class Lab:
 
     def theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
-        self.page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {name}"]')
+        self.page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {name}"]', state="attached")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 

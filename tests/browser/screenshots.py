@@ -1,4 +1,4 @@
-"""Remakes docs/images from real JupyterLab. With a folder as its argument it writes every panel there instead."""
+"""Remakes docs/images from real JupyterLab. Given a folder, it writes every panel there instead."""
 
 import io
 import sys
@@ -11,11 +11,12 @@ from tests.browser.lab import Lab, chromium, jupyterlab, open_tab
 from tests.view.kernels import RACY_SUM, TRANSPOSE, TREE_SUM
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
-FONTS = """:root {
+STYLE = """:root {
   --jp-ui-font-family: Inter, system-ui, sans-serif !important;
   --jp-code-font-family: "JetBrains Mono", monospace !important;
   font-variant-ligatures: none;
-}"""
+}
+.jp-cell-toolbar { display: none !important; }"""
 SETUP = """\
 %load_ext kraise_lab
 import numpy as np
@@ -55,7 +56,7 @@ def save(element, path):
 def main(folder):
     with tempfile.TemporaryDirectory() as home, jupyterlab(Path(home)) as server, chromium() as browser:
         lab = Lab(browser, server, width=1000, height=1500, scale=1.5)
-        lab.page.add_style_tag(content=FONTS)
+        lab.page.add_style_tag(content=STYLE)
         lab.create("screenshots.ipynb", [cell.rstrip() for cell in CELLS])
         for index in range(len(CELLS)):
             lab.run(index)

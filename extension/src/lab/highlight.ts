@@ -43,7 +43,7 @@ const theme = EditorView.baseTheme({
     color: "var(--jp-mirror-editor-keyword-color)",
     fontWeight: "bold",
   },
-  ".kl-cuda-builtin, .kl-cuda-builtin span": { color: "var(--jp-mirror-editor-meta-color)" },
+  ".kl-cuda-builtin, .kl-cuda-builtin span": { color: "var(--jp-mirror-editor-property-color)" },
   // The line is neither Python nor C++, so neither grammar's colours suit it.
   ".kl-magic-line, .kl-magic-line span": { color: "var(--jp-content-font-color2)", fontWeight: "normal" },
 });

@@ -27,6 +27,8 @@ export function wireTimeline(timeline: HTMLElement, memory: Memory): void {
   }
 
   function show(step: number): void {
+    // Until the reader steps, the whole flow is shown.
+    timeline.classList.toggle("kl-stepping", step !== 0 || memory.step !== 0);
     memory.step = Math.max(0, Math.min(last, step));
     slider.value = String(memory.step);
     frames.forEach((frame, index) => frame.classList.toggle("kl-now", index === memory.step));

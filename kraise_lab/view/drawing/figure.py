@@ -33,7 +33,7 @@ _ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
 def figure(picture: Picture, dark: bool = False) -> Figure:
     """The figure belongs to no pyplot window, so it is freed like any other object."""
     colours = {name: pair[dark] for name, pair in COLOURS.items()}
-    lines = textwrap.wrap(picture.caption, int(picture.width / text_width("n")))
+    lines = textwrap.wrap(picture.caption.replace("`", ""), int(picture.width / text_width("n")))
     caption = Labels(
         "text", [(2, picture.height + _CAPTION_LINE * (n + 0.5), s) for n, s in enumerate(lines)]
     )

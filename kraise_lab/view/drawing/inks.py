@@ -42,10 +42,7 @@ VALUE_LEVELS = 8
 
 INKS: dict[str, Ink] = {
     **{colour: Ink(fill=colour) for colour in COLOURS},
-    **{
-        f"{colour}-line": Ink(stroke=colour)
-        for colour in ("paper", "rule", "faint", "muted", "value", "error")
-    },
+    **{f"{colour}-line": Ink(stroke=colour) for colour in ("paper", "rule", "faint", "muted", "value")},
     **{f"{colour}-bold": Ink(stroke=colour, width=2) for colour in ("read", "write", "error", "value")},
     **{
         f"{colour}-box": Ink(colour, colour, 1.3, tint=0.16) for colour in ("read", "write", "error", "value")
@@ -64,6 +61,8 @@ INKS: dict[str, Ink] = {
     "write-edge": Ink(stroke="write", width=1.6),
     "read-dash": Ink(stroke="read", width=2, dashed=True),
     "read-ghost": Ink(stroke="read", strength=0.4, dashed=True),
+    "error-ghost": Ink(stroke="error", strength=0.4),
+    "veil": Ink("paper", tint=0.68),
     "write-ghost": Ink(stroke="write", strength=0.4),
 }
 

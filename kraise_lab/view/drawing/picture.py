@@ -155,9 +155,3 @@ class Picture:
             x += width
         self.height = y + 10
         return self
-
-
-def s_curve(start: Point, end: Point) -> list[Point]:
-    """A curve that leaves and arrives vertically."""
-    middle = (start[1] + end[1]) / 2
-    return [start, (start[0], middle), (end[0], middle), end]

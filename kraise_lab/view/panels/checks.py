@@ -89,12 +89,14 @@ def _experiments(study: Study, report: Report, room: float) -> Iterator[Block]:
     elif any(finding.kind == "race" for finding in report.errors) or "repairs" in study.failures:
         yield from missing(study, "repairs", "Tries barriers and atomics, and checks each edit again.")
     if schedules := parts.get("schedules"):
-        yield from [Heading("Other schedules"), Paragraph(str(schedules))]
+        yield Heading("Other schedules")
+        yield Paragraph(str(schedules))
         yield Figure(schedules_picture(schedules.element, schedules.answers, schedules.expected))
     elif study.run.written:
         yield from missing(study, "schedules", "Replays the launch in several legal orders of its threads.")
     if "barriers" in parts:
-        yield from [Heading("Barriers"), Paragraph(words.sentence(parts["barriers"].describe(offset)))]
+        yield Heading("Barriers")
+        yield Paragraph(words.sentence(parts["barriers"].describe(offset)))
     elif (report.ok and "sync" in study.numbering.own.text) or "barriers" in study.failures:
         yield from missing(study, "barriers", "Removes each in turn, and checks again.")
 
@@ -106,6 +108,6 @@ def _repair_card(repair: Repair, language: Language, offset: int, most: int) -> 
         for sign, number, text in repair.rows(offset)[:most]
     ]
     checked = Paragraph(
-        words.sentence(repair.report.summary.removeprefix(f"{repair.report.kernel}: ")), lead="Checked"
+        words.sentence(repair.report.summary.removeprefix(f"{repair.report.kernel}: ")), lead="Checked again:"
     )
     return Card("ok", "repair", words.sentence(repair.describe(offset)), [Code(lines), checked])

@@ -51,6 +51,7 @@ def _notes(study: Study, room: float) -> Iterator[Block]:
             Row([Cell(str(line + study.numbering.offset), form="index"), Cell(words.clip(note, 400))], line)
             for line, note in notes
         ]
-        yield from [Heading("What each line became"), Table((), rows)]
+        yield Heading("What each line became")
+        yield Table((), rows)
     if study.run.has_errors:
         yield Paragraph("The kernel has errors, so its raised form is one meaning among several.", "muted")

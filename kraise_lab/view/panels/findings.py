@@ -13,6 +13,7 @@ from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.source import LONGEST_LINE, Numbering, source_tokens
 
 _CONTEXT = 2
+_COLUMNS = 88
 _LONGEST_TEXT = 1000
 _MOST_REMARKS = 24
 
@@ -20,11 +21,9 @@ _MOST_REMARKS = 24
 def finding_card(finding: Finding, numbering: Numbering, picture: Picture | None = None) -> Card:
     blocks: list[Block] = [*_excerpts(finding, numbering), *([Figure(picture)] if picture else [])]
     notes = [words.sentence(note) for note in finding.notes]
-    if finding.count > 1:
-        notes.append(f"This happens {finding.count:,} times in the launch.")
     if finding.consequence_of:
         notes.append(f"It may follow from the {finding.consequence_of} above, so repair that first.")
-    for lead, text in (("Why", " ".join(notes)), ("To fix", words.sentence(finding.hint))):
+    for lead, text in (("Why:", " ".join(notes)), ("To fix:", words.sentence(finding.hint))):
         blocks += [Paragraph(words.clip(text, _LONGEST_TEXT), lead=lead)] * bool(text)
     spans = [span for label in finding.labels if label.primary for span in label.span.chain()]
     first = next((span for span in spans if span.source == numbering.own), spans[0] if spans else None)
@@ -33,7 +32,7 @@ def finding_card(finding: Finding, numbering: Numbering, picture: Picture | None
         finding.kind,
         words.clip(words.sentence(finding.message), _LONGEST_TEXT),
         blocks,
-        numbering.name(first) if first else "",
+        (numbering.name(first) if first else "") + f", {finding.count:,} times" * (finding.count > 1),
         numbering.place(first) if first else None,
     )
 
@@ -53,7 +52,15 @@ def _excerpts(finding: Finding, numbering: Numbering) -> Iterator[Code]:
 def _remark(span: Span, text: str, tone: Tone) -> Remark:
     carets = span.excerpt().split("\n")[-1].split("| ", 1)[1][:LONGEST_LINE]
     marks = carets.strip() if tone != "muted" else carets.strip().replace("^", "-")
-    return Remark(len(carets) - len(marks), marks, words.clip(text, 200), tone)
+    return Remark(len(carets) - len(marks), marks, words.clip(text.replace("`", ""), 200), tone)
+
+
+def _wrapped(remark: Remark) -> list[Remark]:
+    """Text that would run out of the pane goes under its carets."""
+    if remark.column + len(remark.marks) + len(remark.text) < _COLUMNS or not remark.text:
+        return [remark]
+    column = max(0, min(remark.column, _COLUMNS - len(remark.text)) - 1)
+    return [replace(remark, text=""), replace(remark, column=column, marks="")]
 
 
 def _lines(
@@ -67,7 +74,9 @@ def _lines(
             yield CodeLine("⋮", ())
         row = CodeLine(str(line + numbering.offset_of(source)), source_tokens(source, line))
         if here := [(span, remark) for span, remark in remarks if span.line == line]:
-            tone = next((remark.tone for _, remark in here if remark.tone != "muted"), "")
-            unique = list(dict.fromkeys(remark for _, remark in here))
+            tone: Tone = next((remark.tone for _, remark in here if remark.tone != "muted"), "")
+            unique = [
+                row for remark in dict.fromkeys(remark for _, remark in here) for row in _wrapped(remark)
+            ]
             row = replace(row, tone=tone, remarks=unique, place=numbering.place(here[0][0]))
         yield row

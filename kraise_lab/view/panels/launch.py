@@ -62,7 +62,7 @@ def _profile(profile: Profile, offset: int, most: int) -> Iterator[Block]:
     )
     for line in lines:
         if line.advice:
-            yield Paragraph(words.clip(words.sentence(line.advice), 600), lead=f"Line {line.line + offset}")
+            yield Paragraph(words.clip(words.sentence(line.advice), 600), lead=f"Line {line.line + offset}:")
 
 
 def _row(line: LineProfile, offset: int) -> Row:

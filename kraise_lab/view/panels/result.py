@@ -47,7 +47,7 @@ def result_panel(study: Study, room: float) -> list[Block]:
     if not blocks:
         blocks.append(Paragraph("The kernel writes no array, and printed nothing."))
     if "time" in study.parts:
-        blocks.append(Paragraph(str(study.parts["time"]), lead="Time"))
+        blocks.append(Paragraph(str(study.parts["time"]), lead="Time:"))
     elif not run.has_errors:
         blocks += missing(study, "time", "Launches it again and again, on copies.")
     return blocks

@@ -60,8 +60,8 @@ def _global_names(timeline: Timeline) -> dict[str, tuple[int, ...]]:
     return {array.name: array.shape for array in timeline.arrays if array.space == "global"}
 
 
-def _busy(timeline: Timeline) -> Array:
-    busy, names = np.zeros(len(timeline.exists), bool), _global_names(timeline)
+def _busy(timeline: Timeline, only: str | None = None) -> Array:
+    busy, names = np.zeros(len(timeline.exists), bool), [only] if only else _global_names(timeline)
     for step in timeline.steps:
         for access in step.accesses:
             if access.array in names:
@@ -125,9 +125,9 @@ def _draw_row(picture: Picture, geometry: Geometry, timelines: Sequence[Timeline
     picture.labels([(WIDTH - 2, foot, f"{size - 1:,}")], size=10, anchor="end")
     title = f"{words.clip(name, 40)}, {words.count(size, 'element')}"
     picture.labels([(WIDTH / 2, foot, title)], "text", anchor="middle", bold=True)
-    picture.caption += f", over the elements of {name} that each block touches."
+    picture.caption += f", over the elements of `{name}` that each block touches."
     picture.keys.append(Key("box", "read-box", "elements of one block"))
-    return foot
+    return foot + 4
 
 
 def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline) -> float:
@@ -138,23 +138,15 @@ def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline) -> float:
     blocks = Grid(2, 22, unit_x * block_x, unit_y * block_y, blocks_y, blocks_x, blocks_x)
     picture.labels([(2, 9, f"{words.extents(geometry.grid)} blocks, x to the right")], "text", bold=True)
     picture.caption = f"Blocks of {words.extents(geometry.block)} threads"
-    busy = _busy(last).reshape(geometry.block[::-1]).any(axis=0)
-    used_x = across - block_x + int(busy.any(axis=0).sum())
-    used_y = down - block_y + int(busy.any(axis=1).sum())
-    # The last block speaks for the whole edge only if what it leaves is the shape of an array.
-    covered = [
-        name
-        for name, shape in _global_names(last).items()
-        if sorted(shape[-2:]) == sorted((used_x, used_y)) or shape == (used_x * used_y,)
-    ]
-    if covered:
-        picture.boxes(_ABSENT.ink if geometry.ndrange else _IDLE.ink, [blocks.outline])
+    picture.boxes("cell", [blocks.outline])
+    if found := _data_under(geometry, last):
+        name, used_x, used_y = found
         data = (blocks.x, blocks.y, used_x * unit_x, used_y * unit_y)
-        picture.boxes("paper", [data])
+        if (_busy(last) == _busy(last, name)).all():
+            picture.boxes(_ABSENT.ink if geometry.ndrange else _IDLE.ink, [blocks.outline])
+            picture.boxes("paper", [data])
         picture.boxes(_BUSY.ink, [data])
-        picture.caption += f" over the {words.extents((used_x, used_y))} elements of {covered[0]}"
-    else:
-        picture.boxes("cell", [blocks.outline])
+        picture.caption += f" over the {words.extents((used_x, used_y))} elements of `{name}`"
     picture.caption += f"; one of {layers:,} layers in z is drawn." if layers > 1 else "."
     blocks.rule(picture, "muted-line")
     picture.boxes("muted-line", [blocks.outline])
@@ -168,3 +160,15 @@ def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline) -> float:
     picture.labels([(zoom.x, 9, title)], "text", bold=True)
     _draw_block(picture, zoom, last)
     return max(bottom, zoom.y + zoom.height)
+
+
+def _data_under(geometry: Geometry, last: Timeline) -> tuple[str, int, int] | None:
+    """An array and its extents in threads. The last block speaks for the edges if it leaves that shape."""
+    (blocks_x, blocks_y, _), (block_x, block_y, _) = geometry.grid, geometry.block
+    for name, shape in _global_names(last).items():
+        busy = np.asarray(_busy(last, name).reshape(geometry.block[::-1]).any(axis=0))
+        used_x = (blocks_x - 1) * block_x + int(busy.any(axis=0).sum())
+        used_y = (blocks_y - 1) * block_y + int(busy.any(axis=1).sum())
+        if busy.any() and (sorted(shape[-2:]) == sorted((used_x, used_y)) or shape == (used_x * used_y,)):
+            return name, used_x, used_y
+    return None

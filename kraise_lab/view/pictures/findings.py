@@ -101,7 +101,7 @@ def _waiting_picture(witness: BarrierWitness, study: Study) -> Picture:
 
 def _mask_picture(witness: MaskWitness) -> Picture:
     fault = {
-        "omits-caller": "calls, but is not in the mask",
+        "omits-caller": "calling, but not in the mask",
         "absent-lane": "in the mask, but not taking part",
         "absent-source": "read from, but not taking part",
     }[witness.problem]
@@ -126,7 +126,7 @@ def _bounds_picture(witness: BoundsWitness) -> Picture:
     cells = sorted(n for n in near if n == index or 0 <= n < extent or min(index, 0) < n < max(index, extent))
     axis = "" if witness.axis is None else f"axis {witness.axis} of "
     picture = Picture(
-        "bounds", f"The ends of {axis}{witness.array}, and the index that {witness.site.thread.name} uses."
+        "bounds", f"The ends of {axis}`{witness.array}`, and the index that {witness.site.thread.name} uses."
     )
     x, places = 2.0, {}
     for before, cell in zip([None, *cells], cells, strict=False):
@@ -176,7 +176,7 @@ def _undefined_picture(witness: UndefinedWitness, block: int, study: Study) -> P
     first_row = int(np.clip(item // columns - rows // 2, 0, -(-shot.values.size // columns) - rows))
     cell = min(24, (WIDTH - 4) / columns)
     grid = Grid(2, 22, cell, min(cell, 200 / rows), rows, columns, columns, first_row)
-    picture = Picture("undefined", f"{element.array} as {witness.read.thread.name} finds it.")
+    picture = Picture("undefined", f"`{element.array}` as {witness.read.thread.name} finds it.")
     picture.labels([(2, 9, f"{words.clip(element.array, 40)}, shared")], "text", bold=True)
     Shades([shot]).draw(picture, grid, shot)
     picture.boxes("error-bold", grid.cover([item]))

@@ -8,14 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from kraise_lab.check.timeline import Step, Timeline, TracedArray
+from kraise_lab.ir import Array
 from kraise_lab.view import words
-from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, s_curve
+from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point
 from kraise_lab.view.pictures.cells import READABLE, Grid, Shades
 
 GUTTER = 70
 _LONGEST_ARRAY = 2048
 _EDGES_A_STEP = 384
-_ROW, _ABOVE_THREADS, _BELOW_THREADS = 19, 29, 14
+_ROW, _ABOVE_THREADS, _BELOW_THREADS = 19, 42, 15
 
 
 def flow_array(timeline: Timeline) -> TracedArray | None:
@@ -39,7 +40,7 @@ def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: i
     every = 1 if cell >= READABLE else 2 ** int(np.ceil(np.log2(34 / cell)))
     indices = ((row.centre(item)[0], 7, str(item)) for item in range(0, length, every))
     picture.labels(indices, "muted", 9, "middle", mono=True)
-    picture.labels([(0, 7, words.clip(array.name, 8) + "[ ]")], "text", 10, mono=True, bold=True)
+    picture.labels([(0, 7, words.clip(array.name, 10))], "text", 10, mono=True, bold=True)
     top, thinned = 16.0, False
     for position, step in enumerate(timeline.steps[shown.start : shown.stop]):
         with picture.layer("step", position):
@@ -53,12 +54,13 @@ def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: i
             top = level + 10
             if writes or step.ended_by != "end":
                 shades.draw(picture, row, step.shared[array.name])
+                picture.boxes("veil", row.cover(_spent(timeline, shown[position], array)))
                 picture.boxes("write-edge", row.cover([e for group in writes.values() for e in group], 0.8))
                 _draw_ending(picture, step, row, offset)
                 top = row.y + row.height
     picture.caption = (
-        f"Each row is {array.name} after one step. Lines run from the elements that a thread reads, "
-        "through the thread, to those that it writes."
+        f"Each row is the shared array `{array.name}` after one step. Lines run from the elements that a thread reads, "
+        "through the thread, to those that it writes. Faded elements are not read again."
         + " Only some threads of the busiest steps are drawn."
         * thinned
     )
@@ -68,9 +70,20 @@ def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: i
         Key("box", "write-edge", "written"),
         Key("box", "value1", "small value"),
         Key("box", "value7", "large value"),
-        Key("box", "absent", "never written"),
     ]
+    if not all(timeline.steps[position].shared[array.name].written[:length].all() for position in shown):
+        keys.append(Key("box", "absent", "never written"))
     return picture.finish(top, keys)
+
+
+def _spent(timeline: Timeline, position: int, array: TracedArray) -> Array:
+    """The elements that this step does not write and no later one reads. Fading them leaves the tree."""
+    live = np.full(array.shape, bool(timeline.incomplete) or any(step.omitted for step in timeline.steps))
+    for later, step in enumerate(timeline.steps[position:]):
+        for access in step.accesses:
+            if access.array == array.name and access.kind != ("write" if later else "read"):
+                live[access.elements] = True
+    return np.flatnonzero(~live)
 
 
 def _touches(step: Step, name: str, other_than: str) -> dict[int, list[int]]:
@@ -110,10 +123,9 @@ def _draw_threads(
         ]
 
     incoming = edges_of(reads, top)
-    if len(incoming) <= 64:
-        picture.paths("read-edge", (s_curve(start, (x, y - radius)) for start, (x, y) in incoming), "curve")
-    else:
-        picture.paths("read-hair", incoming)
+    picture.paths(
+        "read-edge" if len(incoming) <= 64 else "read-hair", ((a, (x, y - radius)) for a, (x, y) in incoming)
+    )
     picture.paths("write-edge" if radius > 2.5 else "write-ghost", edges_of(writes, row.y))
     if radius >= 1.5:
         picture.dots("node", ((x, level) for x in homes.values()), radius)

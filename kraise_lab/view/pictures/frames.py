@@ -159,7 +159,8 @@ def _is_strip(grid: Grid) -> bool:
 
 def _shelves(grids: list[Grid]) -> list[Grid]:
     """Tiles stand side by side, and each strip has a shelf of its own."""
-    placed, x, top, bottom = [], 2.0, 0.0, -10.0
+    placed: list[Grid] = []
+    x, top, bottom = 2.0, 0.0, -10.0
     for grid in grids:
         if not placed or _is_strip(grid) or x + max(grid.width, 150) > WIDTH:
             x, top = 2, bottom + 10

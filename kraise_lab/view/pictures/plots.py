@@ -63,7 +63,7 @@ def line_picture(
 ) -> Picture:
     values = words.as_floats(array).ravel()
     wanted = values[:0] if expected is None else words.as_floats(expected).ravel()
-    picture = Picture(f"result-{name}", f"{name} after the launch, by index.")
+    picture = Picture(f"result-{name}", f"`{name}` after the launch, by index.")
     x = scale("index", 0, len(values) - 1, whole=True, margin=0.01)
     place = draw_axes(picture, (0, 0, WIDTH, 180), x, scale(words.clip(name, 60), *_limits(values, wanted)))
     keys = [Key("line", "value-bold", "magnitude" if array.dtype.kind == "c" else "result")]
@@ -85,7 +85,7 @@ def line_picture(
 
 
 def heat_picture(name: str, array: Array, error: Array | None = None) -> Picture:
-    picture = Picture(f"result-{name}", f"{name} after the launch, with row 0 at the top.")
+    picture = Picture(f"result-{name}", f"`{name}` after the launch, with row 0 at the top.")
     maps = [(words.clip(name, 24), array), *([] if error is None else [("distance from expected", error)])]
     if array.ndim > 2:
         picture.caption += " Its leading axes are stacked as rows."
@@ -141,14 +141,14 @@ def occupancy_picture(config: LaunchConfig) -> Picture:
     picture.dots("write", [here], 5)
     note = f"{config.occupancy:.0%}, limited by {config.limiter}"
     left = here[0] + 9 if threads <= 640 else here[0] - 9 - text_width(note)
-    level = here[1] + (14 if config.occupancy > 0.2 else -14)
+    level = place(threads, 0)[1] - 12 if config.occupancy > 0.3 else here[1] - 24
     picture.labels([(left, level, note)], "text", bold=True)
     return picture.finish(186, [Key("line", "value-bold", "this kernel"), Key("dot", "write", "this launch")])
 
 
 def schedules_picture(element: str, answers: Sequence[float], expected: float | None) -> Picture:
     values = np.array(answers)
-    picture = Picture("schedules", f"{element} under {len(values)} legal orders of the same threads.")
+    picture = Picture("schedules", f"`{element}` under {len(values)} legal orders of the same threads.")
     x = Scale("schedule", -0.6, len(values) - 0.4, [(n, str(n)) for n in range(len(values))])
     limits = _limits(values, np.array([] if expected is None else [expected]))
     place = draw_axes(picture, (0, 0, WIDTH, 190), x, scale(words.clip(element, 60), *limits, margin=0.2))
@@ -164,7 +164,7 @@ def schedules_picture(element: str, answers: Sequence[float], expected: float | 
 
 
 def sweep_picture(name: str, sweep: Sweep) -> Picture:
-    picture = Picture("sweep", f"The verdict for each value of {name}.")
+    picture = Picture("sweep", f"The verdict for each value of `{name}`.")
     values = [trial.value for trial in sweep.trials]
     groups = [
         (Key("box", "error", "fails"), [t.value for t in sweep.trials if t.failed]),

@@ -65,7 +65,7 @@ def race_picture(
     for side, level in zip(sides, (_UPPER, _LOWER), strict=True):
         _draw_side(picture, side, memory, item, level, geometry, line_name)
     picture.caption = (
-        f"Threads against {element.array}, from this launch. Nothing orders the two bold accesses."
+        f"Threads against `{element.array}`, from this launch. Nothing orders the two bold accesses."
     )
     keys = [
         Key("line", f"{colour}-bold" if colour == "write" else "read-dash", meaning)
@@ -73,7 +73,7 @@ def race_picture(
     ]
     keys.append(Key("box", "error-box", "the element that they race on"))
     if others:
-        keys.append(Key("box", "error-line", "also touched from both sides"))
+        keys.append(Key("box", "error-ghost", "also touched from both sides"))
     if any(len(side.pairs) > 1 for side in sides):
         keys.append(Key("line", f"{sides[0].colour}-ghost", "the other threads"))
     return picture.finish(_LOWER + 34, keys)
@@ -98,7 +98,9 @@ def _neighbours(touch: Touch, timeline: Timeline | None, item: int, window: rang
         elements = access.elements + (item - own)
         near = np.flatnonzero((elements >= window.start) & (elements < window.stop))
         pairs |= set(zip(access.threads[near].tolist(), elements[near].tolist(), strict=True))
-    closest = sorted({thread for thread, _ in pairs}, key=lambda thread: abs(thread - rank))[:_SLOTS]
+    closest = sorted(
+        sorted({thread for thread, _ in pairs}), key=lambda thread: abs(thread // _SLOTS - rank // _SLOTS)
+    )[:_SLOTS]
     return sorted(
         sorted((p for p in pairs if p[0] in closest), key=lambda p: p != (rank, item))[:_MOST_PAIRS]
     )
@@ -117,7 +119,7 @@ def _draw_memory(picture: Picture, memory: Grid, element: Element, item: int, ot
 
     cells = memory.items().ravel().tolist()
     picture.boxes("cell", (box(cell) for cell in cells if cell != item), 3)
-    picture.boxes("error-line", map(box, sorted(others)), 3)
+    picture.boxes("error-ghost", map(box, sorted(others)), 3)
     picture.boxes("error-box", [box(item)], 3)
     picture.boxes("error-bold", [box(item)], 3)
     size = min(10.5, (_PITCH - 6) / (0.61 * len(label(cells[-1])[2])))
