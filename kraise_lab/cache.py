@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import numbers
 import os
 import re
 import struct
@@ -20,6 +21,8 @@ from pathlib import Path
 from typing import Generic, TypeAlias, TypeVar
 
 import platformdirs
+
+from kraise_lab.errors import KraiseError
 
 KeyPart: TypeAlias = "str | bytes | int | float | Sequence[KeyPart] | None"
 
@@ -51,8 +54,10 @@ counts = Counts()
 
 def configure(folder: str | os.PathLike[str] | None = None, max_bytes: int | None = None) -> None:
     """Moves the cache or changes its bound, for this process. A bound of 0 stores nothing."""
+    if not isinstance(folder, str | os.PathLike | None) or not isinstance(max_bytes, numbers.Real | None):
+        raise KraiseError("cache.configure takes the name of a folder, and a number of bytes")
     if folder is not None:
-        _settings.folder = Path(folder).absolute()
+        _settings.folder = Path(os.path.expanduser(folder)).absolute()
     if max_bytes is not None:
         _settings.max_bytes = max_bytes
 

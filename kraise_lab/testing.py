@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kraise_lab.errors import LaunchError
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.runtime.sweep import compare_results
+from kraise_lab.runtime.wording import kind_of
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
@@ -27,7 +28,7 @@ def assert_clean(
     __tracebackhide__ = True
     if not isinstance(launch, Launch):
         raise LaunchError(
-            f"assert_clean takes a launch, and got a {type(launch).__name__}\n"
+            f"assert_clean takes a launch, and got {kind_of(launch)}\n"
             "help: write assert_clean(kernel[blocks, threads], *args)"
         )
     report = launch.check(*args, budget=budget)

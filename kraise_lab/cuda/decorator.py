@@ -14,6 +14,7 @@ from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.language import Signature, parse_signature
 from kraise_lab.runtime import gpu
 from kraise_lab.runtime.kernel import Kernel
+from kraise_lab.runtime.wording import kind_of
 
 # Device functions are always inlined, code is always optimised, and the cache is always on.
 _ALWAYS = ("inline", "forceinline", "opt", "cache", "lto", "nopython", "boundscheck")
@@ -58,12 +59,17 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 def _decorate(
     given: object, signatures: tuple[Signature, ...], device: bool, options: gpu.Options
 ) -> Kernel | DeviceFunction:
-    function = getattr(given, "py_func", given)
-    if not isinstance(function, FunctionType):
-        raise CompileError(f"cuda.jit takes a function, and got a {type(given).__name__}")
+    function = function_of(given, "cuda.jit")
     if device:
         return DeviceFunction(function, signatures)
     return Kernel(function, signatures=signatures, options=options)
+
+
+def function_of(given: object, taker: str) -> FunctionType:
+    function = getattr(given, "py_func", given)
+    if not isinstance(function, FunctionType):
+        raise CompileError(f"{taker} takes a function, and got {kind_of(given)}")
+    return function
 
 
 def from_numba(dispatcher: Any) -> Kernel | None:

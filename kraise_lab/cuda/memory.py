@@ -14,7 +14,7 @@ import numpy as np
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
 from kraise_lab.runtime import gpu
-from kraise_lab.runtime.arguments import check_dtype
+from kraise_lab.runtime.arguments import check_dtype, native_order
 from kraise_lab.runtime.arrays import DeviceArray, host_zeros, memory_of, order_of
 
 
@@ -100,9 +100,7 @@ def _layout(
     if min(sizes, default=0) < 0:
         raise LaunchError(f"the shape {sizes} has a negative size")
     try:
-        element: DType = (
-            np.dtype(dtype).newbyteorder("=") if not np.dtype(dtype).isnative else np.dtype(dtype)
-        )
+        element = native_order(np.dtype(dtype))
     except (TypeError, ValueError):
         raise LaunchError(f"{dtype!r} is not a dtype\nhelp: write one such as np.float32") from None
     check_dtype("array", element)

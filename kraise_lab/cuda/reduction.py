@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.cuda.decorator import jit
+from kraise_lab.cuda.decorator import DeviceFunction, function_of, jit
 from kraise_lab.cuda.memory import device_array, to_device
 from kraise_lab.errors import LaunchError
 from kraise_lab.language import block_reduce
 from kraise_lab.language import device as cuda
 from kraise_lab.runtime.kernel import Kernel
+from kraise_lab.runtime.scalars import NUMBER_DTYPES
+from kraise_lab.runtime.settings import natural
+from kraise_lab.runtime.wording import kind_of
 
 _BLOCK = 256
 
@@ -20,7 +23,7 @@ class Reduce:
     """Combines the elements of a 1-D array with an associative function of two arguments."""
 
     def __init__(self, functor: Any) -> None:
-        combine = jit(functor, device=True)
+        combine = DeviceFunction(function_of(functor, "cuda.reduce"))
 
         def reduce_blocks(partials: Any, values: Any) -> None:
             total = block_reduce(values[cuda.grid(1)], combine)
@@ -42,7 +45,11 @@ class Reduce:
             raise LaunchError(
                 f"cuda.reduce takes a 1-D array, and got {values.ndim}-D\nhelp: pass arr.ravel()"
             )
-        values, first = values[:size], np.asarray(init).astype(values.dtype)[()]
+        if size is not None:
+            values = values[: natural("the size", size)]
+        if np.ndim(init) or np.asarray(init).dtype not in NUMBER_DTYPES:
+            raise LaunchError(f"`init` must be a number, and is {kind_of(init)}")
+        first = np.asarray(init).astype(values.dtype)[()]
         if not values.size:
             if res is None:
                 return first

@@ -15,6 +15,7 @@ from kraise_lab.language.signatures import is_from_numba
 from kraise_lab.loading.modules import Module, PathLike, checked_defines, compile_module, load_source
 from kraise_lab.loading.text import decode, detect_language, language_named, read_source
 from kraise_lab.runtime.kernel import Kernel
+from kraise_lab.runtime.wording import kind_of
 
 __all__ = ["Module", "compile", "compile_module", "detect_language", "load", "load_source", "read_source"]
 
@@ -54,14 +55,14 @@ def load(
 ) -> Kernel:
     """A kernel from a ``.py`` or ``.cu`` file."""
     if not isinstance(path, str | os.PathLike):
-        raise CompileError(f"kl.load takes the name of a file, and got a {type(path).__name__}")
+        raise CompileError(f"kl.load takes the name of a file, and got {kind_of(path)}")
     source = read_source(Path(os.path.expanduser(path)), lang)
     return load_source(source, defines, include_dirs).kernel(_checked(name))
 
 
 def _checked(name: object) -> str | None:
     if name is not None and not isinstance(name, str):
-        raise CompileError(f"a kernel's name is a string, and this is a {type(name).__name__}")
+        raise CompileError(f"a kernel's name is a string, and this is {kind_of(name)}")
     return name
 
 
@@ -80,4 +81,4 @@ def _from_object(source: Any, lang: str | None, defines: dict[str, object]) -> K
 
 
 def _described(source: object) -> str:
-    return "a device function" if hasattr(source, "py_func") else f"a {type(source).__name__}"
+    return "a device function" if hasattr(source, "py_func") else kind_of(source)

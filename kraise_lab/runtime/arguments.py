@@ -6,6 +6,7 @@ a Python or NumPy scalar, or None.
 
 from __future__ import annotations
 
+import numbers
 import operator
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType, layout_of
 from kraise_lab.runtime import gpu, scalars
 from kraise_lab.runtime.arrays import DeviceArray
+from kraise_lab.runtime.wording import kind_of
 
 Item: TypeAlias = Any
 
@@ -73,12 +75,12 @@ def accept(name: str, value: Any) -> Item:
             )
         return np.asarray(value)
     try:
-        array = gpu.view_of(value) or _host_array(value)
+        array = None if isinstance(value, type) else gpu.view_of(value) or _host_array(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise LaunchError(f"argument `{name}` does not share its memory: {error}") from None
     if array is None:
         raise LaunchError(
-            f"argument `{name}` is a {type(value).__name__}, and a kernel takes arrays, numbers and "
+            f"argument `{name}` is {kind_of(value)}, and a kernel takes arrays, numbers and "
             f"tuples of numbers\nhelp: {_remedy(name, value)}"
         )
     return array
@@ -124,6 +126,10 @@ def _is_only_a_type(value: object) -> bool:
 def _remedy(name: str, value: object) -> str:
     if isinstance(value, list | range | set):
         return f"make an array first, as in {name} = np.array({name}, np.float32), and read results from it"
+    if isinstance(value, numbers.Number):
+        return f"pass float({name})"
+    if isinstance(value, type):
+        return "a kernel takes its types from its arrays; capture any other in a closure"
     if callable(value):
         return "call a device function by its name, or capture it in a closure"
     return "pass its numbers or arrays one by one"
@@ -189,9 +195,13 @@ def copies(args: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(copied)
 
 
+def native_order(dtype: DType) -> DType:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
 def check_dtype(name: str, dtype: DType) -> None:
     for _, leaf in scalars.leaves(dtype):
-        if leaf not in scalars.NUMBER_DTYPES and leaf.newbyteorder("=") not in scalars.NUMBER_DTYPES:
+        if native_order(leaf) not in scalars.NUMBER_DTYPES:
             conversion = ".view(np.int64)" if leaf.kind in "mM" else ".astype(np.float64)"
             raise LaunchError(
                 f"argument `{name}` has the dtype {dtype}, which a GPU does not compute with\n"

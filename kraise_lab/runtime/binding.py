@@ -15,7 +15,7 @@ from kraise_lab.ir import ArgumentType, Array, ArrayParam, ArrayType, DType, Pro
 from kraise_lab.ir.flow import written_params
 from kraise_lab.language import ArraySpec, Signature
 from kraise_lab.runtime import gpu, scalars
-from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, on_host
+from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host
 from kraise_lab.runtime.arrays import stand_in
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ class Binding:
 
 def _type_of(item: Item) -> ArgumentType:
     if isinstance(item, ARRAYS):
-        return ArrayType(item.dtype if item.dtype.isnative else item.dtype.newbyteorder("="), item.ndim)
+        return ArrayType(native_order(item.dtype), item.ndim)
     return scalars.scalar_type(item)
 
 

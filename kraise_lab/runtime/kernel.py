@@ -113,7 +113,9 @@ class Kernel:
 
     def forall(self, ntasks: Any, tpb: Any = 0, stream: Any = 0, sharedmem: int = 0) -> Launch:
         """As in Numba: enough whole blocks for the tasks, so the kernel needs its guard."""
-        settings = parse_settings(None, tpb or None, ntasks, sharedmem, "auto", whole_blocks=True)
+        settings = parse_settings(
+            None, None if type(tpb) is int and not tpb else tpb, ntasks, sharedmem, "auto", whole_blocks=True
+        )
         return self.configured(settings, True, stream)
 
     def configured(self, settings: Settings, check: bool, stream: Any) -> Launch:
@@ -192,6 +194,7 @@ class Kernel:
             args = cast("CppDefinition", self.definition).flatten(args)
         if len(args) == len(names) and not keywords:
             return args
+        self.refresh()  # A kernel with *args is refused for that, and not for its number of arguments.
         defaults = (self.py_func and self.py_func.__defaults__) or ()
         named = dict(zip(reversed(names), reversed(defaults), strict=False)) | dict(keywords or {})
         heading = f"{self.name}({', '.join(names)})"
@@ -215,6 +218,10 @@ class Kernel:
                 f"the block has {geometry.threads_per_block} threads, and {self.name}'s launch bounds "
                 f"limit it to {bounds[0]}"
             )
+
+    def __deepcopy__(self, memo: object) -> Kernel:
+        """As for a function, so that a model that holds a kernel can be copied."""
+        return self
 
     def specialize(self, *args: Any) -> Kernel:
         """Numba's way to skip dispatch. Here a repeated launch is looked up already."""

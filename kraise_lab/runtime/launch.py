@@ -14,7 +14,7 @@ from kraise_lab.ir import Dim3, Geometry, Listing, Program
 from kraise_lab.runtime import checking, executor, gpu, stages, targets
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding
-from kraise_lab.runtime.settings import Settings, parse_settings
+from kraise_lab.runtime.settings import Settings, natural, parse_settings
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
@@ -86,6 +86,8 @@ class Launch:
         """A launch that differs in these keywords of ``Kernel.launch``."""
         check, stream = changes.pop("check", self.checks), changes.pop("stream", self.stream)
         fields = self.settings._asdict()
+        for name in changes.keys() - fields.keys():
+            raise LaunchError(f"a launch has no setting called `{name}`")
         for given, displaced in (("grid", "ndrange"), ("ndrange", "grid")):
             if changes.get(given) is not None:
                 fields[displaced] = None
@@ -127,11 +129,10 @@ class Launch:
 
     def code(self, stage: str, *args: Any, arch: str | None = None) -> str:
         """The text of "ir", "tensor", "stablehlo", "cuda", "llvm", "ptx" or "gcn". It needs no GPU."""
-        return (
-            self.raised(*args).stablehlo
-            if stage == "stablehlo"
-            else str(self.listing(stage, *args, arch=arch))
-        )
+        stages.check_stage(stage)
+        if stage == "stablehlo":
+            return self.raised(*args).stablehlo
+        return str(self.listing(stage, *args, arch=arch))
 
     def listing(self, stage: str, *args: Any, arch: str | None = None) -> Listing:
         """As ``code``, with the source line that each line came from."""
@@ -167,8 +168,7 @@ class Launch:
         """The final values of the arguments, and what was printed, from the reference interpreter."""
         from kraise_lab import simulate
 
-        if schedule is not None and not (isinstance(schedule, int | np.integer) and schedule >= 0):
-            raise LaunchError(f"the schedule is {schedule!r}, and must be a seed: an integer from 0 up")
+        schedule = None if schedule is None else natural("the schedule's seed", schedule)
         args = self.kernel.positional(args)
         binding, geometry, items = self._bind(args)
         outcome = simulate.run(binding.program, geometry, binding.host_values(items), schedule=schedule)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import inspect
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,7 @@ from kraise_lab.runtime.arrays import DeviceArray, host_zeros
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.executor import fingerprint
 from kraise_lab.runtime.integers import Integers
-from kraise_lab.runtime.settings import Settings
+from kraise_lab.runtime.settings import Settings, natural
 
 if TYPE_CHECKING:
     from kraise_lab.runtime.kernel import Kernel
@@ -35,7 +34,7 @@ def pure_function(
     max_trips: int | None,
 ) -> Callable[..., Any]:
     wanted = _output_positions(kernel, outputs)
-    bound = _trip_bound(max_trips)
+    bound = None if max_trips is None else natural("max_trips", max_trips)
     native = settings.backend == "cuda"
     if native:
         targets.require_gpu()
@@ -84,14 +83,6 @@ def _output_positions(kernel: Kernel, outputs: object) -> tuple[int, ...] | None
     return tuple(map(kernel.parameter_names.index, names))
 
 
-def _trip_bound(max_trips: Any) -> int | None:
-    if max_trips is None:
-        return None
-    if isinstance(max_trips, bool) or not isinstance(max_trips, int | np.integer) or max_trips < 0:
-        raise LaunchError(f"max_trips is {max_trips!r}, and must be an integer from 0 up")
-    return operator.index(max_trips)
-
-
 def _canonical(name: str, value: Any) -> Any:
     """Arrays take the dtypes that ``jax.jit`` would give them, so that jit changes nothing."""
     if is_jax(value) or (isinstance(value, tuple) and any(map(is_tracer, _flat(value)))):
@@ -101,7 +92,7 @@ def _canonical(name: str, value: Any) -> Any:
         item = on_host([item])[0]
     if not isinstance(item, np.ndarray | np.inexact):
         return item
-    if item.dtype.kind in "OSUMm" or item.dtype.fields is not None:
+    if item.dtype.kind in "OSUTMm" or item.dtype.fields is not None:
         raise LaunchError(
             f"argument `{name}` has the dtype {item.dtype}, which JAX's arrays cannot have\n"
             "help: pass an array of plain numbers"

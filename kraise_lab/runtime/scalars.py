@@ -12,6 +12,7 @@ import numpy as np
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import DType, ScalarType, Type
 from kraise_lab.language import WEAK_FLOAT
+from kraise_lab.runtime.wording import kind_of
 
 NUMBER_DTYPES = frozenset(
     [*(type.dtype for type in Type if type is not Type.REF), np.dtype(np.complex64), np.dtype(np.complex128)]
@@ -62,7 +63,7 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
             dtypes.append(WEAK_FLOAT if type(number) is float else scalar_type(number).dtype)
         else:
             raise LaunchError(
-                f"argument `{name}` is a tuple that holds a {type(item).__name__}, and a tuple may hold only "
+                f"argument `{name}` is a tuple that holds {kind_of(item)}, and a tuple may hold only "
                 "numbers\nhelp: pass each array as an argument of its own"
             )
     names = getattr(items, "_fields", None) or [f"f{number}" for number in range(len(items))]
@@ -97,7 +98,7 @@ def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
         return make
     if given.kind == "c" and wanted.kind != "c":
         raise LaunchError(
-            f"argument `{name}` is complex, and the parameter is a {wanted}\nhelp: pass {name}.real"
+            f"argument `{name}` is complex, and the parameter's type is {wanted}\nhelp: pass {name}.real"
         )
     if wanted.kind in "biu":
         if given.kind not in "biu":

@@ -10,6 +10,7 @@ import numpy as np
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Dim3, Geometry
 from kraise_lab.native.gpus import check_geometry
+from kraise_lab.runtime.wording import kind_of
 
 Backend: TypeAlias = Literal["auto", "xla", "cuda"]
 BACKENDS: tuple[Backend, ...] = ("auto", "xla", "cuda")
@@ -52,7 +53,7 @@ def parse_settings(
         None if grid is None else _dimensions("grid", grid),
         None if block is None else _dimensions("block", block),
         None if ndrange is None else _dimensions("ndrange", ndrange),
-        _integer("the size of dynamic shared memory", shared_bytes),
+        integer("the size of dynamic shared memory", shared_bytes),
         backend,
         whole_blocks,
     )
@@ -68,30 +69,39 @@ def check_limits(settings: Settings) -> None:
 
 
 def _dimensions(what: str, given: object) -> Dim3:
-    if type(given) is int:
+    if type(given) is int and given.bit_length() <= 64:
         return given, 1, 1
     if isinstance(given, np.ndarray):
         given = given.tolist()
     sizes = given if isinstance(given, tuple | list) else [given]
     if not 1 <= len(sizes) <= 3:
         raise LaunchError(f"the {what} has {len(sizes)} dimensions, and must have one, two or three")
-    x, y, z = *(_integer(f"the {what}'s size", size) for size in sizes), *[1] * (3 - len(sizes))
+    x, y, z = *(integer(f"the {what}'s size", size) for size in sizes), *[1] * (3 - len(sizes))
     return x, y, z
 
 
-def _integer(what: str, given: Any) -> int:
-    if type(given) is int:
+def integer(what: str, given: Any) -> int:
+    if type(given) is int and given.bit_length() <= 64:
         return given
     if isinstance(given, float | np.floating):
         raise LaunchError(
             f"{what} is the float {given}, and must be an integer\n"
             "help: divide with // or round with math.ceil, as in (n + threads - 1) // threads"
         )
-    if not isinstance(given, bool | np.bool):
-        try:
-            return operator.index(given)
-        except TypeError:
-            pass
-    traced = "Tracer" in type(given).__name__
-    hint = "\nhelp: JAX is tracing it; compute it from shapes, or name it in static_argnums" * traced
-    raise LaunchError(f"{what} must be an integer, and is a {type(given).__name__}{hint}")
+    try:
+        number = None if isinstance(given, bool | np.bool) else operator.index(given)
+    except TypeError:
+        number = None
+    if number is None:
+        traced = "Tracer" in type(given).__name__
+        hint = "\nhelp: JAX is tracing it; compute it from shapes, or name it in static_argnums" * traced
+        raise LaunchError(f"{what} must be an integer, and is {kind_of(given)}{hint}")
+    if number.bit_length() > 64:
+        raise LaunchError(f"{what} is an integer of {number.bit_length()} bits, and the limit is 64")
+    return number
+
+
+def natural(what: str, given: Any) -> int:
+    if (number := integer(what, given)) < 0:
+        raise LaunchError(f"{what} is {number}, and must not be negative")
+    return number

@@ -14,6 +14,7 @@ from kraise_lab.runtime.arguments import Item, Shaped
 from kraise_lab.runtime.arrays import host_zeros
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.settings import Settings
+from kraise_lab.runtime.wording import kind_of
 
 if TYPE_CHECKING:
     from kraise_lab.runtime.kernel import Kernel
@@ -24,7 +25,7 @@ STAGES = ("ir", "tensor", "stablehlo", "cuda", "llvm", "ptx", "gcn")
 
 def check_stage(stage: object) -> None:
     if not isinstance(stage, str) or stage not in STAGES:
-        what = repr(stage) if isinstance(stage, str) else f"a {type(stage).__name__}"
+        what = repr(stage) if isinstance(stage, str) else kind_of(stage)
         raise LaunchError(f"the stage comes first, and must be one of {', '.join(STAGES)}, not {what}")
 
 

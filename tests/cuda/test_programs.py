@@ -127,6 +127,8 @@ def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device(any_machi
         (lambda: cuda.jit("void(floaty[:])"), "not a signature"),
         (lambda: cuda.jit("void(float32[:])")(halve), "one type for each parameter"),
         (lambda: cuda.jit(device=True)(halve)[1, 1], "cannot be launched"),
+        (lambda: cuda.reduce("sum"), "takes a function"),
+        (lambda: cuda.random.create_xoroshiro128p_states(-1, 0), "negative"),
         (lambda: cuda.grid(1), "only inside a kernel"),
         (lambda: cuda.reduce(lambda a, b: a)(np.ones((2, 2))), "1-D"),
     ],

@@ -43,7 +43,7 @@ def test_a_name_chooses_among_kernels():
         (lambda: kl.compile(TWO, lang="rust"), "no language called 'rust'"),
         (lambda: kl.compile(TWO, defines=["N=1"]), "must map names"),
         (lambda: kl.compile("sum.cu"), r"kl\.load\('sum\.cu'\)"),
-        (lambda: kl.compile(None), "NoneType"),
+        (lambda: kl.compile(None), "got None"),
         (lambda: kl.compile(len), "builtin"),
         (lambda: kl.load("absent.cu"), "cannot read absent.cu"),
         (lambda: kl.load("."), "cannot read"),

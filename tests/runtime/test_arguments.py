@@ -153,6 +153,8 @@ def test_what_cannot_be_written_points_to_as_jax(y):
         (None, "`x` is None"),
         (10**30, "100 bits"),
         (np.array(["a"]), "dtype <U1"),
+        (np.array(["a"], np.dtypes.StringDType()), "dtype StringDType"),
+        (np.float32, "a class"),
         (np.array([None]), "dtype object"),
         (np.zeros(2, "M8[s]"), r"x\.view\(np\.int64\)"),
         (np.ma.zeros(2), "mask"),
