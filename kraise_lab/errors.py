@@ -41,6 +41,8 @@ class Span:
     function: str = ""
     caller: Span | None = None
     """The call that was inlined to reach this place."""
+    unrolled: tuple[tuple[int, int, tuple[tuple[str, int], ...]], ...] = field(default=(), compare=False)
+    """For each unrolled loop around it in this function: its line, the trip (from 1) and its integers."""
 
     def chain(self) -> Iterator[Span]:
         """This place and the calls that led to it, innermost first, without our own sources."""

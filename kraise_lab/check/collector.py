@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from kraise_lab.errors import Span
-from kraise_lab.ir import Buffer, Op, Space, ops
-from kraise_lab.simulate import Access, Batch, Observer, Stop, faults
+from kraise_lab.ir import Array, Buffer, Op, Space, ops
+from kraise_lab.simulate import Access, Batch, Observer, Stop, Visit, faults
 from kraise_lab.simulate.threads import trips_of
 
 _RUNAWAY = 10_000
@@ -17,17 +17,24 @@ _REMEMBERED_STORES = 48
 
 
 @dataclass
+class EarlyStore:
+    """A store to shared memory while some of it was unwritten: evidence of who should have written the rest."""
+
+    access: Access
+    alive: Array | None = None
+    """The lanes that had not ended by the next barrier."""
+
+
+@dataclass
 class Cause:
     kind: str
     fault: faults.Fault
     time: int
     count: int = 0
-    others: dict[Hashable, Op] = field(default_factory=dict)
-    """One operation for each further line at which it shows."""
-    stores: tuple[Access, ...] = ()
+    blamed: dict[Op, None] = field(default_factory=dict)
+    """The operations at which it shows, in order."""
+    stores: tuple[EarlyStore, ...] = ()
     """For an unwritten element of shared memory, the early stores to its array."""
-    living: frozenset[int] = frozenset()
-    """And the ranks of its block that had not ended."""
 
 
 def line_of(span: Span) -> Hashable:
@@ -38,7 +45,7 @@ class Collector(Observer):
     def __init__(self, now: Callable[[], int]) -> None:
         self.causes: dict[Hashable, Cause] = {}
         self._now = now
-        self._stores: dict[Batch, dict[Buffer, list[Access]]] = {}
+        self._stores: dict[Batch, dict[Buffer, list[EarlyStore]]] = {}
         self._strays: Counter[Op] = Counter()
 
     def watches(self, buffer: Buffer) -> bool:
@@ -55,28 +62,28 @@ class Collector(Observer):
         if access.values and access.memory.origins is not None:
             stores = self._stores[access.threads.batch].setdefault(access.buffer, [])
             if len(stores) < _REMEMBERED_STORES:
-                stores.append(access)
+                stores.append(EarlyStore(access))
+
+    def barrier(self, visit: Visit, slots: Array) -> None:
+        batch = visit.threads.batch
+        recent = [store for stores in self._stores[batch].values() for store in stores if store.alive is None]
+        alive = batch.alive.copy() if recent else None
+        for store in recent:
+            store.alive = alive
 
     def fault(self, fault: faults.Fault) -> None:
         kind, identity, op = _classify(fault)
         cause = self.causes.get((kind, identity))
         if cause is None:
             cause = self.causes[kind, identity] = Cause(kind, fault, self._now())
-            if isinstance(fault, faults.UndefinedFault) and fault.origin.unwritten is not None:
-                self._gather_evidence(cause, fault)
+            if isinstance(fault, faults.UndefinedFault) and fault.origin.buffer:
+                cause.stores = tuple(self._stores[fault.threads.batch].get(fault.origin.buffer, ()))
         cause.count += fault.blocks if isinstance(fault, faults.BarrierFault) else len(fault.threads)
-        cause.others.setdefault(line_of(op.span), op)
+        cause.blamed[op] = None
         if kind == "out-of-bounds":
             self._strays[op] += 1
             if self._strays[op] > _RUNAWAY:
                 raise Stop("a loop ran far past the end of an array")
-
-    def _gather_evidence(self, cause: Cause, fault: faults.UndefinedFault) -> None:
-        threads, buffer = fault.origin.threads, fault.origin.buffer
-        assert buffer is not None
-        cause.stores = tuple(self._stores[threads.batch].get(buffer, ()))
-        alive = threads.batch.per_block(threads.batch.alive)[threads.slots[fault.position]]
-        cause.living = frozenset(alive.nonzero()[0].tolist())
 
 
 def _classify(fault: faults.Fault) -> tuple[str, Hashable, Op]:

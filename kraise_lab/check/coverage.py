@@ -7,6 +7,7 @@ array in which they would write what is missing is reported.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,7 +69,8 @@ def shortfalls(
     has_input = any(isinstance(op, ops.Load) for b in machine.arrays for op in machine.code.accesses[b])
     for axis, geometry, block in _larger_launches(machine) if stored else ():
         trial = _Trial(stored)
-        Machine(machine.program, geometry, args).run([trial], _TRIAL_BUDGET, [block])
+        with closing(Machine(machine.program, geometry, args, prints=False)) as larger:
+            larger.run([trial], _TRIAL_BUDGET, [block])
         for buffer, op in trial.filling.items() if trial.reads_input or not has_input else ():
             flags = written[buffer]
             first = tuple(map(int, np.unravel_index(flags.argmin(), flags.shape)))

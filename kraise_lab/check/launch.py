@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 from kraise_lab.check.collector import Cause, Collector
@@ -10,7 +11,7 @@ from kraise_lab.check.coverage import shortfalls
 from kraise_lab.check.dependence import Dependence, Node
 from kraise_lab.check.explain import explain
 from kraise_lab.check.races import Race, RaceDetector
-from kraise_lab.check.report import Report, Scope
+from kraise_lab.check.report import ERROR_KINDS, Report, Scope
 from kraise_lab.check.sampling import blocks_are_independent, sample_blocks
 from kraise_lab.ir import ArrayParam, Geometry, Program, ops
 from kraise_lab.simulate import faults
@@ -39,35 +40,33 @@ def check_launch(
     of the argument, that nothing has written. ``unknown`` are the positions of arguments whose contents
     were made up: only findings that do not depend on them are kept.
     """
-    machine = Machine(program, geometry, args, undefined, schedule)
-    machine.print_room = 0
-    detector = RaceDetector(machine)
-    collector = Collector(lambda: detector.time)
     blocks = None
     if sample:
         budget = SHORT_BUDGET if budget is None else budget
-        if geometry.blocks * geometry.threads_per_block > FIRST_RAMPED_THREADS and blocks_are_independent(
-            program
-        ):
-            blocks = sample_blocks(geometry)
-    stopped = machine.run([detector, collector], budget, blocks, batch_threads, progress, ramp=sample)
-    if not stopped and machine.blocks_done < geometry.blocks:
-        stopped = "a large launch is only sampled before it runs"
-    if not stopped and detector.inexact:
-        stopped = "too many accesses were ordered by fences to compare them all"
+        large = geometry.blocks * geometry.threads_per_block > FIRST_RAMPED_THREADS
+        blocks = sample_blocks(geometry) if large and blocks_are_independent(program) else None
+    sampled = blocks is not None and len(blocks) < geometry.blocks
 
-    causes, races = list(collector.causes.values()), detector.found()
-    data = Dependence(machine.code, program.body, machine.entered, machine.arrays)
-    scope: Scope = "partial" if stopped else _scope(machine, data, causes, races)
-    missing = []
-    if unknown:
-        made_up = Dependence(machine.code, program.body, _all_regions(machine), _contents(program, unknown))
-        causes = [cause for cause in causes if not _cause_depends(cause, made_up, machine)]
-        races = [race for race in races if not _race_depends(race, made_up, machine)]
-    elif not stopped and not machine.scheduler.endless:
-        missing = shortfalls(machine, args, detector, data)
-    findings = explain(machine, causes, races, missing)
-    return Report(program.name, findings, scope, machine.blocks_done, geometry.blocks, stopped)
+    with closing(Machine(program, geometry, args, undefined, schedule, prints=False)) as machine:
+        detector = RaceDetector(machine)
+        collector = Collector(lambda: detector.time)
+        stopped = machine.run([detector, collector], budget, blocks, batch_threads, progress, ramp=sample)
+        causes, races = list(collector.causes.values()), detector.found()
+        if sampled:
+            stopped = stopped or "a large launch is only sampled before it runs"
+            # What a loop waits for in vain might have come from a block that was left out.
+            causes = [cause for cause in causes if not getattr(cause.fault, "awaited", ())]
+        if detector.inexact:
+            stopped = stopped or "too many accesses were ordered by fences to compare them all"
+
+        data = Dependence(machine.code, program.body, machine.entered, machine.arrays)
+        scope: Scope = "partial" if stopped else _scope(machine, data, causes, races)
+        faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
+        missing = [] if stopped or faulty or unknown else shortfalls(machine, args, detector, data)
+        if unknown:
+            causes, races = _regardless_of(unknown, machine, causes, races)
+        findings = explain(machine, causes, races, missing)
+        return Report(program.name, findings, scope, machine.blocks_done, geometry.blocks, stopped)
 
 
 def _scope(machine: Machine, data: Dependence, causes: Sequence[Cause], races: Sequence[Race]) -> Scope:
@@ -80,15 +79,19 @@ def _scope(machine: Machine, data: Dependence, causes: Sequence[Cause], races: S
     return "this-input" if depends else "any-input"
 
 
-def _all_regions(machine: Machine) -> set[Any]:
-    return {region for op in machine.code.ops for region in op.regions}
-
-
-def _contents(program: Program, positions: Collection[int]) -> list[Node]:
-    params = [program.params[position] for position in positions]
-    return [
-        n for p in params for n in ([p.buffer] if isinstance(p, ArrayParam) else [v for _, v in p.fields])
-    ]
+def _regardless_of(
+    positions: Collection[int], machine: Machine, causes: Sequence[Cause], races: Sequence[Race]
+) -> tuple[list[Cause], list[Race]]:
+    """What would be found whatever these arguments held."""
+    contents: list[Node] = []
+    for param in (machine.program.params[position] for position in positions):
+        contents += [param.buffer] if isinstance(param, ArrayParam) else [value for _, value in param.fields]
+    regions = {region for op in machine.code.ops for region in op.regions}
+    made_up = Dependence(machine.code, machine.program.body, regions, contents)
+    return (
+        [cause for cause in causes if not _cause_depends(cause, made_up, machine)],
+        [race for race in races if not _race_depends(race, made_up, machine)],
+    )
 
 
 def _cause_depends(cause: Cause, data: Dependence, machine: Machine) -> bool:

@@ -137,7 +137,10 @@ class Report:
         found = " and ".join(f"{len(g)} {noun}{'s' * (len(g) > 1)}" for g, noun in groups if g)
         if self.scope == "partial":
             extent = f"{self.blocks_checked:,} of {self.blocks:,} blocks finished"
-            return f"{self.kernel}: partial check, {found or 'nothing found so far'} ({self.why_partial}; {extent})"
+            return (
+                f"{self.kernel}: partial check, {found or 'nothing found so far'} ({self.why_partial}; "
+                f"{extent})"
+            )
         if self.errors or not self.blocks:
             return f"{self.kernel}: {found or 'nothing found without a launch'}"
         holds = (

@@ -6,7 +6,6 @@ import numpy as np
 
 from kraise_lab.ir import Array, Geometry, Program, Space, ops
 from kraise_lab.simulate.code import code_of
-from kraise_lab.simulate.repeats import polls
 
 SAMPLED_THREADS = 1 << 17
 
@@ -14,13 +13,11 @@ SAMPLED_THREADS = 1 << 17
 def blocks_are_independent(program: Program) -> bool:
     """Whether no block can wait for another, or rightly read what another wrote."""
     code = code_of(program)
-    for op in code.ops:
-        if isinstance(op, ops.GridSync) or (isinstance(op, ops.Fence) and op.scope != "block"):
-            return False
-        looks = isinstance(op, ops.Access) and polls(op) and not code.used.isdisjoint(op.results)
-        if looks and any(buffer.space is Space.GLOBAL for buffer in code.targets[op]):  # type: ignore[index]
-            return False
-    return True
+    if any(buffer.space is Space.GLOBAL for op in code.polls for buffer in code.targets[op]):
+        return False
+    return not any(
+        isinstance(op, ops.GridSync) or (isinstance(op, ops.Fence) and op.scope != "block") for op in code.ops
+    )
 
 
 def sample_blocks(geometry: Geometry, threads: int = SAMPLED_THREADS) -> Array:
@@ -30,7 +27,7 @@ def sample_blocks(geometry: Geometry, threads: int = SAMPLED_THREADS) -> Array:
     # Multiples of the golden ratio spread evenly, however early the list is cut.
     spread = (np.arange(1, wanted // 2) * 0.6180339887498949 % 1 * total).astype(np.int64)
     seeds = np.concatenate([[0, total - 1, x - 1, total - x], spread])
-    steps = np.unique([0, 1, x, x * y])
+    steps = np.array(sorted({0, 1, x, x * y}))
     candidates = np.where(
         (seeds > total // 2)[:, None], seeds[:, None] - steps, seeds[:, None] + steps
     ).ravel()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,16 +43,18 @@ def run(
     ``schedule`` seeds the order of threads, ``blocks`` are the linear numbers of the only ones to run, and
     ``undefined`` flags the elements of arguments, by position, that nothing has written.
     """
-    machine = Machine(program, geometry, args, undefined, schedule)
-    stopped = machine.run(observers, budget, blocks, batch_threads)
-    values = [
-        _final(machine, param) if isinstance(param, ArrayParam) else arg
-        for param, arg in zip(program.params, args, strict=True)
-    ]
-    printed = "".join(machine.printed)
-    if machine.print_room <= 0:
-        printed += f"\n[output stops after {MAX_PRINTED:,} characters]\n"
-    return Outcome(tuple(values), printed, stopped or "the kernel never ends" * machine.scheduler.endless)
+    with closing(Machine(program, geometry, args, undefined, schedule)) as machine:
+        stopped = machine.run(observers, budget, blocks, batch_threads)
+        if not stopped and machine.scheduler.endless:
+            stopped = "the kernel never ends"
+        values = [
+            _final(machine, param) if isinstance(param, ArrayParam) else arg
+            for param, arg in zip(program.params, args, strict=True)
+        ]
+        printed = "".join(machine.printed)
+        if machine.print_room <= 0:
+            printed += f"\n[output stops after {MAX_PRINTED:,} characters]\n"
+    return Outcome(tuple(values), printed, stopped)
 
 
 def _final(machine: Machine, param: ArrayParam) -> Array:

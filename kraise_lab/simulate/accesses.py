@@ -25,8 +25,8 @@ def instruction(op: ops.Access) -> Instruction:
     results = op.results
 
     def access(machine: Machine, group: Group) -> bool:
-        if machine.meetings.skipped:
-            machine.meetings.note_activity(group.threads)
+        if machine.meetings.skips:
+            machine.meetings.note_access(group.threads)
         targets = locate(machine, group, op)
         if len(targets) == 1 and targets[0].positions is None:
             group.values.update(zip(results, perform(machine, op, targets[0]), strict=True))

@@ -10,7 +10,7 @@ from kraise_lab.ir import Array, Space, Subscript, ops
 from kraise_lab.simulate.faults import AlignmentFault, IndexFault, RangeFault
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.memory import Place
-from kraise_lab.simulate.values import DEFINED, Tainted, at, spread
+from kraise_lab.simulate.values import DEFINED, Tainted, at, distinct, spread
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Machine
@@ -94,7 +94,7 @@ def _place(machine: Machine, group: Group, op: ops.Access) -> Place:
     ref = group.values[op.address.ref]
     if type(ref) is np.ndarray:
         if (ref != ref[0]).any():
-            raise _Split(*(ref == number for number in np.unique(ref)))
+            raise _Split(*(ref == number for number in distinct(ref)))
         ref = ref[0]
     if ref < 0:
         machine.fault(RangeFault(op, group.threads, None, np.zeros(1, np.int64), 0))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab.ir import Array, ops
-from kraise_lab.simulate.values import bits
+from kraise_lab.simulate.values import bits, run_starts
 
 _UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -54,14 +54,10 @@ def exchange(
     return old
 
 
-def _run_starts(index: Array) -> Array:
-    return np.concatenate([[True], index[1:] != index[:-1]]).nonzero()[0]
-
-
 def _update_in_turn(kind: ops.AtomicKind, memory: Array, index: Array, values: Array) -> Array:
     """``index`` is sorted. Loops over the elements or over the turns, whichever are fewer."""
     found = np.empty_like(values)
-    starts = _run_starts(index)
+    starts = run_starts(index)
     ends = np.append(starts[1:], len(index))
     if len(starts) <= (ends - starts).max():
         for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
@@ -98,7 +94,7 @@ def _compare_and_swap(memory: Array, index: Array, values: Array, compare: Array
         able = pending[(bits(current) == bits(compare[pending])) & changes[pending]]
         if not len(able):
             break
-        winners = able[_run_starts(index[able])]
+        winners = able[run_starts(index[able])]
         memory[index[winners]] = values[winners]
         previous = winners[np.maximum(winners.searchsorted(pending) - 1, 0)]
         pending = pending[(previous < pending) & (index[previous] == elements)]

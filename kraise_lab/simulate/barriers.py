@@ -41,18 +41,17 @@ class Barriers:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._waits: dict[Batch, list[_Wait]] = {}
-        self._exits_told: set[tuple[Op, int, int]] = set()
+        self._exits_told: dict[Batch, set[tuple[Op, int]]] = {}
 
     def waiting(self) -> list[Visit]:
         return [Visit(wait.op, wait.group.threads) for waits in self._waits.values() for wait in waits]
 
-    def forget(self) -> None:
-        self._waits.clear()
+    def end(self, batch: Batch) -> None:
+        self._waits.pop(batch, None)
+        self._exits_told.pop(batch, None)
 
     def arrive(self, op: ops.Barrier | ops.GridSync, group: Group) -> bool:
         """Whether the group has to wait."""
-        if self._machine.meetings.skipped:
-            self._machine.meetings.note_activity(group.threads)
         batch, lanes = group.threads.batch, group.threads.lanes
         everyone = len(lanes) == batch.living
         wait = _Wait(op, group, batch.living_per_block if everyone else batch.count(lanes))
@@ -124,11 +123,11 @@ class Barriers:
 
     def _check_exits(self, waits: Sequence[_Wait], counts: Array) -> None:
         batch = waits[0].group.threads.batch
-        key = (waits[0].op, batch.first, batch.living)
-        if key in self._exits_told or any(wait.moment != waits[0].moment for wait in waits):
+        key, told = (waits[0].op, batch.living), self._exits_told.setdefault(batch, set())
+        if key in told or any(wait.moment != waits[0].moment for wait in waits):
             return
         if self._report(waits, (counts > 0) & (batch.living_per_block < batch.population_per_block)):
-            self._exits_told.add(key)
+            told.add(key)
 
     def _report(self, waits: Sequence[_Wait], faulty: Array) -> bool:
         if not faulty.any():

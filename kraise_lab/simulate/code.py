@@ -53,6 +53,10 @@ class Code:
             for buffer in buffers:
                 self.accesses[buffer].append(access)
         self.address_operands = {op: _address_operands(op) for op in self.targets}
+        self.polls = {op for op in self.targets if polls(op) and not self.used.isdisjoint(op.results)}
+        """The atomics and volatile loads through which a thread can learn what others do."""
+        loops = [op for op in self.ops if isinstance(op, ops.Loop)] if self.polls else []
+        self.polling_loops = [loop for loop in loops if not self.polls.isdisjoint(Region([loop]).walk())]
         self.instructions: list[Instruction] = []
         self._stepping = stepping
         self._buffers = {buffer: number for number, buffer in enumerate(program.buffers)}
@@ -97,7 +101,7 @@ class Code:
         branch.end = len(self.instructions)
 
     def _loop(self, op: ops.Loop, last: bool) -> None:
-        loop = Repetition(op, last, self.polls(op))
+        loop = Repetition(op, last, op in self.polling_loops)
         self.instructions.append(loop.enter)
         loop.header = len(self.instructions)
         self._region(op.header, keep=True)
@@ -105,9 +109,6 @@ class Code:
         self._region(op.body)
         self.instructions.append(loop.repeat)
         loop.end = len(self.instructions)
-
-    def polls(self, loop: ops.Loop) -> bool:
-        return any(polls(op) and op.results[0] in self.used for op in Region([loop]).walk())
 
     def _instruction(self, op: Op) -> Instruction:
         match op:

@@ -105,7 +105,9 @@ class Repetition:
         self.last = last
         self.header = self.end = 0
         self._first_watched = 1 if polls else FIRST_WATCHED_TRIP
-        self._named = [(p.name, n) for n, p in enumerate(op.params) if p.name and p.type.is_integer]
+        tested = {value for inner in op.header.walk() for value in inner.operands}
+        named = [(p.name, n) for n, p in enumerate(op.params) if p.name and p.type.is_integer]
+        self._named = [(name, n) for name, n in named if op.params[n] in tested] or named
 
     def enter(self, machine: Machine, group: Group) -> None:
         machine.entered.add(self.op.header)

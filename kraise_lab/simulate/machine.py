@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,18 +22,19 @@ from kraise_lab.simulate.printing import MAX_PRINTED, format_line
 from kraise_lab.simulate.repeats import Relevance, relevance
 from kraise_lab.simulate.scheduler import Scheduler, Stop
 from kraise_lab.simulate.threads import LANE_BITS, Batch, Threads, rank_bits
-from kraise_lab.simulate.values import Tainted, at
+from kraise_lab.simulate.values import Tainted, at, distinct
 
 Instruction: TypeAlias = Callable[["Machine", Group], bool | None]
 """Returns true if the group has stopped: it has ended, or the scheduler now holds it or its parts."""
 Progress: TypeAlias = Callable[[int, int], None]
 
 DEFAULT_BUDGET = 120.0
-_BATCH_THREADS = 1 << 15
+_BATCH_THREADS = 1 << 16
 _SPINNING_BATCH_THREADS = 1 << 10
 """Each handover of a lock costs a trip of every thread that waits for it."""
 FIRST_RAMPED_THREADS = 1 << 12
 _BATCH_BYTES = 1 << 25
+_MAX_BLOCK_BYTES = 1 << 27
 _PROGRESS_INTERVAL = 0.2
 _SCHEDULED_GROUPS = 12
 
@@ -45,6 +47,7 @@ class Machine:
         args: Sequence[Any],
         undefined: Mapping[int, Any] | None = None,
         schedule: int | None = None,
+        prints: bool = True,
     ) -> None:
         self.program = program
         self.geometry = geometry
@@ -74,9 +77,13 @@ class Machine:
         self.entered: set[Region] = {program.body}
         self.blocks_done = 0
         self.printed: list[str] = []
-        self.print_room = MAX_PRINTED
+        self.print_room = MAX_PRINTED if prints else 0
         self._relevance: dict[ops.Loop, Relevance] = {}
         self._blocks_started = 0
+
+    def close(self) -> None:
+        """Its parts refer back to it, so its arrays would otherwise wait for the garbage collector."""
+        vars(self).clear()
 
     def run(
         self,
@@ -103,6 +110,11 @@ class Machine:
             )
         self._blocks = self.geometry.blocks if self._order is None else len(self._order)
         self._batch_threads = batch_threads or self._natural_batch_threads()
+        if self._bytes_per_lane() * (1 << rank_bits(self.geometry)) > _MAX_BLOCK_BYTES:
+            return (
+                f"one block's local arrays take more than the {_MAX_BLOCK_BYTES >> 20} MB that are simulated"
+            )
+        _keep_freed_memory()
         self._budget = DEFAULT_BUDGET if budget is None else budget
         self._progress = progress
         self._deadline = time.monotonic() + self._budget
@@ -117,6 +129,8 @@ class Machine:
                             break
         except Stop as stop:
             return str(stop)
+        except MemoryError:
+            return "there is not enough memory to simulate this launch"
         return ""
 
     def tick(self) -> None:
@@ -139,17 +153,19 @@ class Machine:
         """The linear number in the grid of the block that started after this many others."""
         return ordinal if self._order is None else int(self._order[ordinal])
 
-    def _natural_batch_threads(self) -> int:
-        code, lanes = self.code, 1 << rank_bits(self.geometry)
-        sizes = [
-            (b.space, declared_bytes(b, self.geometry)) for b in self.program.buffers if b not in self.globals
-        ]
-        bytes_each = sum(size if space is Space.LOCAL else size / lanes for space, size in sizes)
-        spins = any(
-            isinstance(op, ops.Loop) and code.polls(op) and self.relevance(op).reads for op in code.ops
+    def _bytes_per_lane(self) -> float:
+        sharers = {Space.LOCAL: 1, Space.SHARED: 1 << rank_bits(self.geometry)}
+        return sum(
+            declared_bytes(b, self.geometry) / sharers[b.space]
+            for b in self.program.buffers
+            if b.space in sharers
         )
+
+    def _natural_batch_threads(self) -> int:
+        code = self.code
+        spins = any(self.relevance(loop).reads for loop in code.polling_loops)
         wanted = _SPINNING_BATCH_THREADS if spins else _BATCH_THREADS
-        return min(wanted, int(_BATCH_BYTES / (1 + bytes_each + len(code.ops) // 4)))
+        return min(wanted, int(_BATCH_BYTES / (1 + self._bytes_per_lane() + len(code.ops) // 4)))
 
     def start_batch(self, live_threads: int) -> list[Group]:
         """The groups of the next blocks, if any are left. Batches grow while earlier ones wait for them."""
@@ -183,7 +199,7 @@ class Machine:
         units = lanes >> LANE_BITS if any(isinstance(op, ops.ActiveMask) for op in self.code.ops) else lanes
         count = int(self.random.integers(2, _SCHEDULED_GROUPS + 1))
         hands = self.random.integers(count, size=int(units[-1]) + 1).take(units)
-        return [lanes[hands == hand] for hand in np.unique(hands)]
+        return [lanes[hands == hand] for hand in distinct(hands)]
 
     def _declare(self, buffer: Buffer, copies: int) -> Place:
         return place_declared(
@@ -194,6 +210,8 @@ class Machine:
         for observer in self.observers:
             observer.end(batch)
         del self.places[batch]
+        self.meetings.end(batch)
+        self.barriers.end(batch)
         self.blocks_done += len(batch.blocks)
         if not self.places:
             self.origins.clear()
@@ -242,3 +260,12 @@ class Machine:
                 lambda op: any(not self.code.used.isdisjoint(other.results) for other in self.neighbours(op)),
             )
         return self._relevance[loop]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Until it has freed one large block, glibc hands a batch's arrays back to the system after each use.
+
+    The page faults that follow can double the time of a check. Elsewhere this does nothing.
+    """
+    np.empty(1 << 24, np.uint8)

@@ -1,7 +1,8 @@
 """The meetings of lanes at warp operations: who may go on, and whose mask is wrong.
 
 Lanes meet if they come to operations of one kind with one mask, even in different arms of a branch. A named
-lane that has ended is not waited for. One that passes the operation by and goes on working is at fault.
+lane that has ended is not waited for. One that passes the operation by, goes on working and never takes
+part is at fault.
 """
 
 from __future__ import annotations
@@ -13,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kraise_lab.ir import Array, ops
+from kraise_lab.ir import Array, Op, ops
 from kraise_lab.simulate.faults import MaskFault
 from kraise_lab.simulate.groups import Group, Join, split_between
 from kraise_lab.simulate.threads import FULL_MASK, LANE_BITS, Batch, Threads, Visit, warp_masks
-from kraise_lab.simulate.values import at, spread, take
+from kraise_lab.simulate.values import at, distinct, run_starts, spread, take
 from kraise_lab.simulate.warps import Party, exchange, own_bits
 
 if TYPE_CHECKING:
@@ -32,37 +33,45 @@ class _Wait:
     """As the source gives them."""
     expected: Any
     """Who each thread waits for: its mask, less the lanes that it has been told will not come."""
-    passed: Array | None = None
-    """For each lane of the batch, whether it has left a branch or a loop that this group is still in."""
-    strays: Array | None = None
-    """Those of them that then did something."""
 
     def part(self, flags: Array) -> _Wait:
         if flags.all():
             return self
         positions = flags.nonzero()[0]
         masks, expected = take(self.masks, positions), take(self.expected, positions)
-        return _Wait(self.op, self.group.part(positions), masks, expected, self.passed, self.strays)
+        return _Wait(self.op, self.group.part(positions), masks, expected)
+
+
+@dataclass(slots=True, eq=False)
+class _Skip:
+    """Named lanes left a branch or a loop in which others were waiting for them."""
+
+    op: ops.WarpOp
+    threads: Threads
+    masks: Any
+    split: Op
+    passed: Array
+    """For each warp, the mask of those lanes."""
+    strays: Array
+    """The mask of those among them that have touched memory since."""
 
 
 class Meetings:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self._waits: list[_Wait] = []
-        self.skipped: list[_Wait] = []
-        """The waits that some lanes have passed by."""
+        self.skips: dict[Batch, dict[Op, _Skip]] = {}
 
     def waiting(self) -> list[Visit]:
         return [Visit(wait.op, wait.group.threads) for wait in self._waits]
 
-    def forget(self) -> None:
-        self._waits, self.skipped = [], []
+    def end(self, batch: Batch) -> None:
+        self._waits = [wait for wait in self._waits if wait.group.threads.batch is not batch]
+        self.skips.pop(batch, None)
 
     def arrive(self, op: ops.WarpOp, group: Group) -> bool:
         """Whether the group has to wait."""
         threads, batch = group.threads, group.threads.batch
-        if self.skipped:
-            self.note_activity(threads)
         masks = self._machine.use(group.values[op.mask], op, threads, "mask")
         wait = _Wait(op, group, masks, masks)
         full = type(masks) is not np.ndarray and masks == FULL_MASK
@@ -85,28 +94,27 @@ class Meetings:
 
     def note_departure(self, join: Join, threads: Threads) -> None:
         """Threads go on from a join without the others."""
+        batch = threads.batch
         for wait in self._waits:
-            if join in wait.group.joins():
-                passed = threads.batch.flags(threads.lanes)
-                wait.passed = passed if wait.passed is None else passed | wait.passed
-        self.skipped = [wait for wait in self._waits if wait.passed is not None]
+            if join not in wait.group.joins():
+                continue
+            waiting = wait.group.threads
+            named = np.zeros(len(batch.exists) >> LANE_BITS, np.uint32)
+            np.bitwise_or.at(named, waiting.warps, wait.expected)
+            if (passed := named & warp_masks(batch.flags(threads.lanes))).any():
+                skip = _Skip(wait.op, waiting, wait.masks, join.op, passed, np.zeros_like(passed))
+                self.skips.setdefault(batch, {}).setdefault(wait.op, skip).passed |= passed
 
-    def note_activity(self, threads: Threads) -> None:
-        for wait in self.skipped:
-            if wait.passed is not None and wait.group.threads.batch is threads.batch:
-                strays = wait.passed & threads.batch.flags(threads.lanes)
-                wait.strays = strays if wait.strays is None else strays | wait.strays
+    def note_access(self, threads: Threads) -> None:
+        for skip in self.skips.get(threads.batch, {}).values():
+            skip.strays |= skip.passed & warp_masks(threads.batch.flags(threads.lanes))
 
     def release(self) -> list[Group]:
         """The groups whose lanes have all come."""
         alike: dict[Hashable, list[_Wait]] = defaultdict(list)
         for wait in self._waits:
-            if wait.strays is not None:
-                self._give_up(wait, wait.expected & warp_masks(wait.strays).take(wait.group.threads.warps))
-            op = wait.op
-            alike[
-                wait.group.threads.batch, type(op), getattr(op, "kind", ""), *(v.type for v in op.operands)
-            ].append(wait)
+            kind = (type(wait.op), getattr(wait.op, "kind", ""), *(value.type for value in wait.op.operands))
+            alike[wait.group.threads.batch, kind].append(wait)
         self._waits, released = [], []
         for waits in alike.values():
             going, presents = [], []
@@ -120,7 +128,6 @@ class Meetings:
             if going:
                 self._meet(going, presents)
                 released += [wait.group for wait in going]
-        self.skipped = [wait for wait in self._waits if wait.passed is not None]
         return released
 
     def break_deadlock(self, waiting: dict[Batch, Array]) -> bool:
@@ -160,7 +167,26 @@ class Meetings:
         wait.expected = wait.expected & ~absent
         return True
 
+    def _check_strays(self, wait: _Wait) -> None:
+        """Lanes that passed an operation by may yet meet its callers at another. These have ended instead."""
+        batch, warps = wait.group.threads.batch, wait.group.threads.warps
+        for skip in self.skips.get(batch, {}).values():
+            absent = np.zeros_like(skip.strays)
+            np.bitwise_or.at(absent, warps, wait.expected)
+            absent &= skip.strays & ~warp_masks(batch.alive)
+            if not absent.any():
+                continue
+            first_time = absent[skip.threads.warps].any()
+            threads, masks = (skip.threads, skip.masks) if first_time else (wait.group.threads, wait.masks)
+            positions = absent[threads.warps].nonzero()[0]
+            mask, lanes = int(at(masks, positions[0])), int(absent[threads.warps[positions[0]]])
+            self._machine.fault(
+                MaskFault(skip.op, threads[positions], "absent-lane", mask, lanes, skip.split)
+            )
+
     def _meet(self, waits: Sequence[_Wait], presents: Sequence[Any]) -> None:
+        for wait in waits if self.skips else ():
+            self._check_strays(wait)
         if not isinstance(waits[0].op, ops.WarpSync):
             parties = [
                 Party(w.op, w.group, w.masks, present) for w, present in zip(waits, presents, strict=True)
@@ -168,7 +194,7 @@ class Meetings:
             exchange(parties, self._machine.origins)
         elif self._machine.observers:
             keys = np.concatenate([_keys(wait, wait.expected) for wait in waits])
-            keys = np.unique(keys[np.concatenate([[True], keys[1:] != keys[:-1]])])
+            keys = distinct(keys[run_starts(keys)])
             visits = [Visit(wait.op, wait.group.threads) for wait in waits]
             for observer in self._machine.observers:
                 observer.warp_sync(visits, keys >> 32, keys.astype(np.uint32))

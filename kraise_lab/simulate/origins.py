@@ -11,7 +11,7 @@ import numpy as np
 
 from kraise_lab.ir import Array, Buffer, Op
 from kraise_lab.simulate.threads import Threads
-from kraise_lab.simulate.values import UNREAD, spread
+from kraise_lab.simulate.values import UNREAD, distinct, spread
 
 _MAX_NUMBERS = 2_000_000
 _MAX_READS = 50_000
@@ -68,10 +68,10 @@ class Origins:
         """For each operation behind these numbers: an origin, a position in it, and who holds them."""
         reads = np.searchsorted(self._firsts, numbers, "right") - 1
         by_op: dict[Op, list[int]] = {}
-        for read in np.unique(reads[numbers > 0]).tolist():
+        for read in distinct(reads[numbers > 0]).tolist():
             by_op.setdefault(self._origins[read].op, []).append(read)
         for same_op in by_op.values():
-            positions = np.isin(reads, same_op).nonzero()[0]
+            positions = np.isin(reads, same_op, kind="table").nonzero()[0]
             number = int(numbers[positions[0]])
             read = bisect_right(self._firsts, number) - 1
             yield self._origins[read], number - self._firsts[read], positions

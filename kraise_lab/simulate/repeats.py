@@ -93,6 +93,8 @@ class Watch:
         batch = group.threads.batch
         accesses = (*self._relevance.reads, *self._relevance.writes)
         self.memories: list[Memory] = list({m: None for op in accesses for m in machine.memories(op, batch)})
+        self.restless = False
+        """It writes while it goes round in circles, and so may wake others to no purpose."""
         self._trips = 0
         self._progress = machine.scheduler.progress
         self.remember(group)
@@ -126,6 +128,7 @@ class Watch:
         elif scheduler.switches != self._switches:
             self.remember(group)
         elif repeated.all() and (not self.disturbed or self._same_contents()):
+            self.restless |= self.disturbed
             self.remember(group)
             scheduler.sleep(group)
             return True
@@ -137,6 +140,10 @@ class Watch:
                 scheduler.rest(group, any(map(polls, self._relevance.reads)) or self._trips.bit_count() <= 3)
                 return True
         return False
+
+    def fingerprint(self) -> int:
+        """Of the state in which its group went to sleep."""
+        return hash((self, *(item.tobytes() for item in self._state)))
 
     def fault(self, group: Group) -> EndlessFault:
         pairs = zip(self._relevance.params, self._current(group), strict=True)

@@ -15,6 +15,7 @@ import numpy as np
 from kraise_lab.ir import Array, Space, ops
 from kraise_lab.simulate.faults import EndlessFault
 from kraise_lab.simulate.groups import Group, Join
+from kraise_lab.simulate.repeats import Watch
 from kraise_lab.simulate.threads import Batch, Threads
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Scheduler:
         self._asleep: list[Group] = []
         self._resting: list[Group] = []
         self._waits_for_blocks = False
+        self._tried: set[tuple[int, Watch]] = set()
 
     def next(self) -> Group | None:
         while not self.ready:
@@ -109,6 +111,7 @@ class Scheduler:
             return True
         if self._resting:
             self.ready, self._resting = self._resting, []
+            self._tried.clear()
             if self._waits_for_blocks and self._live_threads() < MAX_LIVE_THREADS:
                 self._start_batch()
             self._waits_for_blocks = False
@@ -129,13 +132,28 @@ class Scheduler:
         return True
 
     def _wake(self) -> bool:
+        state = self._whole_state()
         for group in reversed(self._asleep):
-            if group.watch.disturbed:
-                self._asleep.remove(group)
-                group.watch.remember(group)
-                self.ready.append(group)
-                return True
+            if not group.watch.disturbed or (state, group.watch) in self._tried:
+                continue
+            if state is not None:
+                self._tried.add((state, group.watch))
+            self._asleep.remove(group)
+            group.watch.remember(group)
+            self.ready.append(group)
+            return True
         return False
+
+    def _whole_state(self) -> int | None:
+        """Groups that write as they spin can wake each other for ever. Then this comes round again."""
+        watches = [group.watch for group in self._asleep]
+        if not any(watch.restless for watch in watches):
+            self._tried.clear()
+            return None
+        contents = {
+            (memory, hash(memory.data.tobytes())) for memory in {m for w in watches for m in w.memories}
+        }
+        return hash((self.progress, frozenset(contents), frozenset(watch.fingerprint() for watch in watches)))
 
     def _send_ahead(self, join: Join) -> None:
         del self._joins[join]
@@ -167,8 +185,6 @@ class Scheduler:
             for fault in spinning or [EndlessFault(visit.op, visit.threads) for visit in visits]:
                 self.hang(fault)
         self._asleep.clear()
-        machine.barriers.forget()
-        machine.meetings.forget()
         for batch in list(self.batches):
             self._close(batch)
 

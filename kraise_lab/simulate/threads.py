@@ -109,7 +109,7 @@ class Trip(NamedTuple):
     number: int
     outer: Trip | None
     variables: tuple[tuple[str, Any], ...]
-    """The named integers that the loop carries, where all its threads agree on them."""
+    """The named integers that the loop tests (or else carries), where all its threads agree on them."""
 
 
 def trips_of(trip: Trip | None) -> list[Trip]:

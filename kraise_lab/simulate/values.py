@@ -14,6 +14,8 @@ DEFINED = 0
 UNREAD = -1
 """The origin of unwritten memory and unassigned variables, until a read gives it a number."""
 
+_MAX_DEPTH = 24
+
 
 @dataclass(slots=True, eq=False)
 class Tainted:
@@ -65,6 +67,19 @@ def bits(item: Any) -> Any:
     return item if item.dtype.kind in "iub" else item.view(f"u{item.dtype.itemsize}")
 
 
+def run_starts(items: Array) -> Array:
+    """The positions at which a run of equal items begins."""
+    starts = np.ones(len(items), np.bool)
+    np.not_equal(items[1:], items[:-1], out=starts[1:])
+    return starts.nonzero()[0]
+
+
+def distinct(items: Array) -> Array:
+    """As ``np.unique``, whose first call imports ``numpy.ma`` and so takes longer than a small check."""
+    items = np.sort(items)
+    return items.take(run_starts(items))
+
+
 def merge(parts: Sequence[tuple[Array, Any]], size: int, dtype: DType) -> Any:
     """One value from the values of groups, each with its positions or a mask of them."""
     first = parts[0][1]
@@ -84,11 +99,15 @@ def merge(parts: Sequence[tuple[Array, Any]], size: int, dtype: DType) -> Any:
 class Scope(dict[Hashable, Any]):
     """The values of some of a parent's threads. Each is gathered from the parent when first needed."""
 
-    __slots__ = ("parent", "positions")
+    __slots__ = ("depth", "parent", "positions")
 
     def __init__(self, parent: dict[Hashable, Any], positions: Array) -> None:
-        self.parent = parent
-        self.positions = positions
+        self.depth: int = parent.depth + 1 if isinstance(parent, Scope) else 1
+        if isinstance(parent, Scope) and self.depth > _MAX_DEPTH:
+            self.update((key, take(item, positions)) for key, item in parent.items())
+            parent, positions, self.depth = parent.parent, parent.positions.take(positions), parent.depth
+        self.parent: dict[Hashable, Any] = parent
+        self.positions: Array = positions
 
     def __missing__(self, key: Hashable) -> Any:
         item = self[key] = take(self.parent[key], self.positions)

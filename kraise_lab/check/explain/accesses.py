@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kraise_lab.check.collector import Cause
 from kraise_lab.check.coverage import Shortfall
-from kraise_lab.check.explain.words import VERBS, Words, action_of, during
+from kraise_lab.check.explain.words import VERBS, Words, action_of, who
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import AlignmentWitness, BoundsWitness, CoverageWitness, Element
 from kraise_lab.ir import Array, Buffer, Space, ops
@@ -15,14 +15,10 @@ def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
     op, value, extent = fault.op, int(fault.indices[0]), fault.extent
     assert isinstance(op, ops.Access)
     site, action = words.site(op, fault.threads), action_of(op)
-    whole = len(op.address.subscripts) > 1 and len(op.address.subscripts) == len(fault.buffer.shape)
-    name = (
-        fault.buffer.name
-        if whole and op.address.offset.constant == 0
-        else op.address.name or fault.buffer.name
-    )
+    whole = 1 < len(op.address.subscripts) == len(fault.buffer.shape) and op.address.offset.constant == 0
+    name = (not whole and op.address.name) or fault.buffer.name
     where = f"index {value}" + (f" on axis {fault.axis}" if len(op.address.subscripts) > 1 else "")
-    doing = f"{site.thread.name} {VERBS[action]} `{name}` at {where}{during(site.iterations)}"
+    doing = f"{who(site)} {VERBS[action]} `{name}` at {where}"
     witness = BoundsWitness(site, action, name, fault.axis, value, extent)
     if fault.wraps:
         message = f"{doing}, which counts from the end and means {value + extent}"
@@ -39,12 +35,12 @@ def outside(words: Words, cause: Cause, fault: faults.RangeFault) -> Finding:
     op, buffer = fault.op, fault.buffer
     assert isinstance(op, ops.Access)
     site, action = words.site(op, fault.threads), action_of(op)
-    who, when = f"{site.thread.name} {VERBS[action]}", during(site.iterations)
+    doing = f"{who(site)} {VERBS[action]}"
     if buffer is None:
         witness = BoundsWitness(site, action, op.address.name, None, 0, 0)
         hint = "pass an array for this pointer, or test it before using it"
         return Finding(
-            cause.kind, f"{who} through a null pointer{when}", hint, (Label(site.span, "null"),), witness
+            cause.kind, f"{doing} through a null pointer", hint, (Label(site.span, "null"),), witness
         )
     name, size = words.array_name(op, buffer), words.item_size(op, buffer)
     if words.is_dynamic(buffer):
@@ -66,9 +62,9 @@ def outside(words: Words, cause: Cause, fault: faults.RangeFault) -> Finding:
         )
     return Finding(
         cause.kind,
-        f"{who} {what} of `{name}`{when}, which {has}",
+        f"{doing} {what} of `{name}`, which {has}",
         hint,
-        (Label(site.span, f"{what} of {extent:,}"),),
+        (Label(site.span, f"{what}, {'before the start' if first < 0 else 'past the end'}"),),
         BoundsWitness(site, action, name, None, first if first < 0 else last, extent),
         notes=notes,
     )
@@ -87,8 +83,8 @@ def _bounds_hint(words: Words, buffer: Buffer, index: int, extent: int) -> str:
     if words.is_dynamic(buffer):
         spelling = "[grid, block, stream, bytes]" if words.python else "<<<grid, block, bytes>>>"
         return (
-            f"the launch gives each block {words.geometry.shared_bytes:,} bytes of dynamic shared memory: ask "
-            f"for more with `{spelling}`, counting the size of the type that is stored there"
+            f"the launch gives each block {words.geometry.shared_bytes:,} bytes of dynamic shared memory: "
+            f"ask for more with `{spelling}`, counting the size of the type that is stored there"
         )
     if buffer.space is not Space.GLOBAL:
         return f"keep the index below {extent:,}, or declare the array larger"
@@ -104,8 +100,8 @@ def misaligned(words: Words, cause: Cause, fault: faults.AlignmentFault) -> Find
     site, action, name = words.site(op, fault.threads), action_of(op), words.array_name(op, fault.buffer)
     return Finding(
         cause.kind,
-        f"{site.thread.name} {VERBS[action]} {fault.alignment} bytes at byte {fault.offset:,} of the memory of "
-        f"`{name}`{during(site.iterations)}, which is not a multiple of {fault.alignment}",
+        f"{who(site)} {VERBS[action]} {fault.alignment} bytes at byte {fault.offset:,} of the memory of "
+        f"`{name}`, which is not a multiple of {fault.alignment}",
         f"a GPU faults on this: pad rows and offsets to a multiple of {fault.alignment} bytes, or use a "
         "narrower type here",
         (Label(site.span, f"{fault.offset % fault.alignment} bytes past a {fault.alignment}-byte boundary"),),
@@ -119,10 +115,12 @@ def unwritten(words: Words, shortfall: Shortfall) -> Finding:
     threads = words.geometry.range_dim[axis]
     return Finding(
         "unwritten-output",
-        f"the launch writes only {shortfall.written:,} of the {shortfall.size:,} elements of `{name}`, because it "
-        f"has only {threads:,} thread{'s' * (threads > 1)} along {'xyz'[axis]}; the first that it misses is {words.show(first)}",
-        "launch enough threads, rounding the number of blocks up with `(n + block - 1) // block`, or let each "
-        "thread loop over several elements",
+        f"the launch writes only {shortfall.written:,} of the {shortfall.size:,} elements of `{name}`, "
+        f"because it has only {threads:,} thread{'s' * (threads > 1)} along {'xyz'[axis]}; the first that "
+        "it misses is "
+        f"{words.show(first)}",
+        "launch enough threads, rounding the number of blocks up with `(n + block - 1) // block`, or let "
+        "each thread loop over several elements",
         (Label(shortfall.op.span.user, "more threads would write the rest here"),),
         CoverageWitness(first, shortfall.written, shortfall.size),
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kraise_lab.check.collector import Cause
-from kraise_lab.check.explain.words import Words, agreeing, during, listed, several
+from kraise_lab.check.explain.words import Words, agreeing, during, listed, several, who
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import BarrierWitness, MaskWitness, ValueWitness, Waiting
 from kraise_lab.ir import Op, ops
@@ -26,7 +26,7 @@ def barrier(words: Words, cause: Cause, fault: faults.BarrierFault) -> Finding:
     block = int(fault.threads.blocks[0])
     places: dict[tuple[Op, tuple[int, ...]], Waiting] = {}
     for visit in fault.visits:
-        iterations = words.iterations(visit.threads.trip)
+        iterations = words.iterations(visit.op, visit.threads.trip)
         key = (visit.op, tuple(iteration.number for iteration in iterations))
         ranks = sorted([*visit.threads.ranks.tolist(), *(places[key].ranks if key in places else ())])
         places[key] = Waiting(visit.op.span.user, tuple(ranks), iterations)
@@ -43,14 +43,16 @@ def barrier(words: Words, cause: Cause, fault: faults.BarrierFault) -> Finding:
     if cause.kind == "exit-before-barrier":
         return Finding(
             cause.kind,
-            f"{words.ranks_name(exited)} of {words.block_name(block)} {agreeing(exited, 'ends', 'end')} without "
-            "coming to a barrier that the others wait at",
-            "current GPUs count a thread that has ended as arriving, but older ones may hang, and such a thread "
-            "does none of its share of later work: let every thread reach the barrier, and guard only the accesses",
+            f"{words.ranks_name(exited)} of {words.block_name(block)} {agreeing(exited, 'ends', 'end')} "
+            "without coming to a barrier that the others wait at",
+            "current GPUs count a thread that has ended as arriving, but older ones may hang, and such a "
+            "thread does none of its share of later work: let every thread reach the barrier, and guard "
+            "only the "
+            "accesses",
             (*labels, *_split_label(fault.split, False)),
             witness,
         )
-    one_barrier = len({op for op, _ in places}) == 1
+    one_barrier = len({tuple(op.span.chain()) for op, _ in places}) == 1
     difference = "one barrier in different iterations" if one_barrier else "different barriers"
     if isinstance(fault.split, ops.Loop):
         hint = (
@@ -66,7 +68,8 @@ def barrier(words: Words, cause: Cause, fault: faults.BarrierFault) -> Finding:
         (*labels, *_split_label(fault.split, True)),
         witness,
         notes=(
-            "a barrier is for the whole block at once; otherwise a GPU may hang, or let threads through early",
+            "a barrier is for the whole block at once; otherwise a GPU may hang, or let threads through "
+            "early",
         ),
     )
 
@@ -74,13 +77,13 @@ def barrier(words: Words, cause: Cause, fault: faults.BarrierFault) -> Finding:
 def mask(words: Words, cause: Cause, fault: faults.MaskFault) -> Finding:
     site, lanes = words.site(fault.op, fault.threads), lanes_of(fault.lanes)
     witness = MaskWitness(site, fault.problem, fault.mask, lanes)
-    calls = f"{site.thread.name} calls this with the mask {fault.mask:#010x}{during(site.iterations)}"
+    calls = f"{who(site)} calls this with the mask {fault.mask:#010x}"
     if fault.problem == "omits-caller":
         return Finding(
             cause.kind,
             f"{calls}, which leaves out its own lane, {lanes[0]}",
-            "bit n of the mask stands for lane n of the whole warp, and every caller must be in it: shift the "
-            "mask to the lanes of the caller's group",
+            "bit n of the mask stands for lane n of the whole warp, and every caller must be in it: shift "
+            "the mask to the lanes of the caller's group",
             (Label(site.span, f"{several('lane', lanes)} {agreeing(lanes, 'is', 'are')} not in the mask"),),
             witness,
         )
@@ -117,8 +120,8 @@ def endless(words: Words, cause: Cause, fault: faults.EndlessFault) -> Finding:
     if fault.awaited:
         why = "it waits for a change in memory, and no thread that can still run makes one"
         hint = (
-            "see that the awaited value is written on every path (a lock is released, a flag is set), and that "
-            "its writer is not waiting at a barrier for this thread"
+            "see that the awaited value is written on every path (a lock is released, a flag is set), and "
+            "that its writer is not waiting at a barrier for this thread"
         )
     else:
         why = (
@@ -126,7 +129,10 @@ def endless(words: Words, cause: Cause, fault: faults.EndlessFault) -> Finding:
             if state
             else "nothing that its condition reads changes"
         )
-        hint = "make every trip move towards the end: look for a missing update, or a step that rounds to nothing"
+        hint = (
+            "make every trip move towards the end: look for a missing update, or a step that rounds to "
+            "nothing"
+        )
     message = f"{site.thread.name} never leaves this loop: {why}"
     return Finding(cause.kind, message, hint, tuple(labels), witness)
 
@@ -135,19 +141,21 @@ def arithmetic(words: Words, cause: Cause, fault: faults.ArithmeticFault) -> Fin
     op = fault.op
     assert isinstance(op, ops.Apply)
     site, operands = words.site(op, fault.threads), fault.operands
-    who, when = site.thread.name, during(site.iterations)
     if fault.problem == "division-by-zero":
-        message, text = f"{who} divides the integer {operands[0]} by zero{when}", "the divisor is 0"
+        message, text = f"{who(site)} divides the integer {operands[0]} by zero", "the divisor is 0"
         hint = "a GPU raises nothing and carries on with a meaningless value: test the divisor first"
     else:
         symbol, bits = INTRINSICS[op.intrinsic].symbol, op.result.type.bits
         formula = f" {symbol} ".join(map(str, operands)) if symbol else f"the negative of {operands[0]}"
         message, text = (
-            f"{who} computes {formula}{when}, which does not fit a signed {bits}-bit integer",
+            f"{who(site)} computes {formula}, which does not fit a signed {bits}-bit integer",
             "overflows",
         )
         wider = "`long long` or `size_t`" if bits == 32 else "a floating-point type"
-        hint = f"this is undefined in C++: cast an operand to {wider} first, or use an unsigned type if it should wrap"
+        hint = (
+            f"this is undefined in C++: cast an operand to {wider} first, or use an unsigned type if it "
+            "should wrap"
+        )
     return Finding(cause.kind, message, hint, (Label(site.span, text),), ValueWitness(site, operands))
 
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 from kraise_lab.check.collector import line_of
-from kraise_lab.check.explain.words import VERBS, Words, action_of, during
+from kraise_lab.check.explain.ranking import Draft
+from kraise_lab.check.explain.words import VERBS, Words, action_of, during, with_other_lines
 from kraise_lab.check.races import Past, Race
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import RaceWitness, Relation, Site, Touch
 from kraise_lab.ir import ops
 from kraise_lab.simulate import trips_of
-from kraise_lab.simulate.repeats import polls
 
 _RELATIONS: tuple[Relation, ...] = ("same-warp", "same-block", "different-blocks")
 
 
-def explain(words: Words, races: Sequence[Race]) -> list[tuple[int, Finding]]:
-    """A finding, with its time, for each cause. A warning is dropped where its lines have a real race."""
+def explain(words: Words, races: Sequence[Race]) -> list[Draft]:
+    """A finding for each cause. A warning is dropped where its lines have a real race."""
     errors = [race for race in races if race.kind == "race"]
     racing_lines = {_lines(race) for race in errors}
     racing_reads = {op for race in errors for op in _ops(race) if isinstance(op, ops.Load)}
@@ -26,7 +26,7 @@ def explain(words: Words, races: Sequence[Race]) -> list[tuple[int, Finding]]:
         for race in races
         if race.kind == "race" or (_lines(race) not in racing_lines and racing_reads.isdisjoint(_ops(race)))
     ]
-    return [(min(race.time for race in cluster), _finding(words, cluster)) for cluster in _clusters(kept)]
+    return [_draft(words, cluster) for cluster in _clusters(words, kept)]
 
 
 def _ops(race: Race) -> tuple[ops.Access, ops.Access]:
@@ -37,12 +37,14 @@ def _lines(race: Race) -> frozenset[Hashable]:
     return frozenset(line_of(op.span) for op in _ops(race))
 
 
-def _clusters(races: Sequence[Race]) -> list[list[Race]]:
+def _clusters(words: Words, races: Sequence[Race]) -> list[list[Race]]:
     """Races that share a line have one cause, unless a barrier could cure only some of them."""
     across = {_lines(race) for race in races if race.distance == 2}
     clusters: list[tuple[set[Hashable], list[Race]]] = []
     for race in races:
         keys: set[Hashable] = {(race.kind, _lines(race) in across, line) for line in _lines(race)}
+        if _overlap(words, race):
+            keys.add((race.kind, frozenset((race.first.buffer, race.second.buffer))))
         touching = [cluster for cluster in clusters if cluster[0] & keys]
         clusters = [cluster for cluster in clusters if not cluster[0] & keys]
         members = [member for _, others in touching for member in others]
@@ -50,10 +52,14 @@ def _clusters(races: Sequence[Race]) -> list[list[Race]]:
     return [members for _, members in clusters]
 
 
+def _draft(words: Words, cluster: Sequence[Race]) -> Draft:
+    blamed = tuple(dict.fromkeys(op for race in cluster for op in _ops(race)))
+    finding = with_other_lines(_finding(words, cluster), blamed, "this races too")
+    return Draft(finding, min(race.time for race in cluster), blamed)
+
+
 def _finding(words: Words, cluster: Sequence[Race]) -> Finding:
-    race = min(
-        cluster, key=lambda race: (race.distance < 2, race.time, not isinstance(race.first.op, ops.Load))
-    )
+    race = min(cluster, key=lambda race: (-race.distance, race.time, not isinstance(race.first.op, ops.Load)))
     first, second = _touch(words, race.first, race.byte), _touch(words, race.second, race.byte)
     reason = _reason(words, race)
     if race.distance < 2:
@@ -62,7 +68,7 @@ def _finding(words: Words, cluster: Sequence[Race]) -> Finding:
     else:
         a, b, place = first.site.thread.name, second.site.thread.name, ""
     same = first.element == second.element
-    also = "also " if first.action == second.action else ""
+    also = "also " if same and first.action == second.action else ""
     message = (
         f"{place}{a} {VERBS[first.action]} {words.show(first.element)} and {b} {also}{VERBS[second.action]} "
         f"{'it' if same else f'the same bytes as {words.show(second.element)}'}, in either order"
@@ -80,15 +86,12 @@ def _finding(words: Words, cluster: Sequence[Race]) -> Finding:
         notes.insert(0, overlap)
     witness = RaceWitness(first, second, _RELATIONS[race.distance], reason)
     count = sum(member.count for member in cluster)
-    finding = Finding(race.kind, message, _hint(words, race, cluster), labels, witness, count, tuple(notes))
-    return words.with_other_lines(
-        finding, (op for member in cluster for op in _ops(member)), "this races too"
-    )
+    return Finding(race.kind, message, _hint(words, race, cluster), labels, witness, count, tuple(notes))
 
 
 def _touch(words: Words, past: Past, byte: int) -> Touch:
     place = words.machine.globals.get(past.buffer)
-    site = Site(past.op.span.user, words.numbered_thread(past.thread), words.iterations(past.trip))
+    site = Site(past.op.span.user, words.numbered_thread(past.thread), words.iterations(past.op, past.trip))
     return Touch(
         site, action_of(past.op), words.element(past.op, past.buffer, byte - (place.start if place else 0))
     )
@@ -114,20 +117,21 @@ def _too_narrow(words: Words, race: Race) -> bool:
 
 def _flags(words: Words, race: Race) -> list[ops.Access]:
     """The reads of other buffers through which threads might be signalling."""
-    code = words.machine.code
+    machine, targets = words.machine, words.machine.code.targets
+    others = [op for op in machine.code.polls if race.first.buffer not in targets[op]]
+    if race.distance == 2:
+        return [op for op in others if any(buffer in machine.globals for buffer in targets[op])]
     return [
-        op
-        for op, buffers in code.targets.items()
-        if polls(op)
-        and not code.used.isdisjoint(op.results)
-        and race.first.buffer not in buffers
-        and (race.distance < 2 or any(buffer in words.machine.globals for buffer in buffers))
+        op for op in others if any(op in machine.relevance(loop).reads for loop in machine.code.polling_loops)
     ]
 
 
 def _reason(words: Words, race: Race) -> str:
-    if race.lacks_fence:
-        return "the reader has seen the writer's signal, but has passed no fence since, so it may read an old value"
+    if race.lacks_fence and not _too_narrow(words, race):
+        return (
+            "the reader has seen the writer's signal, but has passed no fence since, so it may read an old "
+            "value"
+        )
     if (
         all(isinstance(op, ops.Atomic) for op in _ops(race))
         and race.first.op.element.size != race.second.op.element.size
@@ -144,10 +148,10 @@ def _reason(words: Words, race: Race) -> str:
         reason = f"{_no_barrier(race)}, and the lanes of a warp do not run in lockstep"
         if words.has(ops.Shuffle, ops.Vote, ops.Match):
             reason += "; shuffles and votes order no memory"
-    if _volatile(race):
-        reason += "; `volatile` stops caching, and orders nothing"
-    elif _flags(words, race):
+    if _flags(words, race):
         reason += "; a flag or a lock orders other memory only with a fence on each side"
+    elif any(getattr(op, "volatile", False) for op in _ops(race)):
+        reason += "; `volatile` stops caching, and orders nothing"
     elif sum(isinstance(op, ops.Atomic) for op in _ops(race)) == 1:
         reason += "; an atomic is safe only against other atomics"
     return reason
@@ -167,29 +171,29 @@ def _carried(race: Race) -> bool:
 
 def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
     if race.kind == "same-value-race":
-        return "this is harmless as long as the values agree; to be sure of it, let one thread write, or use an atomic"
+        return (
+            "this is harmless as long as the values agree; to be sure of it, let one thread write, or use "
+            "an atomic"
+        )
     if race.kind == "stale-read":
-        return "this is fine if an old value only costs another attempt; otherwise order the read after the atomics"
-    if race.lacks_fence:
-        return f"call {words.spell('fence')} after seeing the signal, and before this read"
+        return (
+            "this is fine if an old value only costs another attempt; otherwise order the read after the "
+            "atomics"
+        )
     if _too_narrow(words, race):
         return f"use fences and atomics of device scope: {words.spell('fence')}, {words.spell('atomic add')}"
+    if race.lacks_fence:
+        return f"call {words.spell('fence')} after seeing the signal, and before this read"
     if race.first.buffer is not race.second.buffer:
         return "pass separate arrays, for instance a copy of the input"
     if _overlap(words, race):
         return "give each array its own part of the dynamic shared memory, starting where the one before ends"
-    if _flags(words, race) and (race.distance == 2 or _spins(words)):
+    if _flags(words, race):
         return (
-            f"call {words.spell('fence')} after writing the data and before the atomic that signals or unlocks, "
-            "and again after seeing that signal and before reading"
+            f"call {words.spell('fence')} after writing the data and before the atomic that signals or "
+            "unlocks, and again after seeing that signal and before reading"
         )
     return _restructuring(words, race, cluster)
-
-
-def _spins(words: Words) -> bool:
-    machine = words.machine
-    loops = (op for op in machine.code.ops if isinstance(op, ops.Loop))
-    return any(polls(op) for loop in loops for op in machine.relevance(loop).reads)
 
 
 def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
@@ -202,33 +206,31 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
     reads = [op for member in related for op in _ops(member) if isinstance(op, ops.Load)]
     if contended and reads and (isinstance(race.first.op, ops.Load) or line_of(reads[0].span) in contended):
         return (
-            "threads that read, change and write one element lose each other's updates: do it in one step with "
-            f"an atomic such as {words.spell('atomic add')}, or give each thread an element of its own"
+            "threads that read, change and write one element lose each other's updates: do it in one step "
+            f"with an atomic such as {words.spell('atomic add')}, or give each thread an element of its own"
         )
     if contended:
         return "give each thread an element of its own, or let a single thread do the write"
+    if not reads and all(isinstance(op, ops.Store) for op in _ops(race)) and race.distance == 2:
+        return "see that each element has one writer, or split the two writes into two launches"
     if race.distance == 2:
         if any(isinstance(op, ops.Atomic) for op in _ops(race)):
             return (
                 "do the plain access in a launch of its own, before or after this one, or make it atomic too"
             )
         return (
-            "read from one array and write to another, or end the launch between the two steps: short of "
-            f"{words.spell('grid sync')}, only that holds every block"
+            "write to a different array than the one that is read, or split the two steps into two launches; "
+            f"within one launch, only {words.spell('grid sync')} holds every block"
         )
     in_warp = (
         all(member.distance == 0 for member in cluster) and words.geometry.threads_per_block > ops.WARP_SIZE
     )
     sync = words.spell("syncwarp" if in_warp else "barrier")
-    if len(_lines(race)) == 1 and reads and not _carried(race):
+    if len(_lines(race)) == 1 and reads:
         return (
-            f"read into a variable, call {sync} outside any branch, and write after it; or choose indices so "
-            "that no thread writes what another reads in the same step"
+            f"read into a variable, call {sync} outside any branch, write, and call it again; or choose "
+            "indices so that no thread writes what another reads in the same step"
         )
     if _carried(race):
         return f"call {sync} at the end of each iteration too, so that no thread starts the next one early"
     return f"call {sync} between the two accesses, where every thread passes"
-
-
-def _volatile(race: Race) -> bool:
-    return any(getattr(op, "volatile", False) for op in _ops(race))

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kraise_lab.check.collector import Cause
-from kraise_lab.check.explain.words import Words, agreeing, during
+from kraise_lab.check.collector import Cause, EarlyStore
+from kraise_lab.check.explain.words import Words, agreeing, who
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import MaskWitness, Site, UndefinedWitness
-from kraise_lab.ir import Array, Op, Space, ops
+from kraise_lab.ir import Array, Space, ops
 from kraise_lab.simulate import Access, faults
+from kraise_lab.simulate.origins import Origin
 from kraise_lab.simulate.threads import unravel
 
 _USES: dict[faults.Use, str] = {
@@ -25,7 +26,7 @@ _USES: dict[faults.Use, str] = {
 
 
 class _Writers(NamedTuple):
-    op: Op
+    store: EarlyStore
     ranks: tuple[int, ...]
 
 
@@ -40,7 +41,7 @@ def undefined(words: Words, cause: Cause, fault: faults.UndefinedFault) -> Findi
     name = origin.op.variable if isinstance(origin.op, ops.Read) else ""
     return Finding(
         cause.kind,
-        f"{read.thread.name} reads {f'`{name}`' if name else 'a value'}{during(read.iterations)} before it has "
+        f"{who(read)} reads {f'`{name}`' if name else 'a value'} before it has "
         f"been assigned, and the value {_USES[fault.use]}",
         "assign it on every path that leads here, for instance before the branch or loop that sets it",
         (Label(read.span, "not assigned on this thread's path"), used),
@@ -67,8 +68,7 @@ def _shuffled(words: Words, fault: faults.UndefinedFault, read: Site, used: Labe
             why = "does not take part"
     return Finding(
         "warp-mask",
-        f"{read.thread.name} shuffles from lane {source}{during(read.iterations)}, which {why}; the undefined "
-        f"value {_USES[fault.use]}",
+        f"{who(read)} shuffles from lane {source}, which {why}; the undefined value {_USES[fault.use]}",
         hint,
         (Label(read.span, f"lane {source} hands in nothing"), used),
         MaskWitness(read, "absent-source", mask, (source,)),
@@ -97,16 +97,20 @@ def _unwritten(
             f"{words.spell('barrier')}"
         )
     else:
-        note, hint = _why_not_written(words, cause, fault, writers.ranks)
+        note, hint = _why_not_written(words, origin, writers)
         notes.append(note)
         labels.append(
-            Label(writers.op.span.user, f"{words.ranks_name(writers.ranks)} would have written here", False)
+            Label(
+                writers.store.access.op.span.user,
+                f"{words.ranks_name(writers.ranks)} would have written here",
+                False,
+            )
         )
     if isinstance(op, ops.Atomic):
         notes.append("an atomic reads its element before it updates it")
     return Finding(
         cause.kind,
-        f"{read.thread.name} reads {words.show(element)}{during(read.iterations)}, which nothing has written, "
+        f"{who(read)} reads {words.show(element)}, which nothing has written, "
         f"and the value {_USES[fault.use]}",
         hint,
         tuple(labels),
@@ -115,45 +119,46 @@ def _unwritten(
     )
 
 
-def _why_not_written(
-    words: Words, cause: Cause, fault: faults.UndefinedFault, ranks: Sequence[int]
-) -> tuple[str, str]:
+def _why_not_written(words: Words, origin: Origin, writers: _Writers) -> tuple[str, str]:
     """A note and a hint."""
-    threads = fault.origin.threads
-    exists = threads.batch.per_block(threads.batch.exists)[threads.slots[fault.position]]
-    who = f"{words.ranks_name(ranks)} of {words.block_name(int(threads.blocks[fault.position]))}"
+    threads, ranks, alive = origin.threads, writers.ranks, writers.store.alive
+    lanes = (threads.slots[0] << threads.batch.shift) + np.array(ranks)
+    absent = f"{words.ranks_name(ranks)} of {words.block_name(int(threads.blocks[0]))}"
     neutral = "write a neutral value (0 for a sum)"
-    if not exists[list(ranks)].any():
-        return (
-            f"{who} {agreeing(ranks, 'is', 'are')} past the ndrange: such threads do not exist, so they write nothing",
-            f"launch whole blocks, so that the spare threads exist and {neutral}, or read only the elements of "
-            "threads that exist",
+    if not threads.batch.exists[lanes].any():
+        note = (
+            f"{absent} {agreeing(ranks, 'is', 'are')} past the ndrange: such threads do not exist, so they "
+            "write nothing"
         )
-    if cause.living.isdisjoint(ranks):
-        return (
-            f"{who} ended without writing",
-            f"let the spare threads {neutral} instead of returning or skipping it",
+        hint = (
+            f"launch whole blocks, so that the spare threads exist and {neutral}, or read only the elements "
+            "of threads that exist"
         )
-    return f"{who} skipped that write", f"give the write an `else`, in which the other threads {neutral}"
+    elif alive is not None and not alive[lanes].any():
+        note, hint = f"{absent} returned before writing", f"let them {neutral} instead of returning"
+    else:
+        note, hint = f"{absent} skipped that write", f"let them {neutral} instead, for instance in an `else`"
+    return note, hint
 
 
 def _would_be_writers(
-    words: Words, stores: Sequence[Access], fault: faults.UndefinedFault, byte: int
+    words: Words, stores: Sequence[EarlyStore], fault: faults.UndefinedFault, byte: int
 ) -> _Writers | None:
-    """Extends the pattern of each store to the threads that did not make it, and sees who lands on the byte."""
+    """Extends each store's pattern to the threads that did not make it, to see who lands on the byte."""
     origin, geometry = fault.origin, words.geometry
     if origin.unwritten is None or origin.threads.slots[0] != origin.threads.slots[fault.position]:
         return None
     ranks = np.arange(geometry.threads_per_block)
     points = np.stack([np.ones_like(ranks), *unravel(ranks, geometry.block)], 1)
-    for store in stores:
+    for early in stores:
+        store = early.access
         offsets = _extrapolate(store, points, origin.threads.slots[0])
         if offsets is not None and ((offsets <= byte) & (byte < offsets + store.width)).any():
             inside = (offsets >= 0) & (offsets < len(origin.unwritten))
             absent = ranks[inside][origin.unwritten[offsets[inside]]]
             took_part = store.threads.ranks[store.threads.slots == origin.threads.slots[0]]
-            if len(absent) and not np.isin(absent, took_part).any():
-                return _Writers(store.op, tuple(absent.tolist()))
+            if len(absent) and set(absent).isdisjoint(took_part):
+                return _Writers(early, tuple(absent.tolist()))
     return None
 
 
@@ -161,10 +166,10 @@ def _extrapolate(store: Access, points: Array, slot: int) -> Array | None:
     """Each rank's offset, if the offsets are a linear function of the thread's index."""
     slots = store.threads.slots
     own = slots == slot
-    chosen = own if np.count_nonzero(own) > 1 else slots == np.bincount(slots).argmax()
-    known, offsets = points[store.threads.ranks[chosen]], store.offsets[chosen]
-    busiest = slots == np.bincount(slots).argmax()
-    for rows, targets in ((points[store.threads.ranks[busiest]], store.offsets[busiest]), (known, offsets)):
+    known, offsets = points[store.threads.ranks[own]], store.offsets[own]
+    # The fullest block shows the pattern best, unless this block has one of its own.
+    for chosen in (slots == np.bincount(slots).argmax(), own) if own.any() else (slots == slots[0],):
+        rows, targets = points[store.threads.ranks[chosen]], store.offsets[chosen]
         varies = np.append(True, np.ptp(rows[:, 1:], axis=0) > 0)
         slopes = np.zeros(4, np.int64)
         slopes[varies] = np.rint(np.linalg.lstsq(rows[:, varies], targets)[0])

@@ -16,6 +16,7 @@ from kraise_lab.simulate import Threads, Trip, trips_of
 from kraise_lab.simulate.machine import Machine
 from kraise_lab.simulate.memory import declared_bytes
 from kraise_lab.simulate.threads import rank_bits, unravel
+from kraise_lab.simulate.values import distinct
 
 _SPELLINGS = {
     "barrier": ("cuda.syncthreads()", "__syncthreads()"),
@@ -42,7 +43,7 @@ def listed(items: Sequence[str]) -> str:
 
 def runs(numbers: Iterable[int]) -> str:
     """``0 to 3, 8 and 9``."""
-    ordered = np.unique(np.fromiter(numbers, np.int64))
+    ordered = distinct(np.fromiter(numbers, np.int64))
     steps = np.diff(ordered)
     if len(ordered) > _MAX_RUNS and steps[0] > 1 and (steps == steps[0]).all():
         return f"{ordered[0]}, {ordered[1]}, ..., {ordered[-1]}"
@@ -63,8 +64,24 @@ def agreeing(numbers: Sequence[int], singular: str, plural: str) -> str:
 
 
 def during(iterations: Sequence[Iteration]) -> str:
-    """Innermost loop first, and with a leading space."""
-    return " in " + " of ".join(map(str, reversed(iterations))) if iterations else ""
+    """With a leading space."""
+    if len(iterations) < 2:
+        return f" in {iterations[0]}" if iterations else ""
+    values = ", ".join(f"{name} = {value}" for iteration in iterations for name, value in iteration.variables)
+    numbers = ", ".join(str(iteration.number) for iteration in iterations)
+    return f" in iteration ({numbers}) of the nested loops" + (f" ({values})" if values else "")
+
+
+def who(site: Site) -> str:
+    """The subject of a sentence."""
+    when = during(site.iterations).strip()
+    return f"{when}, {site.thread.name}" if when else site.thread.name
+
+
+def with_other_lines(finding: Finding, others: Iterable[Op], text: str) -> Finding:
+    lines = {line_of(label.span) for label in finding.labels if label.primary}
+    more = {line_of(op.span): Label(op.span.user, text) for op in others if line_of(op.span) not in lines}
+    return replace(finding, labels=(*finding.labels, *list(more.values())[:_MAX_OTHER_LINES]))
 
 
 def _point(index: Sequence[Any], extents: Dim3) -> str:
@@ -99,7 +116,7 @@ class Words:
         extents = self.geometry.block
         if extents[0] == self.geometry.threads_per_block:
             return several("thread", ranks)
-        axes = [np.unique(index) for index in unravel(np.array(ranks), extents)]
+        axes = [distinct(index) for index in unravel(np.array(ranks), extents)]
         limits = [
             f"threadIdx.{n} = {runs(a)}" for n, a, e in zip("xyz", axes, extents, strict=True) if len(a) < e
         ]
@@ -118,19 +135,21 @@ class Words:
 
     def site(self, op: Op, threads: Threads, position: int = 0) -> Site:
         thread = self.thread(int(threads.blocks[position]), int(threads.ranks[position]))
-        return Site(op.span.user, thread, self.iterations(threads.trip))
+        return Site(op.span.user, thread, self.iterations(op, threads.trip))
 
-    def iterations(self, trip: Trip | None) -> tuple[Iteration, ...]:
-        """The loops inside our own sources are left out."""
-        return tuple(
-            Iteration(
-                t.loop.span.user.line,
-                t.number + 1,
-                tuple((n, int(v)) for n, v in t.variables[:3] if n.isidentifier() and n[0] != "_"),
-            )
-            for t in trips_of(trip)
-            if not t.loop.span.source.builtin
-        )
+    def iterations(self, op: Op, trip: Trip | None) -> tuple[Iteration, ...]:
+        """Of the user's loops around an operation, unrolled ones too, outermost first."""
+        found: list[tuple[int, Iteration]] = []
+        for outer in trips_of(trip):
+            span = outer.loop.span
+            if not span.source.builtin:
+                values = [(name, int(value)) for name, value in outer.variables if name[0].isalpha()]
+                found.append(
+                    (len([*span.chain()]), Iteration(span.line, outer.number + 1, tuple(values[:3])))
+                )
+        for span in op.span.chain():
+            found += [(len([*span.chain()]), Iteration(*unrolled)) for unrolled in span.unrolled]
+        return tuple(iteration for _, iteration in sorted(found, key=lambda pair: (pair[0], pair[1].line)))
 
     # Memory
 
@@ -139,11 +158,8 @@ class Words:
 
     def array_name(self, op: ops.Access, buffer: Buffer) -> str:
         """The name that indices counted from the start of the buffer go with."""
-        return (
-            op.address.name
-            if self.is_dynamic(buffer) and op.address.name and op.address.offset.constant == 0
-            else buffer.name
-        )
+        named = self.is_dynamic(buffer) and op.address.offset.constant == 0
+        return (named and op.address.name) or buffer.name
 
     def item_size(self, op: ops.Access, buffer: Buffer) -> int:
         return op.address.unit if self.is_dynamic(buffer) else buffer.dtype.itemsize
@@ -164,17 +180,6 @@ class Words:
         if self.python or not element.index:
             return f"`{element}`"
         return f"`{element.array}{''.join(f'[{index}]' for index in element.index)}`"
-
-    # Labels
-
-    def with_other_lines(self, finding: Finding, others: Iterable[Op], text: str = "and here") -> Finding:
-        labels = {line_of(label.span): label for label in finding.labels if label.primary}
-        more = {
-            line_of(op.span): Label(op.span.user, text) for op in others if line_of(op.span) not in labels
-        }
-        if finding.kind == "exit-before-barrier":
-            return finding
-        return replace(finding, labels=(*finding.labels, *list(more.values())[:_MAX_OTHER_LINES]))
 
 
 def _index_at(byte: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:

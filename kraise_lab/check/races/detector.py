@@ -4,75 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from kraise_lab.check.races.clocks import NOBODY, THREAD_BITS, THREAD_MASK, Clocks
-from kraise_lab.check.races.manners import READ, WRITE, Manner, comparands, conflict, manners_of
+from kraise_lab.check.races.clocks import THREAD_BITS, THREAD_MASK, Clocks
+from kraise_lab.check.races.comparands import Comparands
+from kraise_lab.check.races.log import Event, Race, RaceLog
+from kraise_lab.check.races.manners import READ, WRITE, Manner, conflict, manners_of
 from kraise_lab.check.races.shadow import Shadow
 from kraise_lab.check.races.signals import Signals
 from kraise_lab.ir import Array, Buffer, Space, ops
-from kraise_lab.simulate import Access, Batch, Observer, Stop, Threads, Trip, Visit
+from kraise_lab.simulate import Access, Batch, Observer, Stop, Threads, Visit
 from kraise_lab.simulate.machine import Machine
 from kraise_lab.simulate.memory import Memory
-from kraise_lab.simulate.threads import LANE_BITS, rank_bits
-from kraise_lab.simulate.values import spread, take
+from kraise_lab.simulate.threads import rank_bits
+from kraise_lab.simulate.values import take
 
-_REMEMBERED_TRIPS = 1 << 16
 _POSTPONED_CELLS = 1 << 21
-
-
-class Past(NamedTuple):
-    """One thread's access. The thread is numbered among all that the simulation started."""
-
-    op: ops.Access
-    buffer: Buffer
-    thread: int
-    trip: Trip | None
-
-
-@dataclass
-class Race:
-    """All the conflicts of one kind between two operations, with the most distant pair of threads."""
-
-    kind: str
-    first: Past
-    second: Past
-    byte: int
-    """In the allocation, or in the block's copy."""
-    distance: int
-    """0 within a warp, 1 within a block, 2 between blocks."""
-    lacks_fence: bool
-    """The second thread has observed the first, and a fence of its own would order them."""
-    time: int
-    count: int = 0
-
-
-class _Event:
-    """An access, spread out to an item for each cell that it touches."""
-
-    def __init__(self, access: Access, manner: Manner, clocks: Clocks, stamp: int) -> None:
-        self.access, self.manner, self.clocks = access, manner, clocks
-        self.cells = access.memory.cells(access.index, access.op.element.size, access.op.count)
-        lanes = access.threads.lanes
-        self.lanes = lanes if self.cells is access.index else lanes.repeat(len(self.cells) // len(lanes))
-        self.stamp = stamp + clocks.batch.first
-
-    @cached_property
-    def values(self) -> Array:
-        """For a store, the bits that each cell gets."""
-        columns = [spread(value, len(self.access.index)) for value in self.access.values]
-        values = columns[0] if len(columns) == 1 else np.stack(columns, 1).ravel()
-        return values.view(f"u{self.access.memory.granule}")
-
-    @cached_property
-    def changes(self) -> Array:
-        memory = self.access.memory
-        contents = memory.data[: memory.size * memory.granule].view(self.values.dtype)
-        changes: Array = contents.take(self.cells) != self.values
-        return changes
 
 
 @dataclass
@@ -82,14 +30,12 @@ class _History:
     wanted: set[Manner]
     """The manners that can conflict with something that the program does here."""
     shadows: dict[Manner, Shadow] = field(default_factory=dict)
-    postponed: list[_Event] = field(default_factory=list)
+    postponed: list[Event] = field(default_factory=list)
     """Accesses to shared memory, which need no record if a barrier comes before anything that conflicts."""
 
 
 class RaceDetector(Observer):
     def __init__(self, machine: Machine) -> None:
-        self.races: dict[tuple[str, ops.Access, ops.Access], Race] = {}
-        self.time = 0
         self.inexact = False
         """Too many accesses to remember were ordered by fences, so a race among them could be missed."""
         self._machine = machine
@@ -99,24 +45,24 @@ class RaceDetector(Observer):
         block_scoped = any(getattr(op, "scope", "") == "block" for op in code.ops)
         self._signals = Signals(block_scoped) if fences else None
         self._keeps_crowds = bool(fences) or any(isinstance(op, ops.WarpSync) for op in code.ops)
-        self._comparands = comparands(code)
-        self._feeding = {load for loads in self._comparands.values() for load in loads}
-        self._last_read: dict[tuple[ops.Access, Batch], Array] = {}
-        self._same_element: dict[ops.Access, bool] = {}
-        self._manners = {op: manners_of(op, op in self._feeding, bool(fences)) for op in code.targets}
+        self._comparands = Comparands(code)
+        self._manners = {
+            op: manners_of(op, op in self._comparands.loads, bool(fences)) for op in code.targets
+        }
+        self._log = RaceLog(self._shift, self._signals)
         self._clocks: dict[Batch, Clocks] = {}
         self._histories: dict[Memory, _History] = {}
         self._grid_floor = 1
-        self._sites: list[tuple[ops.Access, Buffer]] = []
-        self._interned: dict[tuple[ops.Access, Buffer], tuple[ops.Access, Buffer]] = {}
-        self._trips: dict[int, Trip] = {}
+
+    @property
+    def time(self) -> int:
+        return self._log.time
 
     def found(self) -> list[Race]:
-        """A read is no comparand if its compare-and-swap always went to another element."""
-        strangers = {op for op, same in self._same_element.items() if not same}
+        strangers = self._comparands.strangers()
         return [
             replace(race, kind="race") if {race.first.op, race.second.op} & strangers else race
-            for race in self.races.values()
+            for race in self._log.races.values()
         ]
 
     def stored(self, memory: Memory) -> Array | None:
@@ -144,8 +90,7 @@ class RaceDetector(Observer):
         shared = self._shared(batch)
         for memory in shared:
             self._histories.pop(memory, None)
-        for load in self._feeding:
-            self._last_read.pop((load, batch), None)
+        self._comparands.end(batch)
         if self._signals:
             self._signals.end(batch, shared)
         elif not self._clocks:
@@ -158,29 +103,29 @@ class RaceDetector(Observer):
             self._clear_crowds(self._shared(batch))
         else:
             self._catch_up(batch)
-        self._clocks[batch].barrier(slots, self._next_stamp)
+        self._clocks[batch].barrier(slots, self._log.next_stamp)
         if self._signals:
             self._signals.barrier(batch, slots)
 
     def grid_sync(self) -> None:
-        self._grid_floor = self._next_stamp
+        self._grid_floor = self._log.next_stamp
         self._clear_crowds(list(self._histories))
 
     def warp_sync(self, visits: Sequence[Visit], warps: Array, masks: Array) -> None:
         batch = visits[0].threads.batch
         self._catch_up(batch)
-        self._clocks[batch].warp_sync(warps, masks, self._next_stamp)
+        self._clocks[batch].warp_sync(warps, masks, self._log.next_stamp)
         if self._signals:
             self._signals.warp_sync(batch, warps, masks)
 
     def fence(self, op: ops.Fence, threads: Threads) -> None:
         assert self._signals is not None
-        self._signals.fence(op.scope, self._clocks[threads.batch], threads.lanes, self._next_stamp)
+        self._signals.fence(op.scope, self._clocks[threads.batch], threads.lanes, self._log.next_stamp)
 
     def access(self, access: Access) -> None:
         op, manners = access.op, self._manners[access.op]
-        if self._feeding:
-            self._follow_comparand(access)
+        if self._comparands.loads:
+            self._comparands.follow(access)
         if self._signals and isinstance(op, ops.Store):
             self._signals.overwrite(access)
         if len(manners) == 1:
@@ -200,8 +145,8 @@ class RaceDetector(Observer):
 
     def _access(self, access: Access, manner: Manner) -> None:
         memory, threads = access.memory, access.threads
-        event = _Event(access, manner, self._clocks[threads.batch], self._next_stamp)
-        self._tick(access)
+        event = Event(access, manner, self._clocks[threads.batch], self._log.next_stamp)
+        self._log.tick(access)
         if self._signals and manner.role in ("atomic", "signal", "volatile-read"):
             observes = not self._machine.code.used.isdisjoint(access.op.results)
             self._signals.access(access, event.stamp + threads.lanes, observes)
@@ -223,32 +168,33 @@ class RaceDetector(Observer):
         else:
             self._record(event, history)
 
-    def _check(self, event: _Event, other: Manner, shadow: Shadow, floor: int) -> None:
-        everyone = np.arange(len(event.cells))
+    def _check(self, event: Event, other: Manner, shadow: Shadow, floor: int) -> None:
         found = self._compare(event, other, shadow.latest.take(event.cells), None, floor)
         if shadow.rival is None:
             return
         rivals = shadow.rival.take(event.cells)
-        found |= self._compare(event, other, rivals, None, floor)
-        crowded = everyone[rivals >= floor] if shadow.crowd and not found else NOBODY
-        if shadow.crowd and len(crowded):
+        more = self._compare(event, other, rivals, None, floor)
+        if shadow.crowd is None:
+            return
+        undecided = rivals >= floor
+        undecided[found] = undecided[more] = False
+        if len(crowded := undecided.nonzero()[0]):
             self.inexact |= shadow.crowd.overflowed
             for positions, stamps in shadow.crowd.at(event.cells.take(crowded)):
                 self._machine.tick()
-                if self._compare(event, other, stamps, crowded.take(positions), floor):
-                    break
+                self._compare(event, other, stamps, crowded.take(positions), floor)
             if event.manner is WRITE and other.reads_only:
                 # What races with one of those reads from now on races with this write too.
                 shadow.forget_rivals(event.cells.take(crowded))
 
     def _compare(
-        self, event: _Event, other: Manner, stamps: Array, positions: Array | None, floor: int
-    ) -> bool:
-        """Reports those of these earlier accesses that are not ordered before the event's, if any."""
+        self, event: Event, other: Manner, stamps: Array, positions: Array | None, floor: int
+    ) -> Array:
+        """Reports the earlier accesses that conflict with the event's at these positions, and gives those."""
         lanes = event.lanes if positions is None else event.lanes.take(positions)
         unordered = self._unordered(event, stamps, lanes, floor)
         if not len(unordered):
-            return False
+            return unordered
         stamps, positions = (
             stamps.take(unordered),
             unordered if positions is None else positions.take(unordered),
@@ -256,24 +202,24 @@ class RaceDetector(Observer):
         if not (other.stores and event.manner.stores):
             return self._report_conflict(event, other, stamps, positions)
         changes = event.changes.take(positions)
-        self._report("race", event, stamps[changes], positions[changes])
-        self._report("same-value-race", event, stamps[~changes], positions[~changes])
+        self._log.report("race", event, stamps[changes], positions[changes])
+        self._log.report("same-value-race", event, stamps[~changes], positions[~changes])
         replaced = self._histories[event.access.memory].shadows[other].replaced
-        if replaced is not None and len(positions := positions[~changes]):
-            stamps = replaced.take(event.cells.take(positions))
-            unordered = self._unordered(event, stamps, event.lanes.take(positions), floor)
-            self._report("race", event, stamps.take(unordered), positions.take(unordered))
-        return True
+        if replaced is not None and len(alike := positions[~changes]):
+            stamps = replaced.take(event.cells.take(alike))
+            unordered = self._unordered(event, stamps, event.lanes.take(alike), floor)
+            self._log.report("race", event, stamps.take(unordered), alike.take(unordered))
+        return positions
 
-    def _report_conflict(self, event: _Event, other: Manner, stamps: Array, positions: Array) -> bool:
+    def _report_conflict(self, event: Event, other: Manner, stamps: Array, positions: Array) -> Array:
         kind = conflict(other, event.manner)
         if kind == "race-across-blocks":
-            across = self._apart(event, stamps, positions) >> self._shift != 0
+            across = event.apart(stamps, positions) >> self._shift != 0
             stamps, positions = stamps[across], positions[across]
-        self._report("stale-read" if kind == "stale-read" else "race", event, stamps, positions)
-        return len(stamps) > 0
+        self._log.report("stale-read" if kind == "stale-read" else "race", event, stamps, positions)
+        return positions
 
-    def _unordered(self, event: _Event, stamps: Array, lanes: Array, floor: int) -> Array:
+    def _unordered(self, event: Event, stamps: Array, lanes: Array, floor: int) -> Array:
         positions = event.clocks.unordered(stamps, lanes, floor)
         if self._signals and len(positions):
             plain = event.manner is READ or event.manner.role == "comparand"
@@ -285,7 +231,7 @@ class RaceDetector(Observer):
 
     # Recording
 
-    def _record(self, event: _Event, history: _History) -> None:
+    def _record(self, event: Event, history: _History) -> None:
         manner, cells, floor = event.manner, event.cells, self._floor(event)
         if manner not in history.shadows:
             history.shadows[manner] = Shadow(event.access.memory.size, self._shift, self._keeps_crowds)
@@ -310,7 +256,7 @@ class RaceDetector(Observer):
                 shadow.note_rivals(cells.take(losers), stamps.take(losers), floor)
                 self._collide(event, losers, winners.take(losers))
 
-    def _collide(self, event: _Event, losers: Array, winners: Array) -> None:
+    def _collide(self, event: Event, losers: Array, winners: Array) -> None:
         """Threads that touch one cell at once."""
         if not conflict(event.manner, event.manner):
             return
@@ -320,8 +266,8 @@ class RaceDetector(Observer):
         order = event.cells.argsort(kind="stable")
         last = order.take(event.cells.take(order).searchsorted(event.cells.take(losers), "right") - 1)
         differ = event.values.take(losers) != event.values.take(last)
-        self._report("race", event, winners[differ], losers[differ])
-        self._report("same-value-race", event, winners[~differ], losers[~differ])
+        self._log.report("race", event, winners[differ], losers[differ])
+        self._log.report("same-value-race", event, winners[~differ], losers[~differ])
 
     def _record_postponed(self, history: _History) -> None:
         for event in history.postponed:
@@ -341,60 +287,9 @@ class RaceDetector(Observer):
                 if shadow.crowd:
                     shadow.crowd.clear()
 
-    # Reporting
-
-    def _apart(self, event: _Event, stamps: Array, positions: Array) -> Array:
-        apart: Array = (stamps & THREAD_MASK) ^ (event.lanes.take(positions) + event.clocks.batch.first)
-        return apart
-
-    def _report(self, kind: str, event: _Event, stamps: Array, positions: Array) -> None:
-        if not len(stamps):
-            return
-        times, apart = stamps >> THREAD_BITS, self._apart(event, stamps, positions)
-        distances = (apart >> LANE_BITS != 0).astype(np.int8) + (apart >> self._shift != 0)
-        by_op: dict[ops.Access, list[int]] = {}
-        for time in np.unique(times).tolist():
-            by_op.setdefault(self._sites[time - 1][0], []).append(time)
-        for op, its_times in by_op.items():
-            chosen = np.isin(times, its_times).nonzero()[0] if len(by_op) > 1 else np.arange(len(times))
-            best = chosen[distances.take(chosen).argmax()]
-            known = self.races.get(key := (kind, op, event.access.op))
-            if known is None or known.distance < distances[best]:
-                race = self._witness(
-                    kind, event, int(stamps[best]), int(positions[best]), int(distances[best])
-                )
-                self.races[key] = replace(race, count=known.count, time=known.time) if known else race
-            self.races[key].count += int(np.count_nonzero(np.diff(event.lanes[positions[chosen]]))) + 1
-
-    def _witness(self, kind: str, event: _Event, stamp: int, position: int, distance: int) -> Race:
-        access, batch, time = event.access, event.clocks.batch, stamp >> THREAD_BITS
-        lane = event.lanes[position : position + 1]
-        first = Past(*self._sites[time - 1], stamp & THREAD_MASK, self._trips.get(time))
-        second = Past(access.op, access.buffer, batch.first + int(lane[0]), access.threads.trip)
-        if time == self.time:
-            first, second = second, first
-        byte = int(event.cells[position]) * access.memory.granule % access.memory.copy_bytes
-        observed = (
-            self._signals is not None and self._signals.covers(batch, np.array([stamp]), lane, False)[0]
-        )
-        return Race(kind, first, second, byte, distance, bool(observed), self.time)
-
     # Bookkeeping
 
-    @property
-    def _next_stamp(self) -> int:
-        return self.time + 1 << THREAD_BITS
-
-    def _tick(self, access: Access) -> None:
-        self.time += 1
-        site = (access.op, access.buffer)
-        self._sites.append(self._interned.setdefault(site, site))
-        if access.threads.trip:
-            self._trips[self.time] = access.threads.trip
-        if self.time > 2 * _REMEMBERED_TRIPS:
-            self._trips.pop(self.time - _REMEMBERED_TRIPS, None)
-
-    def _floor(self, event: _Event) -> int:
+    def _floor(self, event: Event) -> int:
         """Every stamp below it is ordered before the event."""
         shared = event.access.memory.space is Space.SHARED
         return max(self._grid_floor, event.clocks.floor) if shared else self._grid_floor
@@ -405,14 +300,3 @@ class RaceDetector(Observer):
     def _wanted(self, accesses: Sequence[ops.Access]) -> set[Manner]:
         manners = {manner for op in accesses for manner in self._manners[op]}
         return {manner for manner in manners if any(conflict(manner, other) for other in manners)}
-
-    def _follow_comparand(self, access: Access) -> None:
-        op, batch, lanes = access.op, access.threads.batch, access.threads.lanes
-        if op in self._feeding:
-            if (op, batch) not in self._last_read:
-                self._last_read[op, batch] = np.full(len(batch.exists), -1)
-            self._last_read[op, batch][lanes] = access.index * op.element.size
-        for load in self._comparands.get(op, ()) if isinstance(op, ops.Atomic) else ():
-            if (load, batch) in self._last_read and not self._same_element.get(load):
-                read = self._last_read[load, batch].take(lanes)
-                self._same_element[load] = bool((read == access.index * op.element.size).any())

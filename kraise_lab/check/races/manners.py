@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from kraise_lab.ir import Op, Value, ops
-from kraise_lab.ir.flow import joins
-from kraise_lab.simulate.code import Code
+from kraise_lab.ir import ops
 
 Role: TypeAlias = Literal["read", "volatile-read", "comparand", "write", "signal", "atomic"]
 """A comparand is a read that feeds a compare-and-swap. A signal is a volatile store after a fence."""
@@ -60,31 +57,3 @@ def conflict(a: Manner, b: Manner) -> Conflict | None:
     if {a.role, b.role} == {"volatile-read", "signal"} and a.width == b.width:
         return None
     return "stale-read"
-
-
-def comparands(code: Code) -> dict[ops.Atomic, list[ops.Load]]:
-    """For each compare-and-swap, the plain loads of the same buffer that its comparand is computed from."""
-    swaps = [op for op in code.targets if isinstance(op, ops.Atomic) and op.compare]
-    sources: dict[Value, tuple[Value, ...]] = {}
-    loads: dict[Value, Op] = {}
-    for op in code.ops if swaps else ():
-        sources.update(joins(op))
-        if isinstance(op, ops.PURE):
-            sources[op.result] = code.operands[op]
-        loads.update(dict.fromkeys(op.results, op))
-    found = defaultdict(list)
-    for swap in swaps:
-        assert swap.compare is not None
-        pending, seen = [swap.compare], {swap.compare}
-        while pending:
-            value = pending.pop()
-            load = loads.get(value)
-            if (
-                isinstance(load, ops.Load)
-                and not load.volatile
-                and {*code.targets[load]} & {*code.targets[swap]}
-            ):
-                found[swap].append(load)
-            pending += set(sources.get(value, ())) - seen
-            seen.update(pending)
-    return dict(found)

@@ -94,9 +94,9 @@ class Crowd:
 
     def remove(self, cells: Array) -> None:
         self._settle()
-        if (self._cells.searchsorted(cells) != self._cells.searchsorted(cells, "right")).any():
-            kept = ~np.isin(self._cells, cells)
-            self._cells, self._stamps = self._cells[kept], self._stamps[kept]
+        cells = np.sort(cells)
+        kept = cells.take(cells.searchsorted(self._cells), mode="clip") != self._cells
+        self._cells, self._stamps = self._cells[kept], self._stamps[kept]
 
     def at(self, cells: Array) -> Iterator[tuple[Array, Array]]:
         """The stamps at these cells, each with the position of its cell, a bounded number at a time."""

@@ -1,0 +1,67 @@
+"""The plain reads that only give a compare-and-swap its first guess, so that a stale value does no harm."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from kraise_lab.ir import Array, Op, Value, ops
+from kraise_lab.ir.flow import joins
+from kraise_lab.simulate import Access, Batch
+from kraise_lab.simulate.code import Code
+
+
+class Comparands:
+    def __init__(self, code: Code) -> None:
+        self._feeds = _feeding_loads(code)
+        self.loads: set[Op] = {load for loads in self._feeds.values() for load in loads}
+        self._last_read: dict[tuple[Op, Batch], Array] = {}
+        self._same_element: dict[Op, bool] = {}
+
+    def follow(self, access: Access) -> None:
+        op, batch, lanes = access.op, access.threads.batch, access.threads.lanes
+        if op in self.loads:
+            if (op, batch) not in self._last_read:
+                self._last_read[op, batch] = np.full(len(batch.exists), -1)
+            self._last_read[op, batch][lanes] = access.index * op.element.size
+        for load in self._feeds.get(op, ()):
+            if (load, batch) in self._last_read and not self._same_element.get(load):
+                read = self._last_read[load, batch].take(lanes)
+                self._same_element[load] = bool((read == access.index * op.element.size).any())
+
+    def end(self, batch: Batch) -> None:
+        for load in self.loads:
+            self._last_read.pop((load, batch), None)
+
+    def strangers(self) -> set[Op]:
+        """The loads that proved to be none, as their compare-and-swap always went to another element."""
+        return {op for op, same in self._same_element.items() if not same}
+
+
+def _feeding_loads(code: Code) -> dict[Op, list[ops.Load]]:
+    """For each compare-and-swap, the plain loads of the same buffer that its comparand is computed from."""
+    swaps = [op for op in code.targets if isinstance(op, ops.Atomic) and op.compare]
+    sources: dict[Value, tuple[Value, ...]] = {}
+    loads: dict[Value, Op] = {}
+    for op in code.ops if swaps else ():
+        sources.update(joins(op))
+        if isinstance(op, ops.PURE):
+            sources[op.result] = code.operands[op]
+        loads.update(dict.fromkeys(op.results, op))
+    found: dict[Op, list[ops.Load]] = defaultdict(list)
+    for swap in swaps:
+        assert swap.compare is not None
+        pending, seen = [swap.compare], {swap.compare}
+        while pending:
+            value = pending.pop()
+            load = loads.get(value)
+            if (
+                isinstance(load, ops.Load)
+                and not load.volatile
+                and {*code.targets[load]} & {*code.targets[swap]}
+            ):
+                found[swap].append(load)
+            pending += set(sources.get(value, ())) - seen
+            seen.update(pending)
+    return dict(found)
