@@ -85,27 +85,31 @@ class Cell:
     def _define(self) -> None:
         module, bindings = self._module(), self._bind()
         kernels = {name: item for name, item in bindings.items() if isinstance(item, Kernel)}
-        others = [name for name in bindings if name not in kernels]
+        templates = [name for name in module.kernel_names if name.rpartition("::")[2] not in bindings]
+        others = [name for name in [*bindings, *templates] if name not in kernels]
         if self.line.kernel and self.line.kernel not in others:
-            kernels = {self.line.kernel: module.kernel(self.line.kernel)}
+            kernel = module.kernel(self.line.kernel)
+            kernels, others = {self.line.kernel: kernel}, [name for name in others if name != kernel.name]
+            self._namespace[kernel.name] = kernel
         check = "--no-check" not in self.line.flags
         self.overview = Overview(kernels, others, self.numbering(module.source), check)
         self._screen.finish(self.overview)
 
     def _prepare(self) -> tuple[Run, tuple[Any, ...]]:
         module, name = self._module(), self.line.kernel or ""
-        earlier = self._namespace.get(name)
-        is_earlier = isinstance(earlier, Kernel) and name not in module.bindings()
-        kernel = earlier if isinstance(earlier, Kernel) and is_earlier else module.kernel(name)
-        visible = ChainMap(self._constants(), self._namespace)
+        kernel = self._namespace.get(name)
+        here = [*module.names(), *(full.rpartition("::")[2] for full in module.kernel_names)]
+        if name in here or not isinstance(kernel, Kernel):
+            kernel = module.kernel(name)
+        visible = ChainMap(self._own_names(), self._namespace)
         launch, args = self.line.evaluate(kernel, visible)
         return Run(launch, Inputs(launch, args), self.line.expectations(kernel, args, visible)), args
 
-    def _constants(self) -> dict[str, Any]:
+    def _own_names(self) -> dict[str, Any]:
         """The line sees what the cell's top level and ``-D`` define, as in ``k[n // TILE, TILE]``."""
         assert self._compiled
         defines, module = self._compiled
-        return {**module.constants(), **defines}
+        return {**defines, **module.names()}
 
     def _trials(self, name: str, values: range) -> Iterator[Trial]:
         failed = False
@@ -144,6 +148,8 @@ class Cell:
     def _launch(self, sweep: Sweep | None, swept: str) -> None:
         self._bind()
         run, args = self._prepare()
+        if "<" in (self.line.kernel or ""):
+            self._namespace[run.launch.kernel.name] = run.launch.kernel
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
         if run.launch.checks:
             run.check(lambda done, total: self._screen.progress("Checking", done, total, "blocks"))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import base64
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from html import escape
 
 import numpy as np
 
 from kraise_lab.view.drawing.inks import COLOURS, INKS
-from kraise_lab.view.drawing.picture import Boxes, Dots, Labels, Layer, Paths, Picture, Raster, Shape
+from kraise_lab.view.drawing.picture import Boxes, Dots, Labels, Layer, Paths, Picture, Point, Raster, Shape
 
 SANS = "system-ui,sans-serif"
 MONO = "ui-monospace,Menlo,Consolas,monospace"
@@ -82,11 +82,18 @@ def _shapes(shapes: Iterable[Shape], used: set[str]) -> str:
     return "".join(parts)
 
 
+def _outline(points: Sequence[Point], form: str) -> str:
+    (x, y), *rest = points
+    start = f"M{_n(x)} {_n(y)}"
+    if len(rest) == 1 and (rest[0][0] == x or rest[0][1] == y):  # most lines are the rules of a grid
+        return start + (f"V{_n(rest[0][1])}" if rest[0][0] == x else f"H{_n(rest[0][0])}")
+    onward = " ".join(f"{_n(x)} {_n(y)}" for x, y in rest)
+    return f"{start}{'C' if form == 'curve' else 'L'}{onward}{'z' * (form == 'polygon')}"
+
+
 def _path(shape: Boxes | Dots | Paths) -> str:
     if isinstance(shape, Paths):
-        verb, end = ("C" if shape.form == "curve" else "L"), ("z" if shape.form == "polygon" else "")
-        points = ([f"{_n(x)} {_n(y)}" for x, y in path] for path in shape.paths)
-        return "".join(f"M{first}{verb}{' '.join(rest)}{end}" for first, *rest in points if rest)
+        return "".join(_outline(points, shape.form) for points in shape.paths if len(points) > 1)
     r = shape.radius
     arc = f"a{_n(r)} {_n(r)} 0 0 1 "
     if isinstance(shape, Dots):
@@ -105,11 +112,11 @@ def _labels(shape: Labels, paint: str) -> str:
     font = f'font-size="{_n(shape.size)}"'
     font += f' text-anchor="{shape.anchor}"' * (shape.anchor != "start")
     font += f' font-family="{MONO}"' * shape.mono + ' font-weight="600"' * shape.bold
-    texts = "".join(
-        f'<text x="{_n(x)}" y="{_n(y + 0.35 * shape.size)}">{escape(_NOT_IN_XML.sub("?", text))}</text>'
-        for x, y, text in shape.texts
-    )
-    return f"<g {paint} {font}>{texts}</g>"
+    top, texts = shape.texts[0][1], []
+    for x, y, text in shape.texts:
+        below = f' y="{_n(y - top)}"' * (y != top)
+        texts.append(f'<text x="{_n(x)}"{below}>{escape(_NOT_IN_XML.sub("?", text))}</text>')
+    return f'<g {paint} {font} transform="translate(0 {_n(top + 0.35 * shape.size)})">{"".join(texts)}</g>'
 
 
 def _raster(shape: Raster) -> str:

@@ -75,8 +75,6 @@ def _lines(
         row = CodeLine(str(line + numbering.offset_of(source)), source_tokens(source, line))
         if here := [(span, remark) for span, remark in remarks if span.line == line]:
             tone: Tone = next((remark.tone for _, remark in here if remark.tone != "muted"), "")
-            unique = [
-                row for remark in dict.fromkeys(remark for _, remark in here) for row in _wrapped(remark)
-            ]
+            unique = list(dict.fromkeys(part for _, remark in here for part in _wrapped(remark)))
             row = replace(row, tone=tone, remarks=unique, place=numbering.place(here[0][0]))
         yield row

@@ -15,8 +15,8 @@ from kraise_lab.view.pictures.cells import READABLE, Grid, Shades
 
 GUTTER = 70
 _LONGEST_ARRAY = 2048
-_EDGES_A_STEP = 384
-_ROW, _ABOVE_THREADS, _BELOW_THREADS = 19, 42, 15
+_EDGES_A_STEP = 192
+_ROW = 19
 
 
 def flow_array(timeline: Timeline) -> TracedArray | None:
@@ -41,11 +41,12 @@ def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: i
     indices = ((row.centre(item)[0], 7, str(item)) for item in range(0, length, every))
     picture.labels(indices, "muted", 9, "middle", mono=True)
     picture.labels([(0, 7, words.clip(array.name, 10))], "text", 10, mono=True, bold=True)
+    above, below = (42, 15) if cell >= READABLE else (28, 7)  # the room for lines on each side of the threads
     top, thinned = 16.0, False
     for position, step in enumerate(timeline.steps[shown.start : shown.stop]):
         with picture.layer("step", position):
-            level = top + (_ABOVE_THREADS if position else 10)
-            row = replace(row, y=level + _BELOW_THREADS)
+            level = top + (above if position else 10)
+            row = replace(row, y=level + below)
             picture.boxes("band", [(0, top, WIDTH, row.y + row.height - top + 2)], 4)
             reads, writes = _touches(step, array.name, "write"), _touches(step, array.name, "read")
             threads = len(timeline.exists)
@@ -60,9 +61,8 @@ def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: i
                 top = row.y + row.height
     picture.caption = (
         f"Each row is the shared array `{array.name}` after one step. Lines run from the elements that a thread reads, "
-        "through the thread, to those that it writes. Faded elements are not read again."
-        + " Only some threads of the busiest steps are drawn."
-        * thinned
+        "through the thread, to those that it writes. "
+        "Faded elements are not read again." + " Only some threads of the busiest steps are drawn." * thinned
     )
     keys = [
         Key("line", "read-edge", "read"),
@@ -112,7 +112,7 @@ def _draw_threads(
     gap = float(np.diff(sorted(homes.values())).min(initial=WIDTH))
     radius = 7.5 if gap >= READABLE else min(3, gap / 2.4)
     edges = sum(map(len, [*reads.values(), *writes.values()]))
-    every = -(-edges // _EDGES_A_STEP) or 1
+    every = -(-edges // _EDGES_A_STEP) | 1  # odd, so that it does not pick only the even threads
     homes = dict(list(homes.items())[::every])
 
     def edges_of(items: dict[int, list[int]], y: float) -> list[tuple[Point, Point]]:
