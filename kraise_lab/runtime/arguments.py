@@ -159,9 +159,12 @@ def _read_only(array: Array) -> Array:
 
 def _from_dlpack(value: Any) -> Array:
     torch = sys.modules.get("torch")
-    if torch and getattr(value, "dtype", None) is torch.bfloat16:
-        # NumPy does not take bfloat16 through DLPack.
-        return _from_dlpack(value.view(torch.int16)).view(ml_dtypes.bfloat16)
+    if torch and isinstance(value, torch.Tensor):
+        if value.is_neg():
+            raise ValueError("it is negated only when PyTorch reads it; pass tensor.resolve_neg()")
+        if value.dtype is torch.bfloat16 and not value.requires_grad:
+            # NumPy does not take bfloat16 through DLPack.
+            return _from_dlpack(value.view(torch.int16)).view(ml_dtypes.bfloat16)
     array: Array = np.from_dlpack(value)
     if array.flags.writeable:
         return array

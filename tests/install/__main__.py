@@ -8,13 +8,12 @@ import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PLATFORMS = {
-    "macOS arm64": ["macosx_14_0_arm64"],
-    "Windows": ["win_amd64"],
-}
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+PLATFORMS = {"macOS arm64": "aarch64-apple-darwin", "Windows": "x86_64-pc-windows-msvc"}
 
 
 def run(*command, **options):
@@ -50,11 +49,22 @@ def try_install(python, requirement, folder):
     run(programs / "python", "-I", Path(__file__).with_name("tour.py"), cwd=folder, env=bare)
 
 
-def resolve(wheel, tags, folder):
-    """Every dependency must have a wheel there. Nothing is installed."""
-    platforms = [option for tag in tags for option in ("--platform", tag)]
-    options = ["--quiet", "--dry-run", "--ignore-installed", "--only-binary", ":all:", "--target", folder]
-    run(sys.executable, "-m", "pip", "install", *options, *platforms, "--python-version", "3.12", wheel)
+def resolve(platform, folder):
+    """Every dependency must have a wheel there. It takes uv, as pip would judge markers by this machine."""
+    (folder / "base.txt").write_text("\n".join(PROJECT["dependencies"]))
+    for version in ("3.11", "3.13"):
+        target = ["--python-platform", platform, "--python-version", version, "--only-binary", ":all:"]
+        run(
+            sys.executable,
+            "-m",
+            "uv",
+            "pip",
+            "compile",
+            "--quiet",
+            *target,
+            folder / "base.txt",
+            stdout=subprocess.DEVNULL,
+        )
 
 
 def main():
@@ -69,9 +79,9 @@ def main():
             if options.only in (None, name):
                 try_install(options.python, requirement, folder / f"{name} é")
                 print(f"ok: installed from the {name}, and ran the tour")
-        for name, tags in PLATFORMS.items():
+        for name, platform in PLATFORMS.items():
             if options.only in (None, "platforms"):
-                resolve(wheel, tags, folder / "target")
+                resolve(platform, folder)
                 print(f"ok: every dependency has a wheel for {name}")
 
 

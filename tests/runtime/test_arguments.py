@@ -238,3 +238,15 @@ def test_copies_keep_strides_and_aliasing():
     whole, backwards, number = copies([memory, memory[::-2], 7])
     whole[5] = -1
     assert (backwards.tolist(), number, memory[5]) == ([-1, 3, 1], 7, 5)
+
+
+def test_pytorch_tensors_on_the_host():
+    torch = pytest.importorskip("torch")
+    for dtype in (torch.float32, torch.bfloat16):
+        y = torch.zeros(4, dtype=dtype)
+        scale[1, 2](y[::2], torch.ones(2, dtype=dtype), torch.tensor(3))
+        assert y.tolist() == [3, 0, 3, 0]
+        with pytest.raises(kl.LaunchError, match="detach"):
+            scale[1, 2](y, torch.ones(2, dtype=dtype, requires_grad=True))
+    with pytest.raises(kl.LaunchError, match="resolve_neg"):
+        scale[1, 2](y, torch.tensor([1j, 2j]).conj().imag)
