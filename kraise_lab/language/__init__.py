@@ -3,7 +3,6 @@
 from kraise_lab.language import device, dtypes
 from kraise_lab.language.dtypes import *  # noqa: F403
 from kraise_lab.language.primitives import block_reduce, block_scan, warp_reduce
-from kraise_lab.language.symbols import literal_unroll
 from kraise_lab.language.signatures import (
     WEAK_FLOAT,
     ArraySpec,
@@ -12,6 +11,7 @@ from kraise_lab.language.signatures import (
     Signature,
     parse_signature,
 )
+from kraise_lab.language.symbols import literal_unroll
 
 __all__ = [
     "WEAK_FLOAT",

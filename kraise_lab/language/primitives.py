@@ -1,14 +1,17 @@
 """Reductions and scans across threads, written in the kernel language and inlined like any device function.
 
-Every guard depends on coordinates alone, so the checker and the raiser need no knowledge of them.
+Every thread that has not ended must make the call. Where the compiler sees that none can have ended, each
+guard depends on coordinates alone, and the raiser sees an ordinary tree.
 """
 
 from typing import Any
 
 from kraise_lab.language import device as cuda
+from kraise_lab.language.dtypes import int64
 from kraise_lab.language.symbols import Primitive, Symbol
 
 _range_dim = Symbol("internal.range_dim")
+_some_may_be_missing = Symbol("internal.some_may_be_missing")
 _operation = Symbol("internal.operation")
 _commutes = Symbol("internal.commutes")
 _identity = Symbol("internal.identity")
@@ -18,7 +21,7 @@ _slot_for_each_thread = Symbol("internal.slot_for_each_thread")
 _ALL_LANES = 0xFFFFFFFF
 
 
-def _living_shape() -> Any:
+def _existing_shape() -> Any:
     """The part of this block that lies inside the ndrange."""
     return (
         min(cuda.blockDim.x, _range_dim(0) - cuda.blockIdx.x * cuda.blockDim.x),
@@ -27,19 +30,33 @@ def _living_shape() -> Any:
     )
 
 
-def _rank_and_count() -> Any:
-    """This thread's place among the living threads of its block, and how many there are."""
-    width, height, depth = _living_shape()
-    return cuda.threadIdx.x + width * (cuda.threadIdx.y + height * cuda.threadIdx.z), width * height * depth
-
-
 def _block_size() -> Any:
     return cuda.blockDim.x * cuda.blockDim.y * cuda.blockDim.z
 
 
+def _linear_index() -> Any:
+    return cuda.threadIdx.x + cuda.blockDim.x * (cuda.threadIdx.y + cuda.blockDim.y * cuda.threadIdx.z)
+
+
+def _rank_and_count() -> Any:
+    """This thread's place among those of its block that make the call, and how many do."""
+    if not _some_may_be_missing():
+        width, height, depth = _existing_shape()
+        return cuda.threadIdx.x + width * (
+            cuda.threadIdx.y + height * cuda.threadIdx.z
+        ), width * height * depth
+    mine = _linear_index() // 32
+    rank, count = int64(cuda.popc(cuda.ballot_sync(_ALL_LANES, True) & cuda.lanemask_lt())), 0
+    for warp in range((_block_size() + 31) // 32):
+        present = cuda.syncthreads_count(warp == mine)
+        rank += present if warp < mine else 0
+        count += present
+    return rank, count
+
+
 @Primitive
 def block_reduce(value: Any, op: Any = "sum") -> Any:
-    """Combine ``value`` over the block and give every thread the result. All threads must call it.
+    """Combine ``value`` over the block and give every thread the result.
 
     ``op`` is "sum", "min", "max" or an associative device function of two arguments.
     """
@@ -69,7 +86,7 @@ def block_reduce(value: Any, op: Any = "sum") -> Any:
 
 @Primitive
 def block_scan(value: Any, op: Any = "sum", exclusive: Any = False, identity: Any = None) -> Any:
-    """Combine ``value`` over the block's threads up to this one, x fastest. All threads must call it.
+    """Combine ``value`` over the block's threads up to this one, x fastest.
 
     An exclusive scan leaves the thread's own value out, and gives the first thread ``identity``.
     """
@@ -93,39 +110,26 @@ def block_scan(value: Any, op: Any = "sum", exclusive: Any = False, identity: An
     return running
 
 
-def _living_before(thread: Any) -> Any:
-    """How many living threads of the block have a lower linear index."""
-    width, height, depth = _living_shape()
-    row, x = divmod(thread, cuda.blockDim.x)
-    z, y = divmod(row, cuda.blockDim.y)
-    in_plane = min(y, height) * width + (min(x, width) if y < height else 0)
-    return min(z, depth) * width * height + (in_plane if z < depth else 0)
-
-
-def _lane_of(rank: Any) -> Any:
-    if cuda.blockDim.y * cuda.blockDim.z == 1:
-        return rank & 31
-    width, height, _ = _living_shape()
-    row, x = divmod(rank, width)
-    z, y = divmod(row, height)
-    return (x + cuda.blockDim.x * (y + cuda.blockDim.y * z)) & 31
+def _lanes_present() -> Any:
+    width, height, depth = _existing_shape()
+    rows = cuda.blockDim.y * cuda.blockDim.z
+    if _some_may_be_missing() or (rows > 1 and width * height * depth < _block_size()):
+        return int64(cuda.ballot_sync(_ALL_LANES, True))
+    return (1 << min(32, width * height * depth - (_linear_index() & -32))) - 1
 
 
 @Primitive
 def warp_reduce(value: Any, op: Any = "sum") -> Any:
-    """Combine ``value`` over the warp and give every lane the result. All its lanes must call it."""
+    """Combine ``value`` over the warp and give every lane the result."""
     combine = _operation(op)
     partial = _accumulator(value, combine)
-    rank, count = _rank_and_count()
-    first = (
-        cuda.threadIdx.x + cuda.blockDim.x * (cuda.threadIdx.y + cuda.blockDim.y * cuda.threadIdx.z)
-    ) & -32
-    end = min(first + 32, count)
-    if cuda.blockDim.y * cuda.blockDim.z > 1:
-        # The edge of an ndrange can leave holes in a warp. Ranks have none.
-        first, end = _living_before(first), _living_before(first + 32)
+    lanes, lane = _lanes_present(), _linear_index() & 31
     for step in (1, 2, 4, 8, 16):
-        other = cuda.shfl_sync(_ALL_LANES, partial, _lane_of(min(rank + step, end - 1)))
-        if (rank - first) & (2 * step - 1) == 0 and rank + step < end:
-            partial = combine(partial, other)
-    return cuda.shfl_sync(_ALL_LANES, partial, _lane_of(first))
+        # Each run of `step` lanes agrees on its partial result, so any lane of the other run will do.
+        others = lanes & ((1 << step) - 1 << ((lane ^ step) & -step))
+        source = lane ^ step if lanes >> (lane ^ step) & 1 else 63 - cuda.clz(others or 1 << lane)
+        other = cuda.shfl_sync(_ALL_LANES, partial, source)
+        if others:
+            in_order = _commutes(op) or not lane & step
+            partial = combine(partial, other) if in_order else combine(other, partial)
+    return partial

@@ -233,9 +233,7 @@ def assign(b: Emitter, view: ArrayView, thing: Thing, combine: Combine | None = 
         if isinstance(thing, ArrayView) and not thing.ndim and thing.dtype == view.dtype:
             thing = Tuple(tuple(fetch(b, field(b, thing, name)) for name in names))
         if not isinstance(thing, Tuple) or len(thing.items) != len(names):
-            raise error(
-                f"an element of `{view.name}` has the fields {', '.join(names)}, and this is {describe(thing)}"
-            )
+            raise error(f"an element of `{view.name}` has {len(names)} fields, and this is {describe(thing)}")
         for name, item in zip(names, thing.items, strict=True):
             assign(b, field(b, view, name), item)
     else:

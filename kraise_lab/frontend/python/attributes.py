@@ -26,6 +26,7 @@ from kraise_lab.frontend.python.things import (
     Tuple,
     describe,
 )
+from kraise_lab.language.signatures import NUMBER_TYPES
 from kraise_lab.language.symbols import VECTOR_TYPES
 
 _MODULES: dict[str, ModuleType] = {"math": math, "cmath": cmath, "np": np, "operator": operator}
@@ -71,6 +72,8 @@ def _of_builtin(f: Frame, owner: Builtin, attribute: str) -> Thing:
         return library.resolve(f.b, name)
     if owner.name == "cuda" and attribute in VECTOR_TYPES:
         return Builtin(VECTOR_TYPES[attribute].name)
+    if owner.name == "cuda" and attribute in NUMBER_TYPES:
+        return Static(NUMBER_TYPES[attribute].dtype)
     if (
         owner.name in _MODULES
         and (found := f.unit.captures.attribute(_MODULES[owner.name], attribute)) is not MISSING

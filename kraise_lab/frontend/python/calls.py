@@ -9,7 +9,7 @@ import numpy as np
 
 from kraise_lab.frontend.python import library, numbers
 from kraise_lab.frontend.python.frame import Closure, Frame
-from kraise_lab.frontend.python.refusals import Unsupported, counted, error
+from kraise_lab.frontend.python.refusals import Unsupported, error
 from kraise_lab.frontend.python.things import ArrayView, Builtin, Static, Thing, Tuple, describe
 
 
@@ -60,9 +60,7 @@ def _cast(
     if dtype.kind == "c" and len(args) == 2:
         args = [builtin(f, "complex", *args)]
     if len(args) > 1 or keywords or dtype.names or not dtype.itemsize:
-        raise error(
-            f"a cast takes one number, and this gives {dtype} {counted(len(args) + len(keywords), 'argument')}"
-        )
+        raise error("a cast takes one number, as in float32(x), and gives a number")
     return numbers.to_dtype(f.b, (*args, numbers.literal(0))[0], dtype, f"the argument of {dtype}()")
 
 

@@ -7,7 +7,7 @@ import cmath
 import enum
 import math
 import operator
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
@@ -95,18 +95,29 @@ def _attribute(owner: object, name: str) -> object:
         return MISSING
 
 
-def _can_change(found: object, depth: int = 0) -> bool:
-    if isinstance(found, tuple) and depth < _MAX_NESTING:
-        return any(_can_change(item, depth + 1) for item in found)
+def _is_modest(sequence: Sequence[object]) -> bool:
+    """Whether it is small enough to walk. A list may even hold itself."""
+    level, room = [sequence], MAX_TUPLE_ITEMS
+    for _ in range(_MAX_NESTING):
+        room -= sum(map(len, level))
+        if room < 0 or not level:
+            break
+        level = [item for inner in level for item in inner if isinstance(item, tuple | list)]
+    return not level
+
+
+def _can_change(found: object) -> bool:
+    if isinstance(found, tuple) and _is_modest(found):
+        return any(map(_can_change, found))
     return isinstance(found, list | np.ndarray)
 
 
-def _contents(found: object, depth: int = 0) -> object:
+def _contents(found: object) -> object:
     """Equal for two objects only if they compile alike."""
     if isinstance(found, np.ndarray | np.generic) and found.nbytes <= arrays.MAX_CONSTANT_BYTES:
         return found.dtype, found.shape, found.tobytes()
-    if isinstance(found, tuple | list) and depth < _MAX_NESTING:
-        return type(found), [_contents(item, depth + 1) for item in found]
+    if isinstance(found, tuple | list) and _is_modest(found):
+        return type(found), list(map(_contents, found))
     if isinstance(found, float | complex):
         return type(found), repr(found)
     if isinstance(found, int | str | range):
@@ -114,7 +125,7 @@ def _contents(found: object, depth: int = 0) -> object:
     return Static(found)
 
 
-def to_thing(b: Emitter, found: object, name: str, depth: int = 0) -> Thing:
+def to_thing(b: Emitter, found: object, name: str) -> Thing:
     """An object from outside, as the kernel sees it."""
     if isinstance(found, enum.Enum):
         found = found.value
@@ -129,9 +140,9 @@ def to_thing(b: Emitter, found: object, name: str, depth: int = 0) -> Thing:
     if isinstance(found, range):
         return Range(literal(found.start), literal(found.stop), literal(found.step))
     if isinstance(found, tuple | list):
-        if len(found) > MAX_TUPLE_ITEMS or depth >= _MAX_NESTING:
+        if not _is_modest(found):
             raise error(f"`{name}` is too long or too deeply nested", "pass it as a NumPy array")
-        items = tuple(to_thing(b, item, name, depth + 1) for item in found)
+        items = tuple(to_thing(b, item, name) for item in found)
         return Tuple(items, getattr(found, "_fields", ()), isinstance(found, list))
     if isinstance(found, Symbol):
         return Static(found) if isinstance(found, Primitive) else Builtin(found.name)

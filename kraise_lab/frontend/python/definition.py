@@ -28,6 +28,11 @@ def define(function: object, defines: Mapping[str, object] | None = None) -> Pyt
     return PythonDefinition(function, read_defines(defines))
 
 
+def _plain(failure: CompileError) -> CompileError:
+    """The same error, without our own subclass and the frames of the compiler."""
+    return CompileError(failure.message, failure.span, failure.hint)
+
+
 class PythonDefinition:
     def __init__(self, function: FunctionType, defines: Mapping[str, object]) -> None:
         self._function = function
@@ -62,6 +67,12 @@ class PythonDefinition:
         return self._captures.changed()
 
     def lower(self, signature: Sequence[ArgumentType]) -> Program:
+        try:
+            return self._cached(signature)
+        except CompileError as failure:
+            raise _plain(failure) from None
+
+    def _cached(self, signature: Sequence[ArgumentType]) -> Program:
         if len(signature) != len(self.parameter_names):
             wanted = counted(len(self.parameter_names), "argument")
             raise LaunchError(f"{self.name} takes {wanted}, and got {len(signature)}")
@@ -80,9 +91,9 @@ class PythonDefinition:
         """Raises only what no types would mend."""
         for signature in guesses(self._function, self._code):
             try:
-                return self.lower(signature)
-            except Unsupported:
-                raise
+                return self._cached(signature)
+            except Unsupported as failure:
+                raise _plain(failure) from None
             except CompileError:
                 continue
         return None
@@ -103,7 +114,7 @@ class PythonDefinition:
             return b.finish(params)
         except CompileError as failure:
             failure.span = failure.span or b.span.user
-            raise failure.with_traceback(None) from None
+            raise
         except RecursionError:
             hint = "split long expressions into several statements, and flatten long chains of branches"
             raise CompileError("the kernel nests too deeply to compile", b.span, hint) from None

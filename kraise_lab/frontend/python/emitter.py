@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 from kraise_lab.errors import CompileError, Span
+from kraise_lab.frontend.python.refusals import Unsupported
 from kraise_lab.ir import Buffer, Builder, Region, Type, Value, ops
 from kraise_lab.ir.builder import OpT
 from kraise_lab.ir.simplify import same
+
+MAX_STEPS = 100_000
 
 _KEEP_SIGN = frozenset({"add", "mul", "floordiv", "div", "mod", "shr", "min", "max", "and", "or"})
 
@@ -25,6 +28,8 @@ class Emitter(Builder):
         super().__init__(name, span)
         self.certain: set[Value] = set()
         """Never undefined: made from coordinates, shapes and arguments alone."""
+        self.varying: set[Value] = set()
+        """Those of them that may differ between the threads of a block."""
         self.natural: set[Value] = set()
         """Never negative."""
         self.doubtful: set[Value] = set()
@@ -36,19 +41,39 @@ class Emitter(Builder):
         self.unnamed: dict[str, Buffer] = {}
         """By its stopgap name, the last buffer declared, until it is assigned to a variable."""
         self._declared: dict[Hashable, Buffer] = {}
+        self._steps = 0
 
     def emit(self, op: OpT, *results: Type) -> OpT:
         super().emit(op, *results)
         if isinstance(op, ops.Coordinate | ops.Extent):
             self.certain.add(op.result)
             self.natural.add(op.result)
+            if isinstance(op, ops.Coordinate) and op.kind == "thread":
+                self.varying.add(op.result)
         elif isinstance(op, ops.Apply):
-            if all(map(self.is_certain, op.args)):
-                self.certain.add(op.result)
+            self.derive(op.result, op.args)
             widens = op.intrinsic == "cast" and op.args[0].type.size < op.result.type.size
             if (widens or op.intrinsic in _KEEP_SIGN) and all(map(self.is_natural, op.args)):
                 self.natural.add(op.result)
         return op
+
+    def spend(self, steps: int) -> None:
+        """Folding emits nothing, so the builder's own limit would not bound the time that compiling takes."""
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise Unsupported(
+                f"the kernel grows past {MAX_STEPS:,} expressions once its calls are inlined and unrolled",
+                "use a loop over a range in place of repeated calls or a loop over a long tuple",
+            )
+
+    def derive(self, value: Value, sources: Sequence[Value]) -> None:
+        if all(map(self.is_certain, sources)):
+            self.certain.add(value)
+            if not self.varying.isdisjoint(sources):
+                self.varying.add(value)
+
+    def is_uniform(self, value: Value) -> bool:
+        return self.is_certain(value) and value not in self.varying
 
     def is_certain(self, value: Value) -> bool:
         return value.constant is not None or value in self.certain
@@ -74,7 +99,7 @@ class Emitter(Builder):
 
     def splice(self, region: Region) -> None:
         """Append operations that were built aside."""
-        self.placeholder().ops.extend(region.ops)
+        self._region.ops.extend(region.ops)
 
     def require(self, condition: Value, message: str) -> None:
         if condition.constant is not True:
@@ -100,7 +125,7 @@ class Emitter(Builder):
 
 
 def is_harmless(region: Region) -> bool:
-    """Whether it may run when the source would skip it. Float arithmetic may not: it would taint gradients."""
+    """Whether it may run when the source would skip it. Float arithmetic could spoil a gradient."""
     return all(
         isinstance(op, ops.Coordinate)
         or (

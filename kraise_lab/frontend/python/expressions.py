@@ -53,6 +53,9 @@ def evaluate(f: Frame, node: ast.expr) -> Thing:
     outer = f.b.span
     f.point_at(node)
     thing = _evaluate(f, node)
+    if isinstance(thing, Tuple):
+        operators.check_tuple_length(thing.weight)
+        f.b.spend(thing.weight // 8)
     f.b.span = outer
     return thing
 
@@ -171,7 +174,7 @@ def _choose(f: Frame, test: Value, then: Callable[[], Thing], otherwise: Callabl
     for region, arm in zip(regions, (then, otherwise), strict=True):
         f.names = dict(before)
         try:
-            with b.inside(region):
+            with b.inside(region), f.under(test):
                 result = arm()
             edges.append(Edge({**f.names, RESULT: result}, region))
         except Unreachable:
@@ -246,6 +249,11 @@ def _call(f: Frame, node: ast.Call) -> Thing:
 
 
 def closure(f: Frame, node: ast.FunctionDef | ast.Lambda) -> Static:
+    for decorator in getattr(node, "decorator_list", []):
+        if "jit" not in text_of(f, decorator):
+            raise Unsupported(
+                "a function inside a kernel cannot have a decorator", "define it above the kernel"
+            )
     code, spec = Code(node, f.code.source), node.args
     pairs = [*zip(reversed(code.parameters), reversed(spec.defaults), strict=False)]
     pairs += [(name, value) for name, value in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if value]

@@ -16,6 +16,7 @@ from kraise_lab.frontend.python.joins import Edge, Names
 from kraise_lab.frontend.python.refusals import Unsupported
 from kraise_lab.frontend.python.syntax import Code
 from kraise_lab.frontend.python.things import Thing
+from kraise_lab.ir import Value
 from kraise_lab.ir.draft import Block
 
 MAX_NESTING = 100
@@ -59,6 +60,10 @@ class Frame:
     """For a function defined inside another."""
     loops: list[tuple[Target, Target]] = field(default_factory=list)
     """Where ``break`` and ``continue`` go, innermost last."""
+    divergent: bool = False
+    """Some threads of the block may be skipping the code in hand."""
+    thinned: bool = False
+    """Some may have returned already."""
     unrolled: tuple[tuple[int, int, tuple[tuple[str, int], ...]], ...] = ()
     """As ``Span.unrolled``."""
 
@@ -76,6 +81,7 @@ class Frame:
         """New operations, and an error with no place of its own, are put down to this node."""
         span = self.code.span(node, self.call)
         self.b.span = replace(span, unrolled=self.unrolled) if self.unrolled else span
+        self.b.spend(1)
 
     def edge(self) -> Edge:
         return Edge(dict(self.names), self.b.placeholder())
@@ -83,6 +89,7 @@ class Frame:
     def jump(self, target: Target, names: Names) -> Unreachable:
         target.edges.append(Edge(names, self.b.placeholder()))
         self.b.leave(target.block)
+        self.thinned |= self.divergent and target is self.returns
         return Unreachable()
 
     def resume(self, names: Names | None) -> None:
@@ -90,6 +97,16 @@ class Frame:
         if names is None:
             raise Unreachable
         self.names = dict(names)
+
+    @contextmanager
+    def under(self, condition: Value | None) -> Iterator[None]:
+        """For code that runs only where a condition holds. None stands for one that cannot be named."""
+        outer = self.divergent
+        self.divergent |= condition is None or not self.b.is_uniform(condition)
+        try:
+            yield
+        finally:
+            self.divergent = outer
 
     @contextmanager
     def nested(self) -> Iterator[None]:

@@ -31,7 +31,8 @@ def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[st
         if not isinstance(plain, FunctionType):
             raise error(f"a kernel can call only Python functions, and this is {describe(Static(plain))}")
         function = plain
-        f.unit.captures.attribute(function, "__code__")
+        for attribute in ("__code__", "__defaults__", "__kwdefaults__"):
+            f.unit.captures.attribute(function, attribute)
         code = code_of(function)
         given = _match(code, args, keywords)
         given |= {

@@ -29,6 +29,10 @@ def assigned_in(roots: Iterable[ast.AST]) -> set[str]:
     return names
 
 
+def has_jump(loop: ast.While | ast.For) -> bool:
+    return any(isinstance(node, ast.Break | ast.Continue | ast.Return) for node in _own_nodes(loop.body))
+
+
 def returns_a_value(body: Sequence[ast.stmt]) -> bool:
     values = (node.value for node in _own_nodes(body) if isinstance(node, ast.Return) and node.value)
     return any(not (isinstance(value, ast.Constant) and value.value is None) for value in values)

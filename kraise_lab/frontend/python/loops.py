@@ -13,7 +13,7 @@ from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.expressions import assign, condition, evaluate
 from kraise_lab.frontend.python.frame import Frame, Target, Unreachable
 from kraise_lab.frontend.python.joins import Carrier, Edge, Names
-from kraise_lab.frontend.python.liveness import assigned_in
+from kraise_lab.frontend.python.liveness import assigned_in, has_jump
 from kraise_lab.frontend.python.refusals import error
 from kraise_lab.frontend.python.things import ArrayView, Number, Range, Thing, Tuple, values_of
 from kraise_lab.ir import Region, Type, Value
@@ -64,7 +64,8 @@ def lower(f: Frame, node: ast.While | ast.For, run: Run) -> None:
             else:
                 counter = _counter(f, node, iterable) if iterable else None
                 _iterate(f, node, counter, breaks, carriers, run)
-            run(f, node.orelse)
+            with f.under(None):
+                run(f, node.orelse)
             breaks.edges.append(f.edge())
     f.point_at(node)
     f.resume(joins.merge(f.b, breaks.edges, f.code.liveness.after[node], carriers))
@@ -87,17 +88,33 @@ def _unroll(f: Frame, node: ast.For, iterable: Thing, breaks: Target, run: Run) 
         raise error(
             "this loop zips a tuple with something of unknown length", "loop over range(n), and index both"
         )
-    for position in map(b.integer, range(most if count.constant is None else int(count.constant))):
+    outer = f.unrolled
+    for trip in range(most if count.constant is None else int(count.constant)):
+        position = b.integer(trip)
         f.point_at(node)
         if count.constant is None:
             with b.inside(b.branch(b.apply("ge", position, count)).then):
                 f.jump(breaks, dict(f.names))
         assign(f, node.target, sequences.item(b, iterable, position))
-        f.resume(_trip(f, node, breaks, run))
+        f.unrolled = (*outer, (node.lineno, trip + 1, _constant_target(f, node)))
+        try:
+            f.resume(_trip(f, node, breaks, run))
+        finally:
+            f.unrolled = outer
+
+
+def _constant_target(f: Frame, node: ast.For) -> tuple[tuple[str, int], ...]:
+    """The loop's variable and its value, if that is a known integer. Findings name it."""
+    name = node.target.id if isinstance(node.target, ast.Name) else ""
+    item = f.names.get(name)
+    if isinstance(item, Number) and item.type.is_integer and item.value.constant is not None:
+        return ((name, int(item.value.constant)),)
+    return ()
 
 
 def _trip(f: Frame, node: ast.While | ast.For, breaks: Target, run: Run) -> Names | None:
-    with f.b.block() as block, suppress(Unreachable):
+    everyone = None if has_jump(node) else f.b.constant(True, Type.BOOL)
+    with f.b.block() as block, f.under(everyone), suppress(Unreachable):
         continues = Target(block)
         f.loops.append((breaks, continues))
         try:
@@ -186,7 +203,7 @@ def _attempt(
     # The body and the exit read the variables afresh, so that the header's values stay its own.
     tested = {name: thing for name, thing in f.names.items() if thing is not at_head.get(name)}
     again, known = None, loop.condition and loop.condition.constant
-    with b.inside(loop.body), suppress(Unreachable):
+    with b.inside(loop.body), f.under(loop.condition), suppress(Unreachable):
         f.resume(None if known is False else current() | tested)
         if counter and isinstance(node, ast.For):
             assign(f, node.target, counter.item(_position(b, position, counter.span)))
@@ -200,8 +217,7 @@ def _attempt(
 
 def _position(b: Emitter, variable: Variable, span: Range) -> Value:
     value = b.get(variable)
-    if b.is_certain(span.start.value) and b.is_certain(span.step.value):
-        b.certain.add(value)
+    b.derive(value, (span.start.value, span.step.value))
     if b.is_natural(span.start.value) and b.is_natural(span.step.value):
         b.natural.add(value)
     return value

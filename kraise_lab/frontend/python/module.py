@@ -49,7 +49,7 @@ def execute(
     modules: Mapping[str, object] | None = None,
     defines: Mapping[str, object] | None = None,
 ) -> dict[str, object]:
-    """The globals of a fresh module. It sees ``namespace`` live, and imports ``modules`` in place of real ones.
+    """The globals of a fresh module. It sees ``namespace`` live, and imports ``modules`` for the real ones.
 
     ``defines`` replace the module's own assignments, so that constants derived from them follow.
     """

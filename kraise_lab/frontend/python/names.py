@@ -69,9 +69,7 @@ def checked(b: Emitter, name: str, thing: Thing) -> Thing:
 
 
 def _unassigned(f: Frame, name: str) -> Exception:
-    outer = " (assigning it anywhere in the function hides the one outside)" * (
-        name in f.function.__globals__
-    )
+    outer = " (assigning it in a function hides the one outside)" * (name in f.function.__globals__)
     failure = CompileError(
         f"`{name}` is read before it is assigned", f.b.span, f"give it a value first{outer}"
     )

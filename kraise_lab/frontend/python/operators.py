@@ -8,13 +8,14 @@ from functools import reduce
 from kraise_lab.frontend.python import numbers
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.numbers import Kind, literal
-from kraise_lab.frontend.python.refusals import Unsupported, cannot_allocate, error, whole_array
+from kraise_lab.frontend.python.refusals import cannot_allocate, cannot_build_strings, error, whole_array
 from kraise_lab.frontend.python.things import ArrayView, Complex, Number, Static, Thing, Tuple, describe
 from kraise_lab.ir import Type, Value
 
 _ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"}
 _BITWISE = {"&": "and", "|": "or", "^": "xor", "<<": "shl", ">>": "shr"}
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_MEANT = {"^": "a power is written `**`", "&": "join conditions with `and`", "|": "join conditions with `or`"}
 
 _MAX_EXPANDED_POWER = 1 << 16
 MAX_TUPLE_ITEMS = 65_536
@@ -27,7 +28,7 @@ def binary(b: Emitter, symbol: str, left: Thing, right: Thing) -> Thing:
     if isinstance(left, Tuple) or isinstance(right, Tuple):
         return _sequence_operation(b, symbol, left, right)
     if isinstance(left, Static) and isinstance(left.object, str):
-        raise Unsupported("a kernel cannot build strings", 'print several values, as in print("i is", i)')
+        raise cannot_build_strings()
     purpose = f"an operand of `{symbol}`"
     x, y = numbers.as_scalar(left, purpose), numbers.as_scalar(right, purpose)
     if symbol not in ("+", "-", "*", "/", "**"):
@@ -58,10 +59,9 @@ def arithmetic(b: Emitter, symbol: str, left: Number, right: Number) -> Number:
 def _bitwise(b: Emitter, symbol: str, left: Number, right: Number) -> Number:
     for operand in (left, right):
         if operand.type.is_float and operand.value not in b.whole:
-            hints = {"^": "a power is written `**`", "&": "join conditions with `and`", "|": "join conditions with `or`"}  # fmt: skip
             raise error(
                 f"`{symbol}` works on integers, and this is {describe(operand)}",
-                hints.get(symbol, "convert it with int(...)"),
+                _MEANT.get(symbol, "convert it with int(...)"),
             )
     left, right = (numbers.as_integer(b, operand, "an operand") for operand in (left, right))
     if symbol in ("<<", ">>"):
@@ -220,9 +220,6 @@ def _equal(b: Emitter, left: Thing, right: Thing) -> Value:
 def _compare_numbers(b: Emitter, intrinsic: str, left: Number, right: Number) -> Value:
     kind = numbers.common_kind([left, right])
     if kind.type.is_float:
-        # Rounded first, so that a float16 that was given 0.1 equals 0.1.
-        if kind.type in numbers.HALVES:
-            left, right = (numbers.convert(b, n, kind) if n.weak else n for n in (left, right))
         return numbers.float_operation(b, intrinsic, left, right).value
     type = Type.I32 if kind.type is Type.BOOL else kind.type
     if type is Type.I64 and Type.U64 in (left.type, right.type):

@@ -9,7 +9,7 @@ from kraise_lab.errors import CompileError
 
 
 class Unsupported(CompileError):
-    """A fault that no choice of argument types would mend."""
+    """A fault that no choice of argument types would mend. Users see it as a plain CompileError."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message, hint=hint)
@@ -24,6 +24,12 @@ def cannot_allocate(what: str) -> Unsupported:
         f"{what} needs new memory, and kernels cannot allocate",
         "declare an array of fixed size with cuda.local.array(8, float32) for one thread or "
         "cuda.shared.array for a block, or make it on the host and pass it in",
+    )
+
+
+def cannot_build_strings() -> Unsupported:
+    return Unsupported(
+        "a kernel cannot build strings", 'print an f-string, or several values: print("i is", i)'
     )
 
 

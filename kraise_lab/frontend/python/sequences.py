@@ -75,6 +75,7 @@ def items(b: Emitter, thing: Thing, purpose: str) -> tuple[Thing, ...]:
         b, Number(length(b, thing)), f"the length of {purpose}", "loop over it instead"
     )
     check_tuple_length(count)
+    b.spend(4 * count)
     return tuple(item(b, thing, b.integer(position)) for position in range(count))
 
 

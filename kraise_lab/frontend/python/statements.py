@@ -111,7 +111,7 @@ def _branch(f: Frame, node: ast.If) -> None:
     branch, before, edges = f.b.branch(test), f.names, []
     for region, body in zip(branch.regions, (node.body, node.orelse), strict=True):
         f.names = dict(before)
-        with f.b.inside(region), suppress(Unreachable):
+        with f.b.inside(region), f.under(test), suppress(Unreachable):
             run(f, body)
             edges.append(f.edge())
     f.point_at(node)

@@ -62,7 +62,14 @@ class Code:
 def span_of(
     node: ast.stmt | ast.expr | ast.arg, source: Source, function: str = "", caller: Span | None = None
 ) -> Span:
-    start, end = node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None
+    last = (
+        node.iter
+        if isinstance(node, ast.For)
+        else node.test
+        if isinstance(node, ast.If | ast.While)
+        else node
+    )
+    start, end = node.col_offset, last.end_col_offset if last.end_lineno == node.lineno else None
     line = source.line(node.lineno)
     if not line.isascii():
         # The tree counts bytes.
@@ -117,7 +124,7 @@ def _syntax_hint(failure: SyntaxError, line: str) -> str | None:
         name = unicodedata.name(character, "control character").lower()
         if character in _LOOKALIKES:
             curly = "curly quote" if "quotation" in name else name
-            return f"this is a {curly}, as slides and word processors write it; type {_LOOKALIKES[character]} instead"
+            return f"word processors write this {curly}; type {_LOOKALIKES[character]} instead"
         return f"delete the {name}; it may be invisible, so retype the line if need be"
     if isinstance(failure, IndentationError):
         return "indent each block by four spaces, and do not mix tabs with spaces"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from kraise_lab.ir import DType, Space, Type, Value
@@ -33,6 +34,11 @@ class Tuple:
     items: tuple[Thing, ...]
     fields: tuple[str, ...] = ()
     is_list: bool = False
+
+    @cached_property
+    def weight(self) -> int:
+        """Its items, counting those of nested tuples."""
+        return sum(1 + (item.weight if isinstance(item, Tuple) else 0) for item in self.items)
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,26 @@ from __future__ import annotations
 import sys
 
 from kraise_lab.frontend.python.library.registry import members
-from kraise_lab.frontend.python.refusals import Unsupported, cannot_allocate, did_you_mean
+from kraise_lab.frontend.python.refusals import (
+    Unsupported,
+    cannot_allocate,
+    cannot_build_strings,
+    did_you_mean,
+)
 
+_NEW_ARRAYS = (
+    "zeros ones empty full zeros_like ones_like empty_like full_like array asarray ndarray arange linspace "
+    "eye identity copy append concatenate stack vstack hstack sort argsort cumsum unique tile repeat roll "
+    "pad matmul outer cross diff meshgrid nonzero ascontiguousarray"
+)
 _ALLOCATING = {
-    *("list", "dict", "set", "frozenset", "sorted", "bytearray", "bytes", "str", "repr", "format"),
+    *("list", "dict", "set", "frozenset", "sorted", "bytearray", "bytes"),
     *("cuda.device_array", "cuda.device_array_like", "cuda.to_device", "cuda.pinned_array"),
-    *(
-        f"np.{name}"
-        for name in (
-            "zeros ones empty full zeros_like ones_like empty_like full_like array asarray ndarray arange "
-            "linspace eye identity copy append concatenate stack vstack hstack sort argsort cumsum unique "
-            "tile repeat roll pad matmul outer cross diff meshgrid nonzero ascontiguousarray"
-        ).split()
-    ),
+    *(f"np.{name}" for name in _NEW_ARRAYS.split()),
 }
 _HOST_PACKAGES = {"numpy", "scipy", "jax", "jaxlib", "torch", "cupy", "pandas", "matplotlib", "numba"}
 _RANDOM = "fill an array with random numbers on the host, or use the xoroshiro128p functions of cuda.random"
+_ON_THE_HOST = "compute it on the host and pass the result in, or write it as a loop in a device function"
 _HINTS = {
     "cuda.synchronize": "inside a kernel, the barrier for a block is cuda.syncthreads()",
     "cuda.warpSize": "write cuda.warpsize",
@@ -44,6 +48,8 @@ _HINTS = {
 def refusal(name: str) -> Unsupported:
     if name in _ALLOCATING:
         return cannot_allocate(f"`{name}`")
+    if name in ("str", "repr", "format"):
+        return cannot_build_strings()
     if inside := members(name):
         return Unsupported(
             f"`{name}` cannot be called", f"use one of its members, such as {name}.{inside[0]}"
@@ -53,25 +59,22 @@ def refusal(name: str) -> Unsupported:
     if name.startswith("cuda."):
         listing = f"{owner} has {', '.join(members(owner))}" if 0 < len(members(owner)) < 20 else None
         return Unsupported(f"there is no `{name}` inside a kernel", hint or listing)
-    return Unsupported(
-        f"a kernel cannot use `{name}`",
-        hint or "compute it on the host and pass the result in, or write it as a loop in a device function",
-    )
+    return Unsupported(f"a kernel cannot use `{name}`", hint or _ON_THE_HOST)
 
 
 def refuse_foreign(callee: object, name: str) -> Unsupported | None:
     """For a function of a host library, which inlining would only lose the reader in."""
     if hasattr(callee, "py_func"):
         return None
+    if isinstance(getattr(callee, "__self__", None), str):
+        return cannot_build_strings()
     module = str(
         getattr(getattr(callee, "__self__", None), "__module__", None) or getattr(callee, "__module__", "")
     )
     package = module.partition(".")[0]
-    if "random" in module:
-        return Unsupported(f"a kernel cannot call `{name}`, whose state lives on the host", _RANDOM)
-    if package in _HOST_PACKAGES or (package in sys.stdlib_module_names and package != "__main__"):
-        return Unsupported(
-            f"a kernel cannot call `{name}`, which runs only on the host",
-            "compute it on the host and pass the result in, or write it as a loop in a device function",
-        )
-    return None
+    if package not in _HOST_PACKAGES and package not in sys.stdlib_module_names:
+        return None
+    return Unsupported(
+        f"a kernel cannot call `{name}`, which runs only on the host",
+        _RANDOM if "random" in module else _ON_THE_HOST,
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kraise_lab.frontend.python import arrays, numbers
 from kraise_lab.frontend.python.library.registry import Call, function
-from kraise_lab.frontend.python.refusals import counted, error
+from kraise_lab.frontend.python.refusals import error
 from kraise_lab.frontend.python.things import ArrayView, Number, Thing, Tuple, describe
 from kraise_lab.ir import Space, Type, ops
 
@@ -68,7 +68,7 @@ def _element(call: Call, array: Thing, index: Thing, types: tuple[Type, ...]) ->
     element = arrays.select(call.b, array, index)
     if element.ndim:
         raise error(
-            f"`{array.name}` is {describe(array)}, so {call.name} needs {counted(array.ndim, 'index', 'indices')}",
+            f"`{array.name}` is {describe(array)}, so {call.name} needs {array.ndim} indices",
             f"give them as a tuple, as in {call.name}({array.name}, (i, j), value)",
         )
     return element

@@ -1,13 +1,15 @@
-"""What the block primitives in ``language.primitives`` ask of the compiler."""
+"""What the functions that ``language`` writes in the kernel language ask of the compiler."""
 
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from kraise_lab.frontend.python import joins, numbers
+from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.frame import Closure
 from kraise_lab.frontend.python.library import memory
-from kraise_lab.frontend.python.library.registry import FUNCTIONS, Call, function
+from kraise_lab.frontend.python.library.registry import FUNCTIONS, VALUES, Call, function
 from kraise_lab.frontend.python.library.registry import call as call_builtin
 from kraise_lab.frontend.python.refusals import error
 from kraise_lab.frontend.python.things import (
@@ -23,6 +25,7 @@ from kraise_lab.frontend.python.things import (
     map_values,
 )
 from kraise_lab.ir import DType, Region, Space, Value
+from kraise_lab.language import random
 from kraise_lab.language.symbols import tuple_dtype
 
 MAX_BLOCK_THREADS = 1024
@@ -41,9 +44,22 @@ _COMMUTATIVE = {
 }
 
 
+def _routine(primitive: object, b: Emitter) -> Static:
+    return Static(primitive)
+
+
+VALUES.update((f"cuda.random.{name}", partial(_routine, getattr(random, name))) for name in random.__all__)
+
+
 @function("internal.range_dim")
 def _range_dim(call: Call, axis: Thing) -> Number:
     return Number(call.b.coordinate("range_dim", numbers.as_constant(call.b, axis, "the axis")))
+
+
+@function("internal.some_may_be_missing")
+def _some_may_be_missing(call: Call) -> Number:
+    """Whether threads that exist may have returned, or be skipping the primitive on their way to the end."""
+    return numbers.literal(any(frame.divergent or frame.thinned for frame in call.frame.chain()))
 
 
 @function("internal.operation")

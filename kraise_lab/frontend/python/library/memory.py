@@ -102,7 +102,7 @@ def _dynamic(call: Call, dtype: DType) -> ArrayView:
 def _constant(call: Call, ndarray: Thing) -> ArrayView:
     if not isinstance(ndarray, ArrayView) or ndarray.space is not Space.CONSTANT:
         raise error(
-            f"cuda.const.array_like copies a NumPy array from outside the kernel, and this is {describe(ndarray)}"
+            f"{call.name} needs a NumPy array from outside the kernel, and this is {describe(ndarray)}"
             + " that is known only at run time" * isinstance(ndarray, ArrayView),
             "define the array above the kernel, or use the argument as it is",
         )
