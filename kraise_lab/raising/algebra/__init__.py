@@ -1,0 +1,1 @@
+"""The tensor IR, and constructors that keep its terms simplified."""

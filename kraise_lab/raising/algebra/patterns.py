@@ -1,0 +1,195 @@
+"""Recognising terms: as updates by a monoid, and as instances of one term along an axis."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+
+from kraise_lab.ir import Type
+from kraise_lab.raising.algebra.arithmetic import combine, floating
+from kraise_lab.raising.algebra.linear import form, linear, subtract, weighted
+from kraise_lab.raising.algebra.logic import both, negate, select
+from kraise_lab.raising.algebra.rewrite import rebuild
+from kraise_lab.raising.algebra.terms import (
+    INT,
+    TRUE,
+    Axis,
+    Const,
+    Monoid,
+    Op,
+    Quotient,
+    Read,
+    Reduce,
+    Sum,
+    Term,
+    Wrap,
+    fitting,
+    is_op,
+)
+
+_FLOAT_MONOIDS = ("add", "min", "max")
+_OTHER_MONOIDS = ("min", "max", "and", "or", "xor", "all", "any")
+
+
+def monoid_of(term: Term) -> Monoid | None:
+    """The monoid that the term's outermost operation belongs to."""
+    if isinstance(term, Sum):
+        return Monoid("add", INT)
+    if isinstance(term, Op) and term.name in (_FLOAT_MONOIDS if term.type.is_float else _OTHER_MONOIDS):
+        if term.type is INT:
+            return Monoid(term.name, fitting(*[arg.bounds for arg in term.args]))
+        return Monoid(term.name, term.type) if term.name != "xor" else None
+    return None
+
+
+def operands(monoid: Monoid, term: Term) -> list[Term]:
+    """The terms that the monoid combines into this one."""
+    if isinstance(term, Sum) and monoid.name == "add":
+        parts = [form(0, {atom: weight}) for atom, weight in linear(term)[1].items()]
+        return parts + [form(term.offset, {})] * bool(term.offset)
+    found, pending = [], [term]
+    while pending:
+        part = pending.pop()
+        # The cap keeps a shared subterm, as in repeated doubling, from being listed exponentially often.
+        if is_op(part, monoid.name) and len(found) + len(pending) < 256:
+            pending.extend(reversed(part.args))
+        else:
+            found.append(part)
+    return found
+
+
+def combine_all(monoid: Monoid, terms: Sequence[Term]) -> Term:
+    result: Term = monoid.identity
+    for term in terms:
+        result = combine(monoid, result, term)
+    return result
+
+
+def guarded(monoid: Monoid, term: Term) -> tuple[Term, Term]:
+    """Splits ``value if guard else identity``."""
+    guard: Term = TRUE
+    while is_op(term, "select") and any(map(monoid.is_identity, term.args[1:])):
+        condition, a, b = term.args
+        guard, term = (
+            (both(guard, condition), a) if monoid.is_identity(b) else (both(guard, negate(condition)), b)
+        )
+    if monoid.name == "any":
+        return both(guard, term), TRUE
+    return guard, term
+
+
+def as_update(term: Term, old: Term, width: Type | None = None) -> tuple[Monoid, Term] | None:
+    """The monoid and the operand for which ``term`` is ``old ⊕ operand``, up to wrapping at ``width``."""
+    if isinstance(term, Wrap):
+        found = as_update(term.args[0], old, width) if width and term.width.bits >= width.bits else None
+        return found if found and found[0].name in ("add", "and", "or", "xor") else None
+    if not term.free >= old.free or not term.data:
+        return None
+    if is_op(term, "select"):
+        return _as_chosen_update(term, old, width)
+    if is_op(term, "sub") and term.type.is_float:
+        term = floating("add", [term.args[0], floating("neg", [term.args[1]])])
+    monoid = monoid_of(term)
+    if monoid is None:
+        return None
+    if monoid.type.is_integer and monoid.name != "add":
+        monoid = Monoid(monoid.name, fitting(old.bounds, *[arg.bounds for arg in term.args]))
+    parts = operands(monoid, term)
+    for position, part in enumerate(parts):
+        inner = (monoid, monoid.identity) if part is old else None
+        if inner is None and (isinstance(part, Wrap) or is_op(part, "select") or is_op(part, "sub")):
+            inner = as_update(part, old, width if monoid.name not in ("min", "max") else None)
+        if inner and inner[0] == monoid:
+            return monoid, combine_all(monoid, [*parts[:position], inner[1], *parts[position + 1 :]])
+    return None
+
+
+def _as_chosen_update(term: Term, old: Term, width: Type | None) -> tuple[Monoid, Term] | None:
+    condition, *arms = term.args
+    found = [None if arm is old else as_update(arm, old, width) for arm in arms]
+    monoids = {update[0] for update in found if update}
+    if len(monoids) != 1 or any(
+        arm is not old and not update for arm, update in zip(arms, found, strict=True)
+    ):
+        return None
+    (monoid,) = monoids
+    a, b = (update[1] if update else monoid.identity for update in found)
+    return monoid, select(condition, a, b)
+
+
+def generalise(terms: Sequence[Term], axis: Axis) -> Term | None:
+    """One term that equals ``terms[axis]``, if they differ only in integers that step evenly."""
+    return _Generaliser(axis).visit(tuple(terms))
+
+
+class _Generaliser:
+    def __init__(self, axis: Axis) -> None:
+        self._axis = axis
+        self._done: dict[tuple[Term, ...], Term | None] = {}
+
+    def visit(self, terms: tuple[Term, ...]) -> Term | None:
+        if terms not in self._done:
+            self._done[terms] = self._common(terms)
+        return self._done[terms]
+
+    def _common(self, terms: tuple[Term, ...]) -> Term | None:
+        first = terms[0]
+        if len(set(terms)) == 1:
+            return first
+        if any(term.type is not first.type for term in terms):
+            return None
+        if first.type is INT:
+            steps = {subtract(b, a) for a, b in zip(terms, terms[1:], strict=False)}
+            if len(steps) == 1 and isinstance(step := steps.pop(), Const):
+                return weighted([(1, first), (step.bounds[0], self._axis)])
+            if any(isinstance(term, Sum) for term in terms):
+                return self._common_sum(terms)
+        if not first.args or len({_head(term) for term in terms}) > 1:
+            return None
+        args = self._columns([term.args for term in terms])
+        return None if args is None else rebuild(first, args)
+
+    def _common_sum(self, terms: tuple[Term, ...]) -> Term | None:
+        forms = [linear(term) for term in terms]
+        shared = dict(set.intersection(*[set(atoms.items()) for _, atoms in forms]))
+        rests = [
+            sorted((item for item in atoms.items() if item[0] not in shared), key=lambda item: item[1])
+            for _, atoms in forms
+        ]
+        if len({tuple(weight for _, weight in rest) for rest in rests}) > 1:
+            return None
+        args = self._columns(
+            [
+                (form(offset, {}), *[atom for atom, _ in rest])
+                for (offset, _), rest in zip(forms, rests, strict=True)
+            ]
+        )
+        if args is None:
+            return None
+        return weighted(
+            [(1, form(0, shared)), *zip([1, *[weight for _, weight in rests[0]]], args, strict=True)]
+        )
+
+    def _columns(self, rows: Sequence[tuple[Term, ...]]) -> list[Term] | None:
+        found = []
+        for column in zip(*rows, strict=True):
+            common = self.visit(column)
+            if common is None:
+                return None
+            found.append(common)
+        return found
+
+
+def _head(term: Term) -> Hashable:
+    """All of a term but its operands."""
+    match term:
+        case Op():
+            return term.name, term.width, len(term.args)
+        case Read():
+            return term.tensor
+        case Quotient():
+            return term.divisor
+        case Wrap():
+            return term.width
+        case Reduce():
+            return term.monoid, term.over
+    return term

@@ -1,0 +1,204 @@
+"""The rules for reductions. Each gives an equal term, or None where it does not apply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from kraise_lab.raising.algebra.arithmetic import convert, floating
+from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.linear import add, linear, scale
+from kraise_lab.raising.algebra.logic import both, conjuncts, select
+from kraise_lab.raising.algebra.patterns import combine_all, generalise, guarded, operands
+from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, reduction, substitute
+from kraise_lab.raising.algebra.terms import (
+    FALSE,
+    INT,
+    TRUE,
+    Axis,
+    Const,
+    Monoid,
+    Reduce,
+    Term,
+    integer,
+    intern,
+    is_op,
+    reads_in,
+    size_of,
+    walk,
+)
+
+
+class Dummy(Axis):
+    """The axis of a tidy reduction. They are shared, so that equal reductions are one term."""
+
+    __slots__ = ()
+
+
+def tidier() -> Rewriter:
+    """A rewriter that applies the rules to every reduction, until none applies."""
+
+    def rule(term: Term) -> Term | None:
+        if not isinstance(term, Reduce) or term.tidy:
+            return None
+        for simplify in RULES:
+            simpler = simplify(term)
+            if simpler is not None and simpler is not term:
+                return rewriter.visit(inherit(simpler, term.line))
+        return _with_dummies(term)
+
+    rewriter = Rewriter(rule, lambda term: term.height)
+    return rewriter
+
+
+def tidy(term: Term) -> Term:
+    return tidier().visit(term)
+
+
+def reduce_where(monoid: Monoid, over: Sequence[Axis], guard: Term, value: Term) -> Term:
+    return reduction(monoid, over, select(guard, value, monoid.identity))
+
+
+def _repeated(monoid: Monoid, term: Term, times: int) -> Term:
+    if monoid.idempotent or times == 1:
+        return term
+    if monoid.name == "xor":
+        return scale(term, times % 2)
+    return (
+        scale(term, times)
+        if term.type is INT
+        else floating("mul", [convert(integer(times), term.type), term])
+    )
+
+
+def drop_unused_axes(term: Reduce) -> Term | None:
+    body = substitute(term.body, {axis: integer(0) for axis in term.over if axis.extent == 1})
+    used = [axis for axis in term.over if axis in body.free]
+    if len(used) == len(term.over):
+        return None
+    return _repeated(term.monoid, reduction(term.monoid, used, body), size_of(term.over) // size_of(used))
+
+
+def merge_nested(term: Reduce) -> Term | None:
+    guard, inner = guarded(term.monoid, term.body)
+    if term.monoid.name == "any":
+        nested = [part for part in conjuncts(guard) if isinstance(part, Reduce)][:1]
+        guard, inner = (
+            both(*[part for part in conjuncts(guard) if part not in nested]),
+            next(iter(nested), TRUE),
+        )
+    if not isinstance(inner, Reduce) or inner.monoid != term.monoid:
+        return None
+    fresh = {axis: Axis(axis.extent) for axis in inner.over}
+    return reduce_where(term.monoid, [*term.over, *fresh.values()], guard, substitute(inner.body, fresh))
+
+
+def hoist_guard(term: Reduce) -> Term | None:
+    guard, value = guarded(term.monoid, term.body)
+    outer = [part for part in conjuncts(guard) if part.free.isdisjoint(term.over)]
+    if not outer:
+        return None
+    inner = both(*[part for part in conjuncts(guard) if part not in outer])
+    return select(both(*outer), reduce_where(term.monoid, term.over, inner, value), term.monoid.identity)
+
+
+def distribute(term: Reduce) -> Term | None:
+    """Separates operands that are reductions themselves, or are the same at every point."""
+    monoid = term.monoid
+    guard, value = guarded(monoid, term.body)
+    parts = operands(monoid, value)
+
+    def stands_alone(part: Term) -> bool:
+        inner = guarded(monoid, part)[1]
+        return part.free.isdisjoint(term.over) or (isinstance(inner, Reduce) and inner.monoid == monoid)
+
+    alone = [part for part in parts if stands_alone(part)]
+    if len(parts) < 2 or not alone:
+        return None
+    rest = combine_all(monoid, [part for part in parts if part not in alone])
+    return combine_all(monoid, [reduce_where(monoid, term.over, guard, part) for part in (*alone, rest)])
+
+
+def _regrouped(monoid: Monoid, over: Sequence[Axis], body: Term) -> tuple[list[Axis], Term]:
+    guard, value = guarded(monoid, body)
+    domain = Domain(over, guard, [value])
+    for _ in range(MAX_CHANGES):
+        indices = [i for found in reads_in([domain.guard, *domain.terms]) for i in found.args]
+        if domain.guard is FALSE or not (domain.narrow() or domain.merge(indices, indices)):
+            break
+    return domain.axes, select(domain.guard, domain.terms[0], monoid.identity)
+
+
+def regroup(term: Reduce) -> Term | None:
+    """Narrows axes to their guards, and merges those that only index together."""
+    over, body = _regrouped(term.monoid, term.over, term.body)
+    return (
+        None
+        if tuple(over) == term.over and body is not term.monoid.identity
+        else reduction(term.monoid, over, body)
+    )
+
+
+def trim_constant_ends(term: Reduce) -> Term | None:
+    """Cuts an axis where the body turns constant, as it does on the zeros that pad a tile."""
+    over = frozenset(term.over)
+    for test in walk([term.body], lambda part: not over.isdisjoint(part.free)):
+        if not is_op(test, "ge0"):
+            continue
+        offset, atoms = linear(test.args[0])
+        axis = next(iter(atoms))
+        if len(atoms) > 1 or not isinstance(axis, Axis) or axis not in over:
+            continue
+        cut = -offset if atoms[axis] > 0 else offset + 1
+        below, above = Axis(cut), Axis(axis.extent - cut)
+        pieces = [
+            (below, substitute(term.body, {axis: below})),
+            (above, substitute(term.body, {axis: add(above, cut)})),
+        ]
+        if any(isinstance(body, Const) for _, body in pieces):
+            parts = [
+                reduction(term.monoid, [new if a is axis else a for a in term.over], body)
+                for new, body in pieces
+                if not term.monoid.is_identity(body)
+            ]
+            return combine_all(term.monoid, parts)
+    return None
+
+
+def absorb_operands(term: Reduce) -> Term | None:
+    """``sum(i) x[2*i] + x[2*i + 1]`` is one sum over all of x."""
+    guard, value = guarded(term.monoid, term.body)
+    parts = operands(term.monoid, value)
+    step = Axis(len(parts))
+    common = generalise(parts, step) if len(parts) > 1 else None
+    if common is None:
+        return None
+    over, body = _regrouped(term.monoid, [*term.over, step], select(guard, common, term.monoid.identity))
+    return None if step in over else reduction(term.monoid, over, body)
+
+
+RULES: tuple[Callable[[Reduce], Term | None], ...] = (
+    drop_unused_axes,
+    merge_nested,
+    distribute,
+    regroup,
+    hoist_guard,
+    trim_constant_ends,
+    absorb_operands,
+)
+
+
+def _with_dummies(term: Reduce) -> Term:
+    dummies: dict[Axis, Axis] = {}
+    for axis in term.over:
+        number = len(dummies)
+        while (dummy := _dummy(axis.extent, term.height, number)) in term.free or dummy in dummies.values():
+            number += 1
+        dummies[axis] = dummy
+    result = reduction(term.monoid, list(dummies.values()), substitute(term.body, dummies))
+    if isinstance(result, Reduce):
+        result.tidy = True
+    return result
+
+
+def _dummy(extent: int, height: int, number: int) -> Dummy:
+    return intern(("dummy", extent, height, number), lambda: Dummy(extent))

@@ -1,0 +1,222 @@
+"""Tensors as arrays, with a scope for the body of each loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from kraise_lab.ir import Type
+from kraise_lab.raising.algebra.tensors import (
+    Atomics,
+    Loop,
+    Result,
+    Running,
+    Table,
+    Tensor,
+    Update,
+    reachable,
+)
+from kraise_lab.raising.algebra.terms import Axis, Reduce, size_of, walk
+from kraise_lab.raising.emit import atomics, scalars
+from kraise_lab.raising.emit.derivatives import forward_only
+from kraise_lab.raising.emit.named import Named, literal
+from kraise_lab.raising.emit.terms import TermEmitter
+from kraise_lab.raising.emit.updates import emit_update, flat_points
+from kraise_lab.raising.passes.schedule import CHUNKED
+from kraise_lab.raising.recursion import deep_recursion
+
+LINE_SCOPE = "kernel_line_"
+_WORK_BETWEEN_POLLS = 1 << 26
+_WORK_OF_A_TRIP = 256
+"""However small its arrays, a trip costs about as much as this many elements."""
+
+
+@dataclass(frozen=True)
+class Options:
+    differentiable: bool = False
+    annotate: bool = False
+    """Name the scope of each operation after its source line."""
+    keep_going: Callable[[Any], Any] | None = None
+    """Asked now and then by loops that may run long, with a number that changes. It gives a bool."""
+
+
+def emit(roots: Sequence[Tensor], inputs: Mapping[Tensor, Any], options: Options) -> list[Any]:
+    # Every dtype is explicit, so a kernel that needs no 64-bit value gets none from this scope.
+    with (
+        deep_recursion(),
+        jax.enable_x64(True),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+    ):
+        scope = _Scope(options, dict(inputs), {}, None)
+        return [scope.array(root) for root in roots]
+
+
+def may_run_long(loop: Loop) -> bool:
+    return loop.condition is not None or loop.counter.extent * _work(loop) > 16 * _WORK_BETWEEN_POLLS
+
+
+def _work(loop: Loop) -> int:
+    """Roughly how many elements one trip computes."""
+    total = _WORK_OF_A_TRIP
+    for tensor in reachable(loop.inputs()):
+        if tensor.serial and not tensor.free.isdisjoint(loop.bound):
+            if isinstance(tensor, Loop):
+                total += _work(tensor) * (64 if tensor.condition else tensor.counter.extent)
+            bodies = [
+                term.body for term in walk(tensor.terms, lambda term: term.height) if isinstance(term, Reduce)
+            ]
+            total += sum(
+                size_of(a for a in term.axes if a not in tensor.free) for term in (*tensor.terms, *bodies)
+            )
+    return total
+
+
+class _Scope:
+    def __init__(
+        self,
+        options: Options,
+        arrays: dict[Tensor, Any],
+        counters: dict[Axis, Any],
+        outer: TermEmitter | None,
+    ) -> None:
+        self._options = options
+        self._arrays = arrays
+        self._counters = counters
+        self._terms = TermEmitter(self, counters, outer)
+
+    @property
+    def masks_derivatives(self) -> bool:
+        return self._options.differentiable
+
+    def at_line(self, line: int | None) -> AbstractContextManager[object]:
+        return jax.named_scope(f"{LINE_SCOPE}{line}") if line and self._options.annotate else nullcontext()
+
+    def array(self, tensor: Tensor) -> Any:
+        if tensor not in self._arrays:
+            with self.at_line(tensor.line):
+                self._arrays[tensor] = self._compute(tensor)
+        return self._arrays[tensor]
+
+    def _compute(self, tensor: Tensor) -> Any:
+        match tensor:
+            case Table():
+                return tensor.values
+            case Update():
+                return emit_update(tensor, self, self._terms)
+            case Running():
+                return self._running(tensor)
+            case Atomics():
+                return self._atomics(tensor)
+            case Loop():
+                return self._loop(tensor)
+            case Result():
+                return self.array(tensor.tensors[0])[tensor.key]
+        return lax.full(tensor.shape, 0, tensor.type.dtype)
+
+    def _running(self, tensor: Running) -> Any:
+        values, last = (
+            self._terms.value(tensor.terms[0], tensor.type).along(tensor.axes),
+            len(tensor.axes) - 1,
+        )
+        if tensor.monoid.name == "add":
+            return lax.cumsum(values, last)
+        return lax.associative_scan(scalars.binary(tensor.monoid.name, values.dtype), values, axis=last)
+
+    def _atomics(self, tensor: Atomics) -> dict[str, Any]:
+        guard, value, compare, *index = tensor.terms
+        operands = [self._terms.value(term, tensor.element) for term in (value, compare)]
+        (flat, values, compares), order = flat_points(
+            self._terms, tensor, index, guard, operands, tensor.axes
+        )
+        memory = lax.reshape(self.array(tensor.tensors[0]), (tensor.size,))
+        one_element = tensor.size and all(i.free.isdisjoint(tensor.axes) for i in index)
+        if tensor.kind == "add" and tensor.element is tensor.type and tensor.type.is_integer and one_element:
+            memory, old = atomics.counter(memory, flat, values)
+        else:
+            memory, old = atomics.in_turn(tensor.kind, memory, flat, values, compares)
+        old = Named(lax.reshape(old, [axis.extent for axis in order]), order).along(tensor.axes)
+        return {"memory": lax.reshape(memory, tensor.shape), "old": old}
+
+    def _loop(self, loop: Loop) -> dict[Tensor, Any]:
+        self._hoist(loop)
+        first = [jax.numpy.asarray(self.array(tensor)) for tensor, _ in loop.carried.values()]
+
+        def inside(trip: Any, states: Sequence[Any]) -> _Scope:
+            arrays = {**self._arrays, **dict(zip(loop.states, states, strict=True))}
+            return _Scope(self._options, arrays, {**self._counters, loop.counter: trip}, self._terms)
+
+        def step(trip: Any, states: Sequence[Any]) -> tuple[Any, list[Any]]:
+            scope = inside(trip, states)
+            return lax.add(trip, literal(1, Type.I32)), [
+                scope.array(tensor) for _, tensor in loop.carried.values()
+            ]
+
+        def goes_on(trip: Any, states: Sequence[Any]) -> Any:
+            if loop.condition is None:
+                return lax.lt(trip, literal(loop.counter.extent, Type.I32))
+            return inside(trip, states)._terms.value(loop.condition).array
+
+        start = literal(0, Type.I32), first
+        if self._options.keep_going and may_run_long(loop):
+            final = _polled(
+                goes_on, step, start, max(_WORK_BETWEEN_POLLS // _work(loop), 1), self._options.keep_going
+            )
+        elif loop.condition is None:
+            body = (
+                jax.checkpoint(step, prevent_cse=False)
+                if loop.reason == CHUNKED and self._options.differentiable
+                else step
+            )
+            final = lax.scan(lambda carry, _: (body(*carry), None), start, length=loop.counter.extent)[0][1]
+        else:
+            final = lax.while_loop(lambda carry: goes_on(*carry), lambda carry: step(*carry), start)[1]
+            if self._options.differentiable:
+                reason = (
+                    f"the loop at line {loop.line} has no reverse-mode derivative, because {loop.reason}\n"
+                    "help: give a bound on its trips, as in as_jax(max_trips=100)"
+                )
+                final = [
+                    forward_only(a, reason) if s.type.is_float else a
+                    for s, a in zip(loop.states, final, strict=True)
+                ]
+        return dict(zip(loop.states, final, strict=True))
+
+    def _hoist(self, loop: Loop) -> None:
+        """Computes before the loop the tensors and reductions that it does not change."""
+        available = {*self._arrays, *self._counters}
+        for tensor in reachable(loop.inputs()):
+            if tensor.free <= available:
+                self.array(tensor)
+                continue
+            inner = tensor.free - available
+            for term in walk(tensor.terms, lambda term: term.height):
+                if isinstance(term, Reduce) and not isinstance(tensor, Loop) and inner.isdisjoint(term.free):
+                    self._terms.value(term)
+
+
+def _polled(
+    goes_on: Callable[..., Any],
+    step: Callable[..., Any],
+    start: tuple[Any, list[Any]],
+    burst: int,
+    keep_going: Callable[[Any], Any],
+) -> Any:
+    """A while loop in bursts of trips, between which the host may stop it."""
+
+    def run_burst(carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+        _, begin, states = carry
+        trip, states = lax.while_loop(
+            lambda inner: goes_on(*inner) & (inner[0] - begin < np.int32(burst)),
+            lambda inner: step(*inner),
+            (begin, states),
+        )
+        return lax.cond(trip - begin == np.int32(burst), keep_going, lambda _: np.False_, trip), trip, states
+
+    return lax.while_loop(lambda carry: carry[0], run_burst, (np.True_, *start))[2]

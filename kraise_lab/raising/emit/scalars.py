@@ -1,0 +1,175 @@
+"""The intrinsics on JAX arrays of one shape."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+
+def _like(x: Any, value: float) -> Any:
+    return lax.full(x.shape, value, x.dtype)
+
+
+def _is_nan(x: Any) -> Any:
+    return lax.ne(x, x)
+
+
+def fmin(a: Any, b: Any) -> Any:
+    return lax.select(lax.lt(b, a) | _is_nan(a), b, a)
+
+
+def fmax(a: Any, b: Any) -> Any:
+    return lax.select(lax.gt(b, a) | _is_nan(a), b, a)
+
+
+def _logarithm(base: float) -> Callable[[Any], Any]:
+    def function(x: Any) -> Any:
+        # Exact at powers of the base, where a caller may well truncate the result.
+        result = lax.mul(lax.log(x), _like(x, 1 / math.log(base)))
+        whole = lax.stop_gradient(lax.round(result))
+        exact = lax.eq(lax.pow(_like(x, base), whole), lax.stop_gradient(x)) & lax.is_finite(whole)
+        return lax.select(exact, result + lax.stop_gradient(whole - result), result)
+
+    return function
+
+
+def _fused(a: Any, b: Any, c: Any) -> Any:
+    wide = np.float32 if a.dtype.itemsize < 4 else np.float64
+    if a.dtype == wide:
+        return _split_product(a, b, c)
+    return (a.astype(wide) * b.astype(wide) + c.astype(wide)).astype(a.dtype)
+
+
+def _split_product(a: Any, b: Any, c: Any) -> Any:
+    """With each factor cut in two, the partial products are exact."""
+    a_high, b_high = (lax.reduce_precision(x, exponent_bits=11, mantissa_bits=25) for x in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    return ((a_high * b_high + c) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _in_single_precision(function: Callable[..., Any]) -> Callable[..., Any]:
+    def widened(*args: Any) -> Any:
+        if args[0].dtype.itemsize >= 4:
+            return function(*args)
+        return function(*[arg.astype(np.float32) for arg in args]).astype(args[0].dtype)
+
+    return widened
+
+
+def _gamma(x: Any) -> Any:
+    # Imported here because jax.scipy is slow to load.
+    from jax.scipy.special import gamma
+
+    return gamma(x)
+
+
+_COMPOSITE: dict[str, Callable[..., Any]] = {
+    "floordiv": jnp.floor_divide,
+    "mod": jnp.mod,
+    "exp2": lambda x: lax.pow(_like(x, 2), x),
+    "log2": _logarithm(2),
+    "log10": _logarithm(10),
+    "hypot": jnp.hypot,
+    "tgamma": _gamma,
+    "erfinv": lax.erf_inv,
+}
+
+_SAME_NAME = (
+    "add sub mul div rem pow neg abs eq ne lt le gt ge atan2 nextafter sqrt rsqrt cbrt exp expm1 log log1p "
+    "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma floor ceil round"
+)
+
+FLOAT: dict[str, Callable[..., Any]] = {
+    **{name: getattr(lax, name) for name in _SAME_NAME.split()},
+    **{name: _in_single_precision(function) for name, function in _COMPOSITE.items()},
+    "min": fmin,
+    "max": fmax,
+    "fma": _fused,
+    "copysign": jnp.copysign,
+    "trunc": jnp.trunc,
+    "rint": lambda x: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN),
+    "isnan": _is_nan,
+    "isinf": lambda x: lax.eq(lax.abs(x), _like(x, math.inf)),
+    "isfinite": lax.is_finite,
+    "signbit": jnp.signbit,
+}
+
+BOUNDED_SLOPE = frozenset(
+    {"add", "sub", "neg", "abs", "min", "max", "floor", "ceil", "round", "trunc", "rint"}
+)
+"""Their derivatives are finite whatever the operands."""
+
+
+def _unsigned(x: Any) -> Any:
+    return lax.convert_element_type(x, f"uint{8 * x.dtype.itemsize}")
+
+
+def _is_signed(x: Any) -> bool:
+    return bool(x.dtype.kind == "i")
+
+
+def shift_right(x: Any, amount: Any) -> Any:
+    return (lax.shift_right_arithmetic if _is_signed(x) else lax.shift_right_logical)(x, amount)
+
+
+def _reverse_bits(x: Any) -> Any:
+    bits, value = 8 * x.dtype.itemsize, _unsigned(x)
+    for step in [1 << n for n in range(bits.bit_length() - 1)]:
+        mask = np.asarray(((1 << bits) - 1) // ((1 << step) + 1), value.dtype)
+        value = ((value >> step) & mask) | ((value & mask) << step)
+    return value.astype(x.dtype)
+
+
+def _multiply_high(a: Any, b: Any) -> Any:
+    half, x, y = 4 * a.dtype.itemsize, _unsigned(a), _unsigned(b)
+    mask = np.asarray((1 << half) - 1, x.dtype)
+    cross = (x >> half) * (y & mask) + (((x & mask) * (y & mask)) >> half)
+    other = (x & mask) * (y >> half) + (cross & mask)
+    high = ((x >> half) * (y >> half) + (cross >> half) + (other >> half)).astype(a.dtype)
+    return high - jnp.where(a < 0, b, 0) - jnp.where(b < 0, a, 0) if _is_signed(a) else high
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    def square(state: tuple[Any, Any, Any], _: None) -> tuple[tuple[Any, Any, Any], None]:
+        result, factor, bits = state
+        return (jnp.where(bits & 1, result * factor, result), factor * factor, bits >> 1), None
+
+    whole = jax.lax.scan(square, (_like(base, 1), base, _unsigned(exponent)), length=8 * base.dtype.itemsize)[
+        0
+    ][0]
+    return jnp.where((exponent < 0) & (jnp.abs(base) != 1), 0, whole)
+
+
+INTEGER: dict[str, Callable[..., Any]] = {
+    **{name: getattr(lax, name) for name in ("add", "mul", "div", "rem", "min", "max", "eq", "lt", "clz")},
+    "abs": jnp.abs,
+    "and": lax.bitwise_and,
+    "or": lax.bitwise_or,
+    "xor": lax.bitwise_xor,
+    "floordiv": jnp.floor_divide,
+    "mod": jnp.mod,
+    "shl": lax.shift_left,
+    "shr": shift_right,
+    "popc": lax.population_count,
+    "brev": _reverse_bits,
+    "mulhi": _multiply_high,
+    "pow": _power,
+}
+
+LOGICAL: dict[str, Callable[..., Any]] = {
+    "all": lax.bitwise_and,
+    "any": lax.bitwise_or,
+    "xor": lax.bitwise_xor,
+    "not": lax.bitwise_not,
+}
+
+
+def binary(name: str, dtype: Any) -> Callable[[Any, Any], Any]:
+    """A monoid's operation."""
+    return (LOGICAL if dtype == np.bool else INTEGER if dtype.kind in "iu" else FLOAT)[name]

@@ -1,0 +1,252 @@
+"""Terms as arrays. An integer is computed in the narrowest dtype that its bounds, or its use, allow."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from jax import lax
+
+from kraise_lab.ir import Type
+from kraise_lab.raising.algebra.integers import is_modular
+from kraise_lab.raising.algebra.linear import form, linear
+from kraise_lab.raising.algebra.tensors import Tensor
+from kraise_lab.raising.algebra.terms import (
+    INT,
+    Axis,
+    Const,
+    Op,
+    Quotient,
+    Read,
+    Reduce,
+    Sum,
+    Term,
+    Wrap,
+    fitting,
+    storage_type,
+)
+from kraise_lab.raising.emit import scalars
+from kraise_lab.raising.emit.derivatives import masked_safely
+from kraise_lab.raising.emit.named import Named, convert, elementwise, literal
+from kraise_lab.raising.emit.reads import Reader
+from kraise_lab.raising.passes.contractions import Contraction, as_contraction
+
+_REDUCERS = {
+    "add": lax.reduce_sum,
+    "min": lax.reduce_min,
+    "max": lax.reduce_max,
+    "and": lax.reduce_and,
+    "all": lax.reduce_and,
+    "or": lax.reduce_or,
+    "any": lax.reduce_or,
+    "xor": lax.reduce_xor,
+}
+
+
+class Context(Protocol):
+    @property
+    def masks_derivatives(self) -> bool: ...
+
+    def array(self, tensor: Tensor) -> Any: ...
+
+    def at_line(self, line: int | None) -> AbstractContextManager[object]: ...
+
+
+class TermEmitter:
+    def __init__(self, context: Context, counters: dict[Axis, Any], outer: TermEmitter | None) -> None:
+        """``counters`` holds the current trip of each enclosing loop."""
+        self._context = context
+        self._counters = counters
+        self.counters: frozenset[object] = frozenset(counters)
+        self._done: dict[tuple[Term, Type], Named] = dict(outer._done) if outer else {}
+        self._reader = Reader(self.counters, self.value)
+
+    def value(self, term: Term, type: Type | None = None) -> Named:
+        """An integer that does not fit the type wraps."""
+        own = storage_type(term)
+        if term.type is INT and type and type is not own:
+            if type.bits < 32 or type.bits > own.bits:
+                if isinstance(term, Read):
+                    return self._read(term).to(type)
+                return self.value(term, own if type.bits > 32 else Type.I32).to(type)
+            own = type
+        if (term, own) not in self._done:
+            with self._context.at_line(term.line):
+                self._done[term, own] = self._compute(term, own).to(own)
+        return self._done[term, own]
+
+    def _read(self, term: Read) -> Named:
+        key = (term, Type.REF)
+        if key not in self._done:
+            with self._context.at_line(term.line):
+                self._done[key] = self._reader.read(self._context.array(term.tensor), term.args)
+        return self._done[key]
+
+    def _compute(self, term: Term, type: Type) -> Named:
+        match term:
+            case Const():
+                return Named(literal(term.value, type))
+            case Axis():
+                return (
+                    Named(self._counters[term])
+                    if term in self._counters
+                    else Named(lax.iota(type.dtype, term.extent), (term,))
+                )
+            case Read():
+                return self._read(term)
+            case Sum():
+                return self._sum(term, type)
+            case Quotient():
+                return self._quotient(term)
+            case Wrap():
+                return self.value(term.args[0], type if type.bits <= term.width.bits else term.width)
+            case Reduce():
+                return self._reduce(term, type)
+            case Op():
+                return self._operation(term, type)
+        return Named(literal(0, type))
+
+    def _sum(self, term: Sum, type: Type) -> Named:
+        total = None
+        for weight, arg in sorted(
+            zip(term.coefficients, term.args, strict=True), key=lambda part: part[0] < 0
+        ):
+            part, subtract = self.value(arg, type), weight < 0 and total is not None
+            if (factor := -weight if subtract else weight) != 1:
+                part = part._replace(array=lax.mul(part.array, literal(factor, type)))
+            total = part if total is None else elementwise(lax.sub if subtract else lax.add, total, part)
+        assert total is not None
+        return (
+            total._replace(array=lax.add(total.array, literal(term.offset, type))) if term.offset else total
+        )
+
+    def _quotient(self, term: Quotient) -> Named:
+        numerator, divisor = term.args[0], term.divisor
+        type = fitting(numerator.bounds)
+        value = self.value(numerator, type)
+        if divisor > type.limits[1]:
+            return elementwise(lambda x: lax.neg(convert(lax.lt(x, literal(0, type)), Type.I32)), value)
+        if divisor.bit_count() == 1:
+            name, operand = "shr", divisor.bit_length() - 1
+        else:
+            name, operand = "div" if numerator.bounds[0] >= 0 else "floordiv", divisor
+        return value._replace(array=scalars.INTEGER[name](value.array, literal(operand, type)))
+
+    def _operation(self, term: Op, type: Type) -> Named:
+        name, operand = term.name, term.args[0].type
+        if name == "select":
+            return elementwise(
+                lax.select, self.value(term.args[0]), *[self.value(arg, type) for arg in term.args[1:]]
+            )
+        if name == "ge0":
+            return self._at_least_zero(term.args[0])
+        if name == "cast":
+            return self.value(term.args[0]).to(term.width or type)
+        if name == "bitcast":
+            target = term.width if term.type is INT and term.width else type
+            return elementwise(
+                lambda x: lax.bitcast_convert_type(x, target.dtype), self.value(term.args[0], term.width)
+            )
+        if operand is Type.BOOL:
+            values = [self.value(arg) for arg in term.args]
+            if name == "not":
+                return elementwise(lax.bitwise_not, *values)
+            values.sort(key=lambda value: len(value.axes))
+            return functools.reduce(functools.partial(elementwise, scalars.LOGICAL[name]), values)
+        if operand is INT:
+            work = self._working_type(term, type)
+            return elementwise(scalars.INTEGER[name], *[self.value(arg, work) for arg in term.args])
+        return self._floating(term)
+
+    def _working_type(self, term: Op, wanted: Type) -> Type:
+        if term.width:
+            return term.width
+        if is_modular(term) or term.name == "shl":
+            return wanted
+        exact = fitting(*[arg.bounds for arg in term.args])
+        # Only the least integer, divided by -1 or made positive, outgrows the operands.
+        outgrows = term.type is INT and fitting(term.bounds, exact.limits).bits > exact.bits
+        return Type.I64 if outgrows and wanted.bits == 64 else exact
+
+    def _floating(self, term: Op) -> Named:
+        a, b = term.args[0], term.args[-1]
+        if term.name in ("min", "max"):
+            for bound, total in ((a, b), (b, a)):
+                if isinstance(bound, Const) and isinstance(total, Reduce) and total.monoid.name == term.name:
+                    return elementwise(
+                        getattr(lax, term.name), self.value(bound), self._extreme_number(total)
+                    )
+        function = scalars.FLOAT[term.name]
+        varying = sum(arg.data for arg in term.args) > (term.name == "mul")
+        if (
+            self._context.masks_derivatives
+            and term.type.is_float
+            and varying
+            and term.name not in scalars.BOUNDED_SLOPE
+        ):
+            function = masked_safely(function)
+        return elementwise(function, *[self.value(arg) for arg in term.args])
+
+    def _at_least_zero(self, term: Term) -> Named:
+        """Compares the positive part with the negative part, which may fit where their difference does not."""
+        offset, atoms = linear(term)
+        up = {atom: weight for atom, weight in atoms.items() if weight > 0}
+        down = {atom: -weight for atom, weight in atoms.items() if weight < 0}
+        choices: list[tuple[Callable[..., Any], Term, Term]] = [
+            (lax.ge, form(0, up), form(-offset, down)),
+            (lax.ge, form(offset, up), form(0, down)),
+            (lax.gt, form(offset + 1, up), form(0, down)),
+            (lax.ge, term, form(0, {})),
+        ]
+        test, a, b = min(choices, key=lambda choice: fitting(choice[1].bounds, choice[2].bounds).bits)
+        type = fitting(a.bounds, b.bounds)
+        return elementwise(test, self.value(a, type), self.value(b, type))
+
+    def _reduce(self, term: Reduce, type: Type) -> Named:
+        if contraction := as_contraction(term, self.counters):
+            return self._contract(term, contraction, type)
+        if type.is_float and term.monoid.name != "add":
+            any_number = _reduced(term, "any", elementwise(lambda x: lax.eq(x, x), self.value(term.body)))
+            return elementwise(
+                lax.select, any_number, self._extreme_number(term), Named(literal(math.nan, type))
+            )
+        exact = term.monoid.name in ("min", "max")
+        return _reduced(term, term.monoid.name, self.value(term.body, None if exact else type))
+
+    def _extreme_number(self, term: Reduce) -> Named:
+        """The least or greatest, passing over NaNs. It is infinite if all are NaN."""
+        worst = math.inf if term.monoid.name == "min" else -math.inf
+        with self._context.at_line(term.line):
+            numbers = elementwise(
+                lambda x: lax.select(lax.ne(x, x), lax.full_like(x, worst), x), self.value(term.body)
+            )
+            return _reduced(term, term.monoid.name, numbers)
+
+    def _contract(self, term: Reduce, contraction: Contraction, type: Type) -> Named:
+        left, right = self.value(contraction.left, type), self.value(contraction.right, type)
+        # The side that is summed along its last axis goes first, as in a plain matrix product.
+        if right.axes[-1] in term.over and left.axes[-1] not in term.over:
+            left, right = right, left
+        batch = [axis for axis in left.axes if axis in right.axes and axis not in term.over]
+        summed = [axis for axis in left.axes if axis in term.over]
+        dims = tuple(
+            tuple([side.axes.index(axis) for axis in group] for side in (left, right))
+            for group in (summed, batch)
+        )
+        array = lax.dot_general(left.array, right.array, dims, precision=lax.Precision.HIGHEST)
+        own = [
+            axis for side in (left, right) for axis in side.axes if axis not in batch and axis not in summed
+        ]
+        result = Named(array, (*batch, *own), True)
+        for factor in contraction.factors:
+            result = elementwise(lax.mul, self.value(factor, type), result)
+        return result
+
+
+def _reduced(term: Reduce, name: str, value: Named) -> Named:
+    axes = value.axes + tuple(axis for axis in term.over if axis not in value.axes)
+    array = _REDUCERS[name](value.along(axes), tuple(n for n, axis in enumerate(axes) if axis in term.over))
+    return Named(array, tuple(axis for axis in axes if axis not in term.over), value.from_data)

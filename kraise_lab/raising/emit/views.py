@@ -1,0 +1,99 @@
+"""Strided views and their inverses, built from slices, pads and reshapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from kraise_lab.raising.passes.strides import Step, Strided, span_of
+
+
+def pad_along(array: Any, dim: int, low: int, high: int, fill: Any = 0, interior: int = 0) -> Any:
+    if not (low or high or interior):
+        return array
+    widths = [(low, high, interior) if n == dim else (0, 0, 0) for n in range(array.ndim)]
+    return lax.pad(array, np.asarray(fill, array.dtype), widths)
+
+
+def window(array: Any, dim: int, start: int, length: int) -> Any:
+    """Elements outside the array are zero."""
+    size = array.shape[dim]
+    first, last = min(max(start, 0), size), min(max(start + length, 0), size)
+    if last - first != size:
+        array = lax.slice_in_dim(array, first, last, axis=dim)
+    low = min(max(-start, 0), length)
+    return pad_along(array, dim, low, length - low - (last - first))
+
+
+def _regroup(array: Any, dim: int, count: int, *extents: int) -> Any:
+    return lax.reshape(array, (*array.shape[:dim], *extents, *array.shape[dim + count :]))
+
+
+def _lead(offset: int, span: int, stride: int) -> int:
+    """Where a row of ``span`` starts in rows of ``stride``: aligned with the array's own rows if it fits."""
+    return offset % stride if offset % stride + span <= stride else 0
+
+
+def view(array: Any, dim: int, index: Strided, shift: Any) -> Any:
+    """Replaces one dimension by one for each step."""
+    array = _view(array, dim, index.offset, index.steps, shift, index.shift.bounds[1])
+    flipped = [dim + n for n, step in enumerate(index.steps) if step.backwards]
+    return lax.rev(array, flipped) if flipped else array
+
+
+def _view(array: Any, dim: int, offset: int, steps: Sequence[Step], shift: Any, reach: int) -> Any:
+    span = span_of(steps[1:])
+    if reach and (not steps or span + reach > steps[0].stride):
+        whole = span_of(steps)
+        array = lax.dynamic_slice_in_dim(
+            window(array, dim, offset, whole + reach), shift, whole, dim, allow_negative_indices=False
+        )
+        offset = reach = 0
+    if not steps:
+        return _regroup(window(array, dim, offset, 1), dim, 1)
+    stride, extent = steps[0].stride, steps[0].axis.extent
+    if stride == 1 and len(steps) == 1:
+        return window(array, dim, offset, extent)
+    lead = _lead(offset, span + reach, stride)
+    copies = -(-span // stride)
+    if copies <= extent:
+        starts = [offset - lead + n * stride for n in range(copies)]
+        pieces = [
+            _regroup(window(array, dim, start, extent * stride), dim, 1, extent, stride) for start in starts
+        ]
+        pieces[-1] = (
+            window(pieces[-1], dim + 1, 0, span - (copies - 1) * stride) if copies > 1 else pieces[-1]
+        )
+        rows = lax.concatenate(pieces, dim + 1)
+    else:
+        rows = lax.concatenate(
+            [_regroup(window(array, dim, offset + n * stride, span), dim, 1, 1, span) for n in range(extent)],
+            dim,
+        )
+    return _view(rows, dim + 1, lead, steps[1:], shift, reach)
+
+
+def spread(array: Any, dim: int, index: Strided, length: int, fill: Any) -> Any:
+    """The inverse of ``view``, for steps that do not overlap: one dimension, filled where no point lands."""
+    flipped = [dim + n for n, step in enumerate(index.steps) if step.backwards]
+    return _spread(
+        lax.rev(array, flipped) if flipped else array, dim, index.offset, index.steps, length, fill
+    )
+
+
+def _spread(array: Any, dim: int, offset: int, steps: Sequence[Step], length: int, fill: Any) -> Any:
+    if not steps:
+        array = _regroup(array, dim, 0, 1)
+    elif len(steps) > 1 or steps[0].stride > 1:
+        stride, extent = steps[0].stride, steps[0].axis.extent
+        lead = _lead(offset, span_of(steps[1:]), stride)
+        rows = _spread(array, dim + 1, lead, steps[1:], stride, fill)
+        offset -= lead
+        if offset % stride == 0 and length % stride == 0:
+            rows = pad_along(rows, dim, offset // stride, (length - offset) // stride - extent, fill)
+            return _regroup(rows, dim, 2, length)
+        array = _regroup(rows, dim, 2, extent * stride)
+    return pad_along(array, dim, offset, length - offset - array.shape[dim], fill)

@@ -1,0 +1,264 @@
+"""Forwarding stores to their loads, from the outputs back.
+
+Each tensor, newest first, is either substituted into its readers, or kept under a name for just the region
+that they read. Tiles, halos and register arrays vanish here, and so does whatever no output needs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from kraise_lab.raising.algebra.integers import wrap
+from kraise_lab.raising.algebra.linear import add, form, linear, scale
+from kraise_lab.raising.algebra.reductions import Dummy, tidier
+from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, retarget, substitute
+from kraise_lab.raising.algebra.tensors import Blank, Loop, Result, Tensor, Update, define, read
+from kraise_lab.raising.algebra.terms import FALSE, Axis, Const, Op, Read, Term, reads_in, walk
+from kraise_lab.raising.passes.inverse import Inverse, element, invert, nested
+from kraise_lab.raising.passes.pairs import Pairer
+
+_CHEAP = frozenset(
+    {"select", "ge0", "all", "any", "not", "cast", "bitcast", "neg", "add", "sub", "mul", "min", "max"}
+)
+_CHEAP_OPERATIONS = 12
+_READS_ALWAYS_ALLOWED = 4
+_SHORT_ARRAY = 32
+
+
+@dataclass(eq=False)
+class _Kept:
+    """A tensor that stays. Until its parts are settled, its readers read the stand-in."""
+
+    template: Tensor
+    terms: list[Term]
+    stand_in: Tensor
+    replaces: Tensor | None = None
+    tensors: tuple[Tensor, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tensors = self.template.tensors
+
+
+def forward(
+    terms: Sequence[Term], tensors: Sequence[Tensor], floor: int = 0, substituting: bool = True
+) -> tuple[list[Term], list[Tensor]]:
+    """Equal terms and tensors. Those with a serial up to ``floor`` are left as they are."""
+    return _Forwarder(floor, substituting).run(terms, tensors)
+
+
+class _Forwarder:
+    def __init__(self, floor: int, substituting: bool) -> None:
+        self._floor = floor
+        self._substituting = substituting
+        self._tidy = tidier()
+        self._pair = Pairer(floor)
+        self._inverses: dict[Update, Inverse | None] = {}
+        self._roots: list[list[Term]] = []
+        self._kept: list[_Kept] = []
+        self._whole: set[Tensor] = set()
+        self._waiting: set[Tensor] = set()
+        self._results: dict[Tensor, list[object]] = defaultdict(list)
+
+    def run(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> tuple[list[Term], list[Tensor]]:
+        settled = self._add_roots(terms, tensors)
+        while tensor := self._newest():
+            self._waiting.discard(tensor)
+            self._settle(tensor)
+        final: dict[Tensor, Tensor] = {}
+        rewriter = retarget(final)
+        for kept in reversed(self._kept):
+            parts = [rewriter.visit(term) for term in kept.terms]
+            tensor = kept.template.made_of(parts, [final.get(part, part) for part in kept.tensors])
+            if isinstance(tensor, Loop) and kept.replaces:
+                tensor = tensor.keeping(self._results[kept.replaces])
+            final[kept.stand_in] = final[kept.replaces or kept.stand_in] = tensor
+        return [rewriter.visit(term) for term in settled], [final.get(tensor, tensor) for tensor in tensors]
+
+    def _add_roots(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> list[Term]:
+        self._roots.append([self._tidy.visit(term) for term in terms])
+        self._whole.update(tensors)
+        self._waiting.update(tensor for tensor in tensors if tensor.serial > self._floor)
+        return self._roots[-1]
+
+    def _newest(self) -> Tensor | None:
+        waiting = max(self._waiting, key=lambda tensor: tensor.serial, default=None)
+        latest = max((term.latest for terms in self._roots for term in terms), default=0)
+        if latest <= max(self._floor, waiting.serial if waiting else 0):
+            return waiting
+        return self._reads(latest)[0].tensor
+
+    def _reads(self, serial: int) -> list[Read]:
+        found = walk((term for terms in self._roots for term in terms), lambda term: term.latest >= serial)
+        return [term for term in found if isinstance(term, Read) and term.tensor.serial == serial]
+
+    def _replace_reads(self, tensor: Tensor, replacement: Callable[[Sequence[Term]], Term | None]) -> None:
+        def rule(term: Term) -> Term | None:
+            return replacement(term.args) if isinstance(term, Read) and term.tensor is tensor else None
+
+        self._rewrite(tensor, Rewriter(rule, lambda term: term.latest >= tensor.serial).visit)
+
+    def _rewrite(self, tensor: Tensor, function: Callable[[Term], Term]) -> None:
+        for terms in self._roots:
+            terms[:] = [self._tidy.visit(function(t)) if t.latest >= tensor.serial else t for t in terms]
+
+    def _settle(self, tensor: Tensor) -> None:
+        if not isinstance(tensor, Update) or not (inverse := self._inverse(tensor)):
+            self._keep(tensor, tensor)
+            return
+        self._replace_reads(tensor, lambda index: self._skipping_misses(tensor, index))
+        if len(self._reads(tensor.serial)) > 1:
+            self._rewrite(tensor, self._pair.visit)
+        reads, whole = self._reads(tensor.serial), tensor in self._whole
+        if not reads and not whole:
+            return
+        body = self._tidy.visit(self._pair.visit(element(tensor, inverse)))
+        expansions: dict[tuple[Term, ...], Term] = {}
+
+        def expand(index: Sequence[Term]) -> Term:
+            if tuple(index) not in expansions:
+                value = substitute(body, dict(zip(inverse.position, index, strict=True)))
+                # Lanes that will be discarded can stretch the bounds past the type.
+                value = wrap(value, tensor.type) if tensor.type.is_integer else value
+                expansions[tuple(index)] = self._tidy.visit(self._pair.visit(value))
+            return expansions[tuple(index)]
+
+        if reads and self._worth_substituting(tensor, reads, [expand(found.args) for found in reads]):
+            self._replace_reads(tensor, expand)
+            reads = []
+        if whole and _moves(tensor):
+            self._keep(tensor, tensor)
+        elif whole:
+            self._keep(tensor, _definition(tensor, inverse.position, body))
+        elif reads:
+            self._keep_region(tensor, inverse.position, body, reads)
+
+    def _inverse(self, update: Update) -> Inverse | None:
+        if update not in self._inverses:
+            self._inverses[update] = invert(update) if self._substituting else None
+        return self._inverses[update]
+
+    def _skipping_misses(self, tensor: Tensor, index: Sequence[Term]) -> Term:
+        while (
+            isinstance(tensor, Update) and tensor.serial > self._floor and (inverse := self._inverse(tensor))
+        ):
+            if substitute(inverse.written, dict(zip(inverse.position, index, strict=True))) is not FALSE:
+                break
+            tensor = tensor.base
+        return read(tensor, index)
+
+    def _worth_substituting(self, update: Update, reads: Sequence[Read], expansions: Sequence[Term]) -> bool:
+        """Not if that would repeat costly work, or multiply the reads of what is still to be settled."""
+        further = [found for found in reads_in(expansions) if isinstance(found.tensor, Update)]
+        further = [
+            found for found in further if found.tensor.serial > self._floor and not _within(found, reads)
+        ]
+        if any(expansion.height for expansion in expansions) and any(map(_revisits, further)):
+            return False
+        if _is_cheap(update):
+            per_tensor = max((sum(a.tensor is b.tensor for b in further) for a in further), default=0)
+            if update in self._whole and further:
+                return False
+            return len(reads) == 1 or per_tensor <= max(len(reads), _READS_ALWAYS_ALLOWED)
+        if update in self._whole or any(i.data for found in reads for i in found.args):
+            return False
+        apart = all(isinstance(found.args[-1], Const) for found in reads)
+        return len(reads) == 1 or (apart and len(further) <= max(len(reads), _READS_ALWAYS_ALLOWED))
+
+    def _keep(self, old: Tensor, template: Tensor) -> None:
+        if isinstance(template, Result):
+            self._results[template.tensors[0]].append(template.key)
+        elif isinstance(template, Loop):
+            template = template.keeping(self._results[old])
+        stand_in = _stand_in(template)
+        self._replace_reads(old, lambda index: read(stand_in, index))
+        self._kept.append(_Kept(template, self._add_roots(template.terms, template.tensors), stand_in, old))
+
+    def _keep_region(
+        self, update: Update, position: Sequence[Axis], body: Term, reads: Sequence[Read]
+    ) -> None:
+        lattices = [
+            _lattice([found.args[n] for found in reads], extent) for n, extent in enumerate(update.shape)
+        ]
+        axes = [Axis(count) for _, _, count in lattices]
+        places = [scale(axis, step, first) for axis, (first, step, _) in zip(axes, lattices, strict=True)]
+        template = _definition(update, axes, substitute(body, dict(zip(position, places, strict=True))))
+        stand_in = _stand_in(template)
+
+        def relocated(index: Sequence[Term]) -> Term:
+            shifted = [linear(add(i, -first)) for i, (first, _, _) in zip(index, lattices, strict=True)]
+            return read(
+                stand_in,
+                [
+                    form(offset // step, {atom: weight // step for atom, weight in atoms.items()})
+                    for (offset, atoms), (_, step, _) in zip(shifted, lattices, strict=True)
+                ],
+            )
+
+        self._replace_reads(update, relocated)
+        self._kept.append(_Kept(template, self._add_roots(template.terms, ()), stand_in))
+
+
+def _definition(update: Update, axes: Sequence[Axis], body: Term) -> Update:
+    definition = define(update.name, axes, inherit(body, update.line), like=update)
+    definition.line = update.line
+    return definition
+
+
+def _stand_in(tensor: Tensor) -> Tensor:
+    stand_in = Tensor(tensor.name, tensor.type, tensor.shape, tensor.bounds)
+    stand_in.free = tensor.free
+    return stand_in
+
+
+def _lattice(indices: Sequence[Term], extent: int) -> tuple[int, int, int]:
+    """The first, the step and the count of evenly spaced positions that hold all these indices."""
+    forms = [linear(index) for index in indices]
+    if any(index.data for index in indices):
+        return 0, 1, extent
+    step = math.gcd(*[n for offset, atoms in forms for n in (offset - forms[0][0], *atoms.values())]) or 1
+    low = max(min(index.bounds[0] for index in indices), 0)
+    high = min(max(index.bounds[1] for index in indices), extent - 1)
+    first = low + (forms[0][0] - low) % step
+    return first, step, max((high - first) // step + 1, 1)
+
+
+def _within(found: Read, reads: Sequence[Read]) -> bool:
+    """Whether it was already there, in the index of one of the reads."""
+    return any(
+        i.latest >= found.tensor.serial and found in reads_in([i]) for other in reads for i in other.args
+    )
+
+
+def _revisits(found: Read) -> bool:
+    """Whether the reductions around this read would visit an element more than once."""
+    if found.args and any(i.data for i in found.args):
+        return False
+    for index in found.args[-1:]:
+        atoms = linear(index)[1]
+        digits = [(abs(weight), atom.extent) for atom, weight in atoms.items() if isinstance(atom, Dummy)]
+        tangled = [
+            a for a in atoms if not isinstance(a, Axis) and sum(isinstance(x, Dummy) for x in a.free) > 1
+        ]
+        if tangled or not nested(digits):
+            return True
+    return False
+
+
+def _is_cheap(update: Update) -> bool:
+    if update.combine and any(all(axis not in i.free for i in update.index) for axis in update.axes):
+        return False
+    if update.value.height or update.guard.height:
+        return False
+    operations = [term for term in walk(update.terms[:2], lambda term: term.data) if isinstance(term, Op)]
+    return len(operations) <= _CHEAP_OPERATIONS and all(
+        t.name in _CHEAP or not t.type.is_float for t in operations
+    )
+
+
+def _moves(update: Update) -> bool:
+    """Whether the place that it writes is known only at run time, so that it is best done in place."""
+    moving = any(i.data or not i.free.issubset(update.axes) for i in update.index)
+    return moving and update.shape[-1] > _SHORT_ARRAY and not isinstance(update.base, Blank)

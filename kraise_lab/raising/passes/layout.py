@@ -1,0 +1,122 @@
+"""Choosing axes that make every index strided: flat positions become rows and columns, guards become ranges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.linear import linear
+from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.reductions import reduce_where, tidy
+from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, map_tensors
+from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, define, reachable
+from kraise_lab.raising.algebra.terms import (
+    FALSE,
+    TRUE,
+    ZERO,
+    Axis,
+    Quotient,
+    Read,
+    Reduce,
+    Term,
+    Undefined,
+    is_op,
+    reads_in,
+    size_of,
+)
+from kraise_lab.raising.passes.scans import as_scan
+from kraise_lab.raising.passes.windows import name_windowed
+
+_PIECES = 3
+"""A quotient with no more values than this is a wrap-around, which the emitter handles piece by piece."""
+
+
+def lay_out(roots: Sequence[Tensor]) -> list[Tensor]:
+    return map_tensors(roots, reachable(roots), _lay_out)
+
+
+def _lay_out(tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Update):
+        return tensor.made_of([_reductions(term, tensor) for term in tensor.terms], tensor.tensors)
+    if not tensor.is_definition:
+        return _regrouped(tensor, tensor.base, tensor.guard, tensor.value)
+    if isinstance(tensor.value, Undefined):
+        return tensor.base
+    if (copied := _whole_read(tensor, tensor.value)) is not None:
+        return copied
+    if is_op(tensor.value, "select"):
+        condition, written, rest = tensor.value.args
+        base = _whole_read(tensor, rest)
+        box = _regrouped(tensor, base or tensor.base, condition, written)
+        covered = size_of(box.axes) if isinstance(box, Update) else 0
+        if base is not None:
+            return box
+        if 2 * covered <= tensor.size and tensor.size > 1 and written.data:
+            under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.line), like=tensor))
+            return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
+    return _regrouped(tensor, tensor.base, TRUE, tensor.value)
+
+
+def _whole_read(definition: Update, term: Term) -> Tensor | None:
+    own = tuple(axis if axis.extent > 1 else ZERO for axis in definition.axes)
+    if isinstance(term, Read) and term.args in (definition.axes, own):
+        alike = term.tensor.shape == definition.shape and term.tensor.type is definition.type
+        return term.tensor if alike else None
+    return None
+
+
+def _regrouped(update: Update, base: Tensor, guard: Term, value: Term) -> Tensor:
+    domain = Domain(update.axes, guard, [value, *update.index])
+    unused = [axis for axis in update.axes if not any(axis in term.free for term in (guard, *domain.terms))]
+    if unused and not (update.combine and not update.combine.idempotent):
+        domain.change(dict.fromkeys(unused, ZERO), [])
+    scattered = any(i.data for i in update.index)
+    for _ in range(MAX_CHANGES if scattered else 0):
+        indices = _indices([domain.guard, *domain.terms])
+        if not (domain.narrow() or domain.merge(indices, [*indices, *domain.terms[1:]])):
+            break
+    _straighten(domain, domain.terms[1:] if scattered else ())
+    if domain.guard is FALSE:
+        return base
+    guard, value, *index = (_reductions(tidy(term), update) for term in (domain.guard, *domain.terms))
+    return Update(base, domain.axes, index, guard, value, update.combine, value.line or update.line)
+
+
+def _indices(terms: Sequence[Term]) -> list[Term]:
+    return [index for found in reads_in(terms) for index in found.args]
+
+
+def _straighten(domain: Domain, also: Sequence[Term] = ()) -> None:
+    for _ in range(MAX_CHANGES):
+        terms = [domain.guard, *domain.terms]
+        indexing = [q for q in domain.quotients([*_indices(terms), *also]) if not _wraps_around(q)]
+        even = [q for q in domain.quotients(terms) if _divides_evenly(q)]
+        if domain.guard is FALSE or not (domain.split(even) or domain.narrow() or domain.split(indexing)):
+            return
+
+
+def _wraps_around(term: Quotient) -> bool:
+    offset, atoms = linear(term.args[0])
+    return term.bounds[1] - term.bounds[0] < _PIECES and (offset != 0 or len(atoms) > 1)
+
+
+def _divides_evenly(term: Quotient) -> bool:
+    numerator = term.args[0]
+    return isinstance(numerator, Axis) and numerator.extent % term.divisor == 0
+
+
+def _reductions(term: Term, owner: Tensor) -> Term:
+    counters = owner.free.union(owner.bound) if isinstance(owner, Loop) else owner.free
+    return Rewriter(lambda part: _reduction(part, counters), lambda part: part.height).visit(term)
+
+
+def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
+    if not isinstance(term, Reduce):
+        return None
+    if scan := as_scan(term, counters):
+        return scan
+    guard, value = guarded(term.monoid, term.body)
+    domain = Domain(term.over, guard, [value])
+    _straighten(domain)
+    result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), term.line)
+    return name_windowed(result, counters, _lay_out) if isinstance(result, Reduce) else result

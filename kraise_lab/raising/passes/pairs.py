@@ -1,0 +1,120 @@
+"""Neighbours that are combined through memory or a shuffle become a reduction over a short axis.
+
+``f[i] ⊕ f[i + s]`` reads ``f`` twice; ``⊕(j < 2) f[i + s*j]`` reads it once. So a tree can be substituted
+level by level without doubling, and its levels merge into one reduction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kraise_lab.raising.algebra.integers import wrap
+from kraise_lab.raising.algebra.linear import add, form, linear, subtract, weighted
+from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, constraints, select
+from kraise_lab.raising.algebra.patterns import (
+    as_update,
+    combine_all,
+    generalise,
+    guarded,
+    monoid_of,
+    operands,
+)
+from kraise_lab.raising.algebra.reductions import reduce_where
+from kraise_lab.raising.algebra.rewrite import inherit, rebuild, reduction
+from kraise_lab.raising.algebra.tensors import Update, read
+from kraise_lab.raising.algebra.terms import TRUE, Axis, Const, Monoid, Read, Term, Wrap, is_op
+
+
+class Pairer:
+    """Looks only at reads of tensors newer than ``floor``."""
+
+    def __init__(self, floor: int) -> None:
+        self._floor = floor
+        self._done: dict[Term, Term] = {}
+
+    def visit(self, term: Term) -> Term:
+        if term.latest <= self._floor:
+            return term
+        done = self._done.get(term)
+        if done is None:
+            done = (
+                self._conditional(term)
+                or self._combined(term)
+                or rebuild(term, [self.visit(a) for a in term.args])
+            )
+            self._done[term] = inherit(done, term.line)
+        return done
+
+    def _is_stored(self, term: Term) -> bool:
+        return isinstance(term, Read) and isinstance(term.tensor, Update) and term.tensor.serial > self._floor
+
+    def _conditional(self, term: Term) -> Term | None:
+        """``f[i] ⊕ f[j] if c else f[i]``."""
+        if not is_op(term, "select") or not self._is_stored(term.args[2]):
+            return None
+        condition, updated, own = term.args
+        width = updated.width if isinstance(updated, Wrap) else None
+        found = as_update(updated, own, width)
+        if found is None:
+            return None
+        monoid, other = found
+        paired = _pair(monoid, own, select(condition, assuming(condition, other), monoid.identity))
+        return wrap(paired, width) if paired and width else paired
+
+    def _combined(self, term: Term) -> Term | None:
+        monoid = monoid_of(term)
+        if monoid is None or monoid.name in ("all", "any"):
+            return None
+        parts = operands(monoid, term)
+        stored = [part for part in parts if self._is_stored(guarded(monoid, part)[1])]
+        if len(stored) < 2:
+            return None
+        merged = _progression(monoid, stored)
+        if merged is None and len(stored) == 2:
+            merged = _pair(monoid, *stored) or _pair(monoid, *stored[::-1])
+        if merged is None:
+            return None
+        return combine_all(monoid, [*[self.visit(part) for part in parts if part not in stored], merged])
+
+
+def _progression(monoid: Monoid, parts: Sequence[Term]) -> Term | None:
+    if not all(isinstance(part, Read) for part in parts):
+        return None
+    step = Axis(len(parts))
+    common = generalise(sorted(parts, key=lambda part: [linear(i)[0] for i in part.args]), step)
+    return reduction(monoid, [step], common) if common and step in common.free else None
+
+
+def _pair(monoid: Monoid, own: Term, partner: Term) -> Term | None:
+    guard, other = guarded(monoid, partner)
+    if not (isinstance(own, Read) and isinstance(other, Read)) or own.tensor is not other.tensor:
+        return None
+    if own.args[:-1] != other.args[:-1] or own is other:
+        return None
+    *outer, here = own.args
+    distance = subtract(other.args[-1], here)
+    side = Axis(2)
+    if isinstance(distance, Const):
+        step = distance.bounds[0]
+        extended = _true_on_own_side(guard, side, abs(step))
+        element = read(own.tensor, [*outer, weighted([(1, here), (step, side)])])
+        return extended and reduce_where(monoid, [side], extended, element)
+
+    # A butterfly: the partner is a step up or a step down, and both lanes combine the same two elements.
+    offset, atoms = linear(distance)
+    step = distance.bounds[1]
+    two_valued = step > 0 and not any(weight % (2 * step) for weight in (offset - step, *atoms.values()))
+    if guard is not TRUE or distance.bounds[0] != -step or not two_valued:
+        return None
+    down = form((offset - step) // 2, {atom: weight // 2 for atom, weight in atoms.items()})
+    return reduction(
+        monoid, [side], read(own.tensor, [*outer, weighted([(1, here), (1, down), (step, side)])])
+    )
+
+
+def _true_on_own_side(guard: Term, side: Axis, distance: int) -> Term | None:
+    """The guard of the partner (side 1), as a condition on the element that also holds for our own."""
+    forms = constraints(guard)
+    if len(forms) != len(conjuncts(guard)) or any(add(part, distance).bounds[0] < 0 for part in forms):
+        return None
+    return both(*[at_least_zero(weighted([(1, part), (-distance, side)], distance)) for part in forms])

@@ -1,0 +1,39 @@
+"""A reduction whose range grows with another axis is a scan."""
+
+from __future__ import annotations
+
+from kraise_lab.raising.algebra.linear import add, linear, scale, subtract
+from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, extreme, select
+from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.rewrite import inherit, substitute
+from kraise_lab.raising.algebra.tensors import Running, read
+from kraise_lab.raising.algebra.terms import Axis, Reduce, Term, integer, is_op
+
+
+def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
+    if len(term.over) != 1:
+        return None
+    (axis,) = term.over
+    guard, value = guarded(term.monoid, term.body)
+    for test in conjuncts(guard):
+        weight = linear(test.args[0])[1].get(axis) if is_op(test, "ge0") else None
+        if weight not in (1, -1) or test.data:
+            continue
+        # Count the axis from the end that the test keeps, so that the test reads `step <= last`.
+        step = Axis(axis.extent, axis.name)
+        counted = {axis: step if weight == -1 else scale(step, -1, axis.extent - 1)}
+        last = add(substitute(test.args[0], counted), step)
+        if step in last.free or not last.axes:
+            continue
+        rest = both(*[part for part in conjuncts(guard) if part is not test])
+        body = substitute(select(rest, value, term.monoid.identity), counted)
+        if not body.free.isdisjoint(last.axes) and last.bounds[1] < axis.extent:
+            body = substitute(body, {step: subtract(last, step)})
+        if body.free.isdisjoint(last.axes):
+            outer = [other for other in body.axes if other is not step and other not in counters]
+            running = Running(term.monoid, [*outer, step], body, like=term)
+            element = read(running, [*outer, extreme("min", last, integer(axis.extent - 1))])
+            return inherit(
+                select(at_least_zero(last), inherit(element, term.line), term.monoid.identity), term.line
+            )
+    return None

@@ -1,0 +1,167 @@
+"""Fitting reductions to the machine: short ones are unrolled, and oversized ones run in chunks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from kraise_lab.raising.algebra.arithmetic import combine
+from kraise_lab.raising.algebra.linear import weighted
+from kraise_lab.raising.algebra.logic import within
+from kraise_lab.raising.algebra.patterns import combine_all
+from kraise_lab.raising.algebra.reductions import reduce_where
+from kraise_lab.raising.algebra.rewrite import inherit, map_tensors, rebuild, reduction, substitute
+from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, define, reachable, read
+from kraise_lab.raising.algebra.terms import (
+    INT,
+    Axis,
+    Reduce,
+    Term,
+    fitting,
+    hull,
+    integer,
+    intern,
+    size_of,
+    walk,
+)
+from kraise_lab.raising.passes.contractions import as_contraction
+from kraise_lab.raising.passes.windows import window_pairs
+
+CHUNKED = "it would not fit in memory at once"
+_MOST_TAPS = 128
+_TAPS_A_CHUNK = 16
+_SHORT = 4
+_CHUNK_ELEMENTS = 1 << 18
+
+
+def schedule(roots: Sequence[Tensor], limit: int) -> list[Tensor]:
+    ordered = list(reachable(roots))
+    scheduler = _Scheduler(limit, [term for tensor in ordered if not tensor.free for term in tensor.terms])
+    return map_tensors(roots, ordered, scheduler.tensor)
+
+
+class _Scheduler:
+    def __init__(self, limit: int, outermost: Sequence[Term]) -> None:
+        self._limit = limit
+        self._chunked: dict[Term, Tensor] = {}
+        # Sums over the same arguments often share most of their work, as the three forces on a body do.
+        self._siblings = [term for term in self._oversized(outermost, frozenset()) if not term.latest]
+
+    def tensor(self, tensor: Tensor) -> Tensor:
+        counters = tensor.free.union(tensor.bound) if isinstance(tensor, Loop) else tensor.free
+        siblings = [*self._oversized(tensor.terms, counters), *self._siblings]
+        done: dict[Term, Term] = {}
+
+        def visit(term: Term) -> Term:
+            if not term.height:
+                return term
+            if term not in done:
+                if isinstance(term, Reduce) and self._chunking(term, counters):
+                    new = self._in_chunks(term, siblings, counters)
+                else:
+                    new = rebuild(term, [visit(arg) for arg in term.args])
+                    new = _unrolled(new, counters) if isinstance(new, Reduce) else new
+                done[term] = inherit(new, term.line)
+            return done[term]
+
+        return tensor.made_of([visit(term) for term in tensor.terms], tensor.tensors)
+
+    def _oversized(self, terms: Iterable[Term], counters: frozenset[object]) -> list[Reduce]:
+        found = walk(terms, lambda term: term.height)
+        return [term for term in found if isinstance(term, Reduce) and self._chunking(term, counters)]
+
+    def _chunking(self, term: Reduce, counters: frozenset[object]) -> tuple[Axis, int] | None:
+        """The axis to cut, and the length of a chunk."""
+        taps = _taps(term, counters)
+        if size_of(taps) > _MOST_TAPS:
+            longest = max(taps, key=lambda axis: axis.extent)
+            return longest, max(min(_TAPS_A_CHUNK * longest.extent // size_of(taps), longest.extent // 2), 1)
+        contraction = as_contraction(term, counters)
+        operands = contraction[:2] if contraction else (term.body,)
+        size = max(
+            size_of(axis for axis in part.axes if axis not in counters and axis not in taps)
+            for part in operands
+        )
+        longest = max(
+            (axis for axis in term.over if axis not in taps),
+            key=lambda axis: axis.extent,
+            default=term.over[0],
+        )
+        length = max(_CHUNK_ELEMENTS * longest.extent // size, _SHORT)
+        return (longest, length) if size > self._limit and length < longest.extent else None
+
+    def _in_chunks(self, term: Reduce, siblings: Sequence[Reduce], counters: frozenset[object]) -> Term:
+        own, axes = _standardised(term, counters)
+        if own not in self._chunked:
+            alike = [
+                other
+                for other in siblings
+                if other.over == term.over and other.free & counters == term.free & counters
+            ]
+            group = [
+                other
+                for other, _ in (_standardised(other, counters) for other in alike)
+                if other.free == own.free
+            ]
+            independent = [
+                other for other in dict.fromkeys([own, *group]) if other is own or other.height == own.height
+            ]
+            self._run_together([other for other in independent if other not in self._chunked], counters)
+        return read(self._chunked[own], axes)
+
+    def _run_together(self, group: Sequence[Reduce], counters: frozenset[object]) -> None:
+        axis, length = self._chunking(group[0], counters) or (group[0].over[0], 1)
+        length = next((n for n in range(length, length // 2, -1) if axis.extent % n == 0), length)
+        counter, inner = Axis(-(-axis.extent // length), "chunk"), Axis(length)
+        position = weighted([(length, counter), (1, inner)])
+        axes = sorted([a for a in group[0].axes if a not in counters], key=lambda a: a.name)
+        carried: dict[State, tuple[Tensor, Tensor]] = {}
+        for term in group:
+            bounds = hull(term.bounds, term.monoid.identity.bounds)
+            state = State(
+                "total", fitting(bounds) if term.type is INT else term.type, [a.extent for a in axes], bounds
+            )
+            over = [inner if other is axis else other for other in term.over]
+            part = reduce_where(
+                term.monoid, over, within(position, axis.extent), substitute(term.body, {axis: position})
+            )
+            following = inherit(combine(term.monoid, read(state, axes), inherit(part, term.line)), term.line)
+            carried[state] = (
+                define("total", axes, term.monoid.identity, like=state),
+                self.tensor(define("total", axes, following, like=state)),
+            )
+        loop = Loop(counter, None, carried, group[0].line, CHUNKED)
+        self._chunked.update(
+            {term: Result(loop, state, state) for term, state in zip(group, carried, strict=True)}
+        )
+
+
+def _standardised(term: Reduce, counters: frozenset[object]) -> tuple[Reduce, list[Axis]]:
+    """The term over axes that depend only on their extents, so that sums from different tensors compare."""
+    axes = [axis for axis in term.axes if axis not in counters]
+    standard = [_standard_axis(axis.extent, number, term.height) for number, axis in enumerate(axes)]
+    renamed = substitute(term, dict(zip(axes, standard, strict=True)))
+    assert isinstance(renamed, Reduce)
+    return renamed, axes
+
+
+def _standard_axis(extent: int, number: int, height: int) -> Axis:
+    return intern(("standard", extent, number, height), lambda: Axis(extent, f"{number:04}"))
+
+
+def _taps(term: Reduce, counters: frozenset[object]) -> list[Axis]:
+    sliding = {tap for _, tap, _, _ in window_pairs(term, counters)}
+    return [axis for axis in term.over if axis in sliding]
+
+
+def _unrolled(term: Reduce, counters: frozenset[object]) -> Term:
+    taps = _taps(term, counters)
+    results = size_of(axis for axis in term.axes if axis not in counters)
+    if not taps and size_of(term.over) <= _SHORT and results >= 1024 and not as_contraction(term, counters):
+        taps = list(term.over)
+    rest = [axis for axis in term.over if axis not in taps]
+    points = itertools.product(*[[integer(n) for n in range(axis.extent)] for axis in taps])
+    bodies = [substitute(term.body, dict(zip(taps, point, strict=True))) for point in points]
+    return combine_all(
+        term.monoid, [inherit(reduction(term.monoid, rest, body), term.line) for body in bodies]
+    )

@@ -1,0 +1,68 @@
+"""Sliding windows: reductions whose axis is added to one of the result, as in ``sum(k) w[k] * x[i + k]``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from kraise_lab.raising.algebra.linear import linear, subtract, weighted
+from kraise_lab.raising.algebra.rewrite import Substitution, inherit, rebuild
+from kraise_lab.raising.algebra.tensors import Tensor, define, read
+from kraise_lab.raising.algebra.terms import Axis, Read, Reduce, Sum, Term, reads_in, walk
+
+
+def window_pairs(term: Reduce, counters: frozenset[object]) -> Iterator[tuple[Axis, Axis, int, int]]:
+    """Each axis that slides, the axis of the reduction that it overlaps with, and their two strides."""
+    over = frozenset(term.over)
+    indices = [index for found in reads_in([term.body]) for index in found.args]
+    for part in walk(indices, lambda part: not over.isdisjoint(part.free)):
+        atoms = linear(part)[1] if isinstance(part, Sum) else {}
+        for tap in [axis for axis in term.over if axis in atoms]:
+            for other, stride in atoms.items():
+                if isinstance(other, Axis) and other in term.free and other not in counters:
+                    reach, tap_reach = abs(stride) * other.extent, abs(atoms[tap]) * tap.extent
+                    if abs(stride) < tap_reach and abs(atoms[tap]) < reach:
+                        yield other, tap, stride, atoms[tap]
+
+
+def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[Tensor], Tensor]) -> Term:
+    """Names what depends only on ``i + k``, such as a padded input, so that it is computed once."""
+    sums: dict[Axis, Term] = {}
+    mapping: dict[Axis, Term] = {}
+    taps: set[Axis] = set()
+    for axis, tap, stride, tap_stride in window_pairs(term, counters):
+        if axis not in mapping and tap not in taps and tap_stride % stride == 0:
+            ratio = tap_stride // stride
+            shift = weighted([(ratio, tap)], -min(ratio * (tap.extent - 1), 0))
+            merged = Axis(axis.extent + shift.bounds[1], axis.name)
+            sums[merged], mapping[axis] = weighted([(1, axis), (1, shift)]), subtract(merged, shift)
+            taps.add(tap)
+    substitution = Substitution(mapping)
+    done: dict[Term, Term] = {}
+
+    def visit(part: Term) -> Term:
+        if not part.data or taps.isdisjoint(part.free) or part.free.isdisjoint(mapping) or _is_strided(part):
+            return part
+        if part not in done:
+            slid = substitution.visit(part)
+            if taps.isdisjoint(slid.free):
+                axes = _in_memory_order([axis for axis in slid.axes if axis not in counters], slid)
+                named = finish(define("window", axes, inherit(slid, part.line)))
+                done[part] = inherit(read(named, [sums.get(axis, axis) for axis in axes]), part.line)
+            else:
+                done[part] = rebuild(part, [visit(arg) for arg in part.args])
+        return done[part]
+
+    return rebuild(term, [visit(term.body)])
+
+
+def _is_strided(term: Term) -> bool:
+    return isinstance(term, Read) and all(isinstance(atom, Axis) for i in term.args for atom in linear(i)[1])
+
+
+def _in_memory_order(axes: list[Axis], term: Term) -> list[Axis]:
+    atoms = [
+        item for found in reads_in([term]) for index in found.args[-1:] for item in linear(index)[1].items()
+    ]
+    return sorted(
+        axes, key=lambda axis: -max([abs(w) for atom, w in atoms if axis in atom.free], default=1 << 62)
+    )

@@ -1,0 +1,87 @@
+"""The steps of raising, in order."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+
+from kraise_lab.ir import source_line
+from kraise_lab.ir.flow import written_buffers
+from kraise_lab.raising.algebra.logic import bounds_given
+from kraise_lab.raising.algebra.tensors import Input
+from kraise_lab.raising.algebra.terms import Bounds
+from kraise_lab.raising.interleave import NeedsInterleaving, interleave
+from kraise_lab.raising.passes.forward import forward
+from kraise_lab.raising.passes.layout import lay_out
+from kraise_lab.raising.problem import Function, Problem
+from kraise_lab.raising.recursion import deep_recursion
+from kraise_lab.raising.symbolic.loops import KernelEvaluator
+from kraise_lab.raising.symbolic.memory import Touch
+
+
+def raise_kernel(problem: Problem) -> Function:
+    with deep_recursion():
+        function = _evaluate(problem)
+        roots = forward([], function.roots, substituting=not problem.general)[1]
+        return function.with_roots(lay_out(roots))
+
+
+def _evaluate(problem: Problem) -> Function:
+    remarks: list[tuple[int | None, str]] = []
+    try:
+        evaluator = _run(
+            replace(problem, program=interleave(problem.program)) if problem.general else problem,
+            problem.general,
+        )
+    except NeedsInterleaving as need:
+        evaluator = _run(replace(problem, program=interleave(problem.program, need.start)), interleaved=True)
+        line = source_line(need.cause.span, problem.program)
+        remarks.append((line, f"stays general: {need.reason}, so a scheduler runs them in turns, slowly"))
+    storage = evaluator.storage
+    written = dict.fromkeys(
+        view.allocation
+        for buffer, view in storage.views.items()
+        if buffer in written_buffers(problem.program)
+    )
+    return Function(
+        problem,
+        {n: plane.initial for n, plane in storage.arrays.items() if isinstance(plane.initial, Input)},
+        evaluator.scalars,
+        {allocation: evaluator.memory[storage.arrays[allocation]] for allocation in written},
+        list(evaluator.faults.values()),
+        evaluator.memory[evaluator.failed],
+        remarks + evaluator.remarks,
+    )
+
+
+def _run(problem: Problem, interleaved: bool) -> KernelEvaluator:
+    """Memory that is carved into arrays of several types has a tensor for each, unless they overlap."""
+    for carve in (not problem.general, False):
+        evaluator = KernelEvaluator(problem, carve, interleaved)
+        evaluator.run(problem.program.body)
+        if not _planes_overlap(evaluator):
+            break
+    return evaluator
+
+
+def _planes_overlap(evaluator: KernelEvaluator) -> bool:
+    for planes in evaluator.storage.carved:
+        touches = {
+            (t.place.plane, t.writes, _bytes(t)) for t in evaluator.memory.touches if t.place.plane in planes
+        }
+        for (a, a_writes, a_bytes), (b, b_writes, b_bytes) in itertools.permutations(touches, 2):
+            if (
+                a is not b
+                and a_writes
+                and not b_writes
+                and a_bytes[0] <= b_bytes[1]
+                and b_bytes[0] <= a_bytes[1]
+            ):
+                return True
+    return False
+
+
+def _bytes(touch: Touch) -> Bounds:
+    low, high = bounds_given(touch.place.guard, touch.place.index)
+    size = touch.place.plane.type.size
+    return low * size, (high + 1) * size - 1

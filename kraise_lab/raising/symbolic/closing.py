@@ -1,0 +1,260 @@
+"""Closed forms for what a counted loop carries, so that its counter becomes one more axis.
+
+The body has been evaluated once, with a ``State`` for each variable and plane that it changes. A state is
+closed when its final value can be written without running the trips in order.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from kraise_lab.ir import Type
+from kraise_lab.raising.algebra.arithmetic import combine, floating
+from kraise_lab.raising.algebra.integers import wrap
+from kraise_lab.raising.algebra.linear import add, form, linear
+from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less, select
+from kraise_lab.raising.algebra.patterns import as_update
+from kraise_lab.raising.algebra.reductions import reduce_where
+from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, reduction, substitute, substitute_all
+from kraise_lab.raising.algebra.tensors import State, Tensor, Update, define, read
+from kraise_lab.raising.algebra.terms import (
+    Axis,
+    Monoid,
+    Read,
+    Term,
+    hull,
+    integer,
+    is_op,
+    reads_in,
+    size_of,
+)
+from kraise_lab.raising.passes.forward import forward
+from kraise_lab.raising.passes.inverse import invert
+from kraise_lab.raising.symbolic.memory import Touch
+
+
+@dataclass(eq=False)
+class Variable:
+    state: State
+    axes: tuple[Axis, ...]
+    type: Type
+    first: Term
+    following: Term
+
+    @property
+    def current(self) -> Term:
+        return read(self.state, self.axes)
+
+
+@dataclass(eq=False)
+class Stores:
+    state: State
+    first: Tensor
+    last: Tensor
+    """The plane at the end of the body."""
+    independent: bool
+    """Whether no trip touches an element that another writes."""
+
+
+class Closer:
+    def __init__(
+        self, counter: Axis, variables: Sequence[Variable], planes: Sequence[Stores], limit: int
+    ) -> None:
+        self.final_values: dict[State, Term] = {}
+        self.final_planes: dict[State, Tensor] = {}
+        self._counter = counter
+        self._limit = limit
+        self._floor = counter.serial
+        self._states = frozenset([*(v.state for v in variables), *(p.state for p in planes)])
+        self._chains = {plane.state: _chain(plane) for plane in planes}
+        self._terms: dict[State, list[Term]] = {v.state: [v.following] for v in variables}
+        for state, chain in self._chains.items():
+            self._terms[state] = [term for store in chain or () for term in store.terms]
+        self._forward()
+        for plane in planes:
+            if plane.independent:
+                self._replace(plane.state, partial(read, plane.first))
+        pending: list[Variable | Stores] = [*variables, *planes]
+        while closed := [item for item in pending if self._close(item)]:
+            pending = [item for item in pending if item not in closed]
+        self.recurrent = [item.state for item in pending]
+        """The states that depend on an earlier trip in a way that has no closed form."""
+
+    def _forward(self) -> None:
+        settled = iter(
+            forward([term for terms in self._terms.values() for term in terms], [], self._floor)[0]
+        )
+        self._terms = {state: [next(settled) for _ in terms] for state, terms in self._terms.items()}
+
+    def _is_read(self, state: State) -> bool:
+        return any(state in term.free for terms in self._terms.values() for term in terms)
+
+    def _replace(self, state: State, value: Callable[[Sequence[Term]], Term]) -> None:
+        rewriter = Rewriter(
+            lambda term: value(term.args) if isinstance(term, Read) and term.tensor is state else None,
+            lambda term: state in term.free,
+        )
+        self._terms = {key: [rewriter.visit(term) for term in terms] for key, terms in self._terms.items()}
+
+    def _is_explicit(self, terms: Sequence[Term]) -> bool:
+        """Whether the terms depend on the trip only through the counter."""
+        moving = self._states | {self._counter}
+        opaque = any(not moving.isdisjoint(found.tensor.free) for found in reads_in(terms))
+        return not opaque and all(self._states.isdisjoint(term.free) for term in terms)
+
+    def _close(self, item: Variable | Stores) -> bool:
+        return self._close_variable(item) if isinstance(item, Variable) else self._close_plane(item)
+
+    def _close_variable(self, variable: Variable) -> bool:
+        counter, (following,) = self._counter, self._terms[variable.state]
+        if self._is_explicit([following]):
+            final = substitute(following, {counter: integer(counter.extent - 1)})
+            earlier = substitute(following, {counter: add(counter, -1)})
+            during = select(at_least_zero(add(counter, -1)), earlier, variable.first)
+        elif (found := _accumulation(following, variable)) and self._is_explicit([found[1]]):
+            monoid, operand, finish = found
+            trip = Axis(counter.extent)
+            operand = substitute(operand, {counter: trip})
+            final = finish(inherit(reduction(monoid, [trip], operand), following.line))
+            during = finish(
+                inherit(reduce_where(monoid, [trip], less(trip, counter), operand), following.line)
+            )
+            if size_of([*variable.axes, counter]) > self._limit:
+                during = variable.current
+        else:
+            return False
+        self.final_values[variable.state] = inherit(_fitted(final, variable.type), following.line)
+        self._terms[variable.state] = []
+        during = _fitted(during, variable.type)
+        self._replace(
+            variable.state, lambda index: substitute(during, dict(zip(variable.axes, index, strict=True)))
+        )
+        return True
+
+    def _close_plane(self, plane: Stores) -> bool:
+        chain, terms, counter = self._chains[plane.state], self._terms[plane.state], self._counter
+        if chain is None or not self._is_explicit(terms):
+            return False
+        width = 2 + len(plane.first.shape)
+        stores = [(store, terms[n * width : (n + 1) * width]) for n, store in enumerate(chain)]
+        combines = {store.combine for store in chain}
+        if plane.independent or (len(combines) == 1 and None not in combines) or not chain:
+            final = self._over_all_trips(plane.first, stores)
+            if final is not None:
+                self.final_planes[plane.state] = final
+        elif combines == {None} and all(
+            counter not in t.free for _, parts in stores for t in (parts[0], *parts[2:])
+        ):
+            self.final_planes[plane.state] = _at_trip(
+                plane.first, stores, counter, integer(counter.extent - 1)
+            )
+            if self._is_read(plane.state):
+                before = _at_trip(plane.first, stores, counter, add(counter, -1))
+                self._terms[plane.state] = []
+                self._replace(plane.state, lambda index: read(before, index))
+                self._forward()
+        self._terms[plane.state] = []
+        return True
+
+    def _over_all_trips(self, tensor: Tensor, stores: Sequence[tuple[Update, list[Term]]]) -> Tensor | None:
+        for store, parts in stores:
+            trip = Axis(self._counter.extent, self._counter.name)
+            guard, value, *index = substitute_all(parts, {self._counter: trip})
+            tensor = update = Update(
+                tensor, (trip, *store.axes), index, guard, value, store.combine, store.line
+            )
+            used = [axis for axis in update.axes if any(axis in term.free for term in update.terms)]
+            if size_of(used) > self._limit and not invert(update):
+                return None
+        return tensor
+
+
+def _chain(plane: Stores) -> list[Update] | None:
+    """The stores of one trip in order, unless something else wrote to the plane."""
+    stores, tensor = [], plane.last
+    while isinstance(tensor, Update):
+        stores.append(tensor)
+        tensor = tensor.base
+    return stores[::-1] if tensor is plane.state else None
+
+
+def _at_trip(
+    tensor: Tensor, stores: Sequence[tuple[Update, list[Term]]], counter: Axis, trip: Term
+) -> Tensor:
+    for store, (guard, value, *index) in stores:
+        happened = both(guard, at_least_zero(trip))
+        tensor = Update(
+            tensor, store.axes, index, happened, substitute(value, {counter: trip}), line=store.line
+        )
+    return tensor
+
+
+def _fitted(term: Term, type: Type) -> Term:
+    return wrap(term, type) if type.is_integer else term
+
+
+def _accumulation(following: Term, variable: Variable) -> tuple[Monoid, Term, Callable[[Term], Term]] | None:
+    """The monoid, what each trip contributes, and how a reduction of those gives the variable."""
+    current, first = variable.current, variable.first
+    if found := as_update(following, current, variable.type if variable.type.is_integer else None):
+        monoid = found[0]
+        return monoid, found[1], lambda total: combine(monoid, first, total)
+    if variable.type.is_float and (found := _comparison(following, current)):
+        # Unlike fmax, `if x > top: top = x` never recovers from starting at NaN.
+        best, is_nan = found[0], floating("isnan", [first])
+        return best, found[1], lambda total: select(is_nan, first, combine(best, first, total))
+    return None
+
+
+def _comparison(following: Term, current: Term) -> tuple[Monoid, Term] | None:
+    """``x if c and x > current else current``."""
+    if not is_op(following, "select") or following.args[2] is not current:
+        return None
+    condition, candidate, _ = following.args
+    parts = condition.args if is_op(condition, "all") else (condition,)
+    for name, tests in (("max", ("gt", "ge")), ("min", ("lt", "le"))):
+        mirrored = {"gt": "lt", "ge": "le", "lt": "gt", "le": "ge"}
+        beats = [floating(t, [candidate, current]) for t in tests] + [
+            floating(mirrored[t], [current, candidate]) for t in tests
+        ]
+        if any(part in beats for part in parts):
+            monoid = Monoid(name, current.type)
+            return monoid, select(
+                both(*[part for part in parts if part not in beats]), candidate, monoid.identity
+            )
+    return None
+
+
+def trips_are_independent(touches: Sequence[Touch], counter: Axis, others: frozenset[Axis]) -> bool:
+    """Whether an element's index tells which trip touches it.
+
+    ``others`` are the thread axes along which threads may hand data to each other. Along the rest, sharing
+    an element would be a race.
+    """
+
+    def varies(atom: Term) -> bool:
+        born = [item.identity if isinstance(item, State) else item.serial for item in atom.free]
+        return max(born, default=0) >= counter.serial or not others.isdisjoint(atom.free)
+
+    shapes, coarse, ranges = set(), 0, []
+    for touch in touches:
+        offset, atoms = linear(touch.place.index)
+        stride = abs(atoms.get(counter, 0))
+        moving = {atom: weight for atom, weight in atoms.items() if atom is not counter and varies(atom)}
+        shapes.add(form(0, {atom: weight for atom, weight in atoms.items() if atom not in moving}))
+        coarse = math.gcd(coarse, *[weight for weight in moving.values() if abs(weight) > stride])
+        fine = form(offset, {atom: weight for atom, weight in moving.items() if abs(weight) <= stride})
+        ranges.append(bounds_given(touch.place.guard, fine))
+        if not stride or len(shapes) > 1:
+            return False
+    if not touches:
+        return True
+    low, high = hull(*ranges)
+    return high - low < stride and (not coarse or stride * (counter.extent - 1) + high - low < coarse)
+
+
+def as_tensor(variable: Variable, value: Term) -> Tensor:
+    return define(variable.state.name, variable.axes, value, like=variable.state)

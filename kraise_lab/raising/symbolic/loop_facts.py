@@ -1,0 +1,102 @@
+"""What can be said about a loop of the kernel IR before its body is evaluated."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
+
+from kraise_lab.ir import Op, Region, Value, ops
+from kraise_lab.ir.flow import joins
+from kraise_lab.raising.algebra.terms import Axis
+from kraise_lab.raising.interleave import GridVote
+
+Steps: TypeAlias = list[tuple[int, Value]]
+"""Signed values, the same on every trip, whose sum is added to a variable."""
+
+
+class LoopFacts:
+    def __init__(self, loop: ops.Loop, is_fixed_load: Callable[[ops.Load], bool]) -> None:
+        self.loop = loop
+        self.operations = [*loop.header.walk(), *loop.body.walk()]
+        self._definitions = {result: op for op in self.operations for result in op.results}
+        self._inner = {*loop.params, *self._definitions}
+        self._inner.update(p for op in self.operations if isinstance(op, ops.Loop) for p in op.params)
+        self.invariants: list[Op] = []
+        """The pure operations at the top of the loop that give the same on every trip."""
+        for op in (*loop.header.ops, *loop.body.ops):
+            if isinstance(op, ops.PURE) and self._inner.isdisjoint(op.operands):
+                self.invariants.append(op)
+                self._inner.difference_update(op.results)
+        self.pure_header = all(
+            isinstance(op, (*ops.PURE, ops.If)) or (isinstance(op, ops.Load) and is_fixed_load(op))
+            for op in loop.header.walk()
+        )
+        self.synchronises = any(isinstance(op, ops.Barrier | ops.WarpSync) for op in self.operations)
+        self.crosses_blocks = any(isinstance(op, ops.GridSync | ops.Fence) for op in self.operations)
+        self.inductions: dict[Value, Steps] = {}
+        for param, following in zip(loop.params, loop.body.yields, strict=True):
+            if param.type.is_integer and (steps := self._steps(param, following)) is not None:
+                self.inductions[param] = steps
+
+    def _steps(self, param: Value, value: Value) -> Steps | None:
+        steps: Steps = []
+        while value is not param:
+            op = self._definitions.get(value)
+            if not value.type.is_integer or value.type.bits < param.type.bits:
+                return None
+            if isinstance(op, ops.Read) or (isinstance(op, ops.Apply) and op.intrinsic == "cast"):
+                value = op.operands[0]
+            elif (
+                isinstance(op, ops.Apply) and op.intrinsic in ("add", "sub") and op.args[1] not in self._inner
+            ):
+                steps.append((1 if op.intrinsic == "add" else -1, op.args[1]))
+                value = op.args[0]
+            elif isinstance(op, ops.Apply) and op.intrinsic == "add" and op.args[0] not in self._inner:
+                steps.append((1, op.args[0]))
+                value = op.args[1]
+            else:
+                return None
+        return steps
+
+    def header_values_used_by_body(self) -> list[Value]:
+        defined = {*self.loop.params, *(result for op in self.loop.header.ops for result in op.results)}
+        used = [value for op in self.loop.body.walk() for value in _uses(op)]
+        return [value for value in dict.fromkeys([*used, *self.loop.body.yields]) if value in defined]
+
+    def varying_axes(
+        self,
+        known: Callable[[Value], frozenset[Axis]],
+        own_axes: Callable[[Op], Sequence[Axis]],
+    ) -> Mapping[Value, frozenset[Axis]]:
+        """The block and thread axes that each value in the loop may vary along.
+
+        ``known`` answers for values from outside, and ``own_axes`` says what an operation adds.
+        """
+        found: dict[Value, frozenset[Axis]] = defaultdict(frozenset)
+        edges: list[tuple[Value, Sequence[Value]]] = []
+        for op in (self.loop, *self.operations):
+            if isinstance(op, ops.If | ops.Loop):
+                edges += [(target, (*sources, op.condition)) for target, sources in joins(op)]
+            for result in () if op.regions else op.results:
+                found[result] = frozenset(own_axes(op))
+                edges.append((result, () if isinstance(op, GridVote | ops.Barrier) else op.operands))
+        targets = {target for target, _ in edges}
+        for source in {
+            self.loop.condition,
+            *(source for _, sources in edges for source in sources),
+        } - targets:
+            found[source] = known(source)
+        changed = True
+        while changed:
+            changed = False
+            for target, sources in edges:
+                merged = found[target].union(*(found[source] for source in sources))
+                changed |= merged != found[target]
+                found[target] = merged
+        return found
+
+
+def _uses(op: Op) -> list[Value]:
+    regions: Sequence[Region] = op.regions
+    return [*op.operands, *(value for region in regions for value in region.yields)]

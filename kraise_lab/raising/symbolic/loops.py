@@ -1,0 +1,394 @@
+"""Loops. A counted one becomes an axis; a short one whose steps differ is unrolled; the rest stay loops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from kraise_lab.ir import Op, Type, Value, ops
+from kraise_lab.raising.algebra.integers import multiply, wrap
+from kraise_lab.raising.algebra.linear import add, linear, weighted, weighted_bounds
+from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, given, select
+from kraise_lab.raising.algebra.reductions import reduce_where
+from kraise_lab.raising.algebra.rewrite import reduction, substitute
+from kraise_lab.raising.algebra.tensors import Loop, Result, State, Table, Tensor, read
+from kraise_lab.raising.algebra.terms import (
+    FALSE,
+    INT,
+    ONE,
+    TRUE,
+    Axis,
+    Bounds,
+    Monoid,
+    Term,
+    Undefined,
+    fitting,
+    hull,
+    integer,
+    is_op,
+    reads_in,
+    walk,
+    zero,
+)
+from kraise_lab.raising.interleave import GridVote, NeedsInterleaving, observes_others
+from kraise_lab.raising.problem import Problem
+from kraise_lab.raising.symbolic.closing import Closer, Stores, Variable, as_tensor, trips_are_independent
+from kraise_lab.raising.symbolic.evaluator import Evaluator
+from kraise_lab.raising.symbolic.loop_facts import LoopFacts
+from kraise_lab.raising.symbolic.storage import Plane
+from kraise_lab.raising.symbolic.warps import ANY
+
+MAX_UNROLLED_TRIPS = 64
+"""For loops that are not counted, such as one that halves its variable."""
+SHORT_COUNT = 12
+"""A counted loop of up to this many trips is unrolled if it cannot be an axis."""
+MAX_UNROLLING_WORK = 12_000
+_MOST_TRIPS = (1 << 31) - 2
+_MOST_MASKED_TRIPS = 256
+"""A bound that comes only from the type of some data is worth running to if it is this small."""
+
+
+class KernelEvaluator(Evaluator):
+    def __init__(self, problem: Problem, carve: bool, interleaved: bool) -> None:
+        super().__init__(problem, carve, interleaved)
+        self._facts: dict[ops.Loop, LoopFacts] = {}
+        self._too_long: set[ops.Loop] = set()
+
+    def loop(self, op: ops.Loop) -> Sequence[Term]:
+        facts = self._facts.get(op) or self._facts.setdefault(op, LoopFacts(op, partial(self._is_fixed, op)))
+        if facts.synchronises or facts.crosses_blocks:
+            self.memory.synchronise()
+        for invariant in facts.invariants:
+            self.evaluate(invariant)
+        if self.problem.general:
+            return self._masked_while(facts)
+        trips = self._trip_count(facts)
+        if trips is None:
+            results = self._attempt(lambda: self._unrolled(op, MAX_UNROLLED_TRIPS, counted=False))
+            return self._masked_while(facts) if results is None else results
+        if trips <= 1:
+            return self._unrolled(op, trips, counted=True) or []
+        may_unroll = trips <= SHORT_COUNT and self.work < MAX_UNROLLING_WORK
+        results = self._attempt(lambda: self._counted(facts, trips, may_unroll))
+        return (self._unrolled(op, trips, counted=True) or []) if results is None else results
+
+    def _is_fixed(self, loop: ops.Loop, load: ops.Load) -> bool:
+        written = self.storage.written_in([*loop.header.walk(), *loop.body.walk()])
+        return not any(plane in written for plane in self.storage.touched_by(load))
+
+    def _attempt(self, strategy: Callable[[], Sequence[Term] | None]) -> Sequence[Term] | None:
+        memory, remarks = self.memory.copy(), len(self.remarks)
+        results = strategy()
+        if results is None:
+            self.memory = memory
+            del self.remarks[remarks:]
+        return results
+
+    def _header(self, op: ops.Loop, params: Sequence[Term]) -> tuple[Term, list[Term]]:
+        self.bind(op.params, params)
+        condition, *exits = self.run(op.header)
+        return given(self.guard, condition), exits
+
+    # Unrolling
+
+    def _unrolled(self, op: ops.Loop, most: int, counted: bool) -> Sequence[Term] | None:
+        if op in self._too_long and not counted:
+            return None
+        params = self.terms(op.initial)
+        alive: Term = TRUE
+        results: list[Term] = []
+        for trip in range(most + 1):
+            with self.entering(op, alive):
+                condition, exits = self._header(op, params)
+            results = [select(alive, new, old) for new, old in zip(exits, results or exits, strict=True)]
+            alive = both(alive, condition)
+            if both(self.guard, alive) is FALSE or (counted and trip == most):
+                self.remark(
+                    op, f"a loop, unrolled {trip} times" if trip > 1 else "a loop that makes at most one trip"
+                )
+                return results
+            if not counted and (condition.data or self.work > MAX_UNROLLING_WORK):
+                break
+            with self.entering(op, alive):
+                params = self.run(op.body)
+        self._too_long.add(op)
+        return None
+
+    # Counted loops
+
+    def _induction(self, facts: LoopFacts, param: Value, trip: Term, wrapping: bool = True) -> Term:
+        step = weighted([(sign, self.term(value)) for sign, value in facts.inductions[param]])
+        step = wrap(step, Type.integer(param.type.bits, signed=True))
+        value = add(self.term(facts.loop.initial[facts.loop.params.index(param)]), multiply(step, trip))
+        return wrap(value, param.type) if wrapping else value
+
+    def _condition_at(self, facts: LoopFacts, trip: Term) -> Term:
+        """Variables that are not inductions are unknown here."""
+        params = [
+            self._induction(facts, param, trip) if param in facts.inductions else _unknown(param, trip)
+            for param in facts.loop.params
+        ]
+        touches = len(self.memory.touches)
+        condition = self._header(facts.loop, params)[0]
+        del self.memory.touches[touches:]
+        return condition
+
+    def _trip_count(self, facts: LoopFacts) -> int | None:
+        """The most trips that any thread makes, if a test that can only turn false decides it."""
+        if not facts.pure_header or not facts.inductions:
+            return None
+        # Bounds on a short stretch show how fast the test closes. The whole stretch then confirms it.
+        for guess in (2, 1 << 6, 1 << 12, 1 << 18, 1 << 24, _MOST_TRIPS):
+            trip = Axis(guess)
+            condition = self._condition_at(facts, trip)
+            if condition is FALSE:
+                return 0
+            if (trips := _closing_trip(condition, trip)) is not None:
+                return trips if self._ends_by(facts, trips) else None
+            if trip in condition.free or any(
+                isinstance(item, State) and item.identity > trip.serial for item in condition.free
+            ):
+                return self._count_by_search(facts)
+        return None
+
+    def _count_by_search(self, facts: LoopFacts) -> int | None:
+        """For when a long stretch overflows the variable, though the loop would end before that."""
+        low, high = 0, 1
+        while self._condition_at(facts, integer(high)) is not FALSE:
+            if high > _MOST_TRIPS // 2 or self._condition_at(facts, integer(high)).data:
+                return None
+            low, high = high, 2 * high
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (
+                (low, middle) if self._condition_at(facts, integer(middle)) is FALSE else (middle, high)
+            )
+        return high if self._ends_by(facts, high) else None
+
+    def _ends_by(self, facts: LoopFacts, trips: int) -> bool:
+        trip = Axis(trips + 1)
+        condition = self._condition_at(facts, trip)
+        if trips > (
+            _MOST_MASKED_TRIPS if any(p.data for p in conjuncts(condition) if trip in p.free) else _MOST_TRIPS
+        ):
+            return False
+        if any(isinstance(item, State) and item.identity > trip.serial for item in condition.free):
+            return False
+        monotone = all(trip not in part.free or _falls(part, trip) for part in conjuncts(condition))
+        return monotone and both(self.guard, substitute(condition, {trip: integer(trips)})) is FALSE
+
+    def _counted(self, facts: LoopFacts, trips: int, may_unroll: bool) -> Sequence[Term] | None:
+        op, counter = facts.loop, Axis(trips, "k")
+        carried = [param for param in op.params if param not in facts.inductions]
+        variables = self._variables(
+            facts, carried, [self.term(op.initial[op.params.index(p)]) for p in carried]
+        )
+        planes = self._carry_planes(facts)
+        touches = len(self.memory.touches)
+        params = [
+            variables[p].current if p in variables else self._induction(facts, p, counter) for p in op.params
+        ]
+        condition = self._header(op, params)[0]
+        with self.entering(op, condition):
+            following = dict(zip(op.params, self.run(op.body), strict=True))
+        for param, variable in variables.items():
+            variable.following = select(condition, following[param], variable.current)
+
+        touched = self.memory.touches[touches:]
+        if may_unroll and any(_is_irregular(touch.place.index, counter) for touch in touched):
+            return None
+        others = (
+            self.threads.axes
+            if facts.crosses_blocks
+            else self.threads.thread_axes
+            if facts.synchronises
+            else ()
+        )
+        ordered = self.storage.written_in(o for o in facts.operations if isinstance(o, ops.Atomic))
+        for plane, stores in planes.items():
+            stores.last = self.memory[plane]
+            own = [touch for touch in touched if touch.place.plane is plane]
+            stores.independent = plane not in (*ordered, self.failed) and trips_are_independent(
+                own, counter, frozenset(others)
+            )
+        closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
+        if may_unroll and closer.recurrent:
+            return None
+        reason = (
+            f"{', '.join(dict.fromkeys(s.name for s in closer.recurrent))} depends on the trip before"
+            if closer.recurrent
+            else "its stores overlap from trip to trip"
+        )
+        loop = self._sequential(op, counter, None, variables, planes, reason, closer.final_planes)
+        if not closer.recurrent:
+            self.remark(op, f"a loop of {trips} trips, which became an axis")
+        made = (
+            reduce_where(Monoid("add", INT), [counter], condition, ONE)
+            if condition is not TRUE
+            else integer(trips)
+        )
+        finals = [
+            closer.final_values.get(variables[p].state) or _result(loop, variables[p])
+            if p in variables
+            else self._induction(facts, p, made)
+            for p in op.params
+        ]
+        return self._header(op, finals)[1]
+
+    # Loops that stay loops
+
+    def _masked_while(self, facts: LoopFacts) -> Sequence[Term]:
+        op = facts.loop
+        waits = next((inner for inner in facts.operations if observes_others(inner, self.used)), None)
+        if waits and not self.interleaved:
+            start = self.enclosing[0][0] if self.enclosing else op
+            raise NeedsInterleaving(start, waits, "threads may wait for each other in this loop")
+        if facts.pure_header:
+            carried, first = list(op.params), self.terms(op.initial)
+        else:
+            # The header runs once before the loop and then after each body, and its results are carried.
+            self._header(op, self.terms(op.initial))
+            carried = [
+                v
+                for v in dict.fromkeys([*op.header.yields, *facts.header_values_used_by_body()])
+                if v.constant is None
+            ]
+            first = self.terms(carried)
+        bound = self.problem.max_trips
+        counter = Axis(_MOST_TRIPS if bound is None else max(bound, 1), "k")
+        variables = self._variables(
+            facts, carried, first, self._induction_bounds(facts) if facts.pure_header else {}
+        )
+        planes = self._carry_planes(facts)
+
+        def test(values: Sequence[Term]) -> Term:
+            self.bind(carried, values)
+            return self._header(op, values)[0] if facts.pure_header else self.term(op.condition)
+
+        condition = test([variable.current for variable in variables.values()])
+        with self.entering(op, condition):
+            following = self.run(op.body)
+            if not facts.pure_header:
+                self._header(op, following)
+                following = self.terms(carried)
+        for variable, term in zip(variables.values(), following, strict=True):
+            variable.following = select(condition, term, variable.current)
+        for plane, stores in planes.items():
+            stores.last = self.memory[plane]
+        going = both(self.guard, condition)
+        anyone = reduction(ANY, [axis for axis in self.threads.axes if axis in going.free], going)
+        reason = "its trip count is known only at run time"
+        loop = self._sequential(op, counter, anyone if bound is None else None, variables, planes, reason, {})
+        unfinished = test([_result(loop, variable) for variable in variables.values()])
+        if bound is not None:
+            self.fail(op, unfinished)
+        return self.terms(op.exits)
+
+    def _induction_bounds(self, facts: LoopFacts) -> Mapping[Value, Bounds]:
+        """A variable that steps towards its test stops within a step of it, and so may need fewer bits."""
+        op, found = facts.loop, {}
+        probes = {p: Axis(1 << 40) for p in facts.inductions if p.type is Type.I64}
+        params = [add(probes[p], -(1 << 39)) if p in probes else _unknown(p, ONE) for p in op.params]
+        touches = len(self.memory.touches)
+        condition = self._header(op, params)[0] if probes else TRUE
+        del self.memory.touches[touches:]
+        for param, probe in probes.items():
+            start = self._induction(facts, param, integer(0)).bounds
+            step = weighted_bounds([(sign, self.term(value)) for sign, value in facts.inductions[param]])
+            for constraint in constraints(condition):
+                weight = linear(constraint)[1].get(probe)
+                if weight == (-1 if step[0] >= 0 else 1 if step[1] <= 0 else 0):
+                    last = -weight * weighted_bounds([(1, constraint), (-weight, probe)])[1] - (1 << 39)
+                    bounds = hull(start, (last + step[0], last + step[1]))
+                    if max(map(abs, bounds)) < 1 << 38:
+                        found[param] = bounds
+        return found
+
+    def _variables(
+        self,
+        facts: LoopFacts,
+        carried: Sequence[Value],
+        first: Sequence[Term],
+        bounds: Mapping[Value, Bounds] | None = None,
+    ) -> dict[Value, Variable]:
+        varying = facts.varying_axes(lambda value: self.threads.among(self.term(value)), self._own_axes)
+        variables = {}
+        for value, term in zip(carried, first, strict=True):
+            along = varying[value] | varying[facts.loop.condition] | self.threads.among(term)
+            axes = tuple(axis for axis in self.threads.axes if axis in along or self.problem.general)
+            known = (bounds or {}).get(value)
+            type = fitting(known) if known else Type.I32 if value.type is Type.REF else value.type
+            state = State(value.name or "v", type, [axis.extent for axis in axes], known)
+            start = zero(term.type) if isinstance(term, Undefined) else term
+            variables[value] = Variable(state, axes, type, start, start)
+        return variables
+
+    def _own_axes(self, op: Op) -> Sequence[Axis]:
+        if isinstance(op, ops.Coordinate):
+            return self.threads.coordinate(op.kind, op.axis).axes
+        if isinstance(op, ops.Load):
+            return [axis for plane in self.storage.touched_by(op) for axis in plane.owners]
+        if isinstance(op, ops.Barrier):
+            return () if isinstance(op, GridVote) else self.threads.block_axes
+        return () if isinstance(op, ops.PURE) else self.threads.axes
+
+    def _carry_planes(self, facts: LoopFacts) -> dict[Plane, Stores]:
+        written = self.storage.written_in(facts.operations)
+        planes = {}
+        for plane in written + [self.failed] * any(op in self.faults for op in facts.operations):
+            first = self.memory[plane]
+            self.memory[plane] = state = State(first.name, first.type, first.shape)
+            planes[plane] = Stores(state, first, state, independent=False)
+        return planes
+
+    def _sequential(
+        self,
+        op: ops.Loop,
+        counter: Axis,
+        condition: Term | None,
+        variables: Mapping[Value, Variable],
+        planes: Mapping[Plane, Stores],
+        reason: str,
+        closed: Mapping[State, Tensor],
+    ) -> Loop:
+        """The loop as it is. Only the results that have no closed form, and are used, will keep it."""
+        carried = {v.state: (as_tensor(v, v.first), as_tensor(v, v.following)) for v in variables.values()}
+        carried |= {stores.state: (stores.first, stores.last) for stores in planes.values()}
+        loop = Loop(counter, condition, carried, self.line(op.span), reason)
+        for plane, stores in planes.items():
+            self.memory[plane] = closed.get(stores.state) or Result(loop, stores.state, stores.state)
+        return loop
+
+
+def _result(loop: Loop, variable: Variable) -> Term:
+    return read(Result(loop, variable.state, variable.state), variable.axes)
+
+
+def _unknown(param: Value, trip: Term) -> Term:
+    return read(State(param.name, Type.I32 if param.type is Type.REF else param.type, ()), ())
+
+
+def _falls(test: Term, trip: Axis) -> bool:
+    atoms = linear(test.args[0])[1] if is_op(test, "ge0") else {}
+    return atoms.get(trip, 0) < 0 and all(atom is trip or trip not in atom.free for atom in atoms)
+
+
+def _closing_trip(condition: Term, trip: Axis) -> int | None:
+    """The first trip on which a falling constraint is false for every thread."""
+    counts = []
+    for test in conjuncts(condition):
+        if _falls(test, trip):
+            weight = linear(test.args[0])[1][trip]
+            counts.append(weighted_bounds([(1, test.args[0]), (-weight, trip)])[1] // -weight + 1)
+    return min(counts, default=None)
+
+
+def _is_irregular(index: Term, counter: Axis) -> bool:
+    """Whether it depends on the trip as ``1 << k`` does, which each trip alone would make constant."""
+    atoms = [atom for atom in linear(index)[1] if atom is not counter and counter in atom.free]
+    return any(
+        is_op(part, name) for part in walk(atoms, lambda t: counter in t.free) for name in _IRREGULAR
+    ) or any(isinstance(found.tensor, Table) and found.free == {counter} for found in reads_in(atoms))
+
+
+_IRREGULAR = ("shl", "shr", "pow")

@@ -1,0 +1,182 @@
+"""Loads, stores and atomics on planes. Each write makes a new tensor from the last."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from typing import NamedTuple, Self
+
+from kraise_lab.ir import Type
+from kraise_lab.raising.algebra.arithmetic import floating, reinterpret
+from kraise_lab.raising.algebra.integers import wrap
+from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
+from kraise_lab.raising.algebra.logic import both, implies
+from kraise_lab.raising.algebra.patterns import as_update, generalise, guarded
+from kraise_lab.raising.algebra.tensors import Atomics, Blank, Result, Tensor, Update, read
+from kraise_lab.raising.algebra.terms import (
+    FALSE,
+    INT,
+    ZERO,
+    Axis,
+    Const,
+    Monoid,
+    Read,
+    Term,
+    Undefined,
+    reads_in,
+)
+from kraise_lab.raising.passes.inverse import invert
+from kraise_lab.raising.symbolic.storage import Plane
+
+_COMBINING = ("add", "sub", "min", "max", "and", "or", "xor")
+_LONGEST_RUN = 16
+
+
+class Place(NamedTuple):
+    """An element of a plane, and the threads that touch it."""
+
+    plane: Plane
+    index: Term
+    guard: Term
+    line: int | None = None
+
+    @property
+    def indices(self) -> tuple[Term, ...]:
+        return *self.plane.owners, self.index
+
+    def after(self, elements: int) -> Place:
+        return self._replace(index=add(self.index, elements))
+
+
+class Touch(NamedTuple):
+    place: Place
+    writes: bool
+
+
+class Memory:
+    def __init__(self, axes: tuple[Axis, ...]) -> None:
+        self.axes = axes
+        self.touches: list[Touch] = []
+        self._tensors: dict[Plane, Tensor] = {}
+        self._unshared: dict[Plane, tuple[Update, ...]] = {}
+        """The stores since threads last synchronised. Without a race, each thread sees only its own."""
+        self._runs: dict[Plane, tuple[Tensor, tuple[Update, ...]]] = {}
+
+    def copy(self) -> Self:
+        other = copy(self)
+        other.touches, other._tensors = list(self.touches), dict(self._tensors)
+        other._unshared, other._runs = dict(self._unshared), dict(self._runs)
+        return other
+
+    def __getitem__(self, plane: Plane) -> Tensor:
+        return self._tensors.get(plane, plane.initial)
+
+    def __setitem__(self, plane: Plane, tensor: Tensor) -> None:
+        self._tensors[plane] = tensor
+        self._unshared.pop(plane, None)
+        self._runs.pop(plane, None)
+
+    def synchronise(self) -> None:
+        self._unshared.clear()
+        self._runs.clear()
+
+    def load(self, place: Place, type: Type, volatile: bool = False) -> Term:
+        word = place.plane.type
+        parts = [place.after(n) for n in range(type.size // word.size)]
+        self.touches += [Touch(part, False) for part in parts]
+        words = [read(self[p.plane], p.indices) if volatile else self._element(p) for p in parts]
+        if len(words) == 1:
+            return reinterpret(words[0], word, type)
+        bits = weighted((1 << (n * word.bits), part) for n, part in enumerate(words))
+        return reinterpret(bits, Type.integer(type.bits, False), type)
+
+    def _element(self, place: Place) -> Term:
+        tensor = self[place.plane]
+        for store in reversed(self._unshared.get(place.plane, ())):
+            distance = subtract(store.index[-1], place.index)
+            if distance is ZERO:
+                as_uniform = all(
+                    any(axis in i.free for i in place.indices)
+                    for axis in self.axes
+                    if axis in store.value.free
+                )
+                if not store.combine and as_uniform and implies(place.guard, store.guard):
+                    return store.value
+                break
+            if not isinstance(distance, Const):
+                break
+            tensor = store.base
+        return read(tensor, place.indices)
+
+    def store(self, place: Place, values: Sequence[Term], type: Type) -> None:
+        word = place.plane.type
+        if type.size == word.size:
+            words = [reinterpret(value, type, word) for value in values]
+        else:
+            whole = [reinterpret(value, type, Type.integer(type.bits, False)) for value in values]
+            words = [
+                wrap(quotient(bits, 1 << n), word) for bits in whole for n in range(0, type.bits, word.bits)
+            ]
+        for n, value in enumerate(words):
+            self._store_word(place.after(n), value)
+
+    def _store_word(self, place: Place, value: Term) -> None:
+        plane = place.plane
+        if place.guard is FALSE or isinstance(value, Undefined):
+            return
+        self.touches.append(Touch(place, True))
+        guard, monoid = place.guard, None
+        old = self._element(place)
+        found = as_update(value, old, plane.type if plane.type.is_integer else None)
+        if found and isinstance(old, Read) and old.args == place.indices and old not in reads_in([found[1]]):
+            monoid = found[0]
+            extra, value = guarded(monoid, found[1])
+            guard = both(guard, extra)
+        update = Update(self[plane], self.axes, place.indices, guard, value, monoid, place.line)
+        self._unshared[plane] = (*self._unshared.get(plane, ()), update)
+        base, run = self._runs.get(plane, (update.base, ()))
+        merged = _merged(base, (*run, update)) if 0 < len(run) < _LONGEST_RUN else None
+        self._runs[plane] = (base, (*run, update)) if merged else (update.base, (update,))
+        self._tensors[plane] = merged or update
+
+    def atomic(
+        self, place: Place, kind: str, type: Type, value: Term, compare: Term | None, used: bool
+    ) -> Term:
+        """Gives the old value, if it is ``used``."""
+        plane = place.plane
+        self.touches += [Touch(place, True), Touch(place.after(type.size // plane.type.size - 1), False)]
+        if not used and kind in _COMBINING and type is plane.type:
+            if kind == "sub":
+                kind, value = "add", floating("neg", [value]) if type.is_float else scale(value, -1)
+            monoid = Monoid(kind, INT if kind == "add" and type.is_integer else type)
+            self[plane] = Update(
+                self[plane], self.axes, place.indices, place.guard, value, monoid, place.line
+            )
+            return value
+        terms = [place.guard, value, compare or value, *place.indices]
+        atomics = Atomics(kind, type, self[plane], self.axes, terms, place.line)
+        self[plane] = Result(atomics, "memory", self[plane])
+        return read(
+            Result(atomics, "old", Blank("old", type, [axis.extent for axis in self.axes])), self.axes
+        )
+
+
+def _merged(base: Tensor, run: Sequence[Update]) -> Update | None:
+    """Stores to neighbouring elements, such as the fields of a ``float4``, as one store with one more axis."""
+    first, last = run[0], run[-1]
+    distance = subtract(last.index[-1], first.index[-1])
+    if not isinstance(distance, Const) or distance is ZERO or last.combine != first.combine:
+        return None
+    if (
+        last.index[-1].data
+        or not any(store.value.data for store in run)
+        and len({store.value for store in run}) > 1
+    ):
+        return None
+    step = Axis(len(run))
+    parts = [generalise(column, step) for column in zip(*[store.terms for store in run], strict=True)]
+    terms = [part for part in parts if part is not None]
+    if len(terms) < len(parts):
+        return None
+    merged = Update(base, (*first.axes, step), terms[2:], terms[0], terms[1], first.combine, first.line)
+    return merged if invert(merged) else None

@@ -1,0 +1,65 @@
+"""The axes that blocks and threads range over."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kraise_lab.ir import Geometry, ops
+from kraise_lab.raising.algebra.linear import quotient, remainder, weighted
+from kraise_lab.raising.algebra.logic import both, less
+from kraise_lab.raising.algebra.rewrite import substitute
+from kraise_lab.raising.algebra.terms import ZERO, Axis, Term, integer
+
+
+class Threads:
+    """A dimension of length one has no axis."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self._block = _coordinates(geometry.grid, "b")
+        self._thread = _coordinates(geometry.block, "t")
+        self.block_axes = _axes(self._block)
+        self.thread_axes = _axes(self._thread)
+        self.axes = self.block_axes + self.thread_axes
+        width, height, _ = geometry.block
+        self.rank = weighted(zip((1, width, width * height), self._thread, strict=True))
+        """A thread's position in its block."""
+        self.lane = remainder(self.rank, ops.WARP_SIZE)
+        places = zip(geometry.block, self._block, self._thread, geometry.range_dim, strict=True)
+        self.exists = both(*[less(weighted([(n, b), (1, t)]), integer(limit)) for n, b, t, limit in places])
+
+    def coordinate(self, kind: ops.CoordinateKind, axis: int) -> Term:
+        if kind in ("thread", "block"):
+            return (self._thread if kind == "thread" else self._block)[axis]
+        sizes = {
+            "block_dim": self.geometry.block,
+            "grid_dim": self.geometry.grid,
+            "range_dim": self.geometry.range_dim,
+        }
+        return integer(sizes[kind][axis])
+
+    def in_warp(self, lane: Term) -> Term:
+        """The rank of another lane of this thread's warp."""
+        return weighted([(1, self.rank), (-1, self.lane), (1, lane)])
+
+    def at_rank(self, term: Term, rank: Term) -> Term:
+        """The value of a term in another thread of the block."""
+        mapping = {}
+        for axis in reversed(self.thread_axes):
+            mapping[axis] = rank if axis is self.thread_axes[0] else remainder(rank, axis.extent)
+            rank = quotient(rank, axis.extent)
+        return substitute(term, mapping)
+
+    def among(self, term: Term) -> frozenset[Axis]:
+        return frozenset(axis for axis in self.axes if axis in term.free)
+
+
+def _coordinates(extents: Sequence[int], prefix: str) -> list[Term]:
+    return [
+        Axis(extent, prefix + name) if extent > 1 else ZERO
+        for extent, name in zip(extents, "xyz", strict=True)
+    ]
+
+
+def _axes(coordinates: Sequence[Term]) -> tuple[Axis, ...]:
+    return tuple(term for term in reversed(coordinates) if isinstance(term, Axis))
