@@ -1,0 +1,52 @@
+"""backend="xla" on arrays that are in GPU memory."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab import cuda
+from tests.native.host.driver import ON_BOTH
+
+pytestmark = [ON_BOTH, pytest.mark.usefixtures("any_gpu")]
+
+ADD = "def add(y, x, a, n):\n    i = cuda.grid(1)\n    if i < n:\n        y[i] += a * x[i]\n"
+
+
+def raised(source, block=8):
+    return kl.compile(source).launch(1, block, backend="xla", check=False)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, ml_dtypes.bfloat16, np.int64])
+def test_each_launch_sees_what_the_arrays_hold_now(dtype):
+    launch, y, x = raised(ADD), cuda.to_device(np.zeros(8, dtype)), cuda.to_device(np.ones(8, dtype))
+    launch(y, x, dtype(2), 8)
+    x[0] = 5
+    launch(y, x, dtype(3), 8)
+    assert y.copy_to_host().tolist() == [17, *[5] * 7]
+
+
+def test_no_bits_of_a_wide_number_are_lost():
+    y = cuda.to_device(np.full(8, 2**60))
+    raised(ADD)(y, np.ones(8, np.int64), 2**40 + 1, 8)
+    assert y[7] == 2**60 + 2**40 + 1
+
+
+def test_views_and_an_integer_that_keeps_changing():
+    launch, y, x = raised(ADD), cuda.to_device(np.zeros(17)), cuda.to_device(np.ones(9))
+    for n in range(6):
+        launch(y[1::2], x[1:], 1.0, n)
+    assert y.copy_to_host().tolist() == [0, 5, 0, 4, 0, 3, 0, 2, 0, 1, *[0] * 7]
+
+
+def test_overlapping_arrays_alias():
+    data = cuda.to_device(np.array([1, 2, 3]))
+    raised("def k(a, b):\n    a[0] = 5\n    a[1] = b[1]\n", block=1)(data[1:], data)
+    assert data.copy_to_host().tolist() == [1, 5, 5]
+
+
+def test_a_failed_assertion_leaves_the_arrays_and_the_gpu_usable():
+    y = cuda.to_device(np.zeros(1))
+    with pytest.raises(kl.BackendError, match="too small"):
+        raised("def k(y):\n    y[0] += 1\n    assert y[0] > 5, 'too small'\n", block=1)(y)
+    assert y[0] == 0
