@@ -37,6 +37,8 @@ class Check:
     wanted: np.ndarray
     defined: np.ndarray | bool = True
     ulps: int = 0
+    least_scale: np.ndarray | float = 0
+    """Smaller results get the error that one of this size would."""
 
 
 @dataclass
@@ -65,7 +67,8 @@ def _agree(check):
     got, wanted = check.array.astype("f8"), check.wanted.astype("f8")
     same = (got == wanted) & (np.signbit(got) == np.signbit(wanted)) | np.isnan(got) & np.isnan(wanted)
     epsilon = {Type.F16: 2**-10, Type.BF16: 2**-7, Type.F32: 2**-23, Type.F64: 2**-52}[type]
-    near = np.isfinite(wanted) & (np.abs(got - wanted) <= check.ulps * epsilon * np.abs(wanted))
+    scale = np.maximum(np.abs(wanted), check.least_scale)
+    near = np.isfinite(wanted) & (np.abs(got - wanted) <= check.ulps * epsilon * scale)
     return same | near if check.ulps else same
 
 
@@ -147,6 +150,9 @@ def intrinsics(type, targets=TYPES):
             wanted, defined = evaluate(name, args, result), _defined(name, args, type, result)
         value = b.apply(name, *values, to=target)
         b.expect(f"{name} {type} -> {result}", value, wanted, defined, 0 if name in _EXACT else 8)
+        if name == "lgamma":
+            # Below zero it is a difference of logarithms, which cancel near its roots (one is at -2.457).
+            b.checks[-1].least_scale = np.where(args[0].astype("f8") < 0, 1, 0)
 
     for name, intrinsic in INTRINSICS.items():
         if type not in intrinsic.accepts:
