@@ -18,7 +18,7 @@ _REMEMBERED_STORES = 48
 
 @dataclass
 class EarlyStore:
-    """A store to shared memory while some of it was unwritten: evidence of who should have written the rest."""
+    """A store to partly unwritten shared memory: evidence of who should have written the rest."""
 
     access: Access
     alive: Array | None = None

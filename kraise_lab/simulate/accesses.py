@@ -33,9 +33,8 @@ def instruction(op: ops.Access) -> Instruction:
         else:
             parts = [(target.positions, perform(machine, op, target)) for target in targets]
             for number, result in enumerate(results):
-                dtype = result.type.dtype
-                found = [(np.zeros(0, np.intp), dtype.type(0)), *((at, items[number]) for at, items in parts)]
-                group.values[result] = merge(found, len(group.threads), dtype)
+                found = [(positions, items[number]) for positions, items in parts if positions is not None]
+                group.values[result] = merge(found, len(group.threads), result.type.dtype, complete=False)
         return machine.random is not None and machine.scheduler.preempt(group)
 
     return access

@@ -99,7 +99,7 @@ def _place(machine: Machine, group: Group, op: ops.Access) -> Place:
     if ref < 0:
         machine.fault(RangeFault(op, group.threads, None, np.zeros(1, np.int64), 0))
         raise _Split
-    return machine.places[group.threads.batch][ref]
+    return machine.places[group.threads.batch][int(ref)]
 
 
 def _within(index: Any, extent: Any) -> bool:

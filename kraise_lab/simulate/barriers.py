@@ -70,12 +70,14 @@ class Barriers:
         """The groups that may now go on, as all living threads of their blocks are waiting."""
         released: list[_Wait] = []
         for batch, waits in list(self._waits.items()):
-            at_barrier = sum(wait.counts for wait in waits if isinstance(wait.op, ops.Barrier))
-            complete = (sum(wait.counts for wait in waits) == batch.living_per_block) & (at_barrier > 0)
+            counts = np.array([wait.counts for wait in waits])
+            at_barrier = counts[[isinstance(wait.op, ops.Barrier) for wait in waits]].sum(0)
+            complete = (counts.sum(0) == batch.living_per_block) & (at_barrier > 0)
             if not complete.any():
                 continue
             self._check_divergence(waits, complete)
-            going, staying = [], []
+            going: list[_Wait] = []
+            staying: list[_Wait] = []
             for wait in waits:
                 leaves = complete & isinstance(wait.op, ops.Barrier)
                 going += filter(None, [wait.part(leaves)])

@@ -8,7 +8,7 @@ part is at fault.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -111,7 +111,7 @@ class Meetings:
 
     def release(self) -> list[Group]:
         """The groups whose lanes have all come."""
-        alike: dict[Hashable, list[_Wait]] = defaultdict(list)
+        alike: dict[tuple[Any, ...], list[_Wait]] = defaultdict(list)
         for wait in self._waits:
             kind = (type(wait.op), getattr(wait.op, "kind", ""), *(value.type for value in wait.op.operands))
             alike[wait.group.threads.batch, kind].append(wait)

@@ -71,7 +71,8 @@ class Memory:
         if size == self.granule:
             return found
         rows = found.reshape(len(index), -1)
-        return np.where(rows.max(1) > DEFINED, rows.max(1), rows.min(1))
+        origins: Array = np.where(rows.max(1) > DEFINED, rows.max(1), rows.min(1))
+        return origins
 
     def set_origins(self, index: Array, size: int, origins: Any) -> None:
         """Elements were written. ``origins`` is None if with defined values."""

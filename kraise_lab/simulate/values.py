@@ -80,13 +80,15 @@ def distinct(items: Array) -> Array:
     return items.take(run_starts(items))
 
 
-def merge(parts: Sequence[tuple[Array, Any]], size: int, dtype: DType) -> Any:
-    """One value from the values of groups, each with its positions or a mask of them."""
-    first = parts[0][1]
-    if isinstance(first, np.generic) and all(
-        isinstance(item, np.generic) and bits(item) == bits(first) for _, item in parts
+def merge(parts: Sequence[tuple[Array, Any]], size: int, dtype: DType, complete: bool = True) -> Any:
+    """One value from the values of groups, each with its positions or a mask of them.
+
+    Unless they are ``complete``, the threads that they leave out get zero.
+    """
+    if complete and all(
+        isinstance(item, np.generic) and bits(item) == bits(parts[0][1]) for _, item in parts
     ):
-        return first
+        return parts[0][1]
     data, origins = np.zeros(size, dtype), None
     for positions, item in parts:
         data[positions], origin = split(item)
@@ -105,7 +107,8 @@ class Scope(dict[Hashable, Any]):
         self.depth: int = parent.depth + 1 if isinstance(parent, Scope) else 1
         if isinstance(parent, Scope) and self.depth > _MAX_DEPTH:
             self.update((key, take(item, positions)) for key, item in parent.items())
-            parent, positions, self.depth = parent.parent, parent.positions.take(positions), parent.depth
+            positions, self.depth = parent.positions.take(positions), parent.depth
+            parent = parent.parent
         self.parent: dict[Hashable, Any] = parent
         self.positions: Array = positions
 

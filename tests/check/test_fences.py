@@ -195,3 +195,17 @@ def test_an_atomic_whose_result_is_ignored_observes_nothing():
         "me == 0) {\n        while (atomicAdd(flag, 0) == 0) {}", "me == 40) {\natomicAdd(flag, 0);"
     )
     assert_marked(source, (2, 32), zeros(1), zeros(1), zeros(1))
+
+
+def test_a_poll_is_not_ordered_by_the_signal_that_it_happens_to_see():
+    source = """
+    __global__ void k(int* flag) {
+        if (blockIdx.x == 0) {
+            *flag = 0;  // <- race
+            __threadfence();
+            atomicExch(flag, 1);
+        } else {
+            while (!atomicAdd(flag, 0)) {}
+        }
+    }"""
+    assert_marked(source, (2, 1), zeros(1))

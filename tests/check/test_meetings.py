@@ -162,7 +162,11 @@ def test_a_server_that_returns_to_one_state_after_each_request_is_not_stuck():
     source = """
     __global__ void k(int* box) {
         if (blockIdx.x == 0) {
-            while (!atomicAdd(box + 1, 0)) { atomicExch(box + 2, 1); atomicExch(box, 0); atomicExch(box + 2, 0); }
+            while (!atomicAdd(box + 1, 0)) {
+                atomicExch(box + 2, 1);
+                atomicExch(box, 0);
+                atomicExch(box + 2, 0);
+            }
         } else {
             for (int sent = 0; sent < 6;) sent += atomicCAS(box, 0, 1) == 0 && atomicAdd(box + 2, 0) < 2;
             atomicExch(box + 1, 1);

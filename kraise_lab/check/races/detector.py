@@ -144,12 +144,17 @@ class RaceDetector(Observer):
     # Checking
 
     def _access(self, access: Access, manner: Manner) -> None:
-        memory, threads = access.memory, access.threads
+        threads = access.threads
         event = Event(access, manner, self._clocks[threads.batch], self._log.next_stamp)
         self._log.tick(access)
+        self._check_and_record(event)
+        # Only now, as an access cannot be ordered by what it observes: it might have come sooner.
         if self._signals and manner.role in ("atomic", "signal", "volatile-read"):
             observes = not self._machine.code.used.isdisjoint(access.op.results)
             self._signals.access(access, event.stamp + threads.lanes, observes)
+
+    def _check_and_record(self, event: Event) -> None:
+        memory, manner = event.access.memory, event.manner
         if memory not in self._histories:
             self._histories[memory] = _History(self._wanted(memory.accesses))
         history = self._histories[memory]
