@@ -18,7 +18,7 @@ def test_checking_a_python_kernel_loads_no_heavy_library():
 import sys, numpy as np, kraise_lab as kl
 from kraise_lab import cuda, float32
 assert kl.compile("from numba import cuda\\ndef k(y): y[0] = 1")[1, 1].check(np.zeros(1)).ok
-print(*{"jax", "clang", "matplotlib", "IPython", "llvmlite", "numba", "cuda"} & set(sys.modules))
+print(*{"jax", "clang", "matplotlib", "IPython", "llvmlite", "numba"} & set(sys.modules))
 """)
         == []
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import difflib
 import math
 import os
@@ -229,4 +230,13 @@ class _CppModule(Module):
         return edited
 
     def bindings(self) -> dict[str, Any]:
-        return {name.rpartition("::")[2]: self.kernel(name) for name in self.kernel_names}
+        """Less the templates that are no kernel until they are named with their arguments."""
+        bindings = {}
+        for name in self.kernel_names:
+            with (
+                contextlib.suppress(CompileError)
+                if name in self._unit.templates
+                else contextlib.nullcontext()
+            ):
+                bindings[name.rpartition("::")[2]] = self.kernel(name)
+        return bindings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ class Parameter:
     dtype: DType
     written: bool = False
     const: bool = False
+    compared: bool = False
 
 
 class Binding:
@@ -94,6 +96,14 @@ class Binding:
                 )
 
     def check_aliasing(self, items: Sequence[Item]) -> None:
+        compared = (n for n in self.arrays if self.parameters[n].compared)
+        for first, second in itertools.combinations(compared, 2):
+            if _share_memory(items[first], items[second]):
+                names = self.parameters[first].name, self.parameters[second].name
+                raise LaunchError(
+                    "`{0}` and `{1}` share memory, and the kernel compares their addresses, which are taken to "
+                    "differ\nhelp: pass {1}.copy()".format(*names)
+                )
         for written, other in itertools.product(self.written, self.arrays):
             names = self.parameters[written].name, self.parameters[other].name
             staged = written in self.staged or other in self.staged
@@ -141,7 +151,9 @@ class Binding:
             if isinstance(param, ScalarParam):
                 yield Parameter(param.name, False, param.dtype)
             elif not param.symbol:
-                yield Parameter(param.name, True, param.buffer.dtype, position in positions, param.const)
+                yield Parameter(
+                    param.name, True, param.buffer.dtype, position in positions, param.const, param.compared
+                )
 
     def _symbol_arrays(self) -> list[Array]:
         memory = self.kernel.symbols.memory
@@ -156,10 +168,9 @@ class Binding:
             return _pointer_step(parameter.name, item) if self.kernel.language == "cuda" else None
         given = _type_of(item).dtype
         convert = scalars.converter(parameter.name, given, parameter.dtype)
-        if isinstance(item, Shaped):
-            return lambda _: Shaped((), parameter.dtype)
         if isinstance(item, ARRAYS):
-            return lambda array: convert(on_host([array])[0][()])
+            unknown = Shaped((), parameter.dtype)
+            return lambda array: unknown if isinstance(array, Shaped) else convert(on_host([array])[0][()])
         return None if isinstance(item, np.generic) and given == parameter.dtype else convert
 
     def _stage(self, values: list[Any]) -> None:
@@ -234,23 +245,20 @@ def _spelled(type: ArgumentType) -> str:
 
 
 def _pointer_step(name: str, item: Item) -> Callable[[Any], Any] | None:
-    if isinstance(item, Shaped):
-        return lambda array: Shaped((int(np.prod(array.shape, dtype=np.int64)),), array.dtype)
-    flags = stand_in(item).flags
-    if not flags.c_contiguous:
+    if not isinstance(item, Shaped) and not (flags := stand_in(item).flags).c_contiguous:
         order = "is in Fortran order" if flags.f_contiguous else "is not contiguous"
         other = f", or {name}.T if the kernel expects columns to be contiguous" * flags.f_contiguous
         raise LaunchError(
             f"argument `{name}` {order} (shape {item.shape}, strides {item.strides}), and a C++ pointer "
             f"needs one C-contiguous run of elements\nhelp: pass np.ascontiguousarray({name}){other}"
         )
-    if item.ndim == 1:
-        return None
-    return lambda array: array.derive(_flatten) if isinstance(array, gpu.DeviceView) else _flatten(array)
+    return None if item.ndim == 1 else _flat
 
 
-def _flatten(array: Array) -> Array:
-    return array.reshape(-1)
+def _flat(array: Item) -> Item:
+    if isinstance(array, Shaped):
+        return Shaped((math.prod(array.shape),), array.dtype)
+    return array.derive(_flat) if isinstance(array, gpu.DeviceView) else array.reshape(-1)
 
 
 def _needs_staging(item: Item) -> bool:

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-import textwrap
 
 import jax
 import numpy as np
@@ -14,26 +13,30 @@ from tests.runtime.kernels import SCALE_CPP, fill, scale
 LIBRARY = """
 import numpy as np
 from kraise_lab import cuda
-from helpers import bend
-
-GAIN = {gain}
 
 @cuda.jit
-def apply(y):
-    i = cuda.grid(1)
-    y[i] = bend(i) * GAIN
+def ramp(y):
+    y[cuda.grid(1)] = 2 * cuda.grid(1)
 
-apply[1, 4].precompile(((4,), np.float32))
+ramp[1, 4].precompile(((4,), np.float32))
 """
 PROGRAM = """
-import json, numpy as np, kraise_lab as kl, library
-y = np.zeros(4, np.float32)
-library.apply[1, 4](y)
-counts = dict(vars(kl.cache.counts))
-later = np.zeros(1, np.int32)
+import json, numpy as np, kraise_lab as kl
+kl.cache.configure("cache")
+import library
+y, later = np.zeros(4, np.float32), np.zeros(1, np.int32)
+library.ramp[1, 4](y)
 kl.compile("def k(y): y[0] = 7")[1, 1](later)
-print(json.dumps({"y": y.tolist(), "later": int(later[0]), **counts}))
+print(json.dumps({"results": [*y.tolist(), *later.tolist()], **vars(kl.cache.counts)}))
 """
+
+
+@pytest.fixture
+def own_cache(tmp_path):
+    before = cache.folder()
+    cache.configure(tmp_path / "cache")
+    yield tmp_path / "cache"
+    cache.configure(before)
 
 
 @pytest.fixture
@@ -82,47 +85,57 @@ def test_a_wrong_description_is_refused(array):
 
 
 @pytest.mark.nvrtc
-def test_native_code_is_cached_with_no_gpu():
-    for expected_hits in (0, 1):
-        before = cache.counts.hits
-        source = (
-            SCALE_CPP + "// no other test compiles this text\n__global__ void unique(int* y) { *y = 8128; }"
-        )
-        kl.compile(source, "unique").launch(1, 1, backend="cuda").precompile(((1,), "i4"))
-        assert cache.counts.hits - before <= expected_hits
-    assert cache.usage()[0]
+def test_native_code_is_cached_with_no_gpu(own_cache):
+    kl.compile("__global__ void k(int* y) { *y = 8128; }").launch(1, 1, backend="cuda").precompile((1, "i4"))
+    assert cache.usage()[0] == 1
 
 
-def test_a_second_process_starts_warm_and_an_edit_is_never_stale(tmp_path):
-    def run(gain, helper):
-        (tmp_path / "library.py").write_text(LIBRARY.format(gain=gain))
-        (tmp_path / "helpers.py").write_text(f"def bend(i):\n    return {helper}\n")
-        program = f"import kraise_lab; kraise_lab.cache.configure('cache')\n{textwrap.dedent(PROGRAM)}"
-        done = subprocess.run(
-            [sys.executable, "-B", "-c", program], cwd=tmp_path, capture_output=True, text=True
-        )
+def test_a_library_that_precompiles_starts_warm_and_leaves_later_kernels_working(tmp_path):
+    def run():
+        done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    cold, warm = run(2, "i + 1"), run(2, "i + 1")
+    (tmp_path / "library.py").write_text(LIBRARY)
+    cold, warm = run(), run()
+    assert cold["results"] == warm["results"] == [0, 2, 4, 6, 7]
     assert (cold["hits"], warm["misses"]) == (0, 0)
-    assert warm["hits"] > 0
-    assert cold["y"] == warm["y"] == [2, 4, 6, 8]
-    assert cold["later"] == warm["later"] == 7
-    assert run(3, "i + 1")["y"] == [3, 6, 9, 12]
-    assert run(2, "i - 1")["y"] == [-2, 0, 2, 4]
+    assert warm["hits"] == cold["misses"] > 0
 
 
-def test_truncated_entries_cost_only_a_recompile(tmp_path):
-    before = cache.folder()
-    cache.configure(tmp_path)
-    try:
-        for _ in range(2):
-            y = np.zeros(1, np.int32)
-            kl.compile("def k(y): y[0] = 496")[1, 1](y)
-            assert y[0] == 496
-            for entry in tmp_path.iterdir():
-                entry.write_bytes(entry.read_bytes()[:-20])
-        assert cache.usage()[0]
-    finally:
-        cache.configure(before)
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "k.py": "from part import f\ndef k(y):\n    y[0] = f()\n",
+            "part.py": "def f():\n    return VALUE\n",
+        },
+        {
+            "k.py": "from part import T\ndef k(y):\n    y[0] = T[y[0]]\n",
+            "part.py": "T = np.array([VALUE, 0])\n",
+        },
+        {
+            "k.cu": '#include "part.h"\n__global__ void k(int* y) { *y = N; }',
+            "part.h": "const int N = VALUE;",
+        },
+    ],
+    ids=["a helper", "a table", "a header"],
+)
+def test_an_edit_is_never_served_stale(own_cache, tmp_path, files):
+    for value in (1, 2):
+        for name, text in files.items():
+            (tmp_path / name).write_text(text.replace("VALUE", str(value)))
+        y = np.zeros(1, np.int32)
+        kl.load(tmp_path / next(iter(files)))[1, 1](y)
+        assert y[0] == value
+
+
+def test_truncated_entries_cost_only_a_recompile(own_cache):
+    for _ in range(2):
+        y = np.zeros(1, np.int32)
+        kl.compile("def k(y): y[0] = 496")[1, 1](y)
+        assert y[0] == 496
+        entries = list(own_cache.iterdir())
+        assert entries
+        for entry in entries:
+            entry.write_bytes(entry.read_bytes()[:-20])

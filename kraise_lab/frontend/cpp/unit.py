@@ -34,6 +34,7 @@ class Unit:
         self._parser = parser
         self._survey = parser.survey()
         self.names = tuple(dict.fromkeys(heading.name for heading in self._survey.kernels))
+        self.templates = frozenset(heading.name for heading in self._survey.kernels if heading.template)
         if not self.names:
             raise diagnostics.why_no_kernel(self._survey)
         self.symbols: dict[str, Symbol] = {}
