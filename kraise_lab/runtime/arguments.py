@@ -14,11 +14,10 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from kraise_lab.errors import LaunchError
-from kraise_lab.ir import Array, DType, layout_of
+from kraise_lab.ir import Array, DType, Type, layout_of
 from kraise_lab.runtime import gpu, scalars
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.wording import kind_of
@@ -164,7 +163,7 @@ def _from_dlpack(value: Any) -> Array:
             raise ValueError("it is negated only when PyTorch reads it; pass tensor.resolve_neg()")
         if value.dtype is torch.bfloat16 and not value.requires_grad:
             # NumPy does not take bfloat16 through DLPack.
-            return _from_dlpack(value.view(torch.int16)).view(ml_dtypes.bfloat16)
+            return _from_dlpack(value.view(torch.int16)).view(Type.BF16.dtype)
     array: Array = np.from_dlpack(value)
     if array.flags.writeable:
         return array

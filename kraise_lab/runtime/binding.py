@@ -101,8 +101,8 @@ class Binding:
             if _share_memory(items[first], items[second]):
                 names = self.parameters[first].name, self.parameters[second].name
                 raise LaunchError(
-                    "`{0}` and `{1}` share memory, and the kernel compares their addresses, which are taken to "
-                    "differ\nhelp: pass {1}.copy()".format(*names)
+                    "`{0}` and `{1}` share memory, and the kernel compares their addresses, which are "
+                    "taken to differ\nhelp: pass {1}.copy()".format(*names)
                 )
         for written, other in itertools.product(self.written, self.arrays):
             names = self.parameters[written].name, self.parameters[other].name
