@@ -27,7 +27,7 @@ def numba_cuda():
     np.row_stack = np.vstack  # numba-cuda 0.30 needs it under NumPy 2.5.
     import numba.cuda
 
-    warnings.filterwarnings("ignore", message=".*under-utilization")
+    warnings.filterwarnings("ignore", message=".*(under-utilization|Host array)")
     return numba.cuda
 
 

@@ -50,3 +50,9 @@ def test_a_failed_assertion_leaves_the_arrays_and_the_gpu_usable():
     with pytest.raises(kl.BackendError, match="too small"):
         raised("def k(y):\n    y[0] += 1\n    assert y[0] > 5, 'too small'\n", block=1)(y)
     assert y[0] == 0
+
+
+def test_two_arrays_may_trade_their_contents():
+    a, b = cuda.to_device(np.zeros(8)), cuda.to_device(np.ones(8))
+    raised("def k(a, b):\n    i = cuda.grid(1)\n    a[i], b[i] = b[i], a[i]\n")(a, b)
+    assert (a.copy_to_host().sum(), b.copy_to_host().sum()) == (8, 0)
