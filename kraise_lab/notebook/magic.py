@@ -26,7 +26,7 @@ MOST_LIVE_BYTES = 256 << 20
 
 
 @magics_class
-class KernelMagics(Magics):
+class GpuKernelMagics(Magics):
     shell: InteractiveShell
 
     def __init__(self, shell: InteractiveShell) -> None:
@@ -136,9 +136,9 @@ def complete_flags(context: CompletionContext) -> Any:
 
 
 def install(shell: InteractiveShell) -> None:
-    if "KernelMagics" in shell.magics_manager.registry:
+    if "GpuKernelMagics" in shell.magics_manager.registry:
         return
-    magics = KernelMagics(shell)
+    magics = GpuKernelMagics(shell)
     shell.register_magics(magics)
     shell.events.register("pre_run_cell", magics.note_cell)
     shell.Completer.custom_matchers.append(complete_flags)
@@ -146,9 +146,9 @@ def install(shell: InteractiveShell) -> None:
         shell.display_formatter.ipython_display_formatter.for_type(View, magics.present)
 
 
-def installed() -> KernelMagics:
+def installed() -> GpuKernelMagics:
     shell = get_ipython()
-    magics = shell and shell.magics_manager.registry.get("KernelMagics")
-    if not isinstance(magics, KernelMagics):
+    magics = shell and shell.magics_manager.registry.get("GpuKernelMagics")
+    if not isinstance(magics, GpuKernelMagics):
         raise KraiseError("the magic is not loaded\nhelp: run %load_ext kraise_lab")
     return magics

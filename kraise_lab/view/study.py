@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from kraise_lab.errors import CompileError, KraiseError, LaunchError
+from kraise_lab.ir import Listing
 from kraise_lab.view import experiments
 from kraise_lab.view.names import PARTS
 from kraise_lab.view.run import Run
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
     from kraise_lab.runtime.sweep import Sweep
 
 _TIMELINES_KEPT = 12
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """What the view shows of a ``Raised``, which is lazy and so could fail while a panel is being drawn."""
+
+    tensor: Listing
+    notes: dict[int, str]
 
 
 @dataclass
@@ -110,7 +119,8 @@ class Study:
                 case "profile":
                     return launch.profile(*args)
                 case "tensor":
-                    return launch.raised(*args)
+                    raised = launch.raised(*args)
+                    return Tensor(raised.tensor, dict(raised.notes))
                 case "graph":
                     from kraise_lab.view.pictures.graph import graph_picture
 

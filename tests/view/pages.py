@@ -10,7 +10,7 @@ import kraise_lab as kl
 from tests.view.kernels import TREE_SUM
 
 
-def inspect(source, grid, block, *args, **options):
+def inspect(source, grid, block, /, *args, **options):
     return kl.compile(source).launch(grid, block, backend="xla").inspect(*args, **options)
 
 

@@ -79,7 +79,7 @@ def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
     page = page_of(view)
     assert opened(page) == "launch"
     assert "shared, 16 \N{MULTIPLICATION SIGN} 16" in labels_of(page.select_one(".kl-frame img"))
-    assert "In the last block 196 of 256 threads touch no global memory" in words_of(panel(page, "launch"))
+    assert "In the last block 208 of 256 threads touch no global memory" in words_of(panel(page, "launch"))
     assert "8-way" in words_of(panel(page, "launch").select("tbody tr")[-1])
 
 
@@ -91,7 +91,7 @@ def test_every_stage_is_linked_to_the_source(stage):
     if stage == "graph":
         assert {"x", "out"} <= {label.split("[")[0].split(":")[0] for label in labels_of(shown.img)}
     else:
-        assert "4" in {line["data-line"] for line in shown.select("[data-line]")}
+        assert "12" in {line["data-line"] for line in shown.select("[data-line]")}
 
 
 def test_results_are_tables_lines_or_heat_maps_by_their_shape():

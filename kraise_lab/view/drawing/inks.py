@@ -16,7 +16,7 @@ COLOURS: dict[str, tuple[str, str]] = {  # on a light page, on a dark one
     "muted": ("#586374", "#9ea9b9"),
     "text": ("#1b2330", "#e4e9f0"),
     "read": ("#1565c8", "#6cb0ff"),
-    "write": ("#bf5b00", "#ffa94d"),
+    "write": ("#b35400", "#ffa94d"),
     "value": ("#0f9d8a", "#1fa896"),
     "error": ("#c81e3c", "#ff7b8e"),
     "warning": ("#8f6200", "#f0c248"),

@@ -60,8 +60,8 @@ def flow_picture(timeline: Timeline, array: TracedArray, shown: range, offset: i
                 _draw_ending(picture, step, row, offset)
                 top = row.y + row.height
     picture.caption = (
-        f"Each row is the shared array `{array.name}` after one step. Lines run from the elements that a thread reads, "
-        "through the thread, to those that it writes. "
+        f"Each row is the shared array `{array.name}` after one step. "
+        "Lines run from the elements that a thread reads, through the thread, to those that it writes. "
         "Faded elements are not read again." + " Only some threads of the busiest steps are drawn." * thinned
     )
     keys = [
