@@ -161,6 +161,8 @@ class ArrayParam:
     """``kl.Const``: it may not be written, nor alias an argument that is."""
     symbol: bool = False
     """A ``__device__`` or ``__constant__`` variable. These come last, and the runtime supplies them."""
+    compared: bool = False
+    """C++ compares its address with another's. Refs tell arguments apart, so two such may not alias."""
 
 
 @dataclass(eq=False)

@@ -16,7 +16,7 @@ from kraise_lab.frontend.cpp.lowering import lower_kernel
 from kraise_lab.frontend.cpp.native import NativeSource, native_source
 from kraise_lab.frontend.cpp.parameters import Parameter, check_argument, members_of, parameters_of
 from kraise_lab.frontend.cpp.parsing import KernelHeading, Parsed, Parser
-from kraise_lab.frontend.cpp.refusals import Refusal
+from kraise_lab.frontend.cpp.refusals import is_refusal
 from kraise_lab.frontend.cpp.symbols import Symbol
 
 Signature = Sequence[ir.ArgumentType]
@@ -28,14 +28,16 @@ _GUESS = ir.ArrayType(np.dtype(np.float32), 1)
 class _Instance:
     """A kernel whose every type is known."""
 
-    def __init__(self, parsed: Parsed, address: str, span: Span) -> None:
+    def __init__(self, parsed: Parsed, heading: KernelHeading, address: str, span: Span) -> None:
         self.parsed, self.address = parsed, address
         self.refusal = diagnostics.first_problem(parsed)
-        if self.refusal and not isinstance(self.refusal, Refusal):
+        if self.refusal and not is_refusal(self.refusal):
             raise self.refusal
         kernel = parsed.tree.kernel
         if kernel is None:
-            raise self.refusal or diagnostics.why_no_instance(parsed, address.removeprefix("&"), span)
+            raise self.refusal or diagnostics.why_no_instance(
+                parsed, address.removeprefix("&"), heading.at, span
+            )
         self.kernel, self.parameters = kernel, parameters_of(kernel)
 
     def check(self, signature: Signature) -> None:
@@ -160,7 +162,7 @@ class CppDefinition:
         if instance is None:
             by_address = heading.template or self._name.types is not None
             parsed = self._parser.export(address if by_address else heading.number)
-            instance = self._instances[address] = _Instance(parsed, address, self.span)
+            instance = self._instances[address] = _Instance(parsed, heading, address, self.span)
         return instance
 
 

@@ -14,6 +14,7 @@ from kraise_lab.frontend.cpp.tree import Position
 
 _INCLUDE = re.compile(rb"\s*#\s*(?:include\b\s*(?:[<\"]([^>\"]*))?|pragma\s+once)")
 _ODD_SPACES = re.compile("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff]")
+_INSTANTIATION = rb"(?:extern\s+)?(?<![.>:] )\btemplate\s+\w[^;{}]*"
 _VISIBLE = re.compile(rb"[^\r\n]")
 
 
@@ -29,7 +30,7 @@ def device_text(parsed: Parsed, address: str) -> str:
 def _unwanted(parsed: Parsed, address: str) -> list[Position]:
     """Keeps what the kernel reaches. Where clang's errors may hide some of that, names decide."""
     files = parsed.files
-    macros = macros_in(files[n].data for n in range(len(files.paths)) if not files[n].source.builtin)
+    macros = macros_in(files[number].data for number in files.users)
     candidates = list(_outermost(parsed.declarations))
     names, kept = names_in([address.encode()], macros), []
     while found := [declaration for declaration in candidates if _is_needed(parsed, declaration, names)]:
@@ -42,7 +43,8 @@ def _unwanted(parsed: Parsed, address: str) -> list[Position]:
     dropped += [
         method.at for method in methods if not any(method.at.start == outer.at.start for outer in kept)
     ]
-    return [*dropped, *_emptied_linkages(parsed, dropped), *_unparsed(parsed, parsed.declarations, None)]
+    dropped += list(_emptied_linkages(parsed, dropped))
+    return [*dropped, *_unparsed(parsed, parsed.declarations, None), *_instantiations(parsed, macros)]
 
 
 def _outermost(declarations: Sequence[Declaration]) -> Iterator[Declaration]:
@@ -63,12 +65,7 @@ def _is_needed(parsed: Parsed, declaration: Declaration, names: set[str]) -> boo
         )
     # Operators, enums, `using` and the like are used without being named.
     is_implicit = declaration.kind == "other" or not declaration.name.isidentifier()
-    broken = any(declaration.at.contains(error.at) for error in parsed.errors)
-    return (
-        is_implicit
-        and not broken
-        and not _says(parsed, declaration, rb"typedef|template\s+\w+|using\s+\w+\s*=|using\s+\w+(?=\s*=)")
-    )
+    return is_implicit and not any(declaration.at.contains(error.at) for error in parsed.errors)
 
 
 def _is_host_function(parsed: Parsed, declaration: Declaration) -> bool:
@@ -99,11 +96,7 @@ def _unparsed(
     """The stretches between declarations that clang could make nothing of."""
     for error in parsed.errors:
         at = error.at
-        if (
-            parsed.files.is_builtin(at)
-            or (scope and not scope.contains(at))
-            or "file not found" in error.message
-        ):
+        if parsed.files.is_builtin(at) or (scope and not scope.contains(at)):
             continue
         neighbours = [declaration.at for declaration in declarations if declaration.at.file == at.file]
         data = parsed.files[at.file].data
@@ -116,6 +109,17 @@ def _unparsed(
     for declaration in declarations:
         if declaration.kind == "scope":
             yield from _unparsed(parsed, declaration.members, declaration.at)
+
+
+def _instantiations(parsed: Parsed, macros: dict[str, list[bytes]]) -> Iterator[Position]:
+    """``template void f<int>(int);`` is no declaration to libclang, and may name what was dropped."""
+    makers = [
+        name for name, bodies in macros.items() if any(re.search(_INSTANTIATION, body) for body in bodies)
+    ]
+    uses = [_INSTANTIATION + rb";", *(rb"%b\s*\([^;\n]*\)" % name.encode() for name in makers)]
+    pattern = re.compile(rb"^[ \t]*(%b)" % b"|".join(uses), re.MULTILINE)
+    for number in parsed.files.users:
+        yield from (Position(number, *found.span()) for found in pattern.finditer(parsed.files[number].data))
 
 
 class _Assembler:

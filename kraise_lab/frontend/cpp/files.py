@@ -69,6 +69,9 @@ class Files:
             else:
                 data = texts[path].encode() if path in texts else _read(path)
                 self._files.append(_file(Path(path).name, data, builtin=False))
+        self.main_data = self._files[self.main_number].data
+        self.users = [number for number, file in enumerate(self._files) if not file.source.builtin]
+        """The numbers of those that are not ours."""
 
     def __getitem__(self, number: int) -> File:
         return self._files[number]
@@ -78,7 +81,7 @@ class Files:
 
     def is_appended(self, position: Position) -> bool:
         """Whether it lies in what we add to the source to instantiate a template."""
-        return position.file == self.main_number and position.start > len(self[position.file].data)
+        return position.file == self.main_number and position.start > len(self.main_data)
 
     def bytes_at(self, position: Position) -> bytes:
         return b"" if position.file < 0 else self[position.file].data[position.start : position.end]

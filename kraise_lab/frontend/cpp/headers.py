@@ -18,6 +18,7 @@ STAND_INS = {
     **{f"{name}.h": "" for name in (*_C_NAMES, *_CUDA_NAMES, "stdbool")},
     **{f"{folder}c{name}": "" for name in _C_NAMES for folder in ("", "cuda/std/")},
     **{f"{folder}{name}": "" for name in _CPP_NAMES for folder in ("", "cuda/std/")},
+    "cuda/atomic": "#include <kraise/atomic_ref.h>\n",
     **{f"{folder}cassert": "#include <assert.h>\n" for folder in ("", "cuda/std/")},
     **{
         f"cooperative_groups/{name}.h": "#include <cooperative_groups.h>\n"
@@ -31,6 +32,7 @@ ON_DEMAND = {
     "cuda_bf16.h": re.compile(r"\w*bfloat16\w*"),
     "cooperative_groups.h": re.compile(r"cooperative_groups|cg"),
     "math_constants.h": re.compile(r"CUDART_\w+"),
+    "cuComplex.h": re.compile(r"(make_)?cu(Float|Double)?Complex"),
 }
 """Headers that a pasted kernel may have lost, with the names that call for each."""
 

@@ -16,6 +16,7 @@ from kraise_lab.frontend.cpp.parsing import Parsed, Parser
 from kraise_lab.frontend.cpp.symbols import Symbol
 from kraise_lab.frontend.cpp.types import PointerType
 
+_LIBCUDACXX = re.compile(r"#\s*include\s*[<\"](?!cuda_(fp|bf)16|math_constants|cuComplex)")
 _GROUP_ALGORITHMS = {
     "reduce": r"\breduce\s*\(",
     "scan": r"clusive_scan\b",
@@ -93,7 +94,10 @@ def _preamble(parser: Parser, code: str) -> str:
         toolkit += [
             f"cooperative_groups/{name}.h" for name, use in _GROUP_ALGORITHMS.items() if re.search(use, code)
         ]
+    includes = "".join(f"#include <{name}>\n" for name in toolkit)
+    uses_libcudacxx = bool(_LIBCUDACXX.search(includes + code))
     ours = [
+        "nvrtc.h",
         "c_library.h",
         "legacy.h",
         *["type_traits.h", "std_library.h"] * bool(re.search(r"\bstd\b", code)),
@@ -101,7 +105,8 @@ def _preamble(parser: Parser, code: str) -> str:
     return "".join(
         [
             line_mark(1, "kraise_lab"),
-            *(f"#include <{name}>\n" for name in toolkit),
+            includes,
+            "#define KRAISE_INT64 long long\n" * (parser.wants_long_long or uses_libcudacxx),
             *(headers.text_of(f"portable/{name}") for name in ours),
             "namespace cg = cooperative_groups;\n" * parser.lacks_alias,
             parser.definitions,

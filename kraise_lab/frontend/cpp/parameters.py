@@ -26,7 +26,7 @@ _CHARACTERS = (np.dtype(np.int8), np.dtype(np.uint8))
 
 @dataclass(frozen=True)
 class Parameter:
-    """A struct that holds pointers is one of these for each member, since an array cannot be part of a scalar."""
+    """A struct that holds pointers is one of these for each member, as no scalar can hold an array."""
 
     name: str
     type: CType
@@ -99,8 +99,8 @@ def check_argument(parameter: Parameter, given: ir.ArgumentType) -> None:
     elif not is_null:
         raise LaunchError(
             f"argument `{name}` is a number, and the parameter is a pointer (`{declared}`)\n"
-            f"help: pass an array, such as np.array([{name}], {_spelled(parameter.dtype)}), or None for a null "
-            "pointer; or check the order of the arguments"
+            f"help: pass an array, such as np.array([{name}], {_spelled(parameter.dtype)}), or None for a "
+            "null pointer; or check the order of the arguments"
         )
 
 

@@ -23,12 +23,14 @@ from kraise_lab.frontend.cpp.tree import Position, Tree
 _OPTIONS = (
     *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", "-nostdinc", "-std=c++17"),
     *("--cuda-gpu-arch=sm_80", f"--cuda-path={headers.FOLDER}", "--target=x86_64-unknown-linux-gnu"),
-    *("-ferror-limit=0", "-fno-builtin", "-ftemplate-depth=256"),
+    *("-ferror-limit=0", "-fno-builtin", "-fspell-checking", "-ftemplate-depth=256"),
     # Clang refuses these, and nvcc only warns.
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal"),
 )
 _UNKNOWN_NAME = re.compile(r"(?:unknown type name|undeclared identifier|no template named) '(\w+)'")
+_MISSING = re.compile(r"'(.*)' file not found")
 _UNREADABLE = re.compile(r"byte order mark detected in '(.*)', but encoding is not supported")
+_OWN_INT64 = re.compile(r"long\s+long(\s+int)?\s+u?int64_t|using\s+u?int64_t\s*=[\w\s]*long\s+long")
 _MAX_ROUNDS = 8
 
 
@@ -72,6 +74,8 @@ class Parsed:
     tree: Tree
     files: Files
     errors: tuple[Diagnostic, ...]
+    missing_headers: tuple[str, ...]
+    """These are not among the errors."""
     declarations: tuple[Declaration, ...]
     kernels: tuple[KernelHeading, ...]
     inclusions: tuple[tuple[int, int, int], ...]
@@ -91,6 +95,7 @@ class Parser:
             name for name in headers.ON_DEMAND if re.search(rf"include\s*.{name[:-2]}", source.text)
         ]
         """Our headers that are read before the source, where the user's macros cannot disturb them."""
+        self.wants_long_long = bool(_OWN_INT64.search(source.text))
         self._folders = [os.path.abspath(folder) for folder in include_dirs]
         folder = os.path.dirname(os.path.abspath(source.name)) if os.path.isfile(source.name) else os.getcwd()
         self._main = os.path.join(folder, "(source).cu")
@@ -119,6 +124,7 @@ class Parser:
         first = [os.path.join(headers.FOLDER, name) for name in ("kraise/prelude.h", *self.forced)]
         options = [
             *_OPTIONS,
+            *["-DKRAISE_INT64=long long"] * self.wants_long_long,
             *(f"-I{folder}" for folder in self._folders),
             f"-isystem{headers.FOLDER}",
             *(word for path in (*first, self._before) for word in ("-include", path)),
@@ -128,7 +134,10 @@ class Parser:
         return Parsed(
             Tree(answer),
             Files(answer["files"], self._main, self.source, texts),
-            tuple(map(_diagnostic, answer["errors"])),
+            tuple(_diagnostic(error) for error in answer["errors"] if not _MISSING.match(error["message"])),
+            tuple(
+                {found[1]: None for error in answer["errors"] if (found := _MISSING.match(error["message"]))}
+            ),
             tuple(map(_declaration, answer["declarations"])),
             tuple(_heading(*entry) for entry in enumerate(answer["kernels"])),
             tuple(map(tuple, answer["inclusions"])),

@@ -16,7 +16,8 @@ from typing import Any
 from kraise_lab.errors import BackendError, CompileError
 from kraise_lab.frontend.cpp.worker.serve import TOO_BIG, TOO_SLOW
 
-MAX_SECONDS = 20.0
+MAX_SECONDS = 10.0
+"""Of processor time."""
 MAX_BYTES = 1 << 30
 
 _START = "import sys; sys.path.append(sys.argv[1]); from worker.serve import main; main(sys.argv[2])"

@@ -110,6 +110,8 @@ class Function:
     """The class, for a member that is not static."""
     defaulted: bool
     is_constructor: bool
+    is_inherited: bool
+    """A constructor of a base, taken with ``using``."""
     is_kernel: bool
     builtin: str
     """The words of the prelude's annotation, which say what operation it is."""
@@ -137,6 +139,7 @@ class Tree:
                 None if f["owner"] is None else types[f["owner"]],
                 f["defaulted"],
                 f["constructor"],
+                f["inherited"],
                 f["kernel"],
                 f["builtin"],
             )

@@ -3,7 +3,7 @@
 
 #define ONE __nv_bfloat16
 #define TWO __nv_bfloat162
-#define RAW __bf16
+#define RAW __kraise::bfloat16
 #define NAMED(before, after) before##bfloat16##after
 #define NAMED_PAIR(before, after) before##bfloat162##after
 #include "kraise/narrow_float.h"

@@ -2,7 +2,7 @@
 
 #define ONE __half
 #define TWO __half2
-#define RAW _Float16
+#define RAW __kraise::float16
 #define NAMED(before, after) before##half##after
 #define NAMED_PAIR(before, after) before##half2##after
 #include "kraise/narrow_float.h"

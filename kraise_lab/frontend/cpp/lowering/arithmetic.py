@@ -45,7 +45,7 @@ class Arithmetic:
         return self.pointers.compare(_COMPARISONS[operator], left, right)
 
     def updated(self, operator: str, old: Item, right: Item, type: CType) -> Item:
-        """For ``old op= right``. Clang converts the right side to the type of the operation, but not the left."""
+        """For ``old op= right``. Clang converts only the right side to the type of the operation."""
         if isinstance(type, PointerType):
             return self.binary(operator, old, right, type.target)
         assert isinstance(old, Value) and isinstance(right, Value)

@@ -134,6 +134,8 @@ class Initializers:
 
     def _construct(self, place: Pointer, type: CType, node: Node) -> None:
         constructor: Function = node.data
+        if constructor.is_inherited and not constructor.defaulted:
+            raise self.b.refuse("an inherited constructor", "write one that passes its arguments to the base")
         if constructor.defaulted and node.children:
             self.copy(place, type, node.children[0])
         elif constructor.defaulted:

@@ -15,7 +15,7 @@ from kraise_lab.frontend.cpp.lowering.frame import Frame
 from kraise_lab.frontend.cpp.lowering.values import NULL, Piece, Pointer
 from kraise_lab.frontend.cpp.lowering.writer import Facts
 from kraise_lab.frontend.cpp.parameters import Parameter
-from kraise_lab.frontend.cpp.tree import Tree, Variable
+from kraise_lab.frontend.cpp.tree import Function, Node, Tree, Variable
 from kraise_lab.frontend.cpp.types import ScalarType, is_reference
 from kraise_lab.ir import (
     ArgumentType,
@@ -33,6 +33,7 @@ from kraise_lab.ir import (
 )
 
 MAX_NESTING = 150
+MAX_INLINED_EXPRESSIONS = 400_000
 
 _HOPEFUL_ATTEMPTS = 6
 _RECURSION_LIMIT = 30_000
@@ -43,6 +44,7 @@ def lower_kernel(
 ) -> Program:
     facts = Facts()
     with _deep_stack(span):
+        _require_modest(tree, span)
         for attempt in count():
             facts.all_vary = attempt >= _HOPEFUL_ATTEMPTS
             cx, known = Context(tree, files, name, span, facts), len(facts)
@@ -82,6 +84,9 @@ def _attempt(cx: Context, arguments: Sequence[tuple[Parameter, ArgumentType]]) -
         params.append(param)
     params += [cx.statics.symbol(variable) for variable in cx.tree.symbols]
     cx.calls.run(frame)
+    for param in params:
+        if isinstance(param, ArrayParam):
+            param.compared = cx.pointers.was_compared(param.buffer)
     return params
 
 
@@ -105,6 +110,27 @@ def _without_unused_buffers(program: Program) -> Program:
     used = {op.buffer for op in program.body.walk() if isinstance(op, ops.Reference)}
     used.update(param.buffer for param in program.array_params)
     return replace(program, buffers=tuple(buffer for buffer in program.buffers if buffer in used))
+
+
+def _require_modest(tree: Tree, span: Span) -> None:
+    """Calls that multiply are found before any is inlined."""
+    sizes: dict[Function, int] = {}
+
+    def size(node: Node | None) -> int:
+        if node is None:
+            return 0
+        callee = node.data if isinstance(node.data, Function) else None
+        if callee and callee not in sizes:
+            sizes[callee] = 0  # Recursion is refused where it is met.
+            sizes[callee] = size(callee.body)
+        return 1 + sum([size(child) for child in node.children]) + (sizes[callee] if callee else 0)
+
+    if tree.kernel and size(tree.kernel.body) > MAX_INLINED_EXPRESSIONS:
+        raise CompileError(
+            f"the kernel grows past {MAX_INLINED_EXPRESSIONS:,} expressions once its calls are inlined",
+            span,
+            "use a loop in place of a template that calls itself more than once",
+        )
 
 
 def _require_shallow(region: Region, depth: int) -> None:

@@ -20,6 +20,7 @@ class Pointers:
 
     def __init__(self, writer: Writer) -> None:
         self.b = writer
+        self._compared: set[Buffer | None] = set()
         self._chosen: dict[Buffer, None] = {}
         self._exposed: dict[Buffer, None] = {}
         self._encodings: list[tuple[Region, Value, Variable]] = []
@@ -95,6 +96,7 @@ class Pointers:
 
     def compare(self, relation: str, a: Pointer, b: Pointer) -> Value:
         writer = self.b
+        self._note_comparison(a, b)
         dynamic = isinstance(a.base, Value) or isinstance(b.base, Value)
         if a.base is not b.base and not dynamic:
             if relation in ("eq", "ne"):
@@ -108,9 +110,18 @@ class Pointers:
         return writer.apply("and" if relation == "eq" else "or", same_buffer, result)
 
     def difference(self, a: Pointer, b: Pointer, size: int) -> Value:
+        self._note_comparison(a, b)
         unit = math.gcd(self.grain(a), self.grain(b), size)
         steps = self.b.apply("sub", self.position(a, unit), self.position(b, unit))
         return self.b.apply("div", steps, self.b.i64(size // unit))
+
+    def _note_comparison(self, a: Pointer, b: Pointer) -> None:
+        if a.base is not b.base and a.base is not None and b.base is not None:
+            self._compared.update(base if isinstance(base, Buffer) else None for base in (a.base, b.base))
+
+    def was_compared(self, buffer: Buffer) -> bool:
+        """With a pointer into what may be another buffer."""
+        return buffer in self._compared or (None in self._compared and buffer in self._chosen)
 
     def to_integer(self, pointer: Pointer) -> Value:
         b = self.b

@@ -145,13 +145,16 @@ class Statements:
         while not isinstance(items.type, ArrayType) and items.kind == "implicit":
             items = items.children[0]
         iterator: Variable = node.data
-        if not isinstance(items.type, ArrayType) or not isinstance(iterator.type, PointerType):
+        array = items.type
+        if isinstance(array, RecordType) and array.name.startswith("std::array<"):
+            array = array.fields[0].type
+        if not isinstance(array, ArrayType) or not isinstance(iterator.type, PointerType):
             raise self.b.refuse("a range `for` over a class", "loop over an index")
         first: Pointer = self.cx.expressions.place(items)
-        with self._target(self.cx.frame.breaks), self.b.counting(0, items.type.length) as index:
+        with self._target(self.cx.frame.breaks), self.b.counting(0, array.length) as index:
             place = self.cx.frame.variables[iterator] = self.cx.temporary(iterator, iterator.type)
             self.cx.memory.write(
-                place, iterator.type, self.cx.pointers.indexed(first, index, items.type.element.size)
+                place, iterator.type, self.cx.pointers.indexed(first, index, array.element.size)
             )
             self.run(declaration)
             self._trip(body)

@@ -68,7 +68,7 @@ class Statics:
                 f"the static variable `{variable.name}`", "declare it __device__, outside any function"
             )
         raise self.b.refuse(
-            f"the device variable `{variable.name}`, which holds a pointer,", "pass the array as an argument"
+            f"the device variable `{variable.name}`, which holds a pointer,", "pass it as an argument"
         )
 
     def _shared(self, variable: Variable) -> Pointer:

@@ -19,7 +19,12 @@ VOID, BOOL, NULLPTR, POINTER, LVALUE_REF, RVALUE_REF, RECORD, ENUM, FUNCTION = (
 )
 ARRAY, UNSIZED_ARRAY = 112, 114
 _UNSIGNED, _SIGNED = range(4, 12), range(13, 20)
-_FLOATS = {"float": "float32", "double": "float64", "_Float16": "float16", "__bf16": "bfloat16"}
+_FLOATS = {
+    "float": "float32",
+    "double": "float64",
+    "__kraise::float16": "float16",
+    "__kraise::bfloat16": "bfloat16",
+}
 
 
 def declared_type(cursor: Cursor) -> Type:
@@ -88,7 +93,7 @@ class Tables:
 
     def _describe(self, type: Type, name: str) -> dict[str, Any]:
         kind = type.kind
-        if kind == ENUM:
+        if kind == ENUM and name not in _FLOATS:
             self.reach(clang.getTypeDeclaration(type))
             underlying = clang.getEnumDeclIntegerType(clang.getTypeDeclaration(type))
             return self._describe(clang.getCanonicalType(underlying), name)
@@ -197,7 +202,7 @@ class Tables:
         entry["type"] = self.type(type)
         if storage != "automatic":
             self.reach(cursor)
-        if not is_null(initial) and cursor.kind == K.VARIABLE and storage in ("static", "device", "constant"):
+        if not is_null(initial) and cursor.kind != K.PARAM and storage in ("static", "device", "constant"):
             entry["initial"] = self.code(initial)
         for child in inner:
             if child.stmt != initial.stmt or child.kind not in K.CODE:
@@ -225,6 +230,7 @@ class Tables:
             params=params,
             type=self.type(type),
             constructor=cursor.kind == K.CONSTRUCTOR,
+            inherited=cursor.kind == K.CONSTRUCTOR and _plain_name(cursor) != _plain_name(owner),
             kernel=any(child.kind == K.GLOBAL_ATTR for child in inner),
             result=self.type(clang.getResultType(type)),
             owner=self.type(declared_type(owner)) if is_member else None,
@@ -248,6 +254,10 @@ class Tables:
                 member = None
             elif child.kind != K.PARAM:
                 self.reach_names(child)
+
+
+def _plain_name(cursor: Cursor) -> str:
+    return spelling(cursor).partition("<")[0]
 
 
 def _storage(variable: Cursor, attributes: set[int]) -> str:

@@ -126,6 +126,8 @@ class Exporter:
     def _unexposed(self, cursor: Cursor) -> int:
         operands = self._operands(cursor)
         type = self.tables.type(libclang.expression_type(cursor))
+        if len(operands) == 2 and self.tables.types[type]["kind"] == "array":
+            return self.code(operands[0])  # The copy of an array that `auto [a, b] = array` makes.
         if len(operands) > 1 or self.tables.types[type]["name"] == "<dependent type>":
             return self._refuse(cursor)
         if operands:
@@ -158,7 +160,7 @@ class Exporter:
         if target.kind not in (K.VARIABLE, K.PARAM, K.UNEXPOSED_DECL, K.ENUM_CONSTANT):
             # A template parameter, over the argument that replaced it.
             return self.code(operands[-1]) if operands else self._refuse(cursor)
-        is_const = target.kind == K.VARIABLE and clang.isConstQualifiedType(declared_type(target))
+        is_const = target.kind != K.PARAM and clang.isConstQualifiedType(declared_type(target))
         if (is_const or target.kind == K.ENUM_CONSTANT) and (folded := self._fold(cursor)) is not None:
             self.tables.reach(target)
             return folded

@@ -19,6 +19,8 @@ from .libclang import Cursor, K, TranslationUnit, children, clang, evaluate, hea
 TOO_SLOW, TOO_BIG = 91, 92
 """Exit statuses."""
 
+_PATIENCE = 6
+"""A loaded machine, or an include of a pipe, takes longer by the clock than in processor time."""
 _LAUNCH_BOUNDS = re.compile(r"__attribute__\(\(launch_bounds\((.*?)\)\)\)(?= __attribute__| \w+ |$)")
 
 
@@ -121,9 +123,9 @@ def _peak_bytes() -> int:
 
 
 def _watch(done: threading.Event, seconds: float, memory: int) -> None:
-    deadline = time.monotonic() + seconds
+    busy_until, deadline = time.process_time() + seconds, time.monotonic() + _PATIENCE * seconds
     while not done.wait(0.05):
-        if time.monotonic() > deadline:
+        if time.process_time() > busy_until or time.monotonic() > deadline:
             os._exit(TOO_SLOW)
         if _peak_bytes() > memory:
             os._exit(TOO_BIG)

@@ -78,6 +78,8 @@ class Survey:
             kind = "record"
         elif cursor.kind in (K.NAMESPACE, K.LINKAGE):
             kind = "scope"
+        elif cursor.kind in (K.TYPEDEF, K.TYPE_ALIAS, K.ALIAS_TEMPLATE):
+            kind = "alias"
         if name.startswith("__kraise_probe"):
             self.probes.append(cursor)
         return {

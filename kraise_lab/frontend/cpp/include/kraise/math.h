@@ -109,6 +109,17 @@ template <class T> KRAISE_INLINE T nearest_remainder(T x, T y) {
     T nearest = 2 * rest <= size ? rest : 2 * (rest - size) < size ? rest - size : rest - 2 * size;
     return signbit(x) ? -nearest : nearest;
 }
+
+KRAISE_INLINE double scaled_erfc(double x) {
+    double step = 1 / (2 * x * x), series = 1 - step * (1 - 3 * step * (1 - 5 * step * (1 - 7 * step * (1 - 9 * step))));
+    return x < 25 ? exp(x * x) * erfc(x) : series * (M_2_SQRTPI / 2) / x;
+}
+
+// In the tail 1 - p rounds to 1, so Newton's method solves log(erfc(x)) = log(p).
+KRAISE_INLINE double inverse_erfc(double p) {
+    auto refine = [p](double x) { return x + (log(scaled_erfc(x)) - x * x - log(p)) * scaled_erfc(x) / M_2_SQRTPI; };
+    return p > 0 && p < 1e-3 ? refine(refine(refine(refine(sqrt(-log(p)))))) : erfinv(1 - p);
+}
 }
 
 #define KRAISE_DERIVED(T, f) \
@@ -124,6 +135,9 @@ template <class T> KRAISE_INLINE T nearest_remainder(T x, T y) {
     KRAISE_INLINE void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x); *cosine = cos(x); } \
     KRAISE_INLINE void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x); *cosine = cospi##f(x); } \
     KRAISE_INLINE T normcdf##f(T x) { return erfc(x * T(-M_SQRT1_2)) / 2; } \
+    KRAISE_INLINE T erfcx##f(T x) { return T(__kraise::scaled_erfc(x)); } \
+    KRAISE_INLINE T erfcinv##f(T p) { return T(__kraise::inverse_erfc(p)); } \
+    KRAISE_INLINE T normcdfinv##f(T p) { return T(-M_SQRT2 * __kraise::inverse_erfc(2.0 * p)); } \
     KRAISE_INLINE T fdim##f(T x, T y) { return x <= y ? T(0) : x - y; } \
     KRAISE_INLINE T remainder##f(T x, T y) { return __kraise::nearest_remainder(x, y); } \
     KRAISE_INLINE T modf##f(T x, T* whole) { *whole = trunc(x); return copysign(isinf(x) ? T(0) : x - trunc(x), x); } \

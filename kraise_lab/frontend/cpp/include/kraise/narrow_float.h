@@ -1,6 +1,6 @@
 // All that cuda_fp16.h and cuda_bf16.h have in common. Each defines these, and includes this:
 //   ONE, TWO         the scalar and the pair
-//   RAW              the built-in type that holds the scalar
+//   RAW              the type that holds the scalar
 //   NAMED(a, b)      a function's name, such as __float2half_rn for NAMED(__float2, _rn)
 //   NAMED_PAIR(a, b) the same for a pair, such as __float2half2_rn
 
@@ -14,6 +14,7 @@ KRAISE_RAW1(log) KRAISE_RAW1(log2) KRAISE_RAW1(log10) KRAISE_RAW1(sin) KRAISE_RA
 KRAISE_RAW1(floor) KRAISE_RAW1(ceil) KRAISE_RAW1(trunc) KRAISE_RAW1(rint)
 KRAISE_RAW2(add) KRAISE_RAW2(sub) KRAISE_RAW2(mul) KRAISE_RAW2(div) KRAISE_RAW2(min) KRAISE_RAW2(max)
 template <class T> KRAISE_OP(apply fma) T fma(T, T, T);
+template <class T> KRAISE_OP(atomic add device) T atomic_add(T* address, T value);
 }
 
 #define KRAISE_NARROW1(name, pair_name, op) \
@@ -52,9 +53,9 @@ template <class T> KRAISE_OP(apply fma) T fma(T, T, T);
     KRAISE_INLINE Integer NAMED(__, 2##word##_ru)(ONE a) { return __kraise::saturated<Integer>(ceilf(a)); } \
     KRAISE_INLINE Integer NAMED(__, 2##word##_rd)(ONE a) { return __kraise::saturated<Integer>(floorf(a)); }
 
-#define KRAISE_NARROW_SHUFFLE(name, op) \
-    KRAISE_INLINE ONE name(unsigned mask, ONE a, int lane, int width = 32) { return __kraise::op(mask, a.__x, lane, width); } \
-    KRAISE_INLINE TWO name(unsigned mask, TWO a, int lane, int width = 32) { \
+#define KRAISE_NARROW_SHUFFLE(name, op, Lane) \
+    KRAISE_INLINE ONE name(unsigned mask, ONE a, Lane lane, int width = 32) { return __kraise::op(mask, a.__x, lane, width); } \
+    KRAISE_INLINE TWO name(unsigned mask, TWO a, Lane lane, int width = 32) { \
         return {name(mask, a.x, lane, width), name(mask, a.y, lane, width)}; \
     }
 #endif
@@ -162,10 +163,10 @@ KRAISE_NARROW_TEST(gtu, !(a <= b)) KRAISE_NARROW_TEST(geu, !(a < b))
 KRAISE_NARROW_RELATION(==, eq) KRAISE_NARROW_RELATION(!=, neu) KRAISE_NARROW_RELATION(<, lt)
 KRAISE_NARROW_RELATION(<=, le) KRAISE_NARROW_RELATION(>, gt) KRAISE_NARROW_RELATION(>=, ge)
 
-KRAISE_NARROW_SHUFFLE(__shfl_sync, shuffle) KRAISE_NARROW_SHUFFLE(__shfl_up_sync, shuffle_up)
-KRAISE_NARROW_SHUFFLE(__shfl_down_sync, shuffle_down) KRAISE_NARROW_SHUFFLE(__shfl_xor_sync, shuffle_xor)
+KRAISE_NARROW_SHUFFLE(__shfl_sync, shuffle, int) KRAISE_NARROW_SHUFFLE(__shfl_up_sync, shuffle_up, unsigned)
+KRAISE_NARROW_SHUFFLE(__shfl_down_sync, shuffle_down, unsigned) KRAISE_NARROW_SHUFFLE(__shfl_xor_sync, shuffle_xor, int)
 
-KRAISE_INLINE ONE atomicAdd(ONE* address, ONE value) { return __kraise::atomic_add(&address->__x, value.__x); }
+KRAISE_INLINE ONE atomicAdd(ONE* address, ONE value) { return __kraise::narrow::atomic_add(&address->__x, value.__x); }
 KRAISE_INLINE TWO atomicAdd(TWO* address, TWO value) { return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)}; }
 
 }

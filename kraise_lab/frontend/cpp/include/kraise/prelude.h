@@ -45,6 +45,10 @@ typedef long ptrdiff_t;
 #include "../portable/type_traits.h"
 
 namespace __kraise {
+// The worker knows these two by name, and exports them as floats.
+enum class float16 : unsigned short {};
+enum class bfloat16 : unsigned short {};
+
 template <class To, class From> KRAISE_OP(cast) To cast(From);
 template <class To, class From> KRAISE_OP(bitcast) To bits(From);
 KRAISE_OP(assert) void check(bool condition, const char* message);

@@ -52,7 +52,6 @@ KRAISE_OP(vote ballot) unsigned __ballot_sync(unsigned mask, int predicate);
 
 namespace __kraise {
 template <class T> KRAISE_OP(match all) unsigned match_all(unsigned mask, T value);
-template <class T> KRAISE_OP(atomic add device) T atomic_add(T* address, T value);
 template <class T> KRAISE_OP(shuffle idx) T shuffle(unsigned mask, T value, int lane, int width);
 template <class T> KRAISE_OP(shuffle up) T shuffle_up(unsigned mask, T value, int delta, int width);
 template <class T> KRAISE_OP(shuffle down) T shuffle_down(unsigned mask, T value, int delta, int width);

@@ -1,18 +1,23 @@
 // <stdint.h>, <limits.h>, <float.h> and the constants of <math.h>, as on a 64-bit Linux host.
 // The headers in this folder are given to NVRTC too, which has no standard library.
 
+// NVRTC's own headers, and sources written for it, make the 64-bit types `long long`.
+#ifndef KRAISE_INT64
+#define KRAISE_INT64 long
+#endif
+
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
-typedef long int64_t;
+typedef KRAISE_INT64 int64_t;
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned uint32_t;
-typedef unsigned long uint64_t;
-typedef long intptr_t;
-typedef unsigned long uintptr_t;
-typedef long intmax_t;
-typedef unsigned long uintmax_t;
+typedef unsigned KRAISE_INT64 uint64_t;
+typedef int64_t intptr_t;
+typedef uint64_t uintptr_t;
+typedef int64_t intmax_t;
+typedef uint64_t uintmax_t;
 typedef long ssize_t;
 typedef unsigned short ushort;
 typedef unsigned uint;

@@ -52,6 +52,10 @@ template <class T, size_t length> struct array {
     constexpr const T& operator[](size_t n) const { return __items[n]; }
     constexpr T* data() { return __items; }
     constexpr const T* data() const { return __items; }
+    constexpr T* begin() { return __items; }
+    constexpr const T* begin() const { return __items; }
+    constexpr T* end() { return __items + length; }
+    constexpr const T* end() const { return __items + length; }
     constexpr size_t size() const { return length; }
     constexpr void fill(T value) {
         for (size_t n = 0; n < length; ++n) __items[n] = value;

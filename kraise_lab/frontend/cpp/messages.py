@@ -1,0 +1,115 @@
+"""Words one of clang's errors for the user: their line, and what to change."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from kraise_lab.errors import CompileError, Span
+from kraise_lab.frontend.cpp import headers
+from kraise_lab.frontend.cpp.files import Files
+from kraise_lab.frontend.cpp.parsing import Diagnostic, Parsed
+from kraise_lab.frontend.cpp.refusals import NATIVE_HINT, refusal
+
+_UNKNOWN_NAME = re.compile(
+    r"(?:unknown type name|undeclared identifier|no template named|no (?:member|type) named) '(\w+)'"
+)
+_HOST_HEADER = re.compile(r"[a-z_]+|(sys/\w+|time|unistd|omp|ctype|errno|helper_(?!math)\w+|cublas\w*)\.h")
+
+_CONSTRUCTS = {
+    "a tensor-core fragment (`wmma`)": r"\bwmma\b|\bnvcuda\b|\bmma\.h",
+    "CUB": r"\bcub(\s*::|/)|\bCUB_\w+|\b(Block|Warp)(Reduce|Scan|Load|Store|RadixSort)\s*<",
+    "a texture": r"\btex(1D|2D|3D|Cubemap)\w*|\btexture\s*<",
+    "a surface": r"\bsurf(1D|2D|3D|Cubemap)\w*|\bsurface\s*<",
+    "cuRAND": r"\bcurand\w*",
+    "Thrust": r"\bthrust\s*::",
+    "CUTLASS": r"\b(cutlass|cute)\s*::",
+    "an asynchronous copy (`__pipeline_*`)": r"\b__pipeline_\w+",
+    "libcu++ (`cuda::`)": r"\bcuda\s*::(?!\s*(std|atomic_ref|memory_order\w*|thread_scope\w*)\b)",
+    "a thread block cluster": r"\b(this_cluster|cluster_group)\b",
+    "8-bit floating point": r"\b__nv_(cvt_\w*)?fp8\w*",
+    "inline PTX (`asm`)": r"\b(__)?asm(__)?\b",
+}
+_OTHER_DEVICE_FUNCTIONS = re.compile(
+    r"__\w+_r[zud]|__v[a-z]+[24](_\w+)?|__dp2a_\w+|__is[A-Z]\w+|__cvta_\w+|__nv_\w+|__brkpt|__prof_trigger"
+    r"|([jy][01n]|cyl_bessel_i[01]|remquo|r?norm|scalbln)f?"
+)
+_PASTED = {
+    "[\u2018-\u201f\u2032\u2033]": "this is a curly quote, as slides write them: type a straight one",
+    "[\u2010-\u2015\u2212]": "this is a typographic dash: type a minus sign",
+    "[\u00d7\u2217]": "this only looks like multiplication: type *",
+    "[\u2260\u2264\u2265]": "write <=, >= or != with two characters",
+}
+_ADVICE = {
+    "__host__ function": "mark the function __device__, so that a kernel may call it",
+    "__host__ variable": "mark the variable __device__, __constant__ or constexpr, or pass it as an argument",
+    "variable-length array": "give it a constant size, or use `extern __shared__`",
+    "call to 'atomic(Min|Max)": "CUDA has it for integers only; for a float, loop on atomicCAS",
+    "'(__global|__kernel)'": "a CUDA kernel is marked __global__, with two underscores on each side",
+}
+_UNHELPFUL_NOTE = re.compile(r"expanded from|called by|in file included|in instantiation|\(skipping|use -f")
+
+
+def describe(parsed: Parsed, error: Diagnostic) -> CompileError:
+    span = _span_of(parsed.files, error)
+    missing = [name for name in parsed.missing_headers if not _HOST_HEADER.fullmatch(name)]
+    if not (missing and _UNKNOWN_NAME.search(error.message)):
+        return CompileError(error.message, span, _pasting_hint(span) or _hint(parsed.files, error))
+    for name in filter(headers.TOOLKIT.fullmatch, missing):
+        construct = _construct_in(name) or f"<{name}>"
+        return CompileError(f"{construct} is not supported: {error.message}", span, NATIVE_HINT)
+    hint = (
+        f"{', '.join(missing)} was not found; if the name comes from there, give its folder in include_dirs"
+    )
+    return CompileError(error.message, span, hint)
+
+
+def as_refusal(files: Files, error: Diagnostic) -> CompileError | None:
+    """If clang's complaint is about a part of CUDA that our headers leave out."""
+    span = _span_of(files, error)
+    if span is None:
+        return None
+    code = span.source.line(span.line).partition("//")[0]
+    if construct := _construct_in(code) or _construct_in(error.message):
+        return refusal(construct, span)
+    unknown, is_call = _UNKNOWN_NAME.search(error.message), code[span.end_column :].lstrip().startswith("(")
+    if unknown and is_call and _OTHER_DEVICE_FUNCTIONS.fullmatch(unknown[1]):
+        return refusal(f"`{unknown[1]}`", span)
+    if "reference to __global__ function" in error.message:
+        return refusal("launching a kernel from a kernel", span)
+    return None
+
+
+def _construct_in(text: str) -> str | None:
+    return next((construct for construct, pattern in _CONSTRUCTS.items() if re.search(pattern, text)), None)
+
+
+def _span_of(files: Files, error: Diagnostic) -> Span | None:
+    """The first place that the user wrote, widened to its word."""
+    spans = (files.span(part.at) for part in (error, *error.notes) if not files.is_builtin(part.at))
+    span = next(filter(None, spans), None)
+    if span is None:
+        return None
+    word = re.match(r"\w+", span.source.line(span.line)[span.column :])
+    return replace(span, end_column=span.column + (word.end() if word else 1))
+
+
+def _pasting_hint(span: Span | None) -> str | None:
+    line = span.source.line(span.line).partition("//")[0] if span else ""
+    return next((hint for characters, hint in _PASTED.items() if re.search(characters, line)), None)
+
+
+def _hint(files: Files, error: Diagnostic) -> str | None:
+    for pattern, advice in _ADVICE.items():
+        if any(re.search(pattern, part.message) for part in (error, *error.notes)):
+            return advice
+    for note in error.notes:
+        span = files.span(note.at)
+        if span is None or _UNHELPFUL_NOTE.match(note.message):
+            continue
+        if not span.source.builtin:
+            where = "" if span.source is files.main else f" in {span.source.name}"
+            return f"{note.message}: `{span.source.line(span.line).strip()[:80]}`{where}"
+        if note.message.startswith("candidate function not viable"):
+            return note.message
+    return None
