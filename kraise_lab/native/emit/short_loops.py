@@ -16,7 +16,7 @@ from kraise_lab.ir import Op, Program, Region, Type, Value, ops
 from kraise_lab.ir.simplify import constant
 
 _LIMITS = tuple(1 << bits for bits in (30, 29, 28, 26, 22, 15))
-_MAX_OPERATIONS = 80
+_MAX_OPERATIONS, _MAX_GUARDS = 80, 8
 _GUARD_COST = 2
 """A guard pays for itself when it narrows more operations than this."""
 
@@ -54,7 +54,7 @@ def _guards(program: Program, loop: ops.Loop, ranges: Ranges) -> list[tuple[int,
         for position, (param, first) in enumerate(zip(loop.params, loop.initial, strict=True))
         if _is_wide(param, ranges) and not _is_wide(first, ranges)
     ]
-    if not guarded:
+    if not 0 < len(guarded) <= _MAX_GUARDS:
         return []
     trip = Region([*loop.header.ops, *loop.body.ops])
     computed = {
@@ -62,15 +62,23 @@ def _guards(program: Program, loop: ops.Loop, ranges: Ranges) -> list[tuple[int,
     }
     mentioned = {value for op in trip.walk() for value in (*op.operands, *_yields(op))}
     outside = {v: ranges.of(v) for v in mentioned - computed if v.type.is_integer or v.type is Type.BOOL}
-    for limit in _LIMITS:
-        small = dict.fromkeys((loop.params[position] for position in guarded), Interval(0, limit - 1))
+
+    def profit(positions: list[int], limit: int) -> int:
+        small = dict.fromkeys((loop.params[position] for position in positions), Interval(0, limit - 1))
         assumed = Ranges(replace(program, body=trip), outside | small)
-        if not any(_is_wide(loop.body.yields[position], assumed) for position in guarded):
-            if _wide_operations(trip, ranges) - _wide_operations(trip, assumed) <= _GUARD_COST * len(guarded):
-                return []
-            signed = [position for position in guarded if ranges.of(loop.params[position]).low < 0]
-            return sorted([*((n, "ge", 0) for n in signed), *((n, "lt", limit) for n in guarded)])
-    return []
+        if any(_is_wide(loop.body.yields[position], assumed) for position in positions):
+            return -1
+        narrowed = _wide_operations(trip, ranges) - _wide_operations(trip, assumed)
+        return narrowed - _GUARD_COST * len(positions)
+
+    limit = max(_LIMITS, key=lambda limit: profit(guarded, limit))
+    for position in list(guarded):  # A mere counter costs less than its guard.
+        if profit(fewer := [n for n in guarded if n != position], limit) >= profit(guarded, limit):
+            guarded = fewer
+    if profit(guarded, limit) <= 0:
+        return []
+    signed = [position for position in guarded if ranges.of(loop.params[position]).low < 0]
+    return sorted([*((n, "ge", 0) for n in signed), *((n, "lt", limit) for n in guarded)])
 
 
 def _yields(op: Op) -> list[Value]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import warnings
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,10 +25,14 @@ from kraise_lab.runtime.gpu.compiling import overlapping
 from kraise_lab.runtime.gpu.copying import copy
 from kraise_lab.runtime.gpu.launching import Runner
 from kraise_lab.runtime.gpu.twins import mirror
-from kraise_lab.runtime.gpu.views import DeviceView, contiguous_strides
+from kraise_lab.runtime.gpu.views import LEGACY_STREAM, DeviceView, contiguous_strides
 
 _XLA_ALIGNMENT = 256
 _IMPORTS_KEPT = 16
+_MAX_IN_FLIGHT = 2
+
+_in_flight: deque[tuple[streams.Event, object]] = deque()
+_in_flight_lock = threading.Lock()
 
 
 def jax_device() -> Any:
@@ -101,44 +107,44 @@ class _OnDevice:
         self._jax, self._name = jax, program.name
         self._operands = [position for position in range(len(values)) if position not in static]
         self._imports: Recent[tuple[int, int], Any] = Recent(_IMPORTS_KEPT)
+        self._token = jax.device_put(np.zeros(1, np.int32), jax_device())
+        self._waits = any(isinstance(op, ops.Assert) for op in program.body.walk()) or any(
+            isinstance(value, np.ndarray) for value in values
+        )
         known, dtypes = {n: values[n] for n in static}, [value.dtype for value in values]
 
-        def kernel(*operands: Any) -> dict[int, Any]:
+        def kernel(_gate: Any, *operands: Any) -> dict[int, Any]:
             given = known | {n: x.view(dtypes[n]) for n, x in zip(self._operands, operands, strict=True)}
             return xla.apply(program, geometry, [given[position] for position in range(len(dtypes))])
 
-        here = jax.sharding.SingleDeviceSharding(jax_device())
+        here = self._token.sharding
         types = [
             jax.ShapeDtypeStruct(values[n].shape, _carrier(dtypes[n]), sharding=here) for n in self._operands
         ]
         with jax.enable_x64(True), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They give advice on jax.jit, which is not the caller's.
-            self._compiled = jax.jit(kernel).lower(*types).compile()
+            self._compiled = jax.jit(kernel, keep_unused=True).lower(self._token, *types).compile()
 
     def run(self, values: Sequence[Any], stream: int) -> None:
-        gpu = driver.current()
+        views = [value for value in values if isinstance(value, DeviceView)]
+        others = streams.acquire(views, stream)
         given = [_readable(values[position], stream) for position in self._operands]
-        streams.acquire([value for value in values if isinstance(value, DeviceView)], stream)
-        gpu.synchronize(stream)
+        waits = self._waits or any(view.borrowed for view in views)
         try:
             with self._jax.enable_x64(True):
-                results = self._jax.block_until_ready(
-                    self._compiled(*map(self._operand, self._operands, given))
-                )
+                gate = self._jax.dlpack.from_dlpack(_Gate(self._token, stream))
+                results = self._compiled(gate, *map(self._operand, self._operands, given))
+            if waits:
+                self._jax.block_until_ready(results)
+            for position, result in results.items():
+                _write_back(values[position], result, stream)
         except self._jax.errors.JaxRuntimeError as error:
             raise BackendError(f"XLA could not run {self._name}: {_cause(str(error))}") from None
-        for position, result in results.items():
-            target = values[position]
-            if isinstance(target, np.ndarray):
-                target[...] = result
-            elif target.size:
-                strides = contiguous_strides(target.shape, target.dtype)
-                copy(
-                    target,
-                    DeviceView(result.unsafe_buffer_pointer(), target.shape, strides, target.dtype),
-                    stream,
-                )
-        gpu.synchronize(stream)
+        streams.release(others, stream)
+        if waits:
+            driver.current().synchronize(stream)
+        else:
+            _hold(results, stream)
 
     def _operand(self, position: int, value: Any) -> Any:
         if not isinstance(value, DeviceView):
@@ -150,9 +156,48 @@ class _OnDevice:
             imported = self._jax.numpy.asarray(
                 SimpleNamespace(__cuda_array_interface__=bare | {"stream": None})
             )
-            if imported.unsafe_buffer_pointer() == value.pointer:
-                self._imports[position, value.pointer] = imported
+            if imported.unsafe_buffer_pointer() != value.pointer:
+                raise BackendError("this version of JAX copies arrays that are already on the GPU")
+            self._imports[position, value.pointer] = imported
         return imported
+
+
+@dataclass(frozen=True)
+class _Gate:
+    """An argument that is ready when the stream's work so far ends: XLA waits, so the host need not."""
+
+    token: Any
+    stream: int
+
+    def __dlpack_device__(self) -> Any:
+        return self.token.__dlpack_device__()
+
+    def __dlpack__(self, stream: int | None = None, **options: Any) -> Any:
+        if stream is None:
+            driver.current().synchronize(self.stream)
+        else:
+            streams.order(self.stream, stream)
+        return self.token.__dlpack__(stream=stream, **options)
+
+
+def _write_back(target: Any, result: Any, stream: int) -> None:
+    if isinstance(target, np.ndarray):
+        target[...] = result
+    elif target.size:
+        result.__dlpack__(stream=stream or LEGACY_STREAM)  # It makes the stream wait for XLA.
+        strides = contiguous_strides(target.shape, target.dtype)
+        copy(target, DeviceView(result.unsafe_buffer_pointer(), target.shape, strides, target.dtype), stream)
+
+
+def _hold(results: object, stream: int) -> None:
+    """Keeps XLA's buffers until they have been copied, and the host from running far ahead of the GPU."""
+    copied = streams.Event(timing=False)
+    copied.record(stream)
+    with _in_flight_lock:
+        _in_flight.append((copied, results))
+        while _in_flight and (len(_in_flight) > _MAX_IN_FLIGHT or _in_flight[0][0].query()):
+            _in_flight[0][0].synchronize()
+            _in_flight.popleft()
 
 
 def _readable(value: Any, stream: int) -> Any:

@@ -1,5 +1,7 @@
 """CuPy's, PyTorch's and JAX's arrays, used where they lie."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -98,3 +100,37 @@ def test_an_array_of_more_than_2_to_the_32_elements():
     kernel = kl.compile("def mark(y):\n    c, r = cuda.grid(2)\n    y[r, c] = r + 1\n")
     kernel.launch(ndrange=y.shape[::-1], backend="cuda", check=False)(y)
     assert y[:, -1].tolist() == y[:, 0].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_the_arrays_and_streams_of_numba_and_cuda_core_serve(launch, monkeypatch):
+    monkeypatch.setattr(np, "row_stack", np.vstack, raising=False)  # numba-cuda 0.30 needs it.
+    pytest.importorskip("numba_cuda")
+    from cuda.core import Device
+    from numba import cuda as numba
+
+    theirs = numba.stream()
+    y = numba.to_device(np.ones(8), stream=theirs)
+    Device().set_current()
+    for stream in theirs, (other := Device().create_stream()), None:
+        launch.replace(stream=stream)(y, y, TRIPS // 10)
+    theirs.synchronize()
+    other.sync()
+    assert y.copy_to_host().tolist() == [8] * 8
+
+
+def test_a_kernel_may_be_dropped_while_it_runs():
+    y = cuda.to_device(np.ones(8))
+    kl.compile(SLOW_DOUBLE).launch(1, 32, backend="cuda", check=False)(y, y, 5 * TRIPS)
+    gc.collect()
+    assert y.copy_to_host().tolist() == [2] * 8
+
+
+def test_a_raised_launch_follows_and_precedes_cupys_work(launch):
+    cupy = pytest.importorskip("cupy")
+    raised = kl.compile("def k(z, y):\n    z[cuda.grid(1)] += y[cuda.grid(1)]\n").launch(1, 8, backend="xla")
+    for _ in range(3):
+        with cupy.cuda.Stream(non_blocking=True) as theirs:
+            x, y, z = cupy.ones(8), cupy.zeros(8), cupy.ones(8)
+            launch.replace(stream=theirs)(y, x, TRIPS)
+            raised(z, y)
+            assert z.sum().item() == 24

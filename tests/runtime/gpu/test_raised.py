@@ -6,7 +6,7 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import cuda
-from tests.native.host.driver import ON_BOTH
+from tests.native.host.driver import ON_BOTH, HostDriver
 
 pytestmark = [ON_BOTH, pytest.mark.usefixtures("any_gpu")]
 
@@ -56,3 +56,23 @@ def test_two_arrays_may_trade_their_contents():
     a, b = cuda.to_device(np.zeros(8)), cuda.to_device(np.ones(8))
     raised("def k(a, b):\n    i = cuda.grid(1)\n    a[i], b[i] = b[i], a[i]\n")(a, b)
     assert (a.copy_to_host().sum(), b.copy_to_host().sum()) == (8, 0)
+
+
+@pytest.mark.parametrize("own_stream", [False, True])
+def test_native_and_raised_launches_keep_their_order(own_stream, any_gpu):
+    source = """
+def slow_step(y, trips):
+    noise = 1
+    for _ in range(trips):
+        noise = (noise * 48271 + 1) % 2147483647
+    y[cuda.grid(1)] += noise >= 0
+"""
+    stream, trips = cuda.stream() if own_stream else 0, 10 if isinstance(any_gpu, HostDriver) else 100_000
+    step = kl.compile(source).launch(1, 8, backend="cuda", check=False, stream=stream)
+    double = raised("def double(y):\n    y[cuda.grid(1)] *= 2\n").replace(stream=stream)
+    y = cuda.to_device(np.zeros(8, np.int64))
+    for _ in range(20):
+        step(y, trips)
+        double(y)
+        double(y)
+    assert y.copy_to_host(stream=stream).tolist() == [(4**21 - 4) // 3] * 8
