@@ -21,6 +21,7 @@ def test_a_case_gets_its_verdict_in_any_order(name):
             assert any(marks(case.SOURCE)[kind] & set(f.lines) for f in report.errors if f.kind == kind)
         assert report.ok == (not case.ERRORS)
         assert report.scope != "partial"
+        assert case.ERRORS or {finding.kind for finding in report.warnings} <= {"stale-read"}
         assert not case.ERRORS or report.errors[0].kind in case.ERRORS
         assert all(finding.message and finding.hint and finding.witness for finding in report.findings)
         assert len(json.loads(report.to_json())["errors"]) == len(report.errors)

@@ -209,3 +209,12 @@ def test_a_poll_is_not_ordered_by_the_signal_that_it_happens_to_see():
         }
     }"""
     assert_marked(source, (2, 1), zeros(1))
+
+
+def test_a_volatile_store_that_only_some_threads_make_after_a_fence():
+    source = """
+    __global__ void k(volatile int* flag) {
+        if (threadIdx.x == 3) __threadfence();
+        *flag = 7;  // <- same-value-race
+    }"""
+    assert_marked(source, (1, 8), zeros(1))

@@ -109,3 +109,17 @@ def test_lines_can_be_offset_and_json_holds_the_witness():
 )
 def test_runs(numbers, text):
     assert runs(numbers) == text
+
+
+@pytest.mark.parametrize(
+    ("body", "phrase"),
+    [
+        ("out[0] += 1;", "`atomicAdd`"),
+        ("__shared__ int n; n = threadIdx.x;", "writes `n` and"),
+        ("out[threadIdx.x - 1] = 0;", "-1 as an unsigned number"),
+        ("extern __shared__ int s[]; int *a = s, *b = s + 2; a[t] = 1; b[t] = 2;", "`a` and `b` overlap"),
+    ],
+)
+def test_common_slips_get_their_own_advice(body, phrase):
+    source = f"__global__ void k(int* out) {{ int t = threadIdx.x; {body} }}"
+    assert phrase in prose(check(source, {"grid": 1, "block": 4, "shared_bytes": 64}, zeros(4)))

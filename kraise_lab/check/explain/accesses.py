@@ -26,7 +26,9 @@ def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
         return Finding(cause.kind, message, hint, (Label(site.span, f"index {value}"),), witness)
     holder = "that axis" if len(op.address.subscripts) > 1 else "it"
     message = f"{doing}, but {holder} " + (f"runs from 0 to {extent - 1}" if extent else "is empty")
-    label = Label(site.span, f"{where} is outside 0 to {extent - 1}" if extent else f"{where} of nothing")
+    label = Label(
+        site.span, f"{where} is outside 0 to {extent - 1}" if extent else "there is no element here"
+    )
     hint, notes = _bounds_hint(words, fault.buffer, value, extent), _reach(fault.indices)
     return Finding(cause.kind, message, hint, (label,), witness, notes=notes)
 
@@ -79,6 +81,11 @@ def _bounds_hint(words: Words, buffer: Buffer, index: int, extent: int) -> str:
     if index < 0:
         return (
             "indices start at 0: correct the formula, or guard the access with a test that it is at least 0"
+        )
+    if 0 < 2**32 - index < 2**16:
+        return (
+            f"this is {index - 2**32} as an unsigned number, which wraps round below 0: use a signed index, "
+            "and test it"
         )
     if words.is_dynamic(buffer):
         spelling = "[grid, block, stream, bytes]" if words.python else "<<<grid, block, bytes>>>"

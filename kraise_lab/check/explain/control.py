@@ -88,7 +88,9 @@ def mask(words: Words, cause: Cause, fault: faults.MaskFault) -> Finding:
             witness,
         )
     hint = "give all the lanes that a mask names the same mask, at the same call"
-    if fault.split:
+    if fault.op.span.source.builtin:
+        hint = "every thread of the group has to make this call: move it out of the branch or the loop"
+    elif fault.split:
         hint = (
             f"move the call to where the whole warp passes, or work out who will take part with "
             f"{words.spell('ballot')} before they split, and pass that as the mask"
@@ -111,7 +113,7 @@ def endless(words: Words, cause: Cause, fault: faults.EndlessFault) -> Finding:
         hint = "bring all threads to their barriers and warp operations in the same order"
         return Finding(cause.kind, message, hint, (Label(site.span, "never passed"),), witness)
     state = [
-        f"{name} = {value:g}" if isinstance(value, float) else f"{name} = {value}"
+        f"{name} = {value:.9g}" if isinstance(value, float) else f"{name} = {value}"
         for name, value in fault.state
         if name != "done"
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from kraise_lab.check.collector import line_of
 from kraise_lab.check.explain.ranking import Draft
@@ -21,16 +22,21 @@ def explain(words: Words, races: Sequence[Race]) -> list[Draft]:
     errors = [race for race in races if race.kind == "race"]
     racing_lines = {_lines(race) for race in errors}
     racing_reads = {op for race in errors for op in _ops(race) if isinstance(op, ops.Load)}
+    # Writes that happen to agree are part of a real race on their lines: they show a contended element.
     kept = [
-        race
+        replace(race, kind="race") if _both_store(race) and _lines(race) in racing_lines else race
         for race in races
-        if race.kind == "race" or (_lines(race) not in racing_lines and racing_reads.isdisjoint(_ops(race)))
     ]
-    return [_draft(words, cluster) for cluster in _clusters(words, kept)]
+    kept = [race for race in kept if race.kind == "race" or racing_reads.isdisjoint(_ops(race))]
+    return [_draft(words, cluster, errors) for cluster in _clusters(words, kept)]
 
 
 def _ops(race: Race) -> tuple[ops.Access, ops.Access]:
     return race.first.op, race.second.op
+
+
+def _both_store(race: Race) -> bool:
+    return all(isinstance(op, ops.Store) for op in _ops(race))
 
 
 def _lines(race: Race) -> frozenset[Hashable]:
@@ -52,14 +58,17 @@ def _clusters(words: Words, races: Sequence[Race]) -> list[list[Race]]:
     return [members for _, members in clusters]
 
 
-def _draft(words: Words, cluster: Sequence[Race]) -> Draft:
+def _draft(words: Words, cluster: Sequence[Race], errors: Sequence[Race]) -> Draft:
     blamed = tuple(dict.fromkeys(op for race in cluster for op in _ops(race)))
-    finding = with_other_lines(_finding(words, cluster), blamed, "this races too")
+    witnesses = [race for race in cluster if race in errors] or cluster
+    race = min(
+        witnesses, key=lambda race: (-race.distance, race.time, not isinstance(race.first.op, ops.Load))
+    )
+    finding = with_other_lines(_finding(words, race, cluster), blamed, "this races too")
     return Draft(finding, min(race.time for race in cluster), blamed)
 
 
-def _finding(words: Words, cluster: Sequence[Race]) -> Finding:
-    race = min(cluster, key=lambda race: (-race.distance, race.time, not isinstance(race.first.op, ops.Load)))
+def _finding(words: Words, race: Race, cluster: Sequence[Race]) -> Finding:
     first, second = _touch(words, race.first, race.byte), _touch(words, race.second, race.byte)
     reason = _reason(words, race)
     if race.distance < 2:
@@ -101,9 +110,13 @@ def _overlap(words: Words, race: Race) -> str:
     first, second = race.first, race.second
     if first.buffer is not second.buffer:
         return f"the arguments `{first.buffer.name}` and `{second.buffer.name}` share memory"
-    if words.is_dynamic(first.buffer) and first.op.element is not second.op.element:
-        names = " and ".join(f"`{past.op.address.name}`" for past in (first, second))
-        return f"{names} overlap: every dynamic shared array starts at the same address"
+    if not words.is_dynamic(first.buffer) or first.op.address.name == second.op.address.name:
+        return ""
+    names = " and ".join(f"`{op.address.name}`" for op in _ops(race))
+    if first.op.element is not second.op.element:
+        return f"{names} overlap: every dynamic shared array starts at the same address unless it is offset"
+    if _both_store(race) and first.op.span.function == second.op.span.function:
+        return f"{names} overlap in the block's dynamic shared memory"
     return ""
 
 
@@ -201,7 +214,7 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
     contended = {
         line_of(member.first.op.span)
         for member in related
-        if len(_lines(member)) == 1 and all(isinstance(op, ops.Store) for op in _ops(member))
+        if len(_lines(member)) == 1 and _both_store(member)
     }
     reads = [op for member in related for op in _ops(member) if isinstance(op, ops.Load)]
     if contended and reads and (isinstance(race.first.op, ops.Load) or line_of(reads[0].span) in contended):
@@ -211,7 +224,7 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
         )
     if contended:
         return "give each thread an element of its own, or let a single thread do the write"
-    if not reads and all(isinstance(op, ops.Store) for op in _ops(race)) and race.distance == 2:
+    if not reads and _both_store(race) and race.distance == 2:
         return "see that each element has one writer, or split the two writes into two launches"
     if race.distance == 2:
         if any(isinstance(op, ops.Atomic) for op in _ops(race)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -158,8 +159,11 @@ class Words:
 
     def array_name(self, op: ops.Access, buffer: Buffer) -> str:
         """The name that indices counted from the start of the buffer go with."""
-        named = self.is_dynamic(buffer) and op.address.offset.constant == 0
-        return (named and op.address.name) or buffer.name
+        if not self.is_dynamic(buffer) or op.address.offset.constant != 0:
+            return buffer.name
+        # A C++ pointer's own start is not known, but the only one in use is the array as the user sees it.
+        names = {other.address.name for other in self.machine.code.accesses[buffer]}
+        return ((self.python or len(names) == 1) and op.address.name) or buffer.name
 
     def item_size(self, op: ops.Access, buffer: Buffer) -> int:
         return op.address.unit if self.is_dynamic(buffer) else buffer.dtype.itemsize
@@ -176,9 +180,23 @@ class Words:
             index = tuple(map(int, np.unravel_index(min(byte // size, int(np.prod(shape)) - 1), shape)))
         return Element(self.array_name(op, buffer), index, buffer.space.value, shape)
 
+    @cached_property
+    def _variables(self) -> set[str]:
+        """The buffers that hold a C++ variable that is no array."""
+        pointers = {param.buffer for param in self.machine.program.array_params if not param.symbol}
+        return {
+            buffer.name
+            for buffer, accesses in self.machine.code.accesses.items()
+            if buffer.nbytes == buffer.dtype.itemsize
+            and buffer not in pointers
+            and not any(op.address.subscripts for op in accesses)
+        }
+
     def show(self, element: Element) -> str:
         if self.python or not element.index:
             return f"`{element}`"
+        if element.array in self._variables:
+            return f"`{element.array}`"
         return f"`{element.array}{''.join(f'[{index}]' for index in element.index)}`"
 
 

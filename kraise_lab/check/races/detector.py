@@ -29,6 +29,8 @@ class _History:
 
     wanted: set[Manner]
     """The manners that can conflict with something that the program does here."""
+    polled: bool
+    """Whether what fences publish can be observed here."""
     shadows: dict[Manner, Shadow] = field(default_factory=dict)
     postponed: list[Event] = field(default_factory=list)
     """Accesses to shared memory, which need no record if a barrier comes before anything that conflicts."""
@@ -75,8 +77,8 @@ class RaceDetector(Observer):
     def watches(self, buffer: Buffer) -> bool:
         place = self._machine.globals.get(buffer)
         accesses = place.memory.accesses if place else self._machine.code.accesses[buffer]
-        signals = self._signals is not None and any(not isinstance(op, ops.Load) for op in accesses)
-        return buffer.space is not Space.LOCAL and (signals or bool(self._wanted(accesses)))
+        history = self._new_history(accesses)
+        return buffer.space is not Space.LOCAL and (history.polled or bool(history.wanted))
 
     def begin(self, batch: Batch) -> None:
         if batch.first + len(batch.exists) > THREAD_MASK or self.time >> 62 - THREAD_BITS:
@@ -133,33 +135,35 @@ class RaceDetector(Observer):
             return
         assert self._signals is not None
         fenced = self._signals.has_fenced(access.threads.batch, access.threads.lanes)
+        event = None
         for manner, chosen in zip(manners, ((~fenced).nonzero()[0], fenced.nonzero()[0]), strict=True):
             if len(chosen):
                 values = [take(value, chosen) for value in access.values]
                 part = replace(
                     access, threads=access.threads[chosen], index=access.index[chosen], values=values
                 )
-                self._access(part, manner)
+                event = self._access(part, manner, event)
 
     # Checking
 
-    def _access(self, access: Access, manner: Manner) -> None:
-        threads = access.threads
-        event = Event(access, manner, self._clocks[threads.batch], self._log.next_stamp)
+    def _access(self, access: Access, manner: Manner, follows: Event | None = None) -> Event:
+        event = Event(access, manner, self._clocks[access.threads.batch], self._log.next_stamp)
+        event.follows = follows
         self._log.tick(access)
-        self._check_and_record(event)
+        if access.memory not in self._histories:
+            self._histories[access.memory] = self._new_history(access.memory.accesses)
+        history = self._histories[access.memory]
+        if manner in history.wanted:
+            self._check_and_record(event, history)
         # Only now, as an access cannot be ordered by what it observes: it might have come sooner.
-        if self._signals and manner.role in ("atomic", "signal", "volatile-read"):
-            observes = not self._machine.code.used.isdisjoint(access.op.results)
-            self._signals.access(access, event.stamp + threads.lanes, observes)
+        if self._signals and history.polled and manner.role in ("atomic", "signal", "volatile-read"):
+            self._signals.access(
+                access, event.stamp + access.threads.lanes, access.op in self._machine.code.polls
+            )
+        return event
 
-    def _check_and_record(self, event: Event) -> None:
+    def _check_and_record(self, event: Event, history: _History) -> None:
         memory, manner = event.access.memory, event.manner
-        if memory not in self._histories:
-            self._histories[memory] = _History(self._wanted(memory.accesses))
-        history = self._histories[memory]
-        if manner not in history.wanted:
-            return
         if any(conflict(earlier.manner, manner) for earlier in history.postponed):
             self._record_postponed(history)
         floor = self._floor(event)
@@ -302,6 +306,9 @@ class RaceDetector(Observer):
     def _shared(self, batch: Batch) -> list[Memory]:
         return [place.memory for place in self._machine.places[batch] if place.memory.space is Space.SHARED]
 
-    def _wanted(self, accesses: Sequence[ops.Access]) -> set[Manner]:
+    def _new_history(self, accesses: Sequence[ops.Access]) -> _History:
         manners = {manner for op in accesses for manner in self._manners[op]}
-        return {manner for manner in manners if any(conflict(manner, other) for other in manners)}
+        wanted = {manner for manner in manners if any(conflict(manner, other) for other in manners)}
+        return _History(
+            wanted, self._signals is not None and not self._machine.code.polls.isdisjoint(accesses)
+        )

@@ -29,7 +29,7 @@ class Past(NamedTuple):
     trip: Trip | None
 
 
-@dataclass
+@dataclass(eq=False)
 class Race:
     """All the conflicts of one kind between two operations, with the most distant pair of threads."""
 
@@ -55,6 +55,8 @@ class Event:
         lanes = access.threads.lanes
         self.lanes = lanes if self.cells is access.index else lanes.repeat(len(self.cells) // len(lanes))
         self.stamp = stamp + clocks.batch.first
+        self.follows: Event | None = None
+        """Another part of the same store, which has not reached the memory yet."""
 
     @cached_property
     def values(self) -> Array:
@@ -67,7 +69,11 @@ class Event:
     def changes(self) -> Array:
         memory = self.access.memory
         contents = memory.data[: memory.size * memory.granule].view(self.values.dtype)
-        changes: Array = contents.take(self.cells) != self.values
+        held = contents.take(self.cells)
+        if self.follows:
+            pending = dict(zip(self.follows.cells.tolist(), self.follows.values, strict=True))
+            held[:] = [pending.get(cell, old) for cell, old in zip(self.cells.tolist(), held, strict=True)]
+        changes: Array = held != self.values
         return changes
 
     def apart(self, stamps: Array, positions: Array) -> Array:

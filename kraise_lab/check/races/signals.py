@@ -21,6 +21,7 @@ from kraise_lab.simulate.memory import Memory
 from kraise_lab.simulate.threads import LANE_BITS
 
 _THREAD, _WARP, _BLOCK = 0, 1, 2
+_DEVICE = -1
 _REMEMBERED_WALKS = 16
 
 
@@ -47,8 +48,10 @@ def _union(a: Knowledge | None, b: Knowledge | None) -> Knowledge | None:
     return Knowledge(max(a.stamp, b.stamp), {}, (a, b))
 
 
-def _unions(left: Iterable[Knowledge | None], right: Iterable[Knowledge | None]) -> list[Knowledge | None]:
-    pairs = list(zip(left, right, strict=True))
+def _unions(left: Array, right: Array) -> Any:
+    if (left == left[0]).all() and (right == right[0]).all():
+        return _union(left[0], right[0])
+    pairs = list(zip(left.tolist(), right.tolist(), strict=True))
     unions = {pair: _union(*pair) for pair in set(pairs)}
     return [unions[pair] for pair in pairs]
 
@@ -126,7 +129,7 @@ class Signals:
         self._scopes = ("block", "device") if block_scoped else ("device",)
         self._minds: dict[Batch, _Minds] = {}
         self._carried: dict[Memory, dict[int, dict[int, Knowledge]]] = {}
-        """By memory, then byte, then audience: a block's first thread, or -1 for the device."""
+        """By memory, then byte, then audience: a block's first thread, or the whole device."""
         self._walks: dict[Knowledge, _Walk] = {}
 
     def begin(self, batch: Batch) -> None:
@@ -178,22 +181,29 @@ class Signals:
             publishes &= access.wrote
         if not publishes.any() and not (observes and carried):
             return
-        bytes_ = (access.index * op.element.size).tolist()
+        bytes_ = access.index * op.element.size
         for scope in self._within(getattr(op, "scope", "device")):
-            audiences = (
-                (lanes >> batch.shift << batch.shift) + batch.first if scope == "block" else lanes * 0 - 1
-            )
-            offers = np.where(publishes, minds.fenced[scope][lanes], np.array(None)).tolist()
-            seen: list[Knowledge | None] = []
-            for byte, audience, offer, stamp in zip(
-                bytes_, audiences.tolist(), offers, stamps.tolist(), strict=True
+            audiences = np.full(len(lanes), _DEVICE)
+            if scope == "block":
+                audiences = batch.first + (lanes >> batch.shift << batch.shift)
+            offers = minds.fenced[scope][lanes]
+            publishing = publishes & offers.astype(np.bool)
+            # Neighbours that only look at one element all see the same, so the first looks for them.
+            leads = np.ones(len(lanes), np.bool)
+            leads[1:] = (bytes_[1:] != bytes_[:-1]) | (audiences[1:] != audiences[:-1])
+            leads[1:] |= publishing[1:] | publishing[:-1]
+            seen = []
+            columns = (bytes_, audiences, publishing, offers, stamps)
+            for byte, audience, publisher, offer, stamp in zip(
+                *(c[leads].tolist() for c in columns), strict=True
             ):
                 seen.append(before := carried[byte].get(audience) if byte in carried else None)
-                if offer:
+                if publisher:
                     previous = before if isinstance(op, ops.Atomic) else None
                     carried.setdefault(byte, {})[audience] = _published(offer, previous, stamp)
             if observes and any(seen):
-                minds.observed[scope][lanes] = _unions(minds.observed[scope][lanes], seen)
+                each = np.array(seen, object).take(leads.cumsum() - 1)
+                minds.observed[scope][lanes] = _unions(minds.observed[scope][lanes], each)
                 minds.unshared[lanes >> batch.shift] = True
 
     def overwrite(self, access: Access) -> None:
