@@ -100,7 +100,12 @@ def k(out, x):
 
 
 def test_small_integers_and_bools_do_not_overflow():
-    text = "def k(out, x):\n    v = x[cuda.grid(1)]\n    a, b = kl.block_reduce(v), kl.warp_reduce(v > 0)\n    out[cuda.grid(1)] = a + b\n"
+    text = """
+def k(out, x):
+    v = x[cuda.grid(1)]
+    a, b = kl.block_reduce(v), kl.warp_reduce(v > 0)
+    out[cuda.grid(1)] = a + b
+"""
     assert (run(text, np.zeros(64, int), np.full(64, 200, np.uint8), block=64) == 12_800 + 32).all()
 
 
@@ -117,7 +122,13 @@ def k(out):
 
 @pytest.mark.parametrize("call", ["block_reduce", "block_scan"])
 def test_a_thread_that_skips_the_call_is_reported(call):
-    text = f"def k(out):\n    t = cuda.threadIdx.x\n    if t > 0:\n        out[t] = kl.{call}(1)\n    cuda.syncthreads()\n"
+    text = f"""
+def k(out):
+    t = cuda.threadIdx.x
+    if t > 0:
+        out[t] = kl.{call}(1)
+    cuda.syncthreads()
+"""
     assert error_kinds(text, np.zeros(8), block=8) & {"barrier-divergence", "warp-mask"}
 
 

@@ -8,7 +8,12 @@ DRAWS = ["uniform_float32", "uniform_float64", "normal_float32", "normal_float64
 
 
 def _draw(kind, states, count):
-    text = "def k(out, states):\n    t = cuda.grid(1)\n    for n in range(out.shape[1]):\n        out[t, n] = draw(states, t)\n"
+    text = """
+def k(out, states):
+    t = cuda.grid(1)
+    for n in range(out.shape[1]):
+        out[t, n] = draw(states, t)
+"""
     draw = getattr(random, f"xoroshiro128p_{kind}")
     return run(text, np.zeros((len(states), count)), states, block=len(states), draw=draw)
 

@@ -258,6 +258,8 @@ def _assign_axis(b: Emitter, view: ArrayView, thing: Thing, combine: Combine | N
         _require_length(b, view, thing.free[0].extent)
         for_each(b, extent, lambda k: assign(b, select(b, view, k), fetch(b, select(b, thing, k)), combine))
     else:
+        if combine and isinstance(thing, ArrayView) and thing.ref is view.ref:
+            raise _overlap(view)
         for_each(b, extent, lambda k: assign(b, select(b, view, k), thing, combine))
 
 
@@ -273,10 +275,14 @@ def _refuse_overlap(target: ArrayView, source: ArrayView) -> None:
     strides = zip(target.free, source.free, strict=True)
     in_step = same(target.offset, source.offset) and all(same(x.stride, y.stride) for x, y in strides)
     if target.ref is source.ref and not in_step:
-        raise error(
-            f"these two parts of `{target.name}` may overlap, and a kernel has nowhere to keep a copy",
-            "write a loop that copies the elements in a safe order",
-        )
+        raise _overlap(target)
+
+
+def _overlap(view: ArrayView) -> Exception:
+    return error(
+        f"these two parts of `{view.name}` may overlap, and a kernel has nowhere to keep a copy",
+        "write a loop that goes through the elements in a safe order",
+    )
 
 
 def for_each(b: Emitter, count: Value, body: Callable[[Number], None]) -> None:

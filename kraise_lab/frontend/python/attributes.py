@@ -51,6 +51,8 @@ def read(f: Frame, thing: Thing, attribute: str, name: str) -> Thing:
             real, *imag = numbers.parts(thing)
             zero = Number(f.b.constant(0, real.type), real.weak)
             return real if attribute == "real" else (*imag, zero)[0]
+        case Number() if attribute == "value" and thing.value.constant is not None:
+            return thing  # A member of an enum is captured as its value.
         case Number() | Complex() if attribute == "dtype":
             return Static(numbers.dtype_of(thing))
         case Number() | Complex() if f"number.{attribute}" in library.FUNCTIONS:

@@ -120,7 +120,7 @@ def _contents(found: object) -> object:
         return type(found), list(map(_contents, found))
     if isinstance(found, float | complex):
         return type(found), repr(found)
-    if isinstance(found, int | str | range):
+    if isinstance(found, int | str | bytes | range):
         return type(found), found
     return Static(found)
 
@@ -129,6 +129,8 @@ def to_thing(b: Emitter, found: object, name: str) -> Thing:
     """An object from outside, as the kernel sees it."""
     if isinstance(found, enum.Enum):
         found = found.value
+    if isinstance(found, bytes):
+        found = np.frombuffer(found, np.uint8)
     if isinstance(found, np.generic | np.ndarray) and not isinstance(found, str):
         return _from_numpy(b, np.asarray(found), name)
     if isinstance(found, int | float):
@@ -188,6 +190,8 @@ def _as_dtype(found: object) -> DType | None:
             return np.dtype(found)
         except TypeError:
             return None  # np.floating and the other abstract classes.
+    if is_from_numba(found) and type(found).__name__ == "Record":
+        return np.dtype(getattr(found, "dtype", None))
     if is_from_numba(found) and str(getattr(found, "name", "")) in NUMBER_TYPES:
         return NUMBER_TYPES[getattr(found, "name", "")].dtype
     return None

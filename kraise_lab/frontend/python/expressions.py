@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from kraise_lab.frontend.python import (
     arrays,
     attributes,
@@ -28,6 +30,7 @@ from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
     Conflict,
+    Maybe,
     Number,
     Slice,
     Static,
@@ -48,11 +51,15 @@ SYMBOLS: dict[type[ast.AST], str] = {
 }  # fmt: skip
 
 
-def evaluate(f: Frame, node: ast.expr) -> Thing:
+def evaluate(f: Frame, node: ast.expr, keep_none: bool = False) -> Thing:
+    """With ``keep_none`` the result is only passed on or tested, so it may be a Maybe."""
     # Not restored on an error, which is how the error learns its place.
     outer = f.b.span
     f.point_at(node)
     thing = _evaluate(f, node)
+    if isinstance(thing, Maybe) and not keep_none:
+        f.b.require(thing.present, f"`{text_of(f, node)}` is None")
+        thing = thing.inner
     if isinstance(thing, Tuple):
         operators.check_tuple_length(thing.weight)
         f.b.spend(thing.weight // 8)
@@ -85,18 +92,18 @@ def _evaluate(f: Frame, node: ast.expr) -> Thing:
         case ast.BoolOp():
             return _last_evaluated(f, isinstance(node.op, ast.And), node.values)
         case ast.IfExp():
-            arms = partial(evaluate, f, node.body), partial(evaluate, f, node.orelse)
+            arms = (partial(evaluate, f, arm, keep_none=True) for arm in (node.body, node.orelse))
             return _choose(f, condition(f, node.test), *arms)
         case ast.Call():
             return _call(f, node)
         case ast.Tuple() | ast.List():
-            return Tuple(tuple(_spread(f, node.elts)), is_list=isinstance(node, ast.List))
+            return Tuple(tuple(_spread(f, node.elts, keep_none=True)), is_list=isinstance(node, ast.List))
         case ast.Slice():
             return Slice(
                 *(evaluate(f, part) if part else NONE for part in (node.lower, node.upper, node.step))
             )
         case ast.NamedExpr():
-            names.bind(f, node.target.id, evaluate(f, node.value))
+            names.bind(f, node.target.id, evaluate(f, node.value, keep_none=True))
             return f.names[node.target.id]
         case ast.Lambda():
             return closure(f, node)
@@ -151,12 +158,13 @@ def _shortcut(f: Frame, is_and: bool, first: Value, second: Callable[[], Value])
 
 def _last_evaluated(f: Frame, is_and: bool, operands: Sequence[ast.expr]) -> Thing:
     """``and`` and ``or`` give one of their operands."""
-    result = evaluate(f, operands[0])
+    result = evaluate(f, operands[0], keep_none=True)
     for operand in operands[1:]:
         holds = numbers.truth(f.b, result)
         is_bool = isinstance(result, Number) and result.type is Type.BOOL
         kept = numbers.literal(not is_and) if is_bool else result
-        arms: list[Callable[[], Thing]] = [partial(evaluate, f, operand), partial(_itself, kept)]
+        kept = kept.inner if isinstance(kept, Maybe) and not is_and else kept
+        arms: list[Callable[[], Thing]] = [partial(evaluate, f, operand, True), partial(_itself, kept)]
         result = _choose(f, holds, *(arms if is_and else arms[::-1]))
     return result
 
@@ -198,13 +206,14 @@ def _choose(f: Frame, test: Value, then: Callable[[], Thing], otherwise: Callabl
 
 
 def _comparisons(f: Frame, node: ast.Compare) -> Value:
-    operands = [evaluate(f, node.left)]
+    keep_none = all(isinstance(op, ast.Is | ast.IsNot | ast.Eq | ast.NotEq) for op in node.ops)
+    operands = [evaluate(f, node.left, keep_none)]
 
     def link(op: ast.cmpop, right: ast.expr) -> Value:
         if isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.Set):
             operands.append(Tuple(tuple(_spread(f, right.elts))))
         else:
-            operands.append(evaluate(f, right))
+            operands.append(evaluate(f, right, keep_none))
         return _compare(f, op, *operands[-2:])
 
     result = link(node.ops[0], node.comparators[0])
@@ -227,24 +236,25 @@ def _compare(f: Frame, op: ast.cmpop, left: Thing, right: Thing) -> Value:
     return f.b.apply("not", holds) if isinstance(op, ast.NotIn | ast.IsNot) else holds
 
 
-def _spread(f: Frame, nodes: Sequence[ast.expr]) -> list[Thing]:
+def _spread(f: Frame, nodes: Sequence[ast.expr], keep_none: bool = False) -> list[Thing]:
     things: list[Thing] = []
     for node in nodes:
         if isinstance(node, ast.Starred):
             things += sequences.items(f.b, evaluate(f, node.value), "what follows `*`")
         else:
-            things.append(evaluate(f, node))
+            things.append(evaluate(f, node, keep_none))
     return things
 
 
 def _call(f: Frame, node: ast.Call) -> Thing:
     callee = evaluate(f, node.func)
     calls.check_callable(callee, text_of(f, node.func))
-    args, keywords = _spread(f, node.args), {}
+    is_inlined = isinstance(callee, Static) and not isinstance(callee.object, np.dtype)
+    args, keywords = _spread(f, node.args, is_inlined), {}
     for keyword in node.keywords:
         if keyword.arg is None:
             raise Unsupported("a kernel cannot pass arguments with `**`", "name each one")
-        keywords[keyword.arg] = evaluate(f, keyword.value)
+        keywords[keyword.arg] = evaluate(f, keyword.value, is_inlined)
     return calls.call(f, callee, args, keywords)
 
 
@@ -303,6 +313,9 @@ def _text_part(f: Frame, node: ast.expr) -> str | tuple[Number, str]:
 def assign(f: Frame, target: ast.expr, thing: Thing) -> None:
     outer = f.b.span
     f.point_at(target)
+    if isinstance(thing, Maybe) and not isinstance(target, ast.Name):
+        f.b.require(thing.present, f"the value for `{text_of(f, target)}` is None")
+        thing = thing.inner
     match target:
         case ast.Name():
             names.bind(f, target.id, thing)

@@ -14,7 +14,7 @@ from kraise_lab.frontend.python.joins import RESULT, Edge, Names
 from kraise_lab.frontend.python.parameters import is_const
 from kraise_lab.frontend.python.refusals import Unsupported, counted, error
 from kraise_lab.frontend.python.syntax import Code, code_of
-from kraise_lab.frontend.python.things import NONE, ArrayView, Conflict, Static, Thing, Tuple, describe
+from kraise_lab.frontend.python.things import NONE, ArrayView, Conflict, Maybe, Static, Thing, Tuple, describe
 from kraise_lab.language.signatures import ArraySpec, NumberType, Signature
 
 MAX_CALL_DEPTH = 32
@@ -78,16 +78,12 @@ def run_function(
         statements.run(frame, code.body)
         returns.edges.append(Edge({RESULT: NONE}, b.placeholder()))
     b.span = call
-    edges = returns.edges
-    if any(edge.names[RESULT] != NONE for edge in edges):
-        # A path that returns nothing leaves the value undefined, which the checker reports if it is used.
-        edges = [Edge({}, edge.spot) if edge.names[RESULT] == NONE else edge for edge in edges]
-    merged = joins.merge(b, edges, None)
+    merged = joins.merge(b, returns.edges, None)
     if merged is None:
         raise Unreachable
     if isinstance(result := merged[RESULT], Conflict):
         raise error(f"{code.name} returns {result.reason}", "make every `return` give the same type")
-    return names.checked(b, f"{code.name}(...)", result)
+    return result
 
 
 def _heading(code: Code) -> str:
@@ -120,6 +116,8 @@ def _defaults(function: FunctionType, code: Code) -> dict[str, object]:
 
 
 def _as_declared(f: Frame, thing: Thing, declared: NumberType | ArraySpec, what: str) -> Thing:
+    if isinstance(thing, Maybe):
+        return replace(thing, inner=_as_declared(f, thing.inner, declared, what))
     if isinstance(declared, NumberType) and declared.dtype.itemsize:
         return numbers.to_dtype(f.b, thing, declared.dtype, what)
     if not isinstance(thing, ArrayView) or ArraySpec(thing.dtype, thing.ndim) != declared:

@@ -9,19 +9,23 @@ from typing import TypeAlias
 from kraise_lab.frontend.python import arrays, numbers
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.things import (
+    NONE,
     ArrayView,
     Axis,
     Complex,
     Conflict,
+    Maybe,
     Number,
     Range,
+    Static,
     Thing,
     Tuple,
     describe,
+    map_values,
     values_of,
     with_values,
 )
-from kraise_lab.ir import Region, Value
+from kraise_lab.ir import Region, Type, Value
 from kraise_lab.ir.draft import Variable
 from kraise_lab.ir.simplify import same
 
@@ -118,6 +122,10 @@ def unify(things: Sequence[Thing]) -> Thing:
     first = things[0]
     if conflicts := [thing for thing in things if isinstance(thing, Conflict)]:
         return conflicts[0]
+    others = [thing.inner if isinstance(thing, Maybe) else thing for thing in things if thing != NONE]
+    if others and any(thing == NONE or isinstance(thing, Maybe) for thing in things):
+        inner = unify(others)
+        return inner if isinstance(inner, Conflict) else Maybe(Value(Type.BOOL), inner)
     if len(scalars := [t for t in things if isinstance(t, Number | Complex)]) == len(things):
         reals = [thing for thing in things if isinstance(thing, Number)]
         kind = numbers.common_kind(reals) if len(reals) == len(things) else numbers.complex_kind(scalars)
@@ -166,6 +174,12 @@ def _unify_arrays(views: Sequence[ArrayView]) -> ArrayView:
 def coerce(b: Emitter, thing: Thing, model: Thing) -> Thing:
     """The thing in the type of a model that ``unify`` made for it."""
     match thing, model:
+        case Maybe(present=present, inner=inner), Maybe(inner=like):
+            return Maybe(present, coerce(b, inner, like))
+        case Static(object=None), Maybe(inner=like):
+            return Maybe(b.constant(False, Type.BOOL), map_values(like, lambda value: _filler(b, value.type)))
+        case _, Maybe(inner=like):
+            return Maybe(b.constant(True, Type.BOOL), coerce(b, thing, like))
         case Number() as number, Number() as wanted:
             return numbers.convert(b, number, numbers.kind_of(wanted))
         case (Number() | Complex()) as scalar, Complex(real=part):
@@ -174,13 +188,17 @@ def coerce(b: Emitter, thing: Thing, model: Thing) -> Thing:
             return replace(
                 shape, items=tuple(coerce(b, *pair) for pair in zip(items, shape.items, strict=True))
             )
-        case ArrayView() as view, ArrayView() as like:
-            view = arrays.in_units(b, view, like.unit)
-            if _pattern(view) == _pattern(like):
+        case ArrayView() as view, ArrayView() as other:
+            view = arrays.in_units(b, view, other.unit)
+            if _pattern(view) == _pattern(other):
                 return view
-            padding = [Axis(b.integer(1), b.integer(0), b.integer(0))] * (len(like.axes) - len(view.axes))
+            padding = [Axis(b.integer(1), b.integer(0), b.integer(0))] * (len(other.axes) - len(view.axes))
             return replace(view, axes=(*padding, *sorted(view.axes, key=lambda axis: axis.index is None)))
     return model if isinstance(model, Conflict) else thing
+
+
+def _filler(b: Emitter, type: Type) -> Value:
+    return b.reference(None) if type is Type.REF else b.constant(0, type)
 
 
 def type_of(thing: Thing) -> object:
@@ -194,6 +212,8 @@ def type_of(thing: Thing) -> object:
             return tuple(map(type_of, thing.items))
         case ArrayView():
             return thing.dtype, tuple(_pattern(thing)), thing.unit, thing.space, thing.frozen
+        case Maybe():
+            return "maybe", type_of(thing.inner)
         case Range():
             return "range", thing.start.type
         case Conflict():

@@ -15,7 +15,7 @@ from kraise_lab.frontend.python.frame import Frame, Target, Unreachable
 from kraise_lab.frontend.python.joins import Carrier, Edge, Names
 from kraise_lab.frontend.python.liveness import assigned_in, has_jump
 from kraise_lab.frontend.python.refusals import error
-from kraise_lab.frontend.python.things import ArrayView, Number, Range, Thing, Tuple, values_of
+from kraise_lab.frontend.python.things import ArrayView, Maybe, Number, Range, Thing, Tuple, values_of
 from kraise_lab.ir import Region, Type, Value
 from kraise_lab.ir.draft import Variable
 from kraise_lab.ir.simplify import same
@@ -267,6 +267,8 @@ def _widen(b: Emitter, heads: dict[str, _Head], again: Names, carried: Collectio
 
 
 def _strong(model: Thing) -> Thing:
+    if isinstance(model, Maybe):
+        return replace(model, inner=_strong(model.inner))
     if isinstance(model, Tuple):
         return replace(model, items=tuple(map(_strong, model.items)))
     return Number(Value(Type.F64)) if isinstance(model, Number) and model.type.is_float else model

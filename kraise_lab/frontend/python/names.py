@@ -45,7 +45,7 @@ def read(f: Frame, name: str) -> Thing:
     scope: Frame | None = f
     while scope:
         if name in scope.names:
-            return checked(f.b, name, scope.names[name])
+            return _checked(f.b, name, scope.names[name])
         if name in scope.code.locals:
             raise _unassigned(f, name)
         scope = scope.enclosing
@@ -57,11 +57,11 @@ def read(f: Frame, name: str) -> Thing:
     return library.resolve(f.b, thing.name) if isinstance(thing, Builtin) else thing
 
 
-def checked(b: Emitter, name: str, thing: Thing) -> Thing:
+def _checked(b: Emitter, name: str, thing: Thing) -> Thing:
     if isinstance(thing, Conflict):
         raise error(
             f"`{name}` is {thing.reason}",
-            "a variable needs one type where paths meet: give it a first value of that type, or use two names",
+            "a variable needs one type where paths meet: start it with that type, or use two names",
         )
     if not b.doubtful or b.doubtful.isdisjoint(values_of(thing)):
         return thing
@@ -69,7 +69,7 @@ def checked(b: Emitter, name: str, thing: Thing) -> Thing:
 
 
 def _unassigned(f: Frame, name: str) -> Exception:
-    outer = " (assigning it in a function hides the one outside)" * (name in f.function.__globals__)
+    outer = " (assigning it here hides the one outside)" * (name in f.function.__globals__)
     failure = CompileError(
         f"`{name}` is read before it is assigned", f.b.span, f"give it a value first{outer}"
     )

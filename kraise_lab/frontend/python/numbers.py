@@ -9,7 +9,16 @@ import numpy as np
 
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.refusals import error
-from kraise_lab.frontend.python.things import ArrayView, Complex, Number, Static, Thing, Tuple, describe
+from kraise_lab.frontend.python.things import (
+    ArrayView,
+    Complex,
+    Maybe,
+    Number,
+    Static,
+    Thing,
+    Tuple,
+    describe,
+)
 from kraise_lab.ir import DType, Type, Value
 from kraise_lab.ir.simplify import constant
 
@@ -190,6 +199,8 @@ def truth(b: Emitter, thing: Thing) -> Value:
     match thing:
         case Complex():
             return b.apply("or", truth(b, thing.real), truth(b, thing.imag))
+        case Maybe():
+            return b.apply("select", thing.present, truth(b, thing.inner), b.constant(False, Type.BOOL))
         case Tuple():
             return b.constant(bool(thing.items), Type.BOOL)
         case Static(object=None | str()):

@@ -5,11 +5,24 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import reduce
 
+import numpy as np
+
 from kraise_lab.frontend.python import numbers
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.numbers import Kind, literal
 from kraise_lab.frontend.python.refusals import cannot_allocate, cannot_build_strings, error, whole_array
-from kraise_lab.frontend.python.things import ArrayView, Complex, Number, Static, Thing, Tuple, describe
+from kraise_lab.frontend.python.things import (
+    NONE,
+    ArrayView,
+    Builtin,
+    Complex,
+    Maybe,
+    Number,
+    Static,
+    Thing,
+    Tuple,
+    describe,
+)
 from kraise_lab.ir import Type, Value
 
 _ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"}
@@ -155,7 +168,7 @@ def _sequence_operation(b: Emitter, symbol: str, left: Thing, right: Thing) -> T
             f"`{symbol}` does not work on {describe(left)} and {describe(right)}",
             "unpack the tuple, as in `x, y = cuda.grid(2)`, or take one item",
         )
-    check_tuple_length(len(items) * repeats)
+    check_tuple_length(max(len(items), 1) * repeats)
     return replace(sequence, items=items * repeats, fields=())
 
 
@@ -189,7 +202,8 @@ def _widen(b: Emitter, number: Number) -> Number:
 def compare(b: Emitter, symbol: str, left: Thing, right: Thing) -> Value:
     if isinstance(left, Number) and isinstance(right, Number):
         return _compare_numbers(b, _COMPARISONS[symbol], left, right)
-    _refuse_arrays(symbol, left, right)
+    if NONE not in (left, right):
+        _refuse_arrays(symbol, left, right)
     if symbol in ("==", "!="):
         equal = _equal(b, left, right)
         return equal if symbol == "==" else b.apply("not", equal)
@@ -204,8 +218,16 @@ def compare(b: Emitter, symbol: str, left: Thing, right: Thing) -> Value:
 
 def _equal(b: Emitter, left: Thing, right: Thing) -> Value:
     pairs: list[tuple[Thing, Thing]]
+    if isinstance(left, Maybe) and isinstance(right, Maybe):
+        return b.apply("select", right.present, _equal(b, left, right.inner), b.apply("not", left.present))
+    if isinstance(left, Maybe) or isinstance(right, Maybe):
+        maybe, other = (left, right) if isinstance(left, Maybe) else (right, left)
+        assert isinstance(maybe, Maybe)
+        return b.apply(
+            "select", maybe.present, _equal(b, maybe.inner, other), b.constant(other == NONE, Type.BOOL)
+        )
     if isinstance(left, Static) or isinstance(right, Static):
-        return b.constant(left == right, Type.BOOL)
+        return b.constant(_same_static(left, right) or _same_static(right, left), Type.BOOL)
     if isinstance(left, Tuple) and isinstance(right, Tuple):
         pairs = [(literal(len(left.items)), literal(len(right.items)))]
         pairs += zip(left.items, right.items, strict=False)
@@ -215,6 +237,16 @@ def _equal(b: Emitter, left: Thing, right: Thing) -> Value:
         x, y = numbers.to_complex(b, x, kind), numbers.to_complex(b, y, kind)
         pairs = [(x.real, y.real), (x.imag, y.imag)]
     return reduce(lambda p, q: b.apply("and", p, q), (compare(b, "==", *pair) for pair in pairs))
+
+
+def _same_static(left: Thing, right: Thing) -> bool:
+    """A dtype also equals its name, and the Python type that it holds."""
+    if isinstance(left, Static) and isinstance(left.object, np.dtype) and right != NONE:
+        name = (
+            right.object if isinstance(right, Static) else right.name if isinstance(right, Builtin) else None
+        )
+        return name is not None and bool(left.object == name)
+    return left == right
 
 
 def _compare_numbers(b: Emitter, intrinsic: str, left: Number, right: Number) -> Value:

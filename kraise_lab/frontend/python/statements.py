@@ -18,8 +18,8 @@ from kraise_lab.frontend.python.expressions import (
 )
 from kraise_lab.frontend.python.frame import Frame, Unreachable
 from kraise_lab.frontend.python.joins import RESULT
-from kraise_lab.frontend.python.refusals import Unsupported
-from kraise_lab.frontend.python.things import NONE, ArrayView, Builtin, Number, Thing
+from kraise_lab.frontend.python.refusals import Unsupported, cannot_allocate
+from kraise_lab.frontend.python.things import NONE, ArrayView, Builtin, Number, Thing, Tuple
 from kraise_lab.ir import Type
 
 _REFUSED: dict[type[ast.stmt], tuple[str, str]] = {
@@ -44,16 +44,16 @@ def run(f: Frame, body: Sequence[ast.stmt]) -> None:
 def _statement(f: Frame, node: ast.stmt) -> None:
     match node:
         case ast.Assign():
-            thing = evaluate(f, node.value)
+            thing = evaluate(f, node.value, keep_none=True)
             for target in node.targets:
                 assign(f, target, thing)
         case ast.AnnAssign():
             if node.value:
-                assign(f, node.target, evaluate(f, node.value))
+                assign(f, node.target, evaluate(f, node.value, keep_none=True))
         case ast.AugAssign():
             _update(f, node)
         case ast.Expr():
-            if isinstance(thing := evaluate(f, node.value), Builtin):
+            if isinstance(thing := evaluate(f, node.value, keep_none=True), Builtin):
                 raise Unsupported(
                     f"this names {thing.name} without calling it", f"write {text_of(f, node.value)}()"
                 )
@@ -89,9 +89,11 @@ def _update(f: Frame, node: ast.AugAssign) -> None:
     b, symbol = f.b, SYMBOLS[type(node.op)]
     f.point_at(node.target)
     target = node.target.id if isinstance(node.target, ast.Name) else place(f, node.target)
-    old = names.read(f, target) if isinstance(target, str) else arrays.fetch(b, target)
+    old = evaluate(f, node.target) if isinstance(target, str) else arrays.fetch(b, target)
     operand = evaluate(f, node.value)
     f.point_at(node)
+    if isinstance(old, Tuple) and old.is_list:
+        raise cannot_allocate("a list that changes")
     if isinstance(old, ArrayView) and old.ndim:
         arrays.assign(b, old, operand, lambda x, y: operators.binary(b, symbol, x, y))
         return
@@ -119,7 +121,7 @@ def _branch(f: Frame, node: ast.If) -> None:
 
 
 def _returned(f: Frame, node: ast.Return) -> Thing:
-    thing = evaluate(f, node.value) if node.value else NONE
+    thing = evaluate(f, node.value, keep_none=True) if node.value else NONE
     if thing != NONE and f.caller is None:
         shown = text_of(f, node.value) if node.value and isinstance(thing, Number) else "value"
         raise Unsupported(

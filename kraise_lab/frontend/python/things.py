@@ -132,6 +132,14 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Maybe:
+    """None on some paths. The values of ``inner`` mean nothing unless ``present`` holds."""
+
+    present: Value
+    inner: Thing
+
+
+@dataclass(frozen=True)
 class Conflict:
     """A variable whose type depends on the path taken. It is an error only if it is read."""
 
@@ -139,7 +147,19 @@ class Conflict:
 
 
 Thing: TypeAlias = (
-    Number | Complex | Tuple | ArrayView | Range | Slice | Zip | Reversed | Builtin | Static | Text | Conflict
+    Number
+    | Complex
+    | Tuple
+    | ArrayView
+    | Range
+    | Slice
+    | Zip
+    | Reversed
+    | Builtin
+    | Static
+    | Text
+    | Maybe
+    | Conflict
 )
 
 NONE = Static(None)
@@ -158,6 +178,8 @@ def map_values(thing: Thing, function: Callable[[Value], Value]) -> Thing:
             return Complex(number(thing.real), number(thing.imag))
         case Range():
             return Range(number(thing.start), number(thing.stop), number(thing.step))
+        case Maybe():
+            return Maybe(function(thing.present), map_values(thing.inner, function))
         case Tuple():
             return replace(thing, items=tuple(map_values(item, function) for item in thing.items))
         case ArrayView():
@@ -199,6 +221,8 @@ def describe(thing: Thing) -> str:
             return "a record"
         case ArrayView():
             return f"a {thing.ndim}-D array of {'records' if thing.dtype.names else thing.dtype}"
+        case Maybe():
+            return f"None or {describe(thing.inner)}"
         case Builtin():
             return f"`{thing.name}`"
         case Static(object=None):

@@ -37,8 +37,9 @@ JOINS = [
     "a or b",
 ]
 FLOATS = [
-    "a + b", "a - b", "a * b", "a / b", "a // b", "a % b", "a ** 2", "a ** -3", "-a", "abs(a)", "a < b", "min(a, b)",
-    "int(a)", "round(a)", "round(a, 1)", "a if a > 0 else b", "np.float32(b)", "float(a)", "a * int(b * 1000)",
+    "a + b", "a - b", "a * b", "a / b", "a // b", "a % b", "a ** 2", "a ** -3", "-a", "abs(a)",
+    "a < b", "min(a, b)", "int(a)", "round(a)", "round(a, 1)", "a if a > 0 else b", "np.float32(b)",
+    "float(a)", "a * int(b * 1000)",
 ]  # fmt: skip
 
 

@@ -53,8 +53,9 @@ def k(out, x, bounds):
 
 @pytest.mark.parametrize(
     "statement",
-    ["x[0] = 7", "x[:, 1, ::2] = n", "x[0, 0] = x[1, 2]", "x[2] = x[0]", "x[1, :, 0] = (1, 2, 3, 4)", "x[0] += x[1]",
-     "x[n, 1:] *= 2", "x[1] = x[0, 0]", "x[n].fill(3)", "x[0][1][2] -= 5", "row = x[n]; row += 1"],
+    ["x[0] = 7", "x[:, 1, ::2] = n", "x[0, 0] = x[1, 2]", "x[2] = x[0]", "x[1, :, 0] = (1, 2, 3, 4)",
+     "x[0] += x[1]", "x[n, 1:] *= 2", "x[1] = x[0, 0]", "x[n].fill(3)", "x[0][1][2] -= 5",
+     "row = x[n]; row += 1"],
 )  # fmt: skip
 def test_assignment_to_views_agrees_with_numpy(statement):
     text, expected = f"def k(x, n):\n    {statement}\n", CUBE.copy()

@@ -184,6 +184,33 @@ def k(out, x, n):
     out[2] = any(x[i] > 8 for i in range(3)) + 2 * all(x) + 4 * any(x[:0])
     out[3] = x.sum() + x[:4].prod() + x.max() + np.argmin(x) + x.argmax() + np.dot(x, x)
 """,
+    "values that may be None": """
+def hit(v):
+    if v > 3:
+        return v, 2 * v
+def first(pair, default=None):
+    return default if pair is None else pair[0]
+def k(out, x, n):
+    best = None
+    for i, v in enumerate(x):
+        found = hit(v)
+        if found is not None:
+            a, b = found
+            out[i] = a + b
+        out[8] += (first(found) or 100) + (first(found) == 7) + (first(found) == best) + (not found)
+        if best is None or v > best:
+            best = v
+    hit(0)
+    best += 1
+    out[9] = best
+    row = x[2:] if n > 3 else None
+    out[10] = -1 if row is None else row[0]
+""",
+    "text": """
+BASES = b"ACGT"
+def k(out, x, n):
+    out[0] = BASES[n % 4] - ord("A") + len("abc") + (x.dtype == "int64") + (x.dtype == float)
+""",
     "a name is reused with another type": """
 def k(out, x, n):
     for i in range(n):
@@ -213,7 +240,7 @@ def k(out, x, n):
     if n > 2:
         p = Point(p.y, p.x)
     out[0] = p.x * ORIGIN.y - p[1]
-    out[1] = SIZES["tile"] + SIZES[2] + (x[2] == Cell.ALIVE) + settings.area(n)
+    out[1] = SIZES["tile"] + SIZES[2] + (x[2] == Cell.ALIVE) * Cell.ALIVE.value + settings.area(n)
     if MODE == "clamp":
         out[2] = this_is_never_compiled
 """,
@@ -339,7 +366,7 @@ def k(out, x):
 def test_a_missing_return_matters_only_when_it_is_reached():
     text = "def f(v):\n    if v > 0:\n        return v\ndef k(out, v):\n    out[0] = f(v)\n"
     assert run(text, np.zeros(1), 3) == 3
-    assert error_kinds(text, np.zeros(1), -3) == {"uninitialized-read"}
+    assert error_kinds(text, np.zeros(1), -3) == {"assertion"}
 
 
 def test_a_shortcut_discards_an_undefined_value():

@@ -27,6 +27,7 @@ MISTAKES = [
     ("xs = [0] * 4; xs[i] = 1", "xs[i]", "kernels cannot allocate", "cuda.local.array"),
     ("xs = [0] * n", "[0] * n", "kernels cannot allocate"),
     ("xs = [v for v in x]", "[v for v in x]", "kernels cannot allocate"),
+    ("xs = [1]; xs += [2]", "xs += [2]", "kernels cannot allocate"),
     ("d = {1: 2}", "{1: 2}", "a dictionary needs new memory"),
     ("y = x.copy()", "x.copy", "kernels cannot allocate"),
     ("y = x * 2", "x * 2", "on a whole array", "x[i]"),
@@ -136,9 +137,12 @@ def test_recursion_is_shown_once():
 
 def test_a_variable_with_two_types_is_refused_where_it_is_read():
     error = refusal(
-        "def k(x, n):\n    best = None\n    for v in x:\n        best = v\n    x[0] = best\n", np.zeros(1), 1
+        "def k(x, n):\n    best = x\n    for v in x:\n        best = v\n    x[0] = best\n", np.zeros(1), 1
     )
-    assert (error.line, error.message) == (5, "`best` is None on one path and a float64 on another")
+    assert (error.line, error.message) == (
+        5,
+        "`best` is a 1-D array of float64 on one path and a float64 on another",
+    )
 
 
 def test_a_fault_in_a_library_routine_points_at_the_call():

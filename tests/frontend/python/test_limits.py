@@ -8,6 +8,7 @@ import pytest
 
 from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.frontend import python
+from kraise_lab.frontend.python import library
 from tests import samples
 from tests.frontend.python import test_control_flow
 from tests.frontend.python.harness import execute, lower, refusal, run
@@ -59,9 +60,7 @@ def test_large_kernels_compile(body, expected):
         (doubling_calls(40), "calls nest more than 32 deep"),
         (doubling_calls(30), "grows past"),
         (
-            kernel(
-                "for a in (1,) * 64:\n for b in (1,) * 64:\n  for c in (1,) * 64:\n   for d in (1,) * 64: pass"
-            ),
+            kernel("".join(f"{' ' * depth}for a in (1,) * 64:\n" for depth in range(4)) + "    pass"),
             "grows past",
         ),
         (kernel("t = (n,) * 10**9"), "at most 65,536 items"),
@@ -139,3 +138,49 @@ def damage(seed, count):
 
 def test_damaged_sources_compile_or_are_refused():
     assert 20 < damage(seed=0, count=600) < 300
+
+
+OPERANDS = [
+    "n", "n > 0", "x[0]", "float16(n)", "uint64(n)", "int8(n)", "n * 1j", "0", "-1", "2.5", "math.nan",
+    "math.inf", "2**64 - 1", "True", "None", "'text'", "...", "()", "(n, 1.5)", "(x, x)", "[1, 2]", "x",
+    "x[::2]", "grid", "cell", "rows", "rows[0]", "range(n)", "zip(x, x)", "float32", "int", "cuda.shared",
+    "cuda.threadIdx", "k", "lambda *a: n", "slice(n)", "f'{n}'", "TABLE", "cuda.int2(1, n)", "np.void",
+    "n if n else None", "x if n else None", "(n or None, 1)",
+]  # fmt: skip
+OPERATORS = ["+", "*", "/", "//", "**", "<<", "&", "@", "<", "==", "in", "is", "or"]
+FORMS = [
+    *(f"print({{}} {operator} {{}})" for operator in OPERATORS),
+    *(f"print({{}}.{name})" for name in ("real", "imag", "shape", "T", "x", "dtype", "sum()", "view(int8)")),
+    "print(-{}, ~{})", "print({}[{}])", "print({}[{}, {}])", "print({}[{}:{}])", "{}[{}] = {}",
+    "{}[{}] += {}", "{}.x = {}", "a, b = {}", "a, *b = {}", "print({}({}))", "print({} if {} else {})",
+    'print(f"{{{}}}")', "for v in {}: print(v)", "a = {}\nwhile n: a = {}\nprint(a)",
+    "a = {}\nif n: a = {}\nprint(a)", "kl.block_scan({}, {}, {}, {})", "kl.block_reduce({})",
+    "kl.warp_reduce({}, {})",
+]  # fmt: skip
+
+
+def misuse(seed, count):
+    """Gives functions and operators operands of every kind. How many of the kernels compiled."""
+    rng, compiled = random.Random(seed), 0
+    names = [name for name in library.FUNCTIONS if not name.startswith(("internal.", "literal_"))]
+    names = [name for name in names if not re.search(r"libdevice|x\d$", name) or rng.random() < 0.1]
+    args = np.zeros(2), 7, np.zeros((2, 2), np.int32), np.zeros((), np.float32), np.zeros(2, [("x", "f4")])
+    for _ in range(count):
+        name = re.sub(r"^(array|number)\.", "{}.", rng.choice(names))
+        form = rng.choice(
+            [f"v = {name}({', '.join(['{}'] * rng.choice([1, 1, 2, 2, 3]))})", rng.choice(FORMS)]
+        )
+        body = form.format(*(f"({rng.choice(OPERANDS)})" for _ in range(4)))
+        try:
+            lower("TABLE = np.ones(3)\n" + kernel(body).replace("n)", "n, grid, cell, rows)", 1), *args)
+            compiled += 1
+        except CompileError as error:
+            assert error.line and not error.span.source.builtin, body
+        except Exception as error:
+            error.add_note(body)
+            raise
+    return compiled
+
+
+def test_misused_functions_compile_or_are_refused():
+    assert 50 < misuse(seed=0, count=1500) < 750

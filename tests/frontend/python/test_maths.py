@@ -10,8 +10,8 @@ from tests.frontend.python.harness import NAMES, evaluate, lower
 
 X, Y = np.array([0.25, 0.5, 0.875, 0.125]), np.array([2.5, -0.75, 3.5, -1.5])
 ONE = (
-    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh atanh fabs "
-    "floor ceil trunc isnan isinf isfinite degrees radians"
+    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh atanh "
+    "fabs floor ceil trunc isnan isinf isfinite degrees radians"
 )
 EXPRESSIONS = [
     *(f"{module}.{name}(x)" for module in ("math", "np") for name in ONE.split()),

@@ -104,7 +104,11 @@ at the margin."""  # fmt: skip
 
 
 def test_lambdas_on_one_line_are_told_apart():
-    text = "f, g, h = lambda v: v + 1, lambda v: 7, (lambda n: lambda v: v * n)(10)\ndef k(out):\n    out[:] = f(1), g(1), h(1)\n"
+    text = """
+f, g, h = lambda v: v + 1, lambda v: 7, (lambda n: lambda v: v * n)(10)
+def k(out):
+    out[:] = f(1), g(1), h(1)
+"""
     assert run(text, np.zeros(3)).tolist() == [2, 7, 10]
 
 

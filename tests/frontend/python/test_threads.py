@@ -20,7 +20,8 @@ def k(out):
     x, y, z = grid(3)
     size = cuda.gridsize(3)
     index = cuda.blockIdx
-    out[x, y, z] = threadIdx.y, index.x, cuda.laneid, size[0] * size[1] * size[2], cuda.blockDim.z + cuda.gridDim.y
+    threads = size[0] * size[1] * size[2]
+    out[x, y, z] = threadIdx.y, index.x, cuda.laneid, threads, cuda.blockDim.z + cuda.gridDim.y
 """
     out = run(text, np.zeros((8, 9, 4, 5), int), grid=(2, 3, 1), block=(4, 3, 4))
     x, y, z = np.indices(out.shape[:3])

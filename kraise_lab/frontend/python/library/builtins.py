@@ -90,7 +90,21 @@ def _unchanged(call: Call, container: Thing) -> Thing:
 
 @function("len")
 def _length(call: Call, obj: Thing) -> Number:
+    if isinstance(obj, Static) and isinstance(obj.object, str):
+        return literal(len(obj.object))
     return Number(sequences.length(call.b, obj))
+
+
+@function("ord")
+def _code_point(call: Call, c: Thing) -> Number:
+    if not (isinstance(c, Static) and isinstance(c.object, str) and len(c.object) == 1):
+        raise error("ord takes one character, as in ord('A')", "pass text to a kernel as an array of uint8")
+    return literal(ord(c.object))
+
+
+@function("number.item")
+def _item(call: Call, x: Thing) -> Thing:
+    return x
 
 
 @function("int")

@@ -183,6 +183,13 @@ def _fill(call: Call, array: ArrayView, value: Thing) -> None:
     arrays.assign(call.b, array, numbers.as_scalar(value, "the argument of fill"))
 
 
+@function("number.astype")
+def _cast(call: Call, number: Thing, dtype: Thing) -> Thing:
+    if (element := as_dtype(call, dtype)).names:
+        raise error("a number cannot become a record")
+    return numbers.to_dtype(call.b, number, element, "the subject of astype")
+
+
 @function("number.view")
 def _reinterpret(call: Call, number: Thing, dtype: Thing) -> Number:
     value, element = call.number(number, "the subject").value, as_dtype(call, dtype)
