@@ -12,13 +12,17 @@ from tests.oracle import races
 from tests.oracle.interpreter import judge
 
 RACES = {"race", "same-value-race", "stale-read"}
+ORDERS = [{}, {"schedule": 1, "batch_threads": 1}]
+"""The verdict may depend on neither the order of threads nor the size of a batch."""
 
 
 def disagreement(program, geometry, values):
     """What the two differ on, if anything; and the kinds that the oracle found."""
     expected = judge(program, geometry, values).findings
-    report = check_launch(program, geometry, values)
-    return _compare(expected, report), set(expected)
+    for order in ORDERS:
+        if problem := _compare(expected, check_launch(program, geometry, values, **order)):
+            return f"with {order}, {problem}", set(expected)
+    return "", set(expected)
 
 
 def _compare(expected, report):
@@ -28,10 +32,9 @@ def _compare(expected, report):
     compared = decisive or {"barrier-divergence", "out-of-bounds", *RACES}
     if report.scope == "partial" or found & compared != expected.keys() & compared:
         return f"the oracle found {expected}, and the checker says:\n{report}"
+    unordered = [pair for kind in RACES for pair in expected.get(kind, ())]
     for finding in report.findings:
-        if finding.kind in RACES & compared and not any(
-            pair <= set(finding.lines) for pair in expected[finding.kind]
-        ):
+        if finding.kind in RACES & compared and not any(pair <= set(finding.lines) for pair in unordered):
             return f"the oracle found {expected}, which lacks:\n{finding}"
     if not expected and not report.ok:
         return f"the oracle found nothing, and the checker says:\n{report}"

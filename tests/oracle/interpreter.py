@@ -15,6 +15,7 @@ from kraise_lab.ir.flow import used_values
 from kraise_lab.ir.intrinsics import evaluate, to_numpy
 from tests.oracle.ordering import History, Knowledge, synchronise
 
+MOST_TRIPS = 1000
 ATOMICS = {
     "add": np.add,
     "sub": np.subtract,
@@ -108,7 +109,7 @@ class Machine:
             return
         kind = "race"
         if isinstance(a.op, ops.Store) and isinstance(b.op, ops.Store):
-            kind = "same-value-race" if same_element and a.data == b.data else "race"
+            kind = "same-value-race" if a.agrees_with(b) else "race"
         elif not read.writes and read.op.volatile and acts_atomically(write):
             if not isinstance(write.op, ops.Atomic):
                 return
@@ -288,6 +289,7 @@ class Thread:
             yield from self.region(op.body)
             self.copy(op.params, op.body.yields)
             self.trips[-1] += 1
+            assert self.trips[-1] < MOST_TRIPS, "the oracle is not meant for endless loops"
         self.trips.pop()
         self.copy(op.results, op.exits)
 

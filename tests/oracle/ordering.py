@@ -35,6 +35,11 @@ class Touch:
     def scope(self):
         return getattr(self.op, "scope", "device")
 
+    def agrees_with(self, other):
+        """On the bytes that both touch."""
+        theirs = dict(enumerate(other.data, other.start))
+        return all(theirs.get(at, byte) == byte for at, byte in enumerate(self.data, self.start))
+
 
 @dataclass(frozen=True, eq=False)
 class Clock:
@@ -111,12 +116,13 @@ class History:
         """An atomic whose result is unused `observes` nothing, and a failed `cas` `stores` nothing."""
         touch = Touch(op, known.thread, known.block, known.tick(), start, data, bool(known.fenced))
         audiences = {scope: known.block if scope == "block" else scope for scope in _within(touch.scope)}
-        if touch.signals and observes:
-            for scope, audience in audiences.items():
-                known.observed[scope] |= self.carried[start].get(audience, known.nothing)
         for other in self.record(touch):
             if not known.orders(other, touch):
                 self.classify(other, touch)
+        # Only now: under another schedule it would have come before what it observes.
+        if touch.signals and observes:
+            for scope, audience in audiences.items():
+                known.observed[scope] |= self.carried[start].get(audience, known.nothing)
         if isinstance(op, ops.Store):
             self.carried[start] = {}
         if touch.signals and stores:
