@@ -79,6 +79,7 @@ class _Scheduler:
         self._b.buffers = list(program.buffers)
         self._copies: dict[Value, Value] = {}
         self._variables: dict[Value, Variable] = {}
+        self._hoisted: set[Op] = set()
         self._pieces: list[Region] = []
         self._meetings: dict[Hashable, _Meeting] = {}
         self._piece = self._b.variable(Type.I32, "piece")
@@ -87,6 +88,7 @@ class _Scheduler:
     def build(self, before: Sequence[Op], scheduled: Sequence[Op]) -> Program:
         b = self._b
         self._copy_all(before)
+        self._hoist(scheduled, {result for op in before for result in op.results})
         with b.inside(self._pieces[self._split(scheduled, self._new_piece())]):
             self._set(self._piece, _ENDED)
         self._set(self._piece, 0)
@@ -103,6 +105,16 @@ class _Scheduler:
                 with b.at(meeting.op.span):
                     self._release(meeting)
         return b.finish(self._program.params)
+
+    def _hoist(self, scheduled: Sequence[Op], outside: set[Value]) -> None:
+        """Indices that no piece changes are computed first, so that they stay known to the raiser."""
+        for param in self._program.params:
+            outside.update(value for _, value in getattr(param, "fields", ()))
+        for op in Region(list(scheduled)).walk():
+            if isinstance(op, ops.PURE) and all(v.constant is not None or v in outside for v in op.operands):
+                self._copy_all([op])
+                self._hoisted.add(op)
+                outside.update(op.results)
 
     def _set(self, variable: Variable, number: int) -> None:
         self._b.set(variable, self._b.constant(number, Type.I32))
@@ -156,7 +168,7 @@ class _Scheduler:
                     with b.inside(loop.body):
                         self._copy_all(op.body.ops)
                         self._assign(op.params, op.body.yields)
-                else:
+                elif op not in self._hoisted:
                     self._copies.update(zip(op.results, self._emit(op, self._value).results, strict=True))
 
     def _must_split(self, op: Op) -> bool:

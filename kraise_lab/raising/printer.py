@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from kraise_lab.ir import Listing, Type
 from kraise_lab.ir.intrinsics import INTRINSICS, to_numpy
-from kraise_lab.raising.algebra.linear import add, digits, form, linear, quotient, subtract
+from kraise_lab.raising.algebra.linear import add, digits, form, linear, quotient, subtract, weighted
+from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
     Blank,
@@ -16,6 +17,7 @@ from kraise_lab.raising.algebra.tensors import (
     Loop,
     Result,
     Running,
+    State,
     Tensor,
     Update,
     reachable,
@@ -31,6 +33,7 @@ from kraise_lab.raising.algebra.terms import (
     Sum,
     Term,
     Wrap,
+    is_op,
     walk,
 )
 from kraise_lab.raising.problem import Function
@@ -79,6 +82,8 @@ class _Printer:
         for allocation, output in function.outputs.items():
             if not isinstance(output, Input):
                 self._inherit_name(output, function.arrays[allocation])
+        for tensor in self._tensors:
+            self._name_states(tensor)
         self._block(roots)
         if not self.lines:
             self.lines.append(("# no argument changes", None))
@@ -99,6 +104,20 @@ class _Printer:
             if not isinstance(tensor, Update) or not tensor.base.serial or self._readers[tensor.base] > 1:
                 break
             tensor = tensor.base
+
+    def _name_states(self, tensor: Tensor) -> None:
+        """What a loop carries has one name before, in and after it, and a prime for its next value."""
+        if isinstance(tensor, Result) and isinstance(tensor.key, State):
+            self._names.setdefault(tensor, self._name(tensor.key))
+        for state, (first, following) in tensor.carried.items() if isinstance(tensor, Loop) else ():
+            if first.serial and self._readers[first] == 1:
+                self._names.setdefault(first, self._name(state))
+            if following.serial and state in following.free:
+                self._names.setdefault(following, f"{self._name(state)}'")
+
+    def _copy(self, target: Tensor, source: str, line: int | None) -> None:
+        if self._name(target) != source:
+            self._line(f"{self._name(target)} = {source}", line)
 
     def _line(self, text: str, line: int | None) -> None:
         self.lines.append(("  " * self._depth + text, line))
@@ -152,13 +171,13 @@ class _Printer:
                     if isinstance(tensor.key, str)
                     else self._name(tensor.key)
                 )
-                self._line(f"{self._name(tensor)} = {source}", tensor.line)
+                self._copy(tensor, source, tensor.line)
 
     def _update(self, update: Update) -> None:
         self._bind(update.axes, "ijlm")
         guard, value = self._where(update.guard), self._text(update.value)
-        if not isinstance(update.base, Blank) and self._name(update.base) != self._name(update):
-            self._line(f"{self._name(update)} = {self._name(update.base)}", update.line)
+        if not isinstance(update.base, Blank):
+            self._copy(update, self._name(update.base), update.line)
         symbol = _ASSIGNMENTS.get(update.combine.name, f"{update.combine.name}=") if update.combine else "="
         self._line(
             f"{self._element(update, update.index)} {symbol} {value}{guard}{self._ranges(update.axes)}",
@@ -167,10 +186,7 @@ class _Printer:
 
     def _loop(self, loop: Loop) -> None:
         for state, (first, _) in loop.carried.items():
-            self._line(
-                f"{self._name(state)} = {'undefined' if isinstance(first, Blank) else self._name(first)}",
-                loop.line,
-            )
+            self._copy(state, "undefined" if isinstance(first, Blank) else self._name(first), loop.line)
         self._counters[loop.counter] = self._axes[loop.counter] = f"step{len(self._counters) or ''}"
         if loop.condition:
             self._line(f"while {self._text(loop.condition)}:", loop.line)
@@ -211,7 +227,9 @@ class _Printer:
         text, precedence = self._expression(term)
         repeated = term in self._shared and not isinstance(term, Read) and term.args
         if term.data and (repeated or (len(text) > _LONGEST_EXPRESSION and context > _CHOICE)):
-            axes = ", ".join(self._axes[axis] for axis in term.axes if axis not in self._counters)
+            axes = ", ".join(
+                name for a, name in self._axes.items() if a in term.free and a not in self._counters
+            )
             self._taken["t"] += 1
             self._temporaries[term] = f"t{self._taken['t']}" + (f"[{axes}]" if axes else "")
             self._line(f"{self._temporaries[term]} = {text}", term.line)
@@ -235,9 +253,13 @@ class _Printer:
                 return self._element(term.tensor, term.args), _ATOM
             case Reduce():
                 self._bind(term.over, "kpqr")
+                guard, body = guarded(term.monoid, term.body)
+                if body is TRUE:
+                    guard, body = TRUE, guard
                 axes = ", ".join(self._axes[axis] for axis in term.over)
+                axes += "" if guard is TRUE else f" if {self._text(guard, _OR)}"
                 return (
-                    f"{_WORDS.get(term.monoid.name, term.monoid.name)}({axes}) {self._text(term.body, _PRODUCT)}",
+                    f"{_WORDS.get(term.monoid.name, term.monoid.name)}({axes}) {self._text(body, _PRODUCT)}",
                     _SUM,
                 )
             case Op():
@@ -277,6 +299,8 @@ class _Printer:
         if name in ("all", "any"):
             word, precedence = (" and ", _AND) if name == "all" else (" or ", _OR)
             return word.join([self._text(arg, precedence + 1) for arg in args]), precedence
+        if name == "not" and is_op(args[0], "eq"):
+            return " != ".join([self._text(arg, _BITS) for arg in args[0].args]), _COMPARISON
         if name == "not" and term.type is Type.BOOL:
             return f"not {self._text(args[0], _NOT)}", _NOT
         if name == "select":
@@ -298,12 +322,14 @@ def _unflattened(flat: Term, shape: Sequence[int]) -> list[Term]:
     """An index for each axis of the array, or the flat one where rows do not come apart."""
     index, rest = [], flat
     for extent in reversed(shape[1:]):
-        offset, atoms = linear(rest)
-        column = form(offset % extent, {atom: weight for atom, weight in atoms.items() if weight % extent})
+        offset, parts = digits(*linear(rest))
+        inner = [(part.weight, part.term) for part in parts if part.weight % extent]
+        column = weighted(inner, offset % extent)
         low, high = column.bounds
         if high - low > 2 * extent:
             return [flat]
-        column = add(column, -extent * ((low + high + 1) // (2 * extent)))
+        if offset % extent and low + high > 2 * extent - 1:
+            column = add(column, -extent)
         index.append(column)
         rest = quotient(subtract(rest, column), extent)
     return [rest, *index[::-1]]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from tests.further import SAMPLES
 from tests.raising.helpers import GENERAL, copies, operations, run_general
 from tests.samples import CORRECT_CASES, WORKLOADS, assert_expected, case, workload
 
@@ -14,7 +15,9 @@ LANGUAGES = ["PYTHON", "CUDA"]
 def workload_launch(name, language, size="test"):
     sample = workload(name)
     settings, args = sample.problem(sample.SIZES[size])
-    return kl.compile(getattr(sample, language), sample.KERNEL).launch(**settings, backend="xla", check=False), args
+    return kl.compile(getattr(sample, language), sample.KERNEL).launch(
+        **settings, backend="xla", check=False
+    ), args
 
 
 def case_launch(name):
@@ -56,3 +59,14 @@ def test_regular_workloads_leave_nothing_general(name, language):
     assert not GENERAL.intersection(found)
     assert found.count("dot_general") == ("matmul" in name)
     assert found.count("reduce") == {"self_dot": 1, "softmax": 2}.get(name, 0)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_further_kernel(name):
+    sample = SAMPLES[name]
+    launch, args = sample.launch(sample.sizes[0])
+    assert launch.check(*args).ok
+    assert GENERAL.intersection(operations(launch, args)) == set(sample.general)
+    expected = jax.tree.map(np.array, jax.jit(sample.tensor)(*args))
+    launch(*args)
+    assert_expected(sample, args, expected)

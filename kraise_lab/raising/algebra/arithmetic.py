@@ -17,6 +17,7 @@ from kraise_lab.raising.algebra.terms import (
     Const,
     Monoid,
     Op,
+    Reduce,
     Term,
     Undefined,
     const,
@@ -92,6 +93,9 @@ def floating(name: str, args: Sequence[Term]) -> Term:
         return floating("add", [b, floating("mul", args[:2])])
     if name == "add" and (a is const(-0.0, type) or b is const(-0.0, type)):
         return b if isinstance(a, Const) else a
+    for start, total in ((a, b), (b, a)):
+        if name == "add" and start is zero(type) and isinstance(total, Reduce) and total.monoid.name == name:
+            return total
     if name in ("min", "max") and (a is b or Monoid(name, type).identity in args):
         return b if isinstance(a, Const) else a
     if name == "pow" and b is const(2.0, type):

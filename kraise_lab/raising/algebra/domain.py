@@ -5,7 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from kraise_lab.raising.algebra.linear import add, linear, quotient, remainder, weighted, weighted_bounds
+from kraise_lab.raising.algebra.linear import (
+    add,
+    linear,
+    quotient,
+    remainder,
+    scale,
+    weighted,
+    weighted_bounds,
+)
 from kraise_lab.raising.algebra.logic import both, constraints, within
 from kraise_lab.raising.algebra.rewrite import substitute_all
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Axis, Quotient, Sum, Term, integer, walk
@@ -63,6 +71,17 @@ class Domain:
                 self.change(
                     {outer: quotient(merged, inner.extent), inner: remainder(merged, inner.extent)}, [merged]
                 )
+                return True
+        return False
+
+    def reverse(self, indices: Iterable[Term]) -> bool:
+        """Turns round an axis that only runs backwards through memory, so that it can merge."""
+        forms = [linear(index)[1] for index in indices]
+        for axis in self.axes:
+            weights = [atoms[axis] for atoms in forms if axis in atoms]
+            if weights and max(weights) < 0:
+                forwards = Axis(axis.extent, axis.name)
+                self.change({axis: scale(forwards, -1, axis.extent - 1)}, [forwards])
                 return True
         return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import combine, floating
@@ -138,7 +139,7 @@ class _Generaliser:
         if any(term.type is not first.type for term in terms):
             return None
         if first.type is INT:
-            steps = {subtract(b, a) for a, b in zip(terms, terms[1:], strict=False)}
+            steps = {subtract(b, a) for a, b in pairwise(terms)}
             if len(steps) == 1 and isinstance(step := steps.pop(), Const):
                 return weighted([(1, first), (step.bounds[0], self._axis)])
             if any(isinstance(term, Sum) for term in terms):

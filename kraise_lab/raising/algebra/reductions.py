@@ -123,7 +123,9 @@ def _regrouped(monoid: Monoid, over: Sequence[Axis], body: Term) -> tuple[list[A
     domain = Domain(over, guard, [value])
     for _ in range(MAX_CHANGES):
         indices = [i for found in reads_in([domain.guard, *domain.terms]) for i in found.args]
-        if domain.guard is FALSE or not (domain.narrow() or domain.merge(indices, indices)):
+        if domain.guard is FALSE:
+            break
+        if not (domain.narrow() or domain.merge(indices, indices) or domain.reverse(indices)):
             break
     return domain.axes, select(domain.guard, domain.terms[0], monoid.identity)
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from kraise_lab.raising.algebra.arithmetic import rebuild_op
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import quotient, weighted
-from kraise_lab.raising.algebra.logic import at_least_zero
+from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, negate
 from kraise_lab.raising.algebra.tensors import Tensor, read
 from kraise_lab.raising.algebra.terms import (
+    TRUE,
     Axis,
     Monoid,
     Op,
@@ -21,9 +22,12 @@ from kraise_lab.raising.algebra.terms import (
     Undefined,
     Wrap,
     intern,
+    is_op,
     serials,
     zero,
 )
+
+_MOST_CONTEXTS = 2000
 
 
 def reduction(monoid: Monoid, over: Sequence[Axis], body: Term) -> Term:
@@ -85,7 +89,8 @@ class Substitution:
     def __init__(self, mapping: Mapping[Axis, Term]) -> None:
         self._mapping = {axis: term for axis, term in mapping.items() if axis is not term}
         self._keys = frozenset(self._mapping)
-        self._done: dict[Term, Term] = {axis: term for axis, term in self._mapping.items()}
+        self._done: dict[Term, Term] = {}
+        self._done.update(self._mapping.items())
 
     def visit(self, term: Term) -> Term:
         if self._keys.isdisjoint(term.free):
@@ -115,11 +120,6 @@ def substitute_all(terms: Iterable[Term], mapping: Mapping[Axis, Term]) -> list[
     return [substitution.visit(term) for term in terms]
 
 
-def replace(term: Term, old: Term, new: Term) -> Term:
-    """``old`` may not depend on an axis that is bound inside ``term``."""
-    return Rewriter(lambda part: new if part is old else None, lambda part: part.free >= old.free).visit(term)
-
-
 def retarget(mapping: Mapping[Tensor, Tensor]) -> Rewriter:
     """Makes reads of some tensors read others."""
 
@@ -144,3 +144,24 @@ def map_tensors(
                 tensor.made_of(terms, [mapping.get(part, part) for part in tensor.tensors])
             )
     return [mapping.get(root, root) for root in roots]
+
+
+def in_context(known: Term, term: Term, enter: Callable[[Term], object]) -> Term:
+    """The term without the choices that the conditions around them decide."""
+    done: dict[tuple[Term, Term], Term] = {}
+
+    def visit(known: Term, part: Term) -> Term:
+        part = assuming(known, part) if enter(part) else part
+        if not enter(part) or len(done) > _MOST_CONTEXTS:
+            return part
+        if (known, part) not in done:
+            contexts = [known] * len(part.args)
+            if is_op(part, "select"):
+                contexts[1:] = both(known, part.args[0]), both(known, negate(part.args[0]))
+            elif isinstance(part, Reduce) and not known.free.isdisjoint(part.over):
+                contexts = [TRUE]
+            args = [visit(context, arg) for context, arg in zip(contexts, part.args, strict=True)]
+            done[known, part] = rebuild(part, args)
+        return done[known, part]
+
+    return visit(known, term)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kraise_lab.raising.algebra.arithmetic import combine
 from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
-from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, map_tensors
+from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, map_tensors, substitute
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, define, reachable
 from kraise_lab.raising.algebra.terms import (
     FALSE,
+    ONE,
     TRUE,
     ZERO,
     Axis,
@@ -23,7 +25,9 @@ from kraise_lab.raising.algebra.terms import (
     is_op,
     reads_in,
     size_of,
+    walk,
 )
+from kraise_lab.raising.passes.borders import absorb_borders
 from kraise_lab.raising.passes.scans import as_scan
 from kraise_lab.raising.passes.windows import name_windowed
 
@@ -51,7 +55,8 @@ def _lay_out(tensor: Tensor) -> Tensor:
         covered = size_of(box.axes) if isinstance(box, Update) else 0
         if base is not None:
             return box
-        if 2 * covered <= tensor.size and tensor.size > 1 and written.data:
+        interleaved = any(isinstance(part, Quotient) for part in walk([condition]))
+        if 2 * covered <= tensor.size and written.data and not interleaved:
             under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.line), like=tensor))
             return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
     return _regrouped(tensor, tensor.base, TRUE, tensor.value)
@@ -107,16 +112,25 @@ def _divides_evenly(term: Quotient) -> bool:
 
 def _reductions(term: Term, owner: Tensor) -> Term:
     counters = owner.free.union(owner.bound) if isinstance(owner, Loop) else owner.free
-    return Rewriter(lambda part: _reduction(part, counters), lambda part: part.height).visit(term)
+    return absorb_borders(
+        Rewriter(lambda part: _reduction(part, counters), lambda part: part.height).visit(term)
+    )
 
 
 def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
     if not isinstance(term, Reduce):
         return None
-    if scan := as_scan(term, counters):
-        return scan
     guard, value = guarded(term.monoid, term.body)
     domain = Domain(term.over, guard, [value])
     _straighten(domain)
     result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), term.line)
-    return name_windowed(result, counters, _lay_out) if isinstance(result, Reduce) else result
+    if not isinstance(result, Reduce):
+        return result
+    return as_scan(result, counters) or _unpaired(result) or name_windowed(result, counters, _lay_out)
+
+
+def _unpaired(term: Reduce) -> Term | None:
+    """Two neighbours that never joined a longer reduction are best left as they were written."""
+    if size_of(term.over) > 2 or is_op(term.body, "mul"):
+        return None
+    return combine(term.monoid, *[substitute(term.body, {term.over[0]: side}) for side in (ZERO, ONE)])

@@ -20,9 +20,21 @@ from kraise_lab.raising.algebra.patterns import (
     operands,
 )
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import inherit, rebuild, reduction
+from kraise_lab.raising.algebra.rewrite import inherit, rebuild, reduction, substitute
 from kraise_lab.raising.algebra.tensors import Update, read
-from kraise_lab.raising.algebra.terms import TRUE, Axis, Const, Monoid, Read, Term, Wrap, is_op
+from kraise_lab.raising.algebra.terms import (
+    ONE,
+    TRUE,
+    ZERO,
+    Axis,
+    Const,
+    Monoid,
+    Read,
+    Reduce,
+    Term,
+    Wrap,
+    is_op,
+)
 
 
 class Pairer:
@@ -54,7 +66,7 @@ class Pairer:
             return None
         condition, updated, own = term.args
         width = updated.width if isinstance(updated, Wrap) else None
-        found = as_update(updated, own, width)
+        found = as_update(updated, own, width) or _as_pair(updated.args[0] if width else updated, own)
         if found is None:
             return None
         monoid, other = found
@@ -75,6 +87,14 @@ class Pairer:
         if merged is None:
             return None
         return combine_all(monoid, [*[self.visit(part) for part in parts if part not in stored], merged])
+
+
+def _as_pair(term: Term, own: Term) -> tuple[Monoid, Term] | None:
+    """The monoid and the partner, if the term already pairs our own element with one."""
+    if isinstance(term, Reduce) and [axis.extent for axis in term.over] == [2]:
+        first, second = (substitute(term.body, {term.over[0]: side}) for side in (ZERO, ONE))
+        return (term.monoid, second) if first is own else None
+    return None
 
 
 def _progression(monoid: Monoid, parts: Sequence[Term]) -> Term | None:

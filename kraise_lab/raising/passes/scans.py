@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
+
 from kraise_lab.raising.algebra.linear import add, linear, scale, subtract
 from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, extreme, select
 from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import inherit, substitute
 from kraise_lab.raising.algebra.tensors import Running, read
 from kraise_lab.raising.algebra.terms import Axis, Reduce, Term, integer, is_op
 
 
 def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
-    if len(term.over) != 1:
-        return None
-    (axis,) = term.over
     guard, value = guarded(term.monoid, term.body)
-    for test in conjuncts(guard):
+    for test, axis in itertools.product(conjuncts(guard), term.over):
         weight = linear(test.args[0])[1].get(axis) if is_op(test, "ge0") else None
-        if weight not in (1, -1) or test.data:
+        others = [other for other in term.over if other is not axis]
+        if weight not in (1, -1) or test.data or not test.free.isdisjoint(others):
             continue
         # Count the axis from the end that the test keeps, so that the test reads `step <= last`.
         step = Axis(axis.extent, axis.name)
@@ -26,7 +27,7 @@ def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
         if step in last.free or not last.axes:
             continue
         rest = both(*[part for part in conjuncts(guard) if part is not test])
-        body = substitute(select(rest, value, term.monoid.identity), counted)
+        body = substitute(inherit(reduce_where(term.monoid, others, rest, value), term.line), counted)
         if not body.free.isdisjoint(last.axes) and last.bounds[1] < axis.extent:
             body = substitute(body, {step: subtract(last, step)})
         if body.free.isdisjoint(last.axes):

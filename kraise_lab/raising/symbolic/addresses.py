@@ -7,66 +7,75 @@ from collections.abc import Callable
 from kraise_lab.ir import Address, Type, Value, ops
 from kraise_lab.raising.algebra.arithmetic import compare
 from kraise_lab.raising.algebra.integers import multiply, wrap
-from kraise_lab.raising.algebra.linear import add, linear, quotient, scale, weighted
+from kraise_lab.raising.algebra.linear import add, linear, quotient, remainder, weighted
 from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, given, less, select
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Const, Term, Wrap, integer
 from kraise_lab.raising.symbolic.memory import Place
 from kraise_lab.raising.symbolic.storage import Storage
 
+_FAR = 1 << 56
+"""No array is this long, and differences of such indices still fit in 64 bits."""
+
 
 def places(
-    op: ops.Access,
-    storage: Storage,
-    numbers: dict[object, int],
-    term_of: Callable[[Value], Term],
-    guard: Term,
+    op: ops.Access, storage: Storage, term_of: Callable[[Value], Term], guard: Term
 ) -> list[tuple[Term, Place]]:
     """For each buffer that the access may touch: when it does, and where."""
-    offset, in_bounds = _byte_offset(op.address, term_of, guard)
     found = []
     buffers = storage.referents[op.address.ref]
     for buffer in buffers:
-        chosen = (
-            TRUE if len(buffers) == 1 else compare("eq", term_of(op.address.ref), integer(numbers[buffer]))
-        )
+        number = integer(storage.numbers[buffer])
+        chosen = TRUE if len(buffers) == 1 else compare("eq", term_of(op.address.ref), number)
         if chosen is not FALSE:
             plane = storage.plane(buffer, op.element)
+            is_short = plane.length * plane.type.size <= Type.I32.limits[1]
+            offset, in_bounds = _byte_offset(op.address, term_of, guard, is_short)
             start = storage.views[buffer].offset if buffer in storage.views else 0
             index = quotient(add(offset, start), plane.type.size)
+            if max(map(abs, index.bounds)) > _FAR:
+                index = _near(index, is_short, guard)
             found.append((chosen, Place(plane, index, both(guard, chosen, in_bounds))))
     return found
 
 
-def _byte_offset(address: Address, term_of: Callable[[Value], Term], guard: Term) -> tuple[Term, Term]:
-    parts, in_bounds = [(1, _unwrapped(term_of(address.offset)))], []
+def _near(index: Term, is_short: bool, guard: Term) -> Term:
+    """The same index wherever it is in bounds, in fewer bits."""
+    if is_short:
+        return wrap(index, Type.I32, guard)
+    return add(remainder(wrap(add(index, _FAR // 2), Type.I64), _FAR), -_FAR // 2)
+
+
+def _byte_offset(
+    address: Address, term_of: Callable[[Value], Term], guard: Term, is_short: bool
+) -> tuple[Term, Term]:
+    def number(value: Value) -> Term:
+        term = _unwrapped(term_of(value))
+        return _near(term, is_short, guard) if max(map(abs, term.bounds)) > _FAR else term
+
+    parts, in_bounds = [(1, number(address.offset))], []
     for subscript in address.subscripts:
-        index = _unwrapped(term_of(subscript.index))
+        index = number(subscript.index)
         if subscript.extent is not None:
-            extent = term_of(subscript.extent)
-            if index.data and extent.bounds[1] <= Type.I32.limits[1]:
-                index = wrap(index, Type.I32, guard)
+            extent = number(subscript.extent)
+            index = _near(index, is_short, guard) if index.data and is_short else index
             if bounds_given(guard, index)[0] < 0:
                 index = select(at_least_zero(index), index, add(index, extent))
             if isinstance(extent, Const):
                 in_bounds += [given(guard, at_least_zero(index)), given(guard, less(index, extent))]
-        parts.append((address.unit, multiply(index, term_of(subscript.stride))))
+        parts.append((address.unit, multiply(index, number(subscript.stride))))
     return weighted(parts), both(*in_bounds)
 
 
 def _unwrapped(index: Term) -> Term:
     """An index that overflowed a signed type of 32 bits or more is out of bounds, so assume that none did."""
     offset, atoms = linear(index)
-    parts = [
-        (weight, scale(atom.args[0], 1) if isinstance(atom, Wrap) and _is_ordinary(atom) else atom)
-        for atom, weight in atoms.items()
-    ]
-    return weighted(parts, offset)
+    return weighted([(n, atom.args[0] if _is_ordinary(atom) else atom) for atom, n in atoms.items()], offset)
 
 
-def _is_ordinary(wrapped: Wrap) -> bool:
+def _is_ordinary(atom: Term) -> bool:
     """A hash overflows on purpose, and may come back into range. Row and column arithmetic does not."""
-    inner = linear(wrapped.args[0])[1]
-    plain = all(
-        abs(weight) < 1 << 24 and max(map(abs, atom.bounds)) <= 1 << 31 for atom, weight in inner.items()
-    )
-    return wrapped.width.is_signed and wrapped.width.bits >= 32 and plain
+    if not isinstance(atom, Wrap) or not atom.width.is_signed or atom.width.bits < 32:
+        return False
+    offset, inner = linear(atom.args[0])
+    small = all(abs(n) < 1 << 24 and max(map(abs, part.bounds)) <= 1 << 31 for part, n in inner.items())
+    return small and abs(offset) < 1 << 30

@@ -18,9 +18,17 @@ from kraise_lab.raising.algebra.linear import add, form, linear
 from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less, select
 from kraise_lab.raising.algebra.patterns import as_update
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, reduction, substitute, substitute_all
+from kraise_lab.raising.algebra.rewrite import (
+    Rewriter,
+    in_context,
+    inherit,
+    reduction,
+    substitute,
+    substitute_all,
+)
 from kraise_lab.raising.algebra.tensors import State, Tensor, Update, define, read
 from kraise_lab.raising.algebra.terms import (
+    TRUE,
     Axis,
     Monoid,
     Read,
@@ -74,6 +82,7 @@ class Closer:
         for state, chain in self._chains.items():
             self._terms[state] = [term for store in chain or () for term in store.terms]
         self._forward()
+        self._drop_unreachable_reads(planes)
         for plane in planes:
             if plane.independent:
                 self._replace(plane.state, partial(read, plane.first))
@@ -88,6 +97,16 @@ class Closer:
             forward([term for terms in self._terms.values() for term in terms], [], self._floor)[0]
         )
         self._terms = {state: [next(settled) for _ in terms] for state, terms in self._terms.items()}
+
+    def _drop_unreachable_reads(self, planes: Sequence[Stores]) -> None:
+        """A guarded read of a tile that was written under a like guard never sees the last trip's tile."""
+        tiles = frozenset(plane.state for plane in planes)
+        widths = {plane.state: 2 + len(plane.first.shape) for plane in planes}
+        for state, terms in self._terms.items():
+            for place, term in enumerate(terms):
+                column = place % widths[state] if state in widths else 0
+                known = terms[place - column] if column else TRUE
+                terms[place] = in_context(known, term, lambda part: not tiles.isdisjoint(part.free))
 
     def _is_read(self, state: State) -> bool:
         return any(state in term.free for terms in self._terms.values() for term in terms)

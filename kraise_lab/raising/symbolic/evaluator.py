@@ -51,7 +51,6 @@ class Evaluator:
         """The threads that are here."""
         self.enclosing: list[tuple[Op, Term]] = []
         """The branches and loops around this point, each with the condition for entering it."""
-        self._numbers: dict[object, int] = {buffer: n for n, buffer in enumerate(self.program.buffers)}
         self._shadowed: list[tuple[Value, Term]] = []
         self.faults = self._possible_faults()
         self.failed = Plane(
@@ -144,7 +143,7 @@ class Evaluator:
             case ops.Coordinate():
                 return [self.threads.coordinate(op.kind, op.axis)]
             case ops.Reference():
-                return [integer(self._numbers.get(op.buffer, -1))]
+                return [integer(self.storage.numbers[op.buffer] if op.buffer else -1)]
             case ops.Extent():
                 view = self.storage.views.get(op.buffer)
                 return [integer(view.shape[op.axis] if view else self.problem.geometry.shared_bytes)]
@@ -184,7 +183,7 @@ class Evaluator:
 
     def _access(self, op: ops.Access) -> Sequence[Term]:
         results: list[Term] = [undefined(value.type) for value in op.results]
-        for chosen, place in addresses.places(op, self.storage, self._numbers, self.term, self.guard):
+        for chosen, place in addresses.places(op, self.storage, self.term, self.guard):
             found = self._access_at(op, place._replace(line=self.line(op.span)))
             results = [select(chosen, new, old) for new, old in zip(found, results, strict=True)]
         return results

@@ -167,11 +167,7 @@ def _merged(base: Tensor, run: Sequence[Update]) -> Update | None:
     distance = subtract(last.index[-1], first.index[-1])
     if not isinstance(distance, Const) or distance is ZERO or last.combine != first.combine:
         return None
-    if (
-        last.index[-1].data
-        or not any(store.value.data for store in run)
-        and len({store.value for store in run}) > 1
-    ):
+    if last.index[-1].data:
         return None
     step = Axis(len(run))
     parts = [generalise(column, step) for column in zip(*[store.terms for store in run], strict=True)]

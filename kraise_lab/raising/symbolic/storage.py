@@ -49,6 +49,8 @@ class Storage:
         self.views: dict[Buffer, View] = dict(
             zip([param.buffer for param in program.array_params], problem.layout.views, strict=True)
         )
+        self.numbers = {buffer: number for number, buffer in enumerate(program.buffers)}
+        """The value of a ref to each buffer."""
         self.arrays: dict[int, Plane] = {}
         self.carved: list[list[Plane]] = []
         self._planes: dict[tuple[Buffer, Type], Plane] = {}

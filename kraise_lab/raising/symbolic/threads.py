@@ -24,6 +24,8 @@ class Threads:
         width, height, _ = geometry.block
         self.rank = weighted(zip((1, width, width * height), self._thread, strict=True))
         """A thread's position in its block."""
+        self.warps = -(-geometry.threads_per_block // ops.WARP_SIZE)
+        self.warp = quotient(self.rank, ops.WARP_SIZE)
         self.lane = remainder(self.rank, ops.WARP_SIZE)
         places = zip(geometry.block, self._block, self._thread, geometry.range_dim, strict=True)
         self.exists = both(*[less(weighted([(n, b), (1, t)]), integer(limit)) for n, b, t, limit in places])

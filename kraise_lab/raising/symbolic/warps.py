@@ -49,17 +49,19 @@ class Warps:
         """For each mask that a vote made, the condition that its lanes meet."""
 
     def publish(self, value: Term, name: str, line: int | None) -> Tensor:
-        """Each thread's value, where the others of its block can read it."""
+        """Each thread's value, where the others of its warp can read it."""
         threads = self._threads
-        shape = [*(axis.extent for axis in threads.block_axes), threads.geometry.threads_per_block]
+        shape = [*(axis.extent for axis in threads.block_axes), threads.warps, ops.WARP_SIZE]
         blank = Blank(name or "lane", storage_type(value), shape, value.bounds)
-        return Update(blank, threads.axes, (*threads.block_axes, threads.rank), TRUE, value, line=line)
+        return Update(
+            blank, threads.axes, (*threads.block_axes, threads.warp, threads.lane), TRUE, value, line=line
+        )
 
     def own(self, published: Tensor) -> Term:
-        return self._at(published, self._threads.rank)
+        return self._at(published, self._threads.lane)
 
-    def _at(self, published: Tensor, rank: Term) -> Term:
-        return read(published, (*self._threads.block_axes, rank))
+    def _at(self, published: Tensor, lane: Term) -> Term:
+        return read(published, (*self._threads.block_axes, self._threads.warp, lane))
 
     def shuffle(self, kind: ops.ShuffleKind, published: Tensor, operand: Term, width: Term) -> Term:
         lane = self._threads.lane
@@ -75,13 +77,12 @@ class Warps:
             source = bitwise("xor", lane, operand)
             inside = isinstance(width, Const) and operand.bounds[1] < width.value
             valid = TRUE if inside else less(source, add(subtract(lane, place), width))
-        return select(valid, self._at(published, self._threads.in_warp(source)), self.own(published))
+        return select(valid, self._at(published, source), self.own(published))
 
     def _in_lane(self, term: Term, lane: Axis) -> Term:
-        rank = self._threads.in_warp(lane)
         if term.data and not term.free.isdisjoint(self._threads.thread_axes):
-            return self._at(self.publish(term, "", term.line), rank)
-        return self._threads.at_rank(term, rank)
+            return self._at(self.publish(term, "", term.line), lane)
+        return self._threads.at_rank(term, self._threads.in_warp(lane))
 
     def _present(self, mask: Term, lane: Axis) -> Term:
         """Whether the mask names a lane, and the block is large enough to have it."""
@@ -135,7 +136,7 @@ class Warps:
             return True
         if mask in self._ballots and implies(self._ballots[mask], path):
             return True
-        warp, lane = Axis(-(-self._threads.geometry.threads_per_block // ops.WARP_SIZE)), Axis(ops.WARP_SIZE)
+        warp, lane = Axis(self._threads.warps), Axis(ops.WARP_SIZE)
         by_lane = self._threads.at_rank(path, add(shift("shl", warp, integer(5)), lane))
         if lane not in by_lane.free:
             return True

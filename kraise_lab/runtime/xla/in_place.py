@@ -100,7 +100,8 @@ class _Executable:
             *specs_
         )
         stored.store(key, interface, exported)
-        return interface, exported.call, specs_
+        # JAX keeps each program that is called. The original would keep a megabyte of MLIR alive with it.
+        return interface, jax.export.deserialize(exported.serialize()).call, specs_
 
     def run(self, values: Sequence[Any]) -> None:
         given = [values[position] for position in self._positions]

@@ -1,0 +1,62 @@
+"""A special case that reads what the general case would is no special case.
+
+A halo cell and a value carried over from the last trip both leave ``x[0] if i == 0 else x[i]`` behind.
+"""
+
+from __future__ import annotations
+
+from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.linear import bounds_of, form, linear
+from kraise_lab.raising.algebra.logic import at_least_zero, negate, select
+from kraise_lab.raising.algebra.rewrite import Rewriter
+from kraise_lab.raising.algebra.terms import Read, Term, is_op, walk
+
+
+def absorb_borders(term: Term) -> Term:
+    return Rewriter(lambda part: _coarsened(part) or _absorbed(part), lambda part: part.args).visit(term)
+
+
+def _coarsened(term: Term) -> Term | None:
+    """``256*b + t >= 512`` is ``b >= 2``, if t < 256."""
+    offset, atoms = linear(term.args[0]) if is_op(term, "ge0") else (0, {})
+    for major in sorted({abs(weight) for weight in atoms.values()} - {1}, reverse=True):
+        low, high = bounds_of(offset, {atom: weight for atom, weight in atoms.items() if weight % major})
+        if low // major == high // major:
+            coarse = {atom: weight // major for atom, weight in atoms.items() if weight % major == 0}
+            return at_least_zero(form(low // major, coarse))
+    return None
+
+
+def _absorbed(term: Term) -> Term | None:
+    if not is_op(term, "select") or term.args[0].data:
+        return None
+    condition, a, b = term.args
+    for where, special, general in ((condition, a, b), (negate(condition), b, a)):
+        ours, theirs = _choices(special), _choices(general)
+        if not any(x is not y and x.tensor is y.tensor for x in ours for y in theirs):
+            continue
+        domain = Domain(where.axes, where, [*ours, *theirs])
+        for _ in range(MAX_CHANGES):
+            if not domain.narrow():
+                break
+        same = dict(zip(domain.terms[len(ours) :], theirs, strict=True))
+        mapping = {
+            own: same[there]
+            for own, there in zip(ours, domain.terms, strict=False)
+            if there in same and same[there] is not own
+        }
+        if mapping:
+            simpler = select(where, _with_choices(special, mapping), general)
+            return (len(_choices(simpler)) < len(_choices(term)) and _absorbed(simpler)) or simpler
+    return None
+
+
+def _choices(term: Term) -> list[Read]:
+    arms = [arm for part in walk([term], lambda part: is_op(part, "select")) for arm in part.args[1:]]
+    return [arm for arm in dict.fromkeys([term, *arms]) if isinstance(arm, Read)][:8]
+
+
+def _with_choices(term: Term, mapping: dict[Read, Read], depth: int = 4) -> Term:
+    if is_op(term, "select") and depth:
+        return select(term.args[0], *[_with_choices(arm, mapping, depth - 1) for arm in term.args[1:]])
+    return mapping.get(term, term) if isinstance(term, Read) else term
