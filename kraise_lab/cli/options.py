@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kraise_lab import __version__
@@ -14,6 +14,7 @@ example:
   kraise-lab {} sum.cu --launch 'sum<<<4, 32>>>(np.zeros(4, "f4"), np.ones(128, "f4"))'
 """
 _STATUS = "exit status: 0 with no errors, 1 with errors, 2 if it could not check, or checked only in part"
+_NO_SANDBOX = "This is no sandbox: a Python answer runs with your permissions."
 _STAGES = ("ir", "tensor", "stablehlo", "cuda", "llvm", "ptx", "gcn")
 
 
@@ -67,6 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     emit.add_argument("--stage", choices=_STAGES, default="tensor", help="default: %(default)s")
     emit.add_argument("--arch", help="a GPU or an architecture, such as T4, sm_90 or gfx942")
 
+    _add_grading(command("grade", "grade the exercises in a folder of notebooks", _NO_SANDBOX))
     command("doctor", "show the back ends, their versions and what to install")
     command("demo", "find a race, repair it and run the kernel, in the terminal")
     cache = command("cache", "show the cache of compiled code")
@@ -96,6 +98,41 @@ def _add_source(parser: argparse.ArgumentParser, *, needs_launch: bool) -> None:
         metavar="FOLDER",
         help="where else to find includes",
     )
+
+
+def _add_grading(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", type=Path, metavar="FOLDER", help="with a notebook, or a folder of them, for each student"
+    )
+    parser.add_argument(
+        "--exercises",
+        nargs="+",
+        action="extend",
+        metavar="WHICH",
+        help="lesson numbers, names, or Python files of exercises (default: the course's that were handed in)",
+    )
+    parser.add_argument(
+        "--output", type=Path, default=Path("grades"), metavar="NAME", help="for NAME.csv and NAME.json"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace tables that are there")
+    for flag, kind, default, unit, meaning in (
+        ("--time-limit", _seconds, 60, "SECONDS", "for each answer"),
+        ("--memory-limit", _at_least(1), 2048, "MB", "for each submission"),
+        ("--jobs", _at_least(1), 1, "N", "submissions to grade at once"),
+        ("--seed", _at_least(0), 0, "N", "of the random inputs; a notebook uses 0"),
+    ):
+        parser.add_argument(
+            flag, type=kind, default=default, metavar=unit, help=f"{meaning} (default: {default})"
+        )
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if text.isdecimal() and int(text) >= least:
+            return int(text)
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+
+    return whole_number
 
 
 def _seconds(text: str) -> float:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from jax.extend.mlir import ir as mlir
 
 import kraise_lab as kl
 from kraise_lab import cuda
@@ -90,3 +91,15 @@ def test_an_interrupted_launch_leaves_the_arguments_and_the_kernel(monkeypatch):
             launch(y, y)
     launch(y, y)
     assert y.tolist() == [2] * 4
+
+
+def test_jax_keeps_no_compiler_state_for_old_edits():
+    def live_modules():
+        gc.collect()
+        return sum(isinstance(found, mlir.Module) for found in gc.get_objects())
+
+    counts = []
+    for edit in range(6):
+        assert result(kl.compile(f"def k(y):\n    y[0] = {edit}.25\n")[1, 1]) == edit + 0.25
+        counts.append(live_modules())
+    assert counts[-1] <= counts[1]
