@@ -15,6 +15,7 @@ from kraise_lab.frontend.cpp.tree import Position
 _INCLUDE = re.compile(rb"\s*#\s*(?:include\b\s*(?:[<\"]([^>\"]*))?|pragma\s+once)")
 _ODD_SPACES = re.compile("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff]")
 _INSTANTIATION = rb"(?:extern\s+)?(?<![.>:] )\btemplate\s+\w[^;{}]*"
+_ALIAS = re.compile(rb"(?:template\s*<[^;{}]*>\s*)?\busing\s+(\w+)\s*=[^;{}]*;|\btypedef\b[^;{}]*\b(\w+)\s*;")
 _VISIBLE = re.compile(rb"[^\r\n]")
 
 
@@ -44,7 +45,10 @@ def _unwanted(parsed: Parsed, address: str) -> list[Position]:
         method.at for method in methods if not any(method.at.start == outer.at.start for outer in kept)
     ]
     dropped += list(_emptied_linkages(parsed, dropped))
-    return [*dropped, *_unparsed(parsed, parsed.declarations, None), *_instantiations(parsed, macros)]
+    dropped += [*_unparsed(parsed, parsed.declarations, None), *_instantiations(parsed, macros)]
+    for alias in _aliases(parsed, names):
+        dropped = [part for place in dropped for part in place.without(alias)]
+    return dropped
 
 
 def _outermost(declarations: Sequence[Declaration]) -> Iterator[Declaration]:
@@ -109,6 +113,19 @@ def _unparsed(
     for declaration in declarations:
         if declaration.kind == "scope":
             yield from _unparsed(parsed, declaration.members, declaration.at)
+
+
+def _aliases(parsed: Parsed, names: set[str]) -> Iterator[Position]:
+    """Clang loses an alias of a type that only NVRTC knows, such as one of CUB's."""
+    bodies = [
+        declaration.at for declaration in _outermost(parsed.declarations) if declaration.kind != "alias"
+    ]
+    for number in parsed.files.users:
+        for alias in _ALIAS.finditer(parsed.files[number].data):
+            place = Position(number, *alias.span())
+            is_local = any(body.contains(place) and body.end > place.end for body in bodies)
+            if decode(alias[1] or alias[2]) in names and not is_local:
+                yield place
 
 
 def _instantiations(parsed: Parsed, macros: dict[str, list[bytes]]) -> Iterator[Position]:

@@ -19,23 +19,18 @@ from kraise_lab.frontend.cpp.tree import Position
 _ALWAYS_FATAL = re.compile(
     r"unterminated|#include nested too deeply|#e\w+ (without|after) #|invalid preprocessing"
 )
+_METHOD_HEADING = re.compile(rb"[\w:]+(<[^();]*>)?[\s&*]+\w+\s*\(")
 _DIRECTIVE = re.compile(r"\s*#\s*(error|if|elif|define)\b")
 
 
 def first_problem(parsed: Parsed) -> CompileError | None:
     """A refusal if there is one, since the other errors may follow from it."""
     reached = [place for place in parsed.tree.reached if not parsed.files.is_appended(place)]
-    # A class is reached as a whole, but its methods one by one.
-    unused = [
-        declaration.at
-        for declaration in parsed.every_declaration()
-        if declaration.kind == "function" and not any(map(declaration.at.contains, reached))
-    ]
     errors = [
         error
         for error in parsed.errors
         if _is_fatal(parsed.files, error)
-        or (_lies_in(error, reached) and not any(place.contains(error.at) for place in unused))
+        or (_lies_in(error, reached) and not _is_in_unused_function(parsed, error, reached))
     ]
     errors = _errors_of_lost_declarations(parsed, reached, bool(errors) or parsed.tree.is_incomplete) + errors
     refusals = (as_refusal(parsed.files, error) for error in errors)
@@ -50,6 +45,17 @@ def _is_fatal(files: Files, error: Diagnostic) -> bool:
     return bool(
         _ALWAYS_FATAL.match(error.message) or (span and _DIRECTIVE.match(span.source.line(span.line)))
     )
+
+
+def _is_in_unused_function(parsed: Parsed, error: Diagnostic, reached: list[Position]) -> bool:
+    """A class is reached as a whole, but its methods one by one."""
+    around = [declaration for declaration in parsed.every_declaration() if declaration.at.contains(error.at)]
+    if around and around[-1].kind == "record":
+        # Clang keeps no trace of a method whose return type it does not know.
+        before, after = (around[-1].at._replace(**{end: error.at.start}) for end in ("end", "start"))
+        specifiers = re.split(rb"[;{}]", parsed.files.bytes_at(before))[-1]
+        return b"__device__" not in specifiers and bool(_METHOD_HEADING.match(parsed.files.bytes_at(after)))
+    return bool(around) and around[-1].kind == "function" and not any(map(around[-1].at.contains, reached))
 
 
 def _lies_in(error: Diagnostic, places: list[Position]) -> bool:
@@ -69,7 +75,11 @@ def _errors_of_lost_declarations(parsed: Parsed, reached: list[Position], spoile
         return []
     files = parsed.files
     macros = macros_in(files[number].data for number in files.users)
-    used = names_in((files.bytes_at(place) for place in reached if not files.is_builtin(place)), macros)
+    # A class's text also names the methods that nothing calls, so only its fields are read.
+    records = {record.at: record.members for record in parsed.every_declaration() if record.kind == "record"}
+    places = [place for place in reached if place not in records and not files.is_builtin(place)]
+    places += [field.at for place in reached for field in records.get(place, ()) if field.kind != "function"]
+    used = names_in(map(files.bytes_at, places), macros)
     suspects = []
     for declaration in parsed.every_declaration():
         if declaration.name not in used:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,9 @@ class File:
 
 
 def decode(data: bytes) -> str:
+    """Clang itself reads no UTF-16, which some Windows editors save."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16", errors="replace")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:

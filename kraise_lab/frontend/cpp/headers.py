@@ -28,8 +28,8 @@ STAND_INS = {
 """Headers with no file of their own, because the prelude or another header has all that we know of them."""
 
 ON_DEMAND = {
-    "cuda_fp16.h": re.compile(r"(__|nv_)?half2?|__\w*half\w*|__h[a-z]+2?(_[a-z]+)?"),
-    "cuda_bf16.h": re.compile(r"\w*bfloat16\w*"),
+    "cuda_fp16.h": re.compile(r"(__|nv_)?half2?|__\w*half\w*|__h[a-z]+2?(_[a-z]+)?|CUDART_\w+_FP16"),
+    "cuda_bf16.h": re.compile(r"\w*bfloat16\w*|CUDART_\w+_BF16"),
     "cooperative_groups.h": re.compile(r"cooperative_groups|cg"),
     "math_constants.h": re.compile(r"CUDART_\w+"),
     "cuComplex.h": re.compile(r"(make_)?cu(Float|Double)?Complex"),

@@ -16,6 +16,13 @@ from kraise_lab.frontend.cpp.parsing import Parsed, Parser
 from kraise_lab.frontend.cpp.symbols import Symbol
 from kraise_lab.frontend.cpp.types import PointerType
 
+_STAND_INS = {
+    "nvrtc.h": "",
+    "c_library.h": "",
+    "legacy.h": r"\b__(shfl(_up|_down|_xor)?|all|any|ballot)\s*\(",
+    "type_traits.h": r"\bstd\b",
+    "std_library.h": r"\bstd\b",
+}
 _LIBCUDACXX = re.compile(r"#\s*include\s*[<\"](?!cuda_(fp|bf)16|math_constants|cuComplex)")
 _GROUP_ALGORITHMS = {
     "reduce": r"\breduce\s*\(",
@@ -96,12 +103,7 @@ def _preamble(parser: Parser, code: str) -> str:
         ]
     includes = "".join(f"#include <{name}>\n" for name in toolkit)
     uses_libcudacxx = bool(_LIBCUDACXX.search(includes + code))
-    ours = [
-        "nvrtc.h",
-        "c_library.h",
-        "legacy.h",
-        *["type_traits.h", "std_library.h"] * bool(re.search(r"\bstd\b", code)),
-    ]
+    ours = [name for name, use in _STAND_INS.items() if re.search(use, code + parser.definitions)]
     return "".join(
         [
             line_mark(1, "kraise_lab"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import numbers
 import os
 import re
@@ -16,7 +15,7 @@ import numpy as np
 
 from kraise_lab.errors import CompileError, Source
 from kraise_lab.frontend.cpp import headers
-from kraise_lab.frontend.cpp.files import Files
+from kraise_lab.frontend.cpp.files import Files, decode
 from kraise_lab.frontend.cpp.process import WORKER
 from kraise_lab.frontend.cpp.tree import Position, Tree
 
@@ -109,7 +108,7 @@ class Parser:
         for _ in range(_MAX_ROUNDS):
             self._token = uuid.uuid4().hex
             parsed = self.export(None)
-            if not (self._add_forgotten_headers(parsed) | self._decode_wide_headers(parsed)):
+            if not (self._add_forgotten_headers(parsed) | self._keep_headers(parsed)):
                 break
         return parsed
 
@@ -167,14 +166,16 @@ class Parser:
         changed, self.forced = bool(parsed.errors) and wanted != self.forced, wanted
         return changed
 
-    def _decode_wide_headers(self, parsed: Parsed) -> bool:
-        """Clang reads no UTF-16, which some Windows editors save."""
-        paths = [path for error in parsed.errors for path in _UNREADABLE.findall(error.message)]
-        for path in paths:
-            data = Path(path).read_bytes()
-            wide = data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE))
-            self._texts[path] = data.decode("utf-32" if wide else "utf-16", errors="replace")
-        return bool(paths)
+    def _keep_headers(self, parsed: Parsed) -> bool:
+        """A template is instantiated later, perhaps after an edit. Says whether any had to be recoded."""
+        files, recoded = parsed.files, False
+        read = {files.paths[n]: files[n].data for n in files.users if files.paths[n] != self._before}
+        for path in (path for error in parsed.errors for path in _UNREADABLE.findall(error.message)):
+            read[path] = Path(path).read_bytes()
+        for path, data in read.items():
+            self._texts[path] = decode(data)
+            recoded |= self._texts[path].encode() != data
+        return recoded
 
 
 def _definition(name: str, value: object) -> str:

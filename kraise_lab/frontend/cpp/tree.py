@@ -30,6 +30,12 @@ class Position(NamedTuple):
     def contains(self, other: Position) -> bool:
         return self.file == other.file and self.start <= other.start < max(self.end, self.start + 1)
 
+    def without(self, other: Position) -> list[Position]:
+        if not self.overlaps(other):
+            return [self]
+        parts = self._replace(end=other.start), self._replace(start=other.end)
+        return [part for part in parts if part.start < part.end]
+
     def overlaps(self, other: Position) -> bool:
         return self.contains(other) or other.contains(self)
 

@@ -73,7 +73,7 @@ def test_scalars_by_value():
 
 def test_a_struct_with_pointers_needs_each_member():
     source = kernel("v.data[v.at] = 1;", "struct View { int at; float* data; };\n", "View v")
-    assert "(at, data)" in refusal(source, floats())
+    assert "(at, data)" in refusal(source, (floats(),))
     assert "`v.data`" in refusal(source, (1, np.zeros(4)))
 
 

@@ -104,10 +104,10 @@ def mutants(seed, count):
 
 
 def lower_every_kernel(source):
-    """Whether any compiled. It raises nothing but our own errors."""
+    """Whether all compiled. It raises nothing but our own errors."""
     with contextlib.suppress(kl.KraiseError):
         unit = cpp.parse(Source("<mutant>", source, "cuda"))
-        return any([unit.kernel(name).lower_without_arguments() for name in unit.names])
+        return all(unit.kernel(name).lower_without_arguments() for name in unit.names)
     return False
 
 

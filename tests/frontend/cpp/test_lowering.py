@@ -48,7 +48,7 @@ def test_a_vector_that_only_carries_floats_is_moved_as_floats():
     problem = LAUNCHES["packed_gelu_in_float32"]()
     lowered = problem.configured().bind(*problem.args).program
     assert {op.element for op in operations(lowered, ops.Access)} == {Type.F32}
-    assert [op.count for op in operations(lowered, ops.Load)][0] == 4
+    assert operations(lowered, ops.Load)[0].count == 4
     assert "bitcast" not in {op.intrinsic for op in operations(lowered, ops.Apply)}
 
 

@@ -56,7 +56,7 @@ REFUSED = {
     "`case` inside": kernel(
         "switch (int(x[0])) { case 0: do {\ncase 1: x[1]++; // here\n} while (x[1] < 2); }"
     ),
-    "a thread block cluster": "__global__ void __cluster_dims__(2) k(float* x) {} // here",
+    "a thread block cluster": kernel("cg::this_cluster().sync(); // here"),
 }
 
 

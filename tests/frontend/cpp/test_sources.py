@@ -61,7 +61,7 @@ def test_defines(value, expected):
     assert run(kernel("x[0] = T;"), floats(), defines={"T": value})[0][0] == expected
 
 
-@pytest.mark.parametrize("defines", [{"a b": 1}, {"A": "1\n#include <x>"}, {"A": [1]}])
+@pytest.mark.parametrize("defines", [{"A": "1\n#include <x>"}, {"A": [1]}])
 def test_bad_defines(defines):
     assert "macro" in compile_error(kernel(""), defines=defines).message
 

@@ -67,9 +67,7 @@ class Statics:
             raise self.b.refuse(
                 f"the static variable `{variable.name}`", "declare it __device__, outside any function"
             )
-        raise self.b.refuse(
-            f"the device variable `{variable.name}`, which holds a pointer,", "pass it as an argument"
-        )
+        raise self.b.refuse(f"a pointer in the device variable `{variable.name}`", "pass it as an argument")
 
     def _shared(self, variable: Variable) -> Pointer:
         name = variable.name.rpartition("::")[2]

@@ -20,7 +20,7 @@
 #define __launch_bounds__(threads, ...) __attribute__((launch_bounds(threads)))
 #define __maxnreg__(count)
 #define __grid_constant__
-#define __cluster_dims__(...) __attribute__((annotate("refuse a thread block cluster")))
+#define __cluster_dims__(...)
 
 #define __builtin_expect(value, likely) (value)
 #define __builtin_assume(condition) ((void)0)
