@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -127,13 +128,17 @@ class _Bench:
                 self._values[position] = twin
             self._twins.append((twins, [index for index, n in enumerate(group) if n in self._written]))
 
+    @cached_property
+    def _on_host(self) -> list[Any]:
+        return gpu.mirror(self._originals)
+
     def objection(self, geometry: Geometry) -> str:
         """A block that the kernel was not written for could fault or hang the GPU, so it is checked first."""
         from kraise_lab.check import check_launch
 
         try:
             gpus.check_launch(self._program, geometry)
-            errors = check_launch(self._program, geometry, gpu.mirror(self._originals), sample=True).errors
+            errors = check_launch(self._program, geometry, self._on_host, sample=True).errors
         except KraiseError as error:
             return _first_line(error)
         return f"the checker found an error: {errors[0].kind}" if errors else ""

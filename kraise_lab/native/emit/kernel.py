@@ -40,7 +40,19 @@ def emit(
     bound_block: bool = True,
 ) -> Emitted:
     """With ``bound_block``, a block of known size is declared as the launch bounds."""
-    facts = facts or Facts()
+    try:
+        return _emit(program, facts or Facts(), launch_bounds, bound_block)
+    except RecursionError:
+        # Each early return nests the rest of a kernel. Few go so deep, and the raiser is slow to import.
+        from kraise_lab.raising.recursion import deep_recursion
+
+        with deep_recursion():
+            return _emit(program, facts or Facts(), launch_bounds, bound_block)
+
+
+def _emit(
+    program: Program, facts: Facts, launch_bounds: tuple[int, ...] | None, bound_block: bool
+) -> Emitted:
     ranges = Ranges(program, facts.bounds(program))
     if (longer := with_short_loops(program, ranges)) is not program:
         program, ranges = longer, Ranges(longer, facts.bounds(longer))

@@ -99,10 +99,21 @@ class Text:
             condition, then, otherwise = negation(condition), otherwise, then
         self.line(depth, f"if ({self.spell(condition.parts)}) {{", branch.span)
         self.block(then, depth + 1)
+        while (inner := self._only_branch(otherwise)) is not None:
+            self.line(depth, f"}} else if ({self.spell(inner.expr.parts)}) {{", inner.span)
+            self.block(inner.then, depth + 1)
+            otherwise = inner.otherwise
         if otherwise:
             self.line(depth, "} else {")
             self.block(otherwise, depth + 1)
         self.line(depth, "}")
+
+    def _only_branch(self, block: list[Statement]) -> Branch | None:
+        """The branch that is the whole of a block, if it needs no declarations before it."""
+        if len(block) == 1 and isinstance(branch := block[0], Branch) and branch.then:
+            shared = self._shared(list(_mentions(block)), branch)
+            return branch if all(variable in self._names for variable in shared) else None
+        return None
 
     def _loop(self, start: Statement | None, loop: Repeat, depth: int) -> None:
         visible, body = set(self._visible), loop.body

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
 
 _POINTER = np.dtype(np.uint64)
+_LINE_MARK = re.compile(r'#line (\d+) "(.*)"')
 _LOCATION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)")
 
 
@@ -130,8 +131,20 @@ def _plan_as_written(native: NativeSource, job: Job, values: Sequence[Any]) -> P
     symbols = tuple(symbol.name for symbol in native.symbols)
     flags = (*native.options, *job.options.flags)
     request = nvrtc.Request(native.text, native.expression, symbols, flags, native.source)
-    lines = tuple((text, number) for number, text in enumerate(native.text.rstrip().split("\n"), 1))
-    return Plan(request, Listing(lines), slots, tuple(range(len(slots), len(slots) + len(symbols))))
+    positions = tuple(range(len(slots), len(slots) + len(symbols)))
+    return Plan(request, Listing(tuple(_own_lines(native))), slots, positions)
+
+
+def _own_lines(native: NativeSource) -> Iterator[tuple[str, int | None]]:
+    """The user's device code and local headers, without our stand-ins for the standard library."""
+    begun, file, number = False, "", 0
+    for text in native.text.rstrip().split("\n"):
+        if mark := _LINE_MARK.fullmatch(text):
+            number, file = int(mark[1]), re.sub(r"\\(.)", r"\1", mark[2])
+            begun |= file == native.filename
+        elif begun:
+            yield text, number if file == native.filename else None
+            number += 1
 
 
 def overlapping(values: Sequence[Any], written: Sequence[int]) -> frozenset[int]:

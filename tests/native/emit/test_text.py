@@ -83,3 +83,29 @@ def test_an_input_is_restricted_only_if_no_output_overlaps_it():
     source = "def k(y, x):\n    y[0] = x[0]\n"
     assert "__restrict__" in text_of(source, FLOATS[:32], FLOATS[32:])
     assert "__restrict__" not in text_of(source, FLOATS[:32], FLOATS[31:])
+
+
+def test_elif_is_else_if():
+    source = """
+        def k(y):
+            if y[0] > 1:
+                y[1] = 1
+            elif y[0] > 0:
+                y[2] = 2
+            else:
+                y[3] = 3
+    """
+    assert "    } else if (y[0] > 0.0f) {\n        y[2] = 2.0f;\n    } else {" in text_of(source, FLOATS)
+
+
+def test_two_hundred_early_returns():
+    source = "def k(y):\n" + "".join(
+        f"    if y[0] == {n}:\n        return\n    y[1] += 1\n" for n in range(200)
+    )
+    assert text_of(source, FLOATS).count("return;") == 200
+
+
+def test_cpp_is_listed_as_written_without_its_host_code():
+    source = "#include <stdio.h>\n\n__global__ void k(float* y) {\n    *y = FLT_MAX;\n}\nint main() {}\n"
+    lines = kl.compile(source)[1, 1].listing("cuda", FLOATS).lines
+    assert [line for line in lines if line[0].strip()] == [(source.split("\n")[n - 1], n) for n in (3, 4, 5)]
