@@ -19,6 +19,7 @@ from kraise_lab.view.names import MORE_STEPS, PARTS
 from kraise_lab.view.run import Run
 
 _NOTHING = "…"
+_NO_SCHEDULE = "none"
 _REQUESTS = {part.label: name for name, part in PARTS.items()}
 
 
@@ -32,16 +33,16 @@ class Controls:
         study, geometry = view.study, view.study.run.geometry
         blocks = [(words.extents(block), block) for block in block_choices(geometry)]
         gpu = study.parts["launch"].gpu.name if "launch" in study.parts else study.gpu or "H100"
-        schedules = [("none", None), *((str(seed), seed) for seed in range(SCHEDULES))]
+        schedules = [_NO_SCHEDULE, *range(SCHEDULES)]
         self.block_size = _menu("Block size", blocks, geometry.block)
         self.backend = _menu("Back end", BACKENDS, study.run.launch.backend)
         self.gpu = _menu("GPU", list(dict.fromkeys([*GPUS, gpu])), gpu)
-        self.schedule = _menu("Schedule", schedules, None)
+        self.schedule = _menu("Schedule", schedules, _NO_SCHEDULE)
         self.block = ipywidgets.BoundedIntText(
             study.chosen_block, max=geometry.blocks - 1, description="Trace block", **_appearance("140px")
         )
         self.request = _menu("Compute", [_NOTHING, *_REQUESTS, MORE_STEPS], _NOTHING, "124px")
-        self.request.add_class(f"kl-menu-{view.key}")
+        self.request.add_class("kl-menu").add_class(f"kl-menu-{view.key}")
         for widget in (self.block_size, self.backend, self.schedule):
             widget.observe(self._vary, "value")
         self.gpu.observe(self._choose_gpu, "value")
@@ -66,7 +67,8 @@ class Controls:
 
     def _vary(self, change: Any) -> None:
         original, current = self.original, self.view.study
-        variant = Variant(self.block_size.value, self.backend.value, self.schedule.value)
+        schedule = None if self.schedule.value == _NO_SCHEDULE else self.schedule.value
+        variant = Variant(self.block_size.value, self.backend.value, schedule)
         if variant == Variant.of(original.run):
             study = original.restarted(original.run)
         else:

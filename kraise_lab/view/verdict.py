@@ -45,7 +45,7 @@ def _headline(study: Study) -> tuple[Tone, str]:
         return "error", found
     if wrong := [words.clip(comparison.name, 40) for comparison in comparisons if not comparison.ok]:
         return "error", f"a wrong result in {words.listed(wrong[:4])}" + f", and {found}" * bool(found)
-    expected = ", and the result is as expected" * bool(comparisons)
+    expected = ", result as expected" * bool(comparisons)
     if report is None:
         return "muted", f"not checked{expected}"
     if report.scope == "partial":

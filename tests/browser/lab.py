@@ -15,7 +15,7 @@ import nbformat
 from playwright.sync_api import sync_playwright
 
 BUNDLE = Path(__file__).parents[2] / "extension" / "bundle"
-PATIENCE_MS = 120_000
+PATIENCE_MS = 90_000
 
 _OFFLINE = [
     "--disable-gpu",
@@ -101,10 +101,15 @@ class Lab:
         self.page = browser.new_page(viewport={"width": width, "height": height}, device_scale_factor=scale)
         self.page.set_default_timeout(PATIENCE_MS)
         self.script_errors = []
-        self.page.on("pageerror", lambda error: self.script_errors.append(str(error)))
+        self.page.on("pageerror", self._note_error)
         self.page.goto(f"{server.url}lab?token={server.token}&reset")
         self.page.wait_for_function("window.jupyterapp")
         self.page.evaluate("async () => { await jupyterapp.restored; jupyterapp.shell.collapseLeft(); }")
+
+    def _note_error(self, error):
+        # ipywidgets itself throws when a notebook is opened with no kernel.
+        if "@jupyter-widgets" not in (error.stack or ""):
+            self.script_errors.append(str(error))
 
     def command(self, name, **args):
         self.page.evaluate(

@@ -41,8 +41,12 @@ def scenes(lab):
     repaired.get_by_role("slider").fill("5")
     yield "timeline", repaired
     open_tab(repaired, "IR")
+    open_tab(repaired, "Tensor IR")
     repaired.locator(".kl-beside > .kl-pane [data-line]", has_text="atomic").hover()
     yield "ir", repaired
+    open_tab(repaired, "Graph")
+    repaired.locator('[data-tab="graph"] svg').wait_for()
+    yield "graph", repaired
     for name in ("Launch", "Timeline", "Result"):
         open_tab(transpose, name)
         yield name.lower().replace("timeline", "tiles"), transpose
@@ -50,17 +54,18 @@ def scenes(lab):
 
 def save(element, path):
     image = Image.open(io.BytesIO(element.screenshot())).convert("RGB")
-    image.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(path, optimize=True)
+    image.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
 def main(folder):
     with tempfile.TemporaryDirectory() as home, jupyterlab(Path(home)) as server, chromium() as browser:
-        lab = Lab(browser, server, width=1000, height=1500, scale=1.5)
+        lab = Lab(browser, server, width=940, height=1500, scale=1.5)
         lab.page.add_style_tag(content=STYLE)
         lab.create("screenshots.ipynb", [cell.rstrip() for cell in CELLS])
         for index in range(len(CELLS)):
             lab.run(index)
         lab.notebook("panel.content.activeCellIndex = 0;")
+        lab.page.add_style_tag(content=".jp-InputPrompt, .jp-OutputPrompt, .jp-Collapser { display: none; }")
         for theme, suffix in (("Light", ""), ("Dark", "-dark")):
             lab.theme(theme)
             for name, element in scenes(lab):

@@ -55,7 +55,7 @@ def test_a_python_race_is_shown_underlined_and_repaired(lab):
     expect(cell.locator(UNDERLINE)).to_have_count(0)
 
     view.get_by_role("button", name="Find a repair").click()
-    expect(view.locator(".kl-card.kl-is-ok")).to_contain_text("cuda.sync")
+    expect(view.locator(".kl-card.kl-is-ok").first).to_contain_text("cuda.sync")
     expect(cell.locator(UNDERLINE)).to_have_count(0)
 
     view = lab.run(1, REPAIRED)
@@ -114,14 +114,14 @@ def test_hovering_the_ir_lights_its_counterparts_and_other_stages_come_on_reques
 
 def test_a_control_redraws_the_view_and_leaves_the_notebooks_arrays(lab):
     view = lab.run(1, REPAIRED)
-    lab.cell(1).get_by_label("Block size").select_option("16")
+    lab.cell(1).get_by_label("Block size", exact=True).select_option("16")
     expect(view.locator(".kl-verdict")).to_contain_text(
         re.compile("uninitialized-read.*on copies", re.DOTALL)
     )
     expect(view).to_have_count(1)
     lab.run(2, "out = np.zeros(1, 'f4')")
     view = lab.run(1, f"%%gpukernel self_dot[2, 32](out, x)\n{TREE_SUM}")
-    lab.cell(1).get_by_label("Schedule").select_option("2")
+    lab.cell(1).get_by_label("Schedule", exact=True).select_option("2")
     expect(view.locator(".kl-verdict")).to_contain_text("schedule 2")
     lab.run(2, "print('out is', out[0])")
     expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text("out is 374.0")
@@ -150,7 +150,7 @@ def test_it_follows_the_theme_and_fits_800_pixels(lab):
 
 def test_a_saved_notebook_reopens_with_no_kernel_trusted_or_not(lab):
     lab.run(1, RACY)
-    lab.run(2, "")
+    lab.run(2, "pass")
     lab.notebook("await panel.context.save();")
     saved = nbformat.read(lab.server.root / "sitting.ipynb", 4)
     saved.cells.append(nbformat.v4.new_markdown_cell("Edited elsewhere, so its signature no longer holds."))

@@ -1,4 +1,4 @@
-/** Reading a `%%gpukernel` cell. */
+/** Reading a `%%gpukernel` or `%%exercise` cell. */
 import type { Line, Text } from "@codemirror/state";
 
 /** The magic's line, if the cell has one. IPython allows blank lines above it. */
@@ -6,7 +6,7 @@ export function magicLine(doc: Text): Line | null {
   for (let number = 1; number <= doc.lines; number++) {
     const line = doc.line(number);
     if (line.text.trim()) {
-      return /^\s*%%gpukernel(\s|$)/.test(line.text) ? line : null;
+      return /^\s*%%(gpukernel|exercise)(\s|$)/.test(line.text) ? line : null;
     }
   }
   return null;

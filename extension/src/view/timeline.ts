@@ -1,5 +1,5 @@
 /** Stepping and playing through a block. Python has drawn every step; this only chooses what is shown. */
-import { all, button, make, reveal } from "./dom";
+import { all, button, make, moved, reveal } from "./dom";
 import { type Details, type Followed, type Layout, followPoint, followThread } from "./follow";
 import type { Memory } from "./memory";
 
@@ -77,6 +77,13 @@ export function wireTimeline(timeline: HTMLElement, memory: Memory): void {
     "input",
     goTo(() => slider.valueAsNumber),
   );
+  // JupyterLab cancels what an arrow key would do by itself.
+  slider.addEventListener("keydown", (event) => {
+    const step = moved(event, memory.step, frames.length, ["ArrowLeft", "ArrowRight"]);
+    if (step !== null) {
+      goTo(() => step)();
+    }
+  });
   thread.addEventListener("input", () => {
     describe();
   });

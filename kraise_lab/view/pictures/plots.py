@@ -100,7 +100,7 @@ def heat_picture(name: str, array: Array, error: Array | None = None) -> Picture
         else:
             plane = words.as_floats(plane[::down, ::across])
             picture.caption += f" One element in {down * across:,} is drawn." * (down * across > 1)
-        cell = min(230 / columns, 200 / rows)
+        cell = min((560 if error is None else 230) / columns, 230 / rows)
         left, width, height = 34 + position * WIDTH / 2, max(60, cell * columns), max(60, cell * rows)
         low, high = _limits(plane)
         with np.errstate(all="ignore"):
