@@ -14,6 +14,7 @@ import numpy as np
 from kraise_lab.errors import CompileError
 from kraise_lab.ir import Array, Geometry
 from kraise_lab.ir.flow import written_params
+from kraise_lab.runtime import gpu
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.arrays import Allocation, DeviceArray
 from kraise_lab.runtime.checking import fresh_positions
@@ -42,6 +43,7 @@ class Inputs:
 
     def __init__(self, launch: Launch, args: Sequence[Any]) -> None:
         launch.geometry(*args)  # Refuses a wrong argument by its name, which copying could not.
+        _wait_for(launch)
         self.values = copies(args)
         self._fresh = fresh_positions(args)
         self._symbols = launch.kernel.symbols
@@ -120,8 +122,21 @@ class Run:
     def execute(self, args: Sequence[Any]) -> None:
         """Runs the launch in place, on arguments that the inputs are copies of."""
         printed = self.launch.run(*args)
+        _wait_for(self.launch)
         backend = self.launch.resolved_backend
-        self._finish(backend, f"ran on {_device(backend)}", copies(args), printed)
+        self._finish(backend, f"ran on {_device(backend)}", self._copies_of_changed(args), printed)
+
+    def _copies_of_changed(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """An input that shares no memory with an output is as it was, and may be large."""
+        before = self.inputs.values
+        changed = [
+            position
+            for position, value in enumerate(before)
+            if isinstance(value, np.ndarray)
+            and any(np.may_share_memory(value, before[written]) for written in self.written.values())
+        ]
+        after = dict(zip(changed, copies([args[position] for position in changed]), strict=True))
+        return tuple(after.get(position, value) for position, value in enumerate(before))
 
     def execute_on_copies(self) -> None:
         with self.inputs.lent(writable=True) as args:
@@ -138,10 +153,14 @@ class Run:
         self.result = Result(backend, where, values, printed, comparisons)
 
 
+def _wait_for(launch: Launch) -> None:
+    """Copies are made on the default stream, which does not wait for every other."""
+    if (handle := gpu.stream_handle(launch.stream)) and gpu.available():
+        gpu.Stream(handle).synchronize()
+
+
 def _device(backend: str) -> str:
     if backend == "cuda":
-        from kraise_lab.runtime import gpu
-
         return f"{gpu.device().name} (CUDA)"
     jax = sys.modules.get("jax")
     return f"XLA ({jax.default_backend().upper()})" if jax else "XLA"

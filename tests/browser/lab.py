@@ -145,7 +145,7 @@ class Lab:
         self.notebook("await panel.context.save(); await panel.sessionContext.shutdown(); panel.dispose();")
 
     def cell(self, index):
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Notebook .jp-Cell").nth(index)
+        return self.page.locator(f'[id="{self.notebook("return panel.id;")}"] .jp-Cell').nth(index)
 
     def view(self, index):
         return self.cell(index).locator(".kl-view")

@@ -156,6 +156,7 @@ def test_a_saved_notebook_reopens_with_no_kernel_trusted_or_not(lab):
     saved.cells.append(nbformat.v4.new_markdown_cell("Edited elsewhere, so its signature no longer holds."))
     nbformat.write(saved, lab.server.root / "untrusted.ipynb")
     (lab.server.root / "trusted.ipynb").write_bytes((lab.server.root / "sitting.ipynb").read_bytes())
+    lab.run(1, "pass")  # One view's style would serve another on the same page.
 
     lab.open("trusted.ipynb", kernel=False)
     view = lab.view(1)
@@ -166,6 +167,7 @@ def test_a_saved_notebook_reopens_with_no_kernel_trusted_or_not(lab):
     view.get_by_role("button", name="Next step").click()
     expect(view.locator(".kl-step-title")).to_contain_text("Step 2 of")
     expect(lab.cell(1).locator(".jp-OutputArea-child:visible")).to_have_count(1)
+    lab.notebook("panel.dispose();")
 
     lab.open("untrusted.ipynb", kernel=False)
     view = lab.view(1)
