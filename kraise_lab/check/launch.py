@@ -50,6 +50,7 @@ def check_launch(
     with closing(Machine(program, geometry, args, undefined, schedule, prints=False)) as machine:
         detector = RaceDetector(machine)
         collector = Collector(lambda: detector.time)
+        batch_threads = batch_threads or detector.largest_batch
         stopped = machine.run([detector, collector], budget, blocks, batch_threads, progress, ramp=sample)
         causes, races = list(collector.causes.values()), detector.found()
         if sampled:
@@ -57,7 +58,7 @@ def check_launch(
             # What a loop waits for in vain might have come from a block that was left out.
             causes = [cause for cause in causes if not getattr(cause.fault, "awaited", ())]
         if detector.inexact:
-            stopped = stopped or "too many accesses were ordered by fences to compare them all"
+            stopped = stopped or "too many threads share an array for all their accesses to be compared"
 
         data = Dependence(machine.code, program.body, machine.entered, machine.arrays)
         scope: Scope = "partial" if stopped else _scope(machine, data, causes, races)

@@ -109,7 +109,7 @@ class Machine:
                 self.geometry.blocks if self._order is None else self._order
             )
         self._blocks = self.geometry.blocks if self._order is None else len(self._order)
-        self._batch_threads = batch_threads or self._natural_batch_threads()
+        self._batch_threads = min(batch_threads or _BATCH_THREADS, self._largest_batch())
         if self._bytes_per_lane() * (1 << rank_bits(self.geometry)) > _MAX_BLOCK_BYTES:
             return (
                 f"one block's local arrays take more than the {_MAX_BLOCK_BYTES >> 20} MB that are simulated"
@@ -161,7 +161,7 @@ class Machine:
             if b.space in sharers
         )
 
-    def _natural_batch_threads(self) -> int:
+    def _largest_batch(self) -> int:
         code = self.code
         spins = any(self.relevance(loop).reads for loop in code.polling_loops)
         wanted = _SPINNING_BATCH_THREADS if spins else _BATCH_THREADS

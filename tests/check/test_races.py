@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.check.marked import assert_marked, marked_if, variant, zeros
+from tests.check.marked import assert_marked, check, marked_if, variant, zeros
 
 
 def test_a_reader_in_the_middle_is_not_forgotten():
@@ -228,3 +228,17 @@ def test_reads_that_wait_long_for_a_write_are_still_compared():
             s[0] = 5
     """
     assert_marked(source, (1, 2), zeros(300))
+
+
+def test_a_check_that_could_not_remember_every_reader_is_partial(monkeypatch):
+    source = """
+    def k(a):
+        t, total = cuda.threadIdx.x, 0
+        for j in range(32):
+            total += a[j]
+        cuda.syncwarp()
+        a[t] = total
+    """
+    assert check(source, (1, 32), zeros(32)).ok
+    monkeypatch.setattr("kraise_lab.check.races.shadow._CROWD_LIMIT", 100)
+    assert check(source, (1, 32), zeros(32)).scope == "partial"

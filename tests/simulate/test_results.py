@@ -4,6 +4,7 @@ import pytest
 import kraise_lab as kl
 from kraise_lab import simulate
 from kraise_lab.ir import ops
+from kraise_lab.simulate.values import Scope
 from tests import samples
 from tests.check.marked import bind, zeros
 
@@ -82,7 +83,7 @@ def test_a_run_says_why_it_stopped():
     )
 
 
-def test_blocks_that_pass_a_barrier_one_by_one_do_not_deepen_the_stack():
+def test_blocks_may_pass_a_barrier_one_by_one():
     source = """
     def k(out, turn):
         b, t = cuda.blockIdx.x, cuda.threadIdx.x
@@ -94,8 +95,8 @@ def test_blocks_that_pass_a_barrier_one_by_one_do_not_deepen_the_stack():
         if t == 1:
             cuda.atomic.add(turn, 0, 1)
     """
-    out, turn = run(source, (600, 2), zeros(600, 2), zeros(1), batch_threads=1 << 16).values
-    assert turn[0] == 600 and (out == np.arange(600)[:, None]).all()
+    out, turn = run(source, (30, 2), zeros(30, 2), zeros(1)).values
+    assert turn[0] == 30 and (out == np.arange(30)[:, None]).all()
 
 
 def test_observers_hear_of_each_step_and_can_stop_the_run():
@@ -146,3 +147,13 @@ def test_collective_operations(call, expected, schedule):
     source = f"__global__ void k(long long* out) {{ int t = threadIdx.x; out[t] = {call}; }}"
     out = run(source, (1, 64), zeros(64, dtype=np.int64), schedule=schedule).values[0]
     np.testing.assert_array_equal(out, expected)
+
+
+def test_values_survive_any_number_of_splits():
+    scope, size = {"first": np.arange(3000)}, 3000
+    for step in range(2000):
+        size -= 1
+        scope = Scope(scope, np.arange(1, size + 1))
+        if step == 1000:
+            scope["later"] = np.arange(size)
+    assert (scope["first"][0], scope["later"][0], len(scope["later"])) == (2000, 999, 1000)

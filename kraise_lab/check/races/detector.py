@@ -20,6 +20,7 @@ from kraise_lab.simulate.memory import Memory
 from kraise_lab.simulate.threads import rank_bits
 from kraise_lab.simulate.values import take
 
+_CROWDED_BATCH_THREADS = 1 << 12
 _POSTPONED_CELLS = 1 << 21
 
 
@@ -39,7 +40,7 @@ class _History:
 class RaceDetector(Observer):
     def __init__(self, machine: Machine) -> None:
         self.inexact = False
-        """Too many accesses to remember were ordered by fences, so a race among them could be missed."""
+        """There were too many accesses to remember, so a race among them could be missed."""
         self._machine = machine
         self._shift = rank_bits(machine.geometry)
         code = machine.code
@@ -59,6 +60,13 @@ class RaceDetector(Observer):
     @property
     def time(self) -> int:
         return self._log.time
+
+    @property
+    def largest_batch(self) -> int | None:
+        """With warp syncs, every reader of a written array is remembered until its batch ends."""
+        memories = [place.memory for place in self._machine.globals.values() if place.memory.written]
+        reread = any(isinstance(op, ops.Load) for memory in memories for op in memory.accesses)
+        return _CROWDED_BATCH_THREADS if self._keeps_crowds and reread and not self._signals else None
 
     def found(self) -> list[Race]:
         strangers = self._comparands.strangers()
@@ -102,7 +110,8 @@ class RaceDetector(Observer):
     def barrier(self, visit: Visit, slots: Array) -> None:
         batch = visit.threads.batch
         if len(slots) == np.count_nonzero(batch.living_per_block):
-            self._clear_crowds(self._shared(batch))
+            alone = len(self._clocks) == 1 and not self._signals
+            self._clear_crowds(list(self._histories) if alone else self._shared(batch))
         else:
             self._catch_up(batch)
         self._clocks[batch].barrier(slots, self._log.next_stamp)
@@ -183,15 +192,19 @@ class RaceDetector(Observer):
             return
         rivals = shadow.rival.take(event.cells)
         more = self._compare(event, other, rivals, None, floor)
-        if shadow.crowd is None:
+        # Only fences can order another block, and without them a rival from one is always at hand.
+        fenced_blocks = self._signals is not None and event.access.memory.space is Space.GLOBAL
+        if shadow.crowd is None or (
+            conflict(other, event.manner) == "race-across-blocks" and not fenced_blocks
+        ):
             return
         undecided = rivals >= floor
         undecided[found] = undecided[more] = False
         if len(crowded := undecided.nonzero()[0]):
-            self.inexact |= shadow.crowd.overflowed
             for positions, stamps in shadow.crowd.at(event.cells.take(crowded)):
                 self._machine.tick()
                 self._compare(event, other, stamps, crowded.take(positions), floor)
+            self.inexact |= shadow.crowd.overflowed
             if event.manner is WRITE and other.reads_only:
                 # What races with one of those reads from now on races with this write too.
                 shadow.forget_rivals(event.cells.take(crowded))
@@ -204,10 +217,8 @@ class RaceDetector(Observer):
         unordered = self._unordered(event, stamps, lanes, floor)
         if not len(unordered):
             return unordered
-        stamps, positions = (
-            stamps.take(unordered),
-            unordered if positions is None else positions.take(unordered),
-        )
+        stamps = stamps.take(unordered)
+        positions = unordered if positions is None else positions.take(unordered)
         if not (other.stores and event.manner.stores):
             return self._report_conflict(event, other, stamps, positions)
         changes = event.changes.take(positions)
