@@ -110,26 +110,29 @@ def block_scan(value: Any, op: Any = "sum", exclusive: Any = False, identity: An
     return running
 
 
-def _lanes_present() -> Any:
-    width, height, depth = _existing_shape()
-    rows = cuda.blockDim.y * cuda.blockDim.z
-    if _some_may_be_missing() or (rows > 1 and width * height * depth < _block_size()):
-        return int64(cuda.ballot_sync(_ALL_LANES, True))
-    return (1 << min(32, width * height * depth - (_linear_index() & -32))) - 1
-
-
 @Primitive
 def warp_reduce(value: Any, op: Any = "sum") -> Any:
     """Combine ``value`` over the warp and give every lane the result."""
     combine = _operation(op)
-    partial = _accumulator(value, combine)
-    lanes, lane = _lanes_present(), _linear_index() & 31
+    partial, lane = _accumulator(value, combine), _linear_index() & 31
+    width, height, depth = _existing_shape()
+    count = width * height * depth
+    if _some_may_be_missing() or (cuda.blockDim.y * cuda.blockDim.z > 1 and count < _block_size()):
+        return _reduce_with_holes(partial, combine, lane)
+    for step in (16, 8, 4, 2, 1) if _commutes(op) else (1, 2, 4, 8, 16):
+        other = cuda.shfl_down_sync(_ALL_LANES, partial, step)
+        takes = lane < step if _commutes(op) else lane & (2 * step - 1) == 0
+        if takes and _linear_index() + step < count:
+            partial = combine(partial, other)
+    return cuda.shfl_sync(_ALL_LANES, partial, 0)
+
+
+def _reduce_with_holes(partial: Any, combine: Any, lane: Any) -> Any:
+    lanes = int64(cuda.ballot_sync(_ALL_LANES, True))
     for step in (1, 2, 4, 8, 16):
         # Each run of `step` lanes agrees on its partial result, so any lane of the other run will do.
         others = lanes & ((1 << step) - 1 << ((lane ^ step) & -step))
-        source = lane ^ step if lanes >> (lane ^ step) & 1 else 63 - cuda.clz(others or 1 << lane)
-        other = cuda.shfl_sync(_ALL_LANES, partial, source)
+        other = cuda.shfl_sync(_ALL_LANES, partial, 63 - cuda.clz(others or 1 << lane))
         if others:
-            in_order = _commutes(op) or not lane & step
-            partial = combine(partial, other) if in_order else combine(other, partial)
+            partial = combine(other, partial) if lane & step else combine(partial, other)
     return partial

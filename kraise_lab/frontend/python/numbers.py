@@ -81,8 +81,7 @@ def _common_integer(numbers: Sequence[Number]) -> Type:
 
 def widened(*numbers: Number) -> Type:
     """The type of integer arithmetic."""
-    types = {number.type for number in numbers} - {Type.BOOL}
-    return Type.U64 if types and not any(type.is_signed for type in types) else Type.I64
+    return Type.U64 if all(n.type.is_integer and not n.type.is_signed for n in numbers) else Type.I64
 
 
 def float_kinds(numbers: Sequence[Number]) -> tuple[Type, Kind]:

@@ -18,12 +18,12 @@ QUICK_PAIRS = [
     ("int32", "int32"),
     ("uint32", "int64"),
     ("uint64", "uint64"),
-    ("bool", "int16"),
+    ("bool", "uint16"),
 ]
 
 ARITHMETIC = [
     "a + b", "a - b", "a * b", "a & b", "a | b", "a ^ b", "-a", "~a", "+a", "abs(b)", "a - 200", "a * a * a",
-    "a // b if b > 0 else b - b", "a % b if b > 0 else b - b", "a // -3", "a % -3", "a << (b & 31)",
+    "a // (b >> 1 | np.uint8(1))", "a % (b >> 1 | np.uint8(1))", "a // -3", "a % -3", "a << (b & 31)",
     "a >> (b & 31)", "a / 4", "b ** 2", "b ** 3", "int(b)", "not a", "np.int8(b)", "np.uint16(b)",
 ]  # fmt: skip
 JOINS = [
