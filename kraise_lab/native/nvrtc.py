@@ -17,6 +17,7 @@ INSTALL_HINT = 'help: install the extra that fits the driver: pip install ".[cu1
 
 _FORMAT = 1
 _LOG_LINES = 12
+_FLAGS = ("-std=c++17", "-default-device", "-w", "--ptxas-options=-v")
 _ERROR = re.compile(r"^(.*)\((\d+)\): (?:catastrophic )?error[^:\n]*: (.*)$", re.MULTILINE)
 
 
@@ -115,7 +116,7 @@ def _encode(binary: Binary) -> bytes:
 
 
 def _compile(request: Request, arch: str) -> Binary:
-    flags = list(dict.fromkeys([f"-arch={arch}", "-std=c++17", "-w", "--ptxas-options=-v", *request.flags]))
+    flags = list(dict.fromkeys([f"-arch={arch}", *_FLAGS, *request.flags]))
     flags += [f"-I{folder}" for folder in _header_folders()]
     if version() >= (12, 9):
         flags.append("--no-cache")  # A hit in NVRTC's own cache has no log, and so no count of registers.

@@ -2,6 +2,6 @@
 
 from kraise_lab.native.emit.facts import Facts
 from kraise_lab.native.emit.heading import Slot
-from kraise_lab.native.emit.kernel import Emitted, cuda_listing, emit
+from kraise_lab.native.emit.kernel import Emitted, emit
 
-__all__ = ["Emitted", "Facts", "Slot", "cuda_listing", "emit"]
+__all__ = ["Emitted", "Facts", "Slot", "emit"]

@@ -29,10 +29,6 @@ class Emitted:
     slots: tuple[Slot, ...]
 
 
-def cuda_listing(program: Program, facts: Facts | None = None) -> Listing:
-    return emit(program, facts).listing
-
-
 def emit(
     program: Program,
     facts: Facts | None = None,

@@ -104,7 +104,8 @@ class _OnDevice:
 
         from kraise_lab.runtime import xla
 
-        self._jax, self._name = jax, program.name
+        self._jax: Any = jax
+        self._name = program.name
         self._operands = [position for position in range(len(values)) if position not in static]
         self._imports: Recent[tuple[int, int], Any] = Recent(_IMPORTS_KEPT)
         self._token = jax.device_put(np.zeros(1, np.int32), jax_device())
@@ -119,7 +120,8 @@ class _OnDevice:
 
         here = self._token.sharding
         types = [
-            jax.ShapeDtypeStruct(values[n].shape, _carrier(dtypes[n]), sharding=here) for n in self._operands
+            self._jax.ShapeDtypeStruct(values[n].shape, _carrier(dtypes[n]), sharding=here)
+            for n in self._operands
         ]
         with jax.enable_x64(True), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They give advice on jax.jit, which is not the caller's.
