@@ -47,7 +47,7 @@ def verified(sample, launch, args, reference):
 def pocl(name, size):
     try:
         return opencl_workloads.OpenCLRun(name, size) if name in opencl_workloads.NAMES else None
-    except (ImportError, LookupError):
+    except (ImportError, RuntimeError):
         return None
 
 

@@ -17,8 +17,9 @@ from kraise_lab.errors import LaunchError
 
 
 def _product(a: Any, b: Any) -> Any:
-    zero = lax.full_like(a, 0)
-    return lax.select(lax.eq(a, zero) | lax.eq(b, zero), zero, lax.mul(a, b))
+    with jax.enable_x64(True):
+        zero = lax.full_like(a, 0)
+        return lax.select(lax.eq(a, zero) | lax.eq(b, zero), zero, lax.mul(a, b))
 
 
 # A lane that a guard discards gets a zero cotangent, but its slope may be infinite, as that of log at a
@@ -49,8 +50,10 @@ def masked_safely(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def rule(args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         moving = [n for n, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)]
-        parts = [_scale.bind(_slope(function, n)(*args), tangents[n]) for n in moving]
-        return safe(*args), functools.reduce(lax.add, parts)
+        # JAX calls this after the scope in which the function was traced has closed.
+        with jax.enable_x64(True):
+            parts = [_scale.bind(_slope(function, n)(*args), tangents[n]) for n in moving]
+            return safe(*args), functools.reduce(lax.add, parts)
 
     safe.defjvp(rule, symbolic_zeros=True)
     return safe

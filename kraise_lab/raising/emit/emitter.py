@@ -111,7 +111,7 @@ class _Scope:
             case Update():
                 return emit_update(tensor, self, self._terms)
             case Running():
-                return self._running(tensor)
+                return self.running(tensor, tensor.type)
             case Atomics():
                 return self._atomics(tensor)
             case Loop():
@@ -120,9 +120,9 @@ class _Scope:
                 return self.array(tensor.tensors[0])[tensor.key]
         return lax.full(tensor.shape, 0, tensor.type.dtype)
 
-    def _running(self, tensor: Running) -> Any:
+    def running(self, tensor: Running, type: Type) -> Any:
         values, last = (
-            self._terms.value(tensor.terms[0], tensor.type).along(tensor.axes),
+            self._terms.value(tensor.terms[0], type).along(tensor.axes),
             len(tensor.axes) - 1,
         )
         if tensor.monoid.name == "add":

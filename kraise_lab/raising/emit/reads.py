@@ -9,13 +9,12 @@ from typing import Any
 from jax import lax
 
 from kraise_lab.ir import Type
-from kraise_lab.raising.algebra.linear import form, linear, weighted
-from kraise_lab.raising.algebra.terms import ZERO, Axis, Term
+from kraise_lab.raising.algebra.linear import weighted
+from kraise_lab.raising.algebra.terms import ZERO, Term
 from kraise_lab.raising.emit.named import Named, common_axes
 from kraise_lab.raising.emit.views import view
 from kraise_lab.raising.passes.strides import (
-    MOST_COPIES,
-    as_strided,
+    as_rows,
     cut_of,
     needs_gather,
     pieces_of,
@@ -68,30 +67,14 @@ class Reader:
         return Named(array, tuple(axis for strided in found for axis in strided.axes), True)
 
     def _gather(self, array: Any, index: Sequence[Term]) -> Named:
-        flat = flat_index(index, array.shape)
-        offset, atoms = linear(flat)
-        tangled = {axis for atom in atoms if not isinstance(atom, Axis) for axis in atom.axes}
-        row = {
-            atom: weight
-            for atom, weight in atoms.items()
-            if not isinstance(atom, Axis) or atom in tangled or atom in self._counters
-        }
-        width = math.gcd(*row.values())
-        column = form(
-            offset % max(width, 1), {atom: weight for atom, weight in atoms.items() if atom not in row}
-        )
-        within_rows = (
-            width > 1 and array.size % width == 0 and 0 <= column.bounds[0] and column.bounds[1] < width
-        )
-        strided = as_strided(column, self._counters) if within_rows and column.axes else None
-        if strided is None or strided.copies > MOST_COPIES:
-            picked = self._evaluate(flat, index_type(array.size))
+        flat, type = flat_index(index, array.shape), index_type(array.size)
+        rows = as_rows(flat, array.size, self._counters)
+        if rows is None:
+            picked = self._evaluate(flat, type)
             return Named(_take(lax.reshape(array, (array.size,)), picked.array), picked.axes, True)
-        picked = self._evaluate(
-            form(offset // width, {atom: w // width for atom, w in row.items()}), index_type(array.size)
-        )
-        rows = _take(lax.reshape(array, (array.size // width, width)), picked.array)
-        return Named(view(rows, len(picked.axes), strided, None), picked.axes + strided.axes, True)
+        picked = self._evaluate(rows.row, type)
+        taken = _take(lax.reshape(array, (array.size // rows.width, rows.width)), picked.array)
+        return Named(view(taken, len(picked.axes), rows.column, None), picked.axes + rows.column.axes, True)
 
 
 def _take(array: Any, rows: Any) -> Any:

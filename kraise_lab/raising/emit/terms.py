@@ -13,9 +13,12 @@ from jax import lax
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.integers import is_modular
 from kraise_lab.raising.algebra.linear import form, linear
-from kraise_lab.raising.algebra.tensors import Tensor
+from kraise_lab.raising.algebra.logic import select, within
+from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.tensors import Running, Tensor
 from kraise_lab.raising.algebra.terms import (
     INT,
+    TRUE,
     Axis,
     Const,
     Op,
@@ -26,13 +29,16 @@ from kraise_lab.raising.algebra.terms import (
     Term,
     Wrap,
     fitting,
+    hull,
     storage_type,
+    zero,
 )
 from kraise_lab.raising.emit import scalars
 from kraise_lab.raising.emit.derivatives import masked_safely
 from kraise_lab.raising.emit.named import Named, convert, elementwise, literal
 from kraise_lab.raising.emit.reads import Reader
 from kraise_lab.raising.passes.contractions import Contraction, as_contraction
+from kraise_lab.raising.passes.strides import strided_read
 
 _REDUCERS = {
     "add": lax.reduce_sum,
@@ -51,6 +57,8 @@ class Context(Protocol):
     def masks_derivatives(self) -> bool: ...
 
     def array(self, tensor: Tensor) -> Any: ...
+
+    def running(self, tensor: Running, type: Type) -> Any: ...
 
     def at_line(self, line: int | None) -> AbstractContextManager[object]: ...
 
@@ -95,6 +103,8 @@ class TermEmitter:
                     if term in self._counters
                     else Named(lax.iota(type.dtype, term.extent), (term,))
                 )
+            case Read(tensor=Running() as scan) if scan.monoid.name == "add" and type.bits < scan.type.bits:
+                return self._reader.read(self._context.running(scan, type), term.args)
             case Read():
                 return self._read(term)
             case Sum():
@@ -138,9 +148,7 @@ class TermEmitter:
     def _operation(self, term: Op, type: Type) -> Named:
         name, operand = term.name, term.args[0].type
         if name == "select":
-            return elementwise(
-                lax.select, self.value(term.args[0]), *[self.value(arg, type) for arg in term.args[1:]]
-            )
+            return self._choice(term, type)
         if name == "ge0":
             return self._at_least_zero(term.args[0])
         if name == "cast":
@@ -171,24 +179,35 @@ class TermEmitter:
         outgrows = term.type is INT and fitting(term.bounds, exact.limits).bits > exact.bits
         return Type.I64 if outgrows and wanted.bits == 64 else exact
 
+    def _choice(self, term: Op, type: Type) -> Named:
+        condition, a, b = term.args
+        if isinstance(a, Read) and b is zero(b.type) and self._is_zero_outside(a, condition):
+            return self.value(a, type)
+        choose = (
+            masked_safely(lax.select) if type is Type.F64 and self._context.masks_derivatives else lax.select
+        )
+        return elementwise(choose, self.value(condition), self.value(a, type), self.value(b, type))
+
+    def _is_zero_outside(self, element: Read, condition: Term) -> bool:
+        """A strided view is padded with zeros, so it needs no mask for the bounds of its own array."""
+        shape = element.tensor.shape
+        if len(shape) != 1 or strided_read(element.args, shape, self.counters) is None:
+            return False
+        return condition is within(element.args[0], shape[0])
+
     def _floating(self, term: Op) -> Named:
-        a, b = term.args[0], term.args[-1]
-        if term.name in ("min", "max"):
-            for bound, total in ((a, b), (b, a)):
-                if isinstance(bound, Const) and isinstance(total, Reduce) and total.monoid.name == term.name:
-                    return elementwise(
-                        getattr(lax, term.name), self.value(bound), self._extreme_number(total)
-                    )
-        function = scalars.FLOAT[term.name]
+        function, values = scalars.FLOAT[term.name], [self.value(arg) for arg in term.args]
+        divisor = term.args[-1]
+        if term.name in ("div", "floordiv") and not divisor.data and not _is_power_of_two(divisor):
+            # XLA would multiply by the rounded reciprocal of a constant, and 21 / 7 would not be 3.
+            values[1] = values[1]._replace(array=lax.optimization_barrier(values[1].array))
         varying = sum(arg.data for arg in term.args) > (term.name == "mul")
-        if (
-            self._context.masks_derivatives
-            and term.type.is_float
-            and varying
-            and term.name not in scalars.BOUNDED_SLOPE
-        ):
-            function = masked_safely(function)
-        return elementwise(function, *[self.value(arg) for arg in term.args])
+        steep = term.type.is_float and (
+            term.type is Type.F64 or (varying and term.name not in scalars.BOUNDED_SLOPE)
+        )
+        return elementwise(
+            masked_safely(function) if steep and self._context.masks_derivatives else function, *values
+        )
 
     def _at_least_zero(self, term: Term) -> Named:
         """Compares the positive part with the negative part, which may fit where their difference does not."""
@@ -196,34 +215,33 @@ class TermEmitter:
         up = {atom: weight for atom, weight in atoms.items() if weight > 0}
         down = {atom: -weight for atom, weight in atoms.items() if weight < 0}
         choices: list[tuple[Callable[..., Any], Term, Term]] = [
-            (lax.ge, form(0, up), form(-offset, down)),
+            (lax.ge, form(0 if up else offset, up), form(-offset if up else 0, down)),
             (lax.ge, form(offset, up), form(0, down)),
             (lax.gt, form(offset + 1, up), form(0, down)),
             (lax.ge, term, form(0, {})),
         ]
-        test, a, b = min(choices, key=lambda choice: fitting(choice[1].bounds, choice[2].bounds).bits)
+        test, a, b = min(choices, key=lambda choice: _bits_needed(choice[1], choice[2]))
         type = fitting(a.bounds, b.bounds)
         return elementwise(test, self.value(a, type), self.value(b, type))
 
     def _reduce(self, term: Reduce, type: Type) -> Named:
         if contraction := as_contraction(term, self.counters):
             return self._contract(term, contraction, type)
-        if type.is_float and term.monoid.name != "add":
-            any_number = _reduced(term, "any", elementwise(lambda x: lax.eq(x, x), self.value(term.body)))
-            return elementwise(
-                lax.select, any_number, self._extreme_number(term), Named(literal(math.nan, type))
-            )
-        exact = term.monoid.name in ("min", "max")
-        return _reduced(term, term.monoid.name, self.value(term.body, None if exact else type))
-
-    def _extreme_number(self, term: Reduce) -> Named:
-        """The least or greatest, passing over NaNs. It is infinite if all are NaN."""
-        worst = math.inf if term.monoid.name == "min" else -math.inf
-        with self._context.at_line(term.line):
-            numbers = elementwise(
-                lambda x: lax.select(lax.ne(x, x), lax.full_like(x, worst), x), self.value(term.body)
-            )
-            return _reduced(term, term.monoid.name, numbers)
+        name, body = term.monoid.name, term.body
+        guard, element = guarded(term.monoid, body)
+        if name == "add" and guard is not TRUE:
+            body = select(guard, element, zero(body.type))
+        value = self.value(body, None if name in ("min", "max") else type)
+        axes = value.axes + tuple(axis for axis in term.over if axis not in value.axes)
+        dims = tuple(n for n, axis in enumerate(axes) if axis in term.over)
+        reducer = (
+            functools.partial(scalars.extreme_number, name)
+            if type.is_float and name != "add"
+            else _REDUCERS[name]
+        )
+        return Named(
+            reducer(value.along(axes), dims), tuple(a for a in axes if a not in term.over), value.from_data
+        )
 
     def _contract(self, term: Reduce, contraction: Contraction, type: Type) -> Named:
         left, right = self.value(contraction.left, type), self.value(contraction.right, type)
@@ -246,7 +264,10 @@ class TermEmitter:
         return result
 
 
-def _reduced(term: Reduce, name: str, value: Named) -> Named:
-    axes = value.axes + tuple(axis for axis in term.over if axis not in value.axes)
-    array = _REDUCERS[name](value.along(axes), tuple(n for n, axis in enumerate(axes) if axis in term.over))
-    return Named(array, tuple(axis for axis in axes if axis not in term.over), value.from_data)
+def _is_power_of_two(term: Term) -> bool:
+    return isinstance(term, Const) and abs(math.frexp(term.value)[0]) == 0.5
+
+
+def _bits_needed(a: Term, b: Term) -> int:
+    low, high = hull(a.bounds, b.bounds)
+    return max(max(high, -low - 1).bit_length() + (low < 0), 32)

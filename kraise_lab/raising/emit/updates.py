@@ -18,7 +18,7 @@ from kraise_lab.raising.emit.named import Named, common_axes, literal
 from kraise_lab.raising.emit.reads import flat_index, index_type
 from kraise_lab.raising.emit.terms import Context, TermEmitter
 from kraise_lab.raising.emit.views import spread
-from kraise_lab.raising.passes.strides import Strided, placement
+from kraise_lab.raising.passes.strides import Strided, as_rows, placement
 
 _SCATTERS = {None: lax.scatter, "add": lax.scatter_add, "min": lax.scatter_min, "max": lax.scatter_max}
 _SCATTERS["any"] = lax.scatter_max
@@ -29,7 +29,10 @@ def emit_update(update: Update, context: Context, terms: TermEmitter) -> Any:
     if not update.size:
         return lax.full(update.shape, 0, update.type.dtype)
     found = placement(update)
-    return _scattered(update, context, terms) if found is None else _placed(update, found, context, terms)
+    if found is not None:
+        return _placed(update, found, context, terms)
+    by_rows = _scattered_rows(update, context, terms)
+    return _scattered(update, context, terms) if by_rows is None else by_rows
 
 
 def _fill_value(tensor: Tensor) -> Const | None:
@@ -91,6 +94,24 @@ def flat_points(
     order = common_axes([flat, *values])
     order = (*[axis for axis in axes if axis not in order], *order)
     return [lax.reshape(value.along(order), (size_of(order),)) for value in (flat, *values)], order
+
+
+def _scattered_rows(update: Update, context: Context, terms: TermEmitter) -> Any:
+    """Whole rows at a time, where the update writes every element of each. Otherwise None."""
+    name = update.combine.name if update.combine else None
+    rows = as_rows(update.index[0], update.size, update.free) if len(update.index) == 1 else None
+    if rows is None or name not in (None, "add") or not update.guard.free.isdisjoint(rows.column.axes):
+        return None
+    if rows.column.copies > 1 or size_of(rows.column.axes) != rows.width:
+        return None
+    outer = [axis for axis in update.axes if axis not in rows.column.axes]
+    row = terms.value(select(update.guard, rows.row, integer(-1)), index_type(update.size)).along(outer)
+    values = terms.value(update.value, update.type).along([*outer, *rows.column.axes])
+    values = lax.reshape(spread(values, len(outer), rows.column, rows.width, 0), (size_of(outer), rows.width))
+    base = lax.reshape(context.array(update.base), (update.size // rows.width, rows.width))
+    numbers = lax.ScatterDimensionNumbers((1,), (0,), (0,))
+    result = _SCATTERS[name](base, lax.reshape(row, (size_of(outer), 1)), values, numbers, mode="drop")
+    return lax.reshape(result, update.shape)
 
 
 def _scattered(update: Update, context: Context, terms: TermEmitter) -> Any:

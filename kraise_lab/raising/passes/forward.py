@@ -14,11 +14,25 @@ from dataclasses import dataclass, field
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale
 from kraise_lab.raising.algebra.reductions import Dummy, tidier
-from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, retarget, substitute
+from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, inherit, retarget, substitute
 from kraise_lab.raising.algebra.tensors import Blank, Loop, Result, Tensor, Update, define, read
-from kraise_lab.raising.algebra.terms import FALSE, Axis, Const, Op, Read, Term, reads_in, walk
+from kraise_lab.raising.algebra.terms import (
+    FALSE,
+    TRUE,
+    Axis,
+    Const,
+    Op,
+    Read,
+    Term,
+    Wrap,
+    is_op,
+    next_serial,
+    reads_in,
+    walk,
+)
 from kraise_lab.raising.passes.inverse import Inverse, element, invert, nested
 from kraise_lab.raising.passes.pairs import Pairer
+from kraise_lab.raising.passes.privatised import merged_copies
 
 _CHEAP = frozenset(
     {"select", "ge0", "all", "any", "not", "cast", "bitcast", "neg", "add", "sub", "mul", "min", "max"}
@@ -43,10 +57,13 @@ class _Kept:
 
 
 def forward(
-    terms: Sequence[Term], tensors: Sequence[Tensor], floor: int = 0, substituting: bool = True
-) -> tuple[list[Term], list[Tensor]]:
-    """Equal terms and tensors. Those with a serial up to ``floor`` are left as they are."""
-    return _Forwarder(floor, substituting).run(terms, tensors)
+    groups: Sequence[Sequence[Term]], tensors: Sequence[Tensor], floor: int = 0, substituting: bool = True
+) -> tuple[list[list[Term]], list[Tensor]]:
+    """Equal terms and tensors. Those with a serial up to ``floor`` are left as they are.
+
+    In each group of terms, the rest matter only where the first, a guard, holds.
+    """
+    return _Forwarder(floor, substituting).run(groups, tensors)
 
 
 class _Forwarder:
@@ -62,8 +79,11 @@ class _Forwarder:
         self._waiting: set[Tensor] = set()
         self._results: dict[Tensor, list[object]] = defaultdict(list)
 
-    def run(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> tuple[list[Term], list[Tensor]]:
-        settled = self._add_roots(terms, tensors)
+    def run(
+        self, groups: Sequence[Sequence[Term]], tensors: Sequence[Tensor]
+    ) -> tuple[list[list[Term]], list[Tensor]]:
+        settled = [self._add_roots(terms, ()) for terms in groups]
+        self._add_roots((), tensors)
         while tensor := self._newest():
             self._waiting.discard(tensor)
             self._settle(tensor)
@@ -75,7 +95,9 @@ class _Forwarder:
             if isinstance(tensor, Loop) and kept.replaces:
                 tensor = tensor.keeping(self._results[kept.replaces])
             final[kept.stand_in] = final[kept.replaces or kept.stand_in] = tensor
-        return [rewriter.visit(term) for term in settled], [final.get(tensor, tensor) for tensor in tensors]
+        return [[rewriter.visit(term) for term in terms] for terms in settled], [
+            final.get(tensor, tensor) for tensor in tensors
+        ]
 
     def _add_roots(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> list[Term]:
         self._roots.append([self._tidy.visit(term) for term in terms])
@@ -106,8 +128,10 @@ class _Forwarder:
 
     def _settle(self, tensor: Tensor) -> None:
         if not isinstance(tensor, Update) or not (inverse := self._inverse(tensor)):
-            self._keep(tensor, tensor)
+            if not self._merge_copies(tensor):
+                self._keep(tensor, tensor)
             return
+        began = next_serial()
         self._replace_reads(tensor, lambda index: self._skipping_misses(tensor, index))
         if len(self._reads(tensor.serial)) > 1:
             self._rewrite(tensor, self._pair.visit)
@@ -128,12 +152,34 @@ class _Forwarder:
         if reads and self._worth_substituting(tensor, reads, [expand(found.args) for found in reads]):
             self._replace_reads(tensor, expand)
             reads = []
+            if any(map(_is_choice, expansions.values())):
+                self._decide_choices(began)
         if whole and _moves(tensor):
             self._keep(tensor, tensor)
         elif whole:
             self._keep(tensor, _definition(tensor, inverse.position, body))
         elif reads:
             self._keep_region(tensor, inverse.position, body, reads)
+
+    def _decide_choices(self, since: int) -> None:
+        """A load under the same guard as its store never sees what was there before."""
+        for terms in self._roots:
+            for place, term in enumerate(terms):
+                decided = in_context(
+                    terms[0] if place else TRUE, term, lambda part: part.serial > since and part.data
+                )
+                terms[place] = self._tidy.visit(decided)
+
+    def _merge_copies(self, tensor: Tensor) -> bool:
+        if not isinstance(tensor, Update) or tensor in self._whole or not self._substituting:
+            return False
+        reaching = walk(
+            (term for terms in self._roots for term in terms), lambda term: term.latest >= tensor.serial
+        )
+        totals = merged_copies(tensor, reaching)
+        if totals:
+            self._rewrite(tensor, Rewriter(totals.get, lambda term: term.latest >= tensor.serial).visit)
+        return bool(totals)
 
     def _inverse(self, update: Update) -> Inverse | None:
         if update not in self._inverses:
@@ -199,6 +245,10 @@ class _Forwarder:
 
         self._replace_reads(update, relocated)
         self._kept.append(_Kept(template, self._add_roots(template.terms, ()), stand_in))
+
+
+def _is_choice(term: Term) -> bool:
+    return is_op(term.args[0] if isinstance(term, Wrap) else term, "select")
 
 
 def _definition(update: Update, axes: Sequence[Axis], body: Term) -> Update:

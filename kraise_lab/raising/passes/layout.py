@@ -17,6 +17,7 @@ from kraise_lab.raising.algebra.terms import (
     TRUE,
     ZERO,
     Axis,
+    Const,
     Quotient,
     Read,
     Reduce,
@@ -56,7 +57,7 @@ def _lay_out(tensor: Tensor) -> Tensor:
         if base is not None:
             return box
         interleaved = any(isinstance(part, Quotient) for part in walk([condition]))
-        if 2 * covered <= tensor.size and written.data and not interleaved:
+        if (2 * covered <= tensor.size or isinstance(rest, Const)) and written.data and not interleaved:
             under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.line), like=tensor))
             return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
     return _regrouped(tensor, tensor.base, TRUE, tensor.value)

@@ -80,6 +80,30 @@ def strided_read(
     return found
 
 
+class Rows(NamedTuple):
+    """An irregular choice among rows of ``width`` elements, and a strided index within the row."""
+
+    width: int
+    row: Term
+    column: Strided
+
+
+def as_rows(flat: Term, size: int, counters: frozenset[object]) -> Rows | None:
+    offset, atoms = linear(flat)
+    tangled = counters.union(*[atom.axes for atom in atoms if not isinstance(atom, Axis)])
+    row = {atom: weight for atom, weight in atoms.items() if not isinstance(atom, Axis) or atom in tangled}
+    width = math.gcd(*row.values())
+    if width < 2 or size % width or len(row) == len(atoms):
+        return None
+    column = form(offset % width, {atom: weight for atom, weight in atoms.items() if atom not in row})
+    strided = as_strided(column, counters)
+    if strided is None or strided.copies > MOST_COPIES or column.bounds[0] < 0 or column.bounds[1] >= width:
+        return None
+    return Rows(
+        width, form(offset // width, {atom: weight // width for atom, weight in row.items()}), strided
+    )
+
+
 def cut_of(index: Sequence[Term], counters: frozenset[object]) -> tuple[Axis, int] | None:
     """Where an axis meets a border: on either side of it, a clamp or a wrap-around is linear."""
     for term in walk(index, lambda term: not term.data):

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from kraise_lab.raising.algebra.linear import linear, subtract, weighted
+from kraise_lab.raising.algebra.logic import both, conjuncts, select
+from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import Substitution, inherit, rebuild
 from kraise_lab.raising.algebra.tensors import Tensor, define, read
-from kraise_lab.raising.algebra.terms import Axis, Read, Reduce, Sum, Term, reads_in, walk
+from kraise_lab.raising.algebra.terms import TRUE, Axis, Read, Reduce, Sum, Term, reads_in, walk, zero
 
 
 def window_pairs(term: Reduce, counters: frozenset[object]) -> Iterator[tuple[Axis, Axis, int, int]]:
@@ -38,12 +41,17 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
             taps.add(tap)
     substitution = Substitution(mapping)
     done: dict[Term, Term] = {}
+    guard, value = guarded(term.monoid, term.body)
+    sliding = [test for test in conjuncts(guard) if not taps.isdisjoint(test.free)]
+    border = both(*[test for test in sliding if taps.isdisjoint(substitution.visit(test).free)])
 
     def visit(part: Term) -> Term:
-        if not part.data or taps.isdisjoint(part.free) or part.free.isdisjoint(mapping) or _is_strided(part):
+        if not part.data or taps.isdisjoint(part.free) or part.free.isdisjoint(mapping):
+            return part
+        if border is TRUE and _is_strided(part):
             return part
         if part not in done:
-            slid = substitution.visit(part)
+            slid = substitution.visit(select(border, part, zero(part.type)))
             if taps.isdisjoint(slid.free):
                 axes = _in_memory_order([axis for axis in slid.axes if axis not in counters], slid)
                 named = finish(define("window", axes, inherit(slid, part.line)))
@@ -52,7 +60,7 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
                 done[part] = rebuild(part, [visit(arg) for arg in part.args])
         return done[part]
 
-    return rebuild(term, [visit(term.body)])
+    return inherit(reduce_where(term.monoid, term.over, guard, visit(value)), term.line)
 
 
 def _is_strided(term: Term) -> bool:

@@ -20,7 +20,6 @@ from kraise_lab.raising.algebra.patterns import as_update
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import (
     Rewriter,
-    in_context,
     inherit,
     reduction,
     substitute,
@@ -28,7 +27,6 @@ from kraise_lab.raising.algebra.rewrite import (
 )
 from kraise_lab.raising.algebra.tensors import State, Tensor, Update, define, read
 from kraise_lab.raising.algebra.terms import (
-    TRUE,
     Axis,
     Monoid,
     Read,
@@ -77,46 +75,41 @@ class Closer:
         self._limit = limit
         self._floor = counter.serial
         self._states = frozenset([*(v.state for v in variables), *(p.state for p in planes)])
-        self._chains = {plane.state: _chain(plane) for plane in planes}
-        self._terms: dict[State, list[Term]] = {v.state: [v.following] for v in variables}
+        self._chains = {plane.state: _chain(plane, counter) for plane in planes}
+        self._terms: dict[State, list[list[Term]]] = {v.state: [[v.following]] for v in variables}
+        """What each state still depends on: a variable's next value, or the terms of each store."""
         for state, chain in self._chains.items():
-            self._terms[state] = [term for store in chain or () for term in store.terms]
+            self._terms[state] = [list(store.terms) for store in chain or ()]
         self._forward()
-        self._drop_unreachable_reads(planes)
         for plane in planes:
             if plane.independent:
                 self._replace(plane.state, partial(read, plane.first))
         pending: list[Variable | Stores] = [*variables, *planes]
         while closed := [item for item in pending if self._close(item)]:
             pending = [item for item in pending if item not in closed]
-        self.recurrent = [item.state for item in pending]
+        self.recurrent = [item.state for item in pending if self._is_read(item.state)]
         """The states that depend on an earlier trip in a way that has no closed form."""
 
     def _forward(self) -> None:
         settled = iter(
-            forward([term for terms in self._terms.values() for term in terms], [], self._floor)[0]
+            forward([group for groups in self._terms.values() for group in groups], [], self._floor)[0]
         )
-        self._terms = {state: [next(settled) for _ in terms] for state, terms in self._terms.items()}
-
-    def _drop_unreachable_reads(self, planes: Sequence[Stores]) -> None:
-        """A guarded read of a tile that was written under a like guard never sees the last trip's tile."""
-        tiles = frozenset(plane.state for plane in planes)
-        widths = {plane.state: 2 + len(plane.first.shape) for plane in planes}
-        for state, terms in self._terms.items():
-            for place, term in enumerate(terms):
-                column = place % widths[state] if state in widths else 0
-                known = terms[place - column] if column else TRUE
-                terms[place] = in_context(known, term, lambda part: not tiles.isdisjoint(part.free))
+        self._terms = {state: [next(settled) for _ in groups] for state, groups in self._terms.items()}
 
     def _is_read(self, state: State) -> bool:
-        return any(state in term.free for terms in self._terms.values() for term in terms)
+        return any(
+            state in term.free for groups in self._terms.values() for group in groups for term in group
+        )
 
     def _replace(self, state: State, value: Callable[[Sequence[Term]], Term]) -> None:
         rewriter = Rewriter(
             lambda term: value(term.args) if isinstance(term, Read) and term.tensor is state else None,
             lambda term: state in term.free,
         )
-        self._terms = {key: [rewriter.visit(term) for term in terms] for key, terms in self._terms.items()}
+        self._terms = {
+            key: [[rewriter.visit(term) for term in group] for group in groups]
+            for key, groups in self._terms.items()
+        }
 
     def _is_explicit(self, terms: Sequence[Term]) -> bool:
         """Whether the terms depend on the trip only through the counter."""
@@ -128,7 +121,7 @@ class Closer:
         return self._close_variable(item) if isinstance(item, Variable) else self._close_plane(item)
 
     def _close_variable(self, variable: Variable) -> bool:
-        counter, (following,) = self._counter, self._terms[variable.state]
+        counter, following = self._counter, self._terms[variable.state][0][0]
         if self._is_explicit([following]):
             final = substitute(following, {counter: integer(counter.extent - 1)})
             earlier = substitute(following, {counter: add(counter, -1)})
@@ -155,18 +148,14 @@ class Closer:
 
     def _close_plane(self, plane: Stores) -> bool:
         chain, terms, counter = self._chains[plane.state], self._terms[plane.state], self._counter
-        if chain is None or not self._is_explicit(terms):
+        if chain is None or not all(map(self._is_explicit, terms)):
             return False
-        width = 2 + len(plane.first.shape)
-        stores = [(store, terms[n * width : (n + 1) * width]) for n, store in enumerate(chain)]
-        combines = {store.combine for store in chain}
-        if plane.independent or (len(combines) == 1 and None not in combines) or not chain:
+        stores = list(zip(chain, terms, strict=True))
+        if plane.independent or _accumulate(chain):
             final = self._over_all_trips(plane.first, stores)
             if final is not None:
                 self.final_planes[plane.state] = final
-        elif combines == {None} and all(
-            counter not in t.free for _, parts in stores for t in (parts[0], *parts[2:])
-        ):
+        else:
             self.final_planes[plane.state] = _at_trip(
                 plane.first, stores, counter, integer(counter.extent - 1)
             )
@@ -191,13 +180,21 @@ class Closer:
         return tensor
 
 
-def _chain(plane: Stores) -> list[Update] | None:
-    """The stores of one trip in order, unless something else wrote to the plane."""
+def _chain(plane: Stores, counter: Axis) -> list[Update] | None:
+    """The stores of one trip in order, if they are of a kind that may have a closed form."""
     stores, tensor = [], plane.last
     while isinstance(tensor, Update):
         stores.append(tensor)
         tensor = tensor.base
-    return stores[::-1] if tensor is plane.state else None
+    fixed = all(counter not in term.free for store in stores for term in (store.guard, *store.index))
+    promising = (
+        plane.independent or _accumulate(stores) or (fixed and not any(store.combine for store in stores))
+    )
+    return stores[::-1] if tensor is plane.state and promising else None
+
+
+def _accumulate(stores: Sequence[Update]) -> bool:
+    return all(store.combine and store.combine == stores[0].combine for store in stores)
 
 
 def _at_trip(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from kraise_lab.ir import Op, Type, Value, ops
+from kraise_lab.ir import Op, Space, Type, Value, ops
 from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, linear, weighted, weighted_bounds
 from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, given, select
@@ -37,6 +37,7 @@ from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.loop_facts import LoopFacts
 from kraise_lab.raising.symbolic.storage import Plane
 from kraise_lab.raising.symbolic.warps import ANY
+from kraise_lab.raising.symbolic.widths import needing_high_bits
 
 MAX_UNROLLED_TRIPS = 64
 """For loops that are not counted, such as one that halves its variable."""
@@ -52,6 +53,7 @@ class KernelEvaluator(Evaluator):
     def __init__(self, problem: Problem, carve: bool, interleaved: bool) -> None:
         super().__init__(problem, carve, interleaved)
         self._facts: dict[ops.Loop, LoopFacts] = {}
+        self._wide = needing_high_bits(self.program)
         self._too_long: set[ops.Loop] = set()
 
     def loop(self, op: ops.Loop) -> Sequence[Term]:
@@ -212,7 +214,10 @@ class KernelEvaluator(Evaluator):
                 own, counter, frozenset(others)
             )
         closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
-        if may_unroll and closer.recurrent:
+        lasting = [stores.state for plane, stores in planes.items() if plane.space is not Space.SHARED]
+        lasting += [variable.state for variable in variables.values()]
+        is_closed = all(state in closer.final_planes or state in closer.final_values for state in lasting)
+        if may_unroll and not is_closed:
             return None
         reason = (
             f"{', '.join(dict.fromkeys(s.name for s in closer.recurrent))} depends on the trip before"
@@ -220,7 +225,7 @@ class KernelEvaluator(Evaluator):
             else "its stores overlap from trip to trip"
         )
         loop = self._sequential(op, counter, None, variables, planes, reason, closer.final_planes)
-        if not closer.recurrent:
+        if is_closed:
             self.remark(op, f"a loop of {trips} trips, which became an axis")
         made = (
             reduce_where(Monoid("add", INT), [counter], condition, ONE)
@@ -255,7 +260,7 @@ class KernelEvaluator(Evaluator):
             ]
             first = self.terms(carried)
         bound = self.problem.max_trips
-        counter = Axis(_MOST_TRIPS if bound is None else max(bound, 1), "k")
+        counter = Axis(_MOST_TRIPS if bound is None else bound, "k")
         variables = self._variables(
             facts, carried, first, self._induction_bounds(facts) if facts.pure_header else {}
         )
@@ -318,6 +323,8 @@ class KernelEvaluator(Evaluator):
             axes = tuple(axis for axis in self.threads.axes if axis in along or self.problem.general)
             known = (bounds or {}).get(value)
             type = fitting(known) if known else Type.I32 if value.type is Type.REF else value.type
+            if type.is_integer and type.bits == 64 and value not in self._wide:
+                type, term = Type.I32, wrap(term, Type.I32)
             state = State(value.name or "v", type, [axis.extent for axis in axes], known)
             start = zero(term.type) if isinstance(term, Undefined) else term
             variables[value] = Variable(state, axes, type, start, start)

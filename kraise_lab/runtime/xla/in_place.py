@@ -44,6 +44,10 @@ def prepare(
 def _simulated(program: Program, geometry: Geometry, values: Sequence[Any]) -> str:
     """Printing needs the threads one by one, which is what raising removes."""
     outcome = simulate.run(program, geometry, values)
+    if outcome.stopped:
+        raise BackendError(
+            f"{program.name} prints, so it runs on the simulator, which stopped: {outcome.stopped}"
+        )
     for position in written_params(program):
         values[position][...] = outcome.values[position]
     return outcome.printed

@@ -17,9 +17,10 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Geometry, Program, ScalarParam, Type
 from kraise_lab.ir.flow import written_params
 from kraise_lab.raising import Fault, Function, Problem
-from kraise_lab.raising.algebra.tensors import reachable
-from kraise_lab.raising.algebra.terms import walk
+from kraise_lab.raising.algebra.tensors import Table, reachable
+from kraise_lab.raising.algebra.terms import Read, Reduce, walk
 from kraise_lab.raising.emit import Options
+from kraise_lab.raising.emit.derivatives import forward_only
 from kraise_lab.runtime.integers import Integers
 from kraise_lab.runtime.xla.problems import (
     array_positions,
@@ -148,18 +149,34 @@ def _plain(array: Any) -> Any:
 
 
 def _jit(function: Function, x64: bool) -> Callable[..., Any]:
-    run = traceable(function)
-    terms = [
-        term for tensor in reachable(function.roots) for term in walk(tensor.terms, lambda term: term.data)
-    ]
-    wide = None if x64 else next((term for term in terms if term.type is Type.F64 and term.axes), None)
+    run, name = traceable(function), function.problem.program.name
+    line = None if x64 else _line_with_doubles(function)
+    reason = (
+        f"{name} keeps float64 arrays (line {line}), so its reverse-mode derivative needs JAX's x64 mode\n"
+        'help: call jax.config.update("jax_enable_x64", True), or compute in float32'
+    )
 
     def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[list[Any], Any]:
         outputs, failed = run(arrays, scalars, Options(differentiable=True))
-        return outputs, failed
+        return [forward_only(output, reason) for output in outputs] if line else outputs, failed
 
-    kernel.__name__ = function.problem.program.name
+    kernel.__name__ = name
     return jax.jit(kernel)
+
+
+def _line_with_doubles(function: Function) -> int | None:
+    """JAX transposes slices and loops after our x64 scope has closed. Arithmetic has rules of our own."""
+    for tensor in reachable(function.roots):
+        for term in walk(tensor.terms, lambda term: term.data):
+            is_array = isinstance(term, Read) and (term.args or term.tensor.serial)
+            is_extreme = isinstance(term, Reduce) and term.monoid.name != "add"
+            if (
+                term.type is Type.F64
+                and (is_array or is_extreme)
+                and not isinstance(getattr(term, "tensor", None), Table)
+            ):
+                return term.line or function.problem.program.span.line
+    return None
 
 
 def _partitioned(jitted: Callable[..., Any], function: Function, arrays: Sequence[Any]) -> Callable[..., Any]:
