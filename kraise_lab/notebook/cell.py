@@ -13,7 +13,7 @@ from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.sweep import Sweep, Trial
-from kraise_lab.view import Overview, View
+from kraise_lab.view import Overview, View, words
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
@@ -47,14 +47,14 @@ class Cell:
             return
         swept = self.line.swept(self._namespace)
         if swept is None:
-            self._launch(None, "")
+            self._launch()
             return
         name, values = swept
         sweep = Sweep(tuple(self._trials(name, values)))
         smallest = sweep.smallest_failure
         value = smallest.value if smallest else self._namespace.get(name, values[-1])
         with self._assigned(name, value):
-            self._launch(sweep, name)
+            self._launch(sweep, name, "" if smallest else f"with {name} = {words.clip(str(value), 40)}")
 
     def numbering(self, source: Source) -> Numbering:
         return (
@@ -145,12 +145,13 @@ class Cell:
             else:
                 self._namespace[name] = before
 
-    def _launch(self, sweep: Sweep | None, swept: str) -> None:
+    def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
         self._bind()
         run, args = self._prepare()
         if "<" in (self.line.kernel or ""):
             self._namespace[run.launch.kernel.name] = run.launch.kernel
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
+        study.changes = changes
         if run.launch.checks:
             run.check(lambda done, total: self._screen.progress("Checking", done, total, "blocks"))
         self.view = view = View(study)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 import numbers
 import operator
@@ -92,7 +91,7 @@ class Line:
     def expectations(self, kernel: Kernel, args: Sequence[Any], namespace: Namespace) -> list[Expectation]:
         """A parameter's name stands for its argument, unless the notebook uses that name itself."""
         parameters = {name: position for position, name in enumerate(kernel.parameter_names)}
-        positions = parameters | self._named_arguments(parameters)
+        positions = parameters | self._named_arguments(args, namespace)
         found = []
         for given in self.flags.get("--expect", ()):
             target, text = assignment("--expect", given)
@@ -106,18 +105,15 @@ class Line:
             found.append(Expectation(target, expected, _picker(target, positions, namespace)))
         return found
 
-    def _named_arguments(self, parameters: Mapping[str, int]) -> dict[str, int]:
-        call = cast("ast.Call", expressions.parse(self.arguments or "", "the arguments", "f({})"))
-        named = {}
-        for position, argument in enumerate(call.args):
-            if isinstance(argument, ast.Starred):
-                break
-            if isinstance(argument, ast.Name):
-                named[argument.id] = position
-        for keyword in call.keywords:
-            if isinstance(keyword.value, ast.Name) and keyword.arg:
-                named[keyword.value.id] = parameters[keyword.arg]
-        return named
+    def _named_arguments(self, args: Sequence[Any], namespace: Namespace) -> dict[str, int]:
+        """The variables that the launch passes. By identity, since a struct spreads over several places."""
+        names = expressions.names_in(expressions.parse(self.arguments or "", "the arguments", "f({})"))
+        return {
+            name: position
+            for name in sorted(names & namespace.keys())
+            for position, arg in enumerate(args)
+            if arg is namespace[name]
+        }
 
     def swept(self, namespace: Namespace) -> tuple[str, range] | None:
         """The variable and the values of ``--sweep``."""

@@ -72,11 +72,17 @@ class GpuKernelMagics(Magics):
         try:
             cell.run()
         except CompileError as error:
+            if error.hint:
+                error.hint = error.hint.replace('backend="cuda", check=False', "--backend cuda --no-check")
             if error.span:
                 outermost = [error.span, *error.span.chain()][-1]
                 numbering = cell.numbering(outermost.source)
                 error.line_offset = numbering.offset
                 screen.close(diagnostics.of_error(error, numbering))
+            raise
+        except KeyboardInterrupt as interrupt:
+            # IPython shows this in place of the frames of whatever was running.
+            vars(interrupt)["_render_traceback_"] = lambda: ["KeyboardInterrupt: the cell was stopped"]
             raise
         finally:
             screen.close()

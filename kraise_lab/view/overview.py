@@ -29,9 +29,10 @@ class Overview:
         self._names = [*kernels, *others]
         self._kernels = kernels
         self._numbering = numbering
-        programs = {name: kernel.program_without_arguments() for name, kernel in kernels.items()}
+        programs = {name: kernel.program_without_arguments() for name, kernel in kernels.items() if check}
         self._programs = {name: program for name, program in programs.items() if program}
-        self.reports: dict[str, Report] = {name: kernels[name].check() for name in self._programs if check}
+        self._untyped = [name for name, program in programs.items() if not program]
+        self.reports: dict[str, Report] = {name: kernels[name].check() for name in self._programs}
 
     @property
     def findings(self) -> list[Finding]:
@@ -51,9 +52,7 @@ class Overview:
         name, kernel = next(iter(self._kernels.items()))
         sizes = "[blocks, threads]" if kernel.language == "python" else "<<<blocks, threads>>>"
         launch = words.clip(f"%%gpukernel {name}{sizes}({', '.join(kernel.parameter_names)})", 200)
-        unknown = [words.clip(name, 60) for name in self._kernels if name not in self._programs][
-            :_MOST_KERNELS
-        ]
+        unknown = [words.clip(name, 60) for name in self._untyped[:_MOST_KERNELS]]
         return [
             *[f"{words.listed(unknown)} could not be compiled without the types of the arguments."]
             * bool(unknown),

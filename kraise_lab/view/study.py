@@ -37,7 +37,7 @@ class Study:
     swept: str = ""
     """The name of the sweep's variable."""
     changes: str = ""
-    """How the controls have made this differ from the cell's own launch."""
+    """What sets this launch apart: a control that was moved, or the value of a swept variable."""
     block: int | None = None
     """The block of the timeline, if the reader has chosen one."""
     first_step: int = 0

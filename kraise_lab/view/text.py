@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab.errors import Source, Span
 from kraise_lab.view import words
 from kraise_lab.view.names import PARTS, STAGES
+from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
 from kraise_lab.view.verdict import verdict
 
@@ -24,8 +27,22 @@ def as_text(study: Study, asked: Sequence[str]) -> str:
 
 def findings_text(findings: Sequence[Finding], offset: int) -> list[str]:
     rest = len(findings) - _MOST_FINDINGS
-    shown = [words.head(finding.format(offset), 60) for finding in findings[:_MOST_FINDINGS]]
+    shown = [words.head(_as_in_editors(finding).format(offset), 60) for finding in findings[:_MOST_FINDINGS]]
     return [*shown, *[f"and {words.count(rest, 'more finding')}"] * (rest > 0)]
+
+
+def _as_in_editors(finding: Finding) -> Finding:
+    """A finding shifts only its kernel's lines, and a helper from another cell has a magic above it too."""
+
+    def shifted(span: Span, own: Source) -> Span:
+        caller = span.caller and shifted(span.caller, own)
+        offset = 0 if span.source == own else Numbering.of(span.source).offset
+        source = replace(span.source, text="\n" * offset + span.source.text)
+        return replace(span, source=source, line=span.line + offset, caller=caller)
+
+    spans = [shifted(label.span, [label.span, *label.span.chain()][-1].source) for label in finding.labels]
+    labels = (replace(label, span=span) for label, span in zip(finding.labels, spans, strict=True))
+    return replace(finding, labels=tuple(labels))
 
 
 def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
@@ -47,8 +64,21 @@ def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
             yield words.head(_part(part, study.parts[part], offset), 400)
 
 
+def _is_moderate(array: Any) -> bool:
+    """Whether fixed-point notation would hide no value."""
+    return array.dtype.kind == "f" and not np.any((array != 0) & (np.abs(array) < 1e-4))
+
+
 def _array(array: Any, indent: int) -> str:
-    return np.array2string(array, 100, threshold=64, edgeitems=3, separator=", ", prefix=" " * indent)
+    return np.array2string(
+        array,
+        100,
+        suppress_small=_is_moderate(array),
+        threshold=32,
+        edgeitems=3 if array.ndim > 1 else 6,
+        separator=", ",
+        prefix=" " * indent,
+    )
 
 
 def _part(part: str, value: Any, offset: int) -> str:

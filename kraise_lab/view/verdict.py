@@ -57,6 +57,8 @@ def _checked(study: Study) -> str:
     report, geometry = study.run.report, study.run.geometry
     if report is None:
         return ""
+    if study.run.launch.settings.is_empty:
+        return "the range is empty, so there are no threads"
     threads = f"of {words.extents(geometry.block)} thread{'s' * (geometry.threads_per_block != 1)}"
     if report.scope == "partial":
         return f"checked {report.blocks_checked:,} of {words.count(report.blocks, 'block')} {threads}"

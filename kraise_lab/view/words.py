@@ -122,8 +122,12 @@ def ranges(numbers: Iterable[int], most: int = 4) -> str:
 
 def sweep_failures(name: str, sweep: Sweep) -> str:
     failing = [trial.value for trial in sweep.failures]
+    passing = [trial.value for trial in sweep.trials if trial.ok]
     verb = "fails" if len(failing) == 1 else "fail"
-    return f"{len(failing):,} of {count(len(sweep.trials), 'value')} of {name} {verb}: {ranges(failing)}."
+    text = f"{len(failing):,} of {count(len(sweep.trials), 'value')} of {name} {verb}: {ranges(failing)}."
+    if 0 < len(passing) < len(failing):
+        text += f" Only {ranges(passing)} {'passes' if len(passing) == 1 else 'pass'}."
+    return text
 
 
 def step_title(timeline: Timeline, position: int, offset: int) -> str:

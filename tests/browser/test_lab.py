@@ -127,6 +127,18 @@ def test_a_control_redraws_the_view_and_leaves_the_notebooks_arrays(lab):
     expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text("out is 374.0")
 
 
+def test_a_long_sweep_shows_progress_and_an_interrupt_leaves_the_notebook_usable(lab):
+    lab.write(1, REPAIRED.replace("--backend xla", "--sweep n=1:100000"))
+    lab.notebook("panel.content.activeCellIndex = 1; jupyterapp.commands.execute('notebook:run-cell');")
+    output = lab.cell(1).locator(".jp-OutputArea")
+    expect(output).to_contain_text(re.compile(r"Sweeping n: \d+ of 100,000"))
+    lab.command("notebook:interrupt-kernel")
+    expect(output).to_contain_text("KeyboardInterrupt")
+    expect(output).not_to_contain_text(re.compile("Sweeping|kraise_lab"))
+    lab.run(2, "print('n' in globals(), x.sum())")
+    expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text("False 126.0")
+
+
 def test_markup_in_source_and_prints_stays_text(lab):
     view = lab.run(1, f'%%gpukernel k[1, 2](x.copy())\ndef k(y):\n    y[0] = 1; print("{MARKUP}")')
     expect(view.locator(".kl-card .kl-code")).to_contain_text(MARKUP)

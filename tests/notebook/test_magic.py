@@ -119,6 +119,26 @@ def test_expect_is_evaluated_before_the_launch(notebook):
     assert "a wrong result in a" in view.verdict and "a[1] is 2.0, not 1.0" in notebook.output
 
 
+def test_expect_finds_its_argument_past_a_struct(notebook):
+    body = "struct M { int n; float* p; };\n__global__ void k(M m, float* z) { m.p[threadIdx.x] = m.n; }"
+    view = notebook.launch('k<<<1, 64>>>((4, y), x) --expect "y=4" --expect "x=x"', body)
+    assert [comparison.verdict for comparison in view.comparisons] == ["equal", "equal"]
+
+
+def test_a_fault_in_another_cells_helper_has_the_lines_of_both_editors(notebook):
+    notebook.run("%%gpukernel\ndef after(a, i):\n    return a[i + 1]")
+    view = notebook.launch("k[1, 64](y, x)", "def k(y, x):\n    i = cuda.grid(1)\n    y[i] = after(x, i)")
+    assert "3 |     return a[i + 1]" in notebook.output and "4 |     y[i] = after(x, i)" in notebook.output
+    assert [mark["line"] for mark in view.bundle()[1]["kraise_lab"]["diagnostics"]] == [3]
+
+
+def test_a_kernel_that_only_nvrtc_can_read_names_the_flags_that_let_it_through(notebook):
+    body = '__global__ void k(float* y) { asm volatile("membar.gl;"); }'
+    assert "--backend cuda --no-check" in str(notebook.attempt(f"%%gpukernel k<<<1, 1>>>(y)\n{body}"))
+    assert "inline PTX" in notebook.launch("k<<<1, 1>>>(y) --no-check --no-run", body).html()
+    notebook.run(f"%%gpukernel --no-check\n{body}")
+
+
 def test_a_sweep_shows_the_smallest_failure_and_restores_its_variable(notebook):
     notebook.run("n = 8\ndef ones():\n    return np.ones(n, 'f4')")
     view = notebook.launch("square[(n + 3) // 4, 4](ones(), ones()) --sweep n=4:9", SQUARE)
@@ -136,7 +156,7 @@ def test_a_sweep_applies_expect_and_changes_no_array(notebook):
 def test_after_a_passing_sweep_the_launch_runs_with_the_notebooks_value(notebook):
     notebook.run("n = 10")
     view = notebook.launch("square(y, x) --ndrange n --sweep n=1:5", SQUARE)
-    assert view.sweep.ok and "5 values of n passes" in view.verdict
+    assert view.sweep.ok and re.search("5 values of n passes.*with n = 10", view.verdict)
     np.testing.assert_array_equal(notebook.names["y"][:11], [*X[:10] ** 2, 0])
 
 
