@@ -14,6 +14,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
+from kraise_lab import cache
 from tests.differential.kernels import generate
 from tests.differential.routes import ON_THE_CPU, Failure, Trial
 from tests.differential.shrink import shrink
@@ -107,6 +108,7 @@ def main(argv=None):
         parser.error("--count and --jobs must be at least 1")
     routes = list(dict.fromkeys(options.routes + ["cuda"] * options.gpu))
     seeds = range(options.seed, options.seed + options.count)
+    cache.configure(max_bytes=0)  # Nothing here is run twice, and nothing stale should answer.
     if options.worker:
         return work(seeds, routes)
     return bool(run(seeds, routes, options.jobs) if options.show is None else show(options.show, routes))

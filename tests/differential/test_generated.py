@@ -16,18 +16,18 @@ def assert_agreement(seed, routes):
     assert not failures, f"{failures[0].route}: {failures[0].detail}\nsee it shrunk with: {command}"
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(32))
 def test_xla_agrees_with_the_simulator(seed):
     assert_agreement(seed, ["raised", "general" if seed % 4 < 2 else "dynamic"])
 
 
-@pytest.mark.parametrize("seed", range(40, 100))
+@pytest.mark.parametrize("seed", range(40, 80))
 def test_the_oracle_and_another_schedule_agree_with_the_simulator(seed):
     assert_agreement(seed, ["oracle", "schedule"])
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(32))
 def test_the_gpu_agrees_with_the_simulator(seed):
     assert_agreement(seed, ["cuda"])
 

@@ -3,6 +3,7 @@
 It knows races, divergent barriers, bounds and final values. It does not track undefined values.
 """
 
+import gc
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -37,9 +38,14 @@ class Verdict:
     values: tuple = ()
 
 
-def judge(program, geometry, args):
-    with np.errstate(all="ignore"):
-        return Machine(program, geometry, args).run()
+def judge(program, geometry, args, until=None):
+    """It may stop soon after a finding of the kind `until`."""
+    gc.disable()  # The history is a great many objects, and none is garbage.
+    try:
+        with np.errstate(all="ignore"):
+            return Machine(program, geometry, args).run(until)
+    finally:
+        gc.enable()
 
 
 def _points(extents):
@@ -116,15 +122,16 @@ class Machine:
             kind = "stale-read"
         self.report(kind, a.op, b.op)
 
-    def run(self):
+    def run(self, until):
         blocks, warps = defaultdict(list), defaultdict(list)
         for thread in self.threads:
             blocks[thread.block].append(thread)
             warps[thread.block, thread.rank // 32].append(thread)
-        while any(thread.alive for thread in self.threads):
+        while any(thread.alive for thread in self.threads) and until not in self.verdict.findings:
             ready = [thread for thread in self.threads if thread.alive and thread.waiting is None]
             for thread in ready:
-                thread.advance()
+                if until not in self.verdict.findings:
+                    thread.advance()
             released = [self.meet_in_warp(warp) for warp in warps.values()]
             released += [self.meet(block, ops.Barrier) for block in blocks.values()]
             released.append(self.meet(self.threads, ops.GridSync))

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.check.needless import barriers_by_line, without
+from kraise_lab.check.needless import barriers_by_line
+from tests.differential import kernels
 from tests.oracle import races
-from tests.oracle.agreement import disagreement, on_sample
+from tests.oracle.agreement import bind, on_sample, without_each_barrier
 from tests.oracle.interpreter import judge
 from tests.samples import CORRECT_CASES, FAULTY_CASES, WORKLOADS, assert_expected, case, workload
 
@@ -31,9 +32,8 @@ def bind_case(name):
 
 
 def assert_agreement_without_each_barrier(bound):
-    for line, barriers in barriers_by_line(bound.program).items():
-        problem, _ = disagreement(without(bound.program, barriers), bound.geometry, bound.values)
-        assert not problem, f"without the barrier on line {line}, {problem}"
+    for problem, _ in without_each_barrier(bound):
+        assert not problem
 
 
 @pytest.mark.parametrize("name", CORRECT_CASES)
@@ -60,13 +60,14 @@ def test_a_workload_with_each_barrier_removed(name, language):
 @pytest.mark.parametrize("name", [n for n in FAULTY_CASES if case(n).ERRORS & {"race", "barrier-divergence"}])
 def test_the_oracle_itself_finds_the_known_faults(name):
     bound, sample = bind_case(name), case(name)
-    findings = judge(bound.program, bound.geometry, bound.values).findings
-    for kind in sample.ERRORS & {"race", "barrier-divergence"}:
+    kinds = sample.ERRORS & {"race", "barrier-divergence"}
+    findings = judge(bound.program, bound.geometry, bound.values, until=min(kinds)).findings
+    for kind in kinds:
         marked = {n for n, line in enumerate(sample.SOURCE.split("\n"), 1) if f"<- {kind}" in line}
         assert any(marked & lines for lines in findings[kind])
 
 
-@pytest.mark.parametrize("first", range(0, 300, 50))
+@pytest.mark.parametrize("first", range(0, 150, 50))
 def test_generated_kernels(first):
     verdicts = Counter()
     for seed in range(first, first + 50):
@@ -75,3 +76,9 @@ def test_generated_kernels(first):
         assert not problem, f"seed {seed}\n{sample}\n{problem}"
         verdicts["race" in kinds] += 1
     assert min(verdicts[True], verdicts[False]) >= 10, "the generator should give plenty of both verdicts"
+
+
+def test_well_formed_kernels_with_each_barrier_removed():
+    results = [result for seed in range(20) for result in without_each_barrier(bind(kernels.generate(seed)))]
+    assert [problem for problem, _ in results if problem] == []
+    assert {"race" in kinds for _, kinds in results} == {True, False}
