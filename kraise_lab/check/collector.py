@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from kraise_lab.errors import Span
 from kraise_lab.ir import Array, Buffer, Op, Space, ops
 from kraise_lab.simulate import Access, Batch, Observer, Stop, Visit, faults
@@ -25,7 +27,7 @@ class EarlyStore:
     """The lanes that had not ended by the next barrier."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Cause:
     kind: str
     fault: faults.Fault
@@ -46,6 +48,7 @@ class Collector(Observer):
         self.causes: dict[Hashable, Cause] = {}
         self._now = now
         self._stores: dict[Batch, dict[Buffer, list[EarlyStore]]] = {}
+        self._latest: dict[Cause, faults.Fault] = {}
         self._strays: Counter[Op] = Counter()
 
     def watches(self, buffer: Buffer) -> bool:
@@ -78,12 +81,27 @@ class Collector(Observer):
             cause = self.causes[kind, identity] = Cause(kind, fault, self._now())
             if isinstance(fault, faults.UndefinedFault) and fault.origin.buffer:
                 cause.stores = tuple(self._stores[fault.threads.batch].get(fault.origin.buffer, ()))
-        cause.count += fault.blocks if isinstance(fault, faults.BarrierFault) else len(fault.threads)
+        if isinstance(fault, faults.BarrierFault):
+            cause.count += fault.blocks
+        elif not _same_moment(fault, self._latest.get(cause)):
+            cause.count += len(fault.threads)
+        self._latest[cause] = fault
         cause.blamed[op] = None
         if kind == "out-of-bounds":
             self._strays[op] += 1
             if self._strays[op] > _RUNAWAY:
                 raise Stop("a loop ran far past the end of an array")
+
+
+def _same_moment(fault: faults.Fault, before: faults.Fault | None) -> bool:
+    """``x[i] * x[i]`` goes wrong once, as the user counts."""
+    if before is None or fault.threads.batch is not before.threads.batch:
+        return False
+    moments = [
+        (line_of(f.op.span), f.op.span.unrolled, f.op.span.caller, id(f.threads.trip))
+        for f in (fault, before)
+    ]
+    return moments[0] == moments[1] and np.array_equal(fault.threads.lanes, before.threads.lanes)
 
 
 def _classify(fault: faults.Fault) -> tuple[str, Hashable, Op]:

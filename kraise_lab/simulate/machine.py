@@ -37,6 +37,7 @@ _BATCH_BYTES = 1 << 25
 _MAX_BLOCK_BYTES = 1 << 27
 _PROGRESS_INTERVAL = 0.2
 _SCHEDULED_GROUPS = 12
+_SCHEDULED_WAVES = (1, 4, 8, 16)
 
 
 class Machine:
@@ -110,6 +111,12 @@ class Machine:
             )
         self._blocks = self.geometry.blocks if self._order is None else len(self._order)
         self._batch_threads = min(batch_threads or _BATCH_THREADS, self._largest_batch())
+        if self.random is not None:
+            # A GPU may finish some blocks before it starts others.
+            waves = int(self.random.choice(_SCHEDULED_WAVES))
+            self._batch_threads = min(
+                self._batch_threads, -(-self._blocks // waves) << rank_bits(self.geometry)
+            )
         if self._bytes_per_lane() * (1 << rank_bits(self.geometry)) > _MAX_BLOCK_BYTES:
             return (
                 f"one block's local arrays take more than the {_MAX_BLOCK_BYTES >> 20} MB that are simulated"

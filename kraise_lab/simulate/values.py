@@ -39,10 +39,11 @@ def data_of(item: Any) -> Any:
 
 
 def either(first: Any, second: Any) -> Any:
-    """The origins of something computed from two values."""
+    """The origins of something computed from two values: the earlier read, where both have one."""
     if first is None or second is None:
         return second if first is None else first
-    return np.where(first != DEFINED, first, second)[()]
+    earlier = (first == DEFINED) | ((second > DEFINED) & ((second < first) | (first == UNREAD)))
+    return np.where(earlier, second, first)[()]
 
 
 def take(item: Any, positions: Array) -> Any:

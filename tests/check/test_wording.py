@@ -115,6 +115,8 @@ def test_runs(numbers, text):
     ("body", "phrase"),
     [
         ("out[0] += 1;", "`atomicAdd`"),
+        ("atomicAdd(out, 1); out[*out % 3 + 1] = t;", "use the value that the atomic returns"),
+        ("if (!t) out[0] = 1; int v = out[t + 2] * out[t + 2]; if (t == 1) out[1] = v;", "happens 2 times"),
         ("__shared__ int n; n = threadIdx.x;", "writes `n` and"),
         ("out[threadIdx.x - 1] = 0;", "-1 as an unsigned number"),
         ("extern __shared__ int s[]; int *a = s, *b = s + 2; a[t] = 1; b[t] = 2;", "`a` and `b` overlap"),

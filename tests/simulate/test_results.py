@@ -157,3 +157,21 @@ def test_values_survive_any_number_of_splits():
         if step == 1000:
             scope["later"] = np.arange(size)
     assert (scope["first"][0], scope["later"][0], len(scope["later"])) == (2000, 999, 1000)
+
+
+def test_some_schedules_finish_one_block_before_they_start_another():
+    source = """
+    def k(parts, total):
+        for _ in range(20):
+            cuda.syncthreads()
+        parts[cuda.blockIdx.x] = 1
+        for _ in range(20):
+            cuda.syncthreads()
+        if cuda.grid(1) == 0:
+            for part in parts:
+                total[0] += part
+    """
+    assert (
+        len({int(run(source, (8, 32), zeros(8), zeros(1), schedule=seed).values[1][0]) for seed in range(6)})
+        > 1
+    )

@@ -24,7 +24,7 @@ def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
         message = f"{doing}, which counts from the end and means {value + extent}"
         hint = "if the wrap is not meant, guard the access with a test that the index is at least 0"
         return Finding(cause.kind, message, hint, (Label(site.span, f"index {value}"),), witness)
-    holder = "that axis" if len(op.address.subscripts) > 1 else "it"
+    holder = "that axis" if len(op.address.subscripts) > 1 else f"`{name}`"
     message = f"{doing}, but {holder} " + (f"runs from 0 to {extent - 1}" if extent else "is empty")
     label = Label(
         site.span, f"{where} is outside 0 to {extent - 1}" if extent else "there is no element here"

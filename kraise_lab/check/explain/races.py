@@ -206,11 +206,29 @@ def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
             f"call {words.spell('fence')} after writing the data and before the atomic that signals or "
             "unlocks, and again after seeing that signal and before reading"
         )
-    return _restructuring(words, race, cluster)
+    hint = _restructuring(words, race, cluster)
+    if _rereads_an_atomic(words, race):
+        return (
+            "for a number of its own, a thread must use the value that the atomic returns; for the total, "
+            f"{hint}"
+        )
+    return hint
+
+
+def _rereads_an_atomic(words: Words, race: Race) -> bool:
+    """Whether a plain read follows an atomic whose result is ignored, on one fixed element."""
+    code = words.machine.code
+    update, read = sorted(_ops(race), key=code.ops.index)
+    return (
+        isinstance(update, ops.Atomic)
+        and isinstance(read, ops.Load)
+        and update.result not in code.used
+        and all(subscript.index.constant is not None for subscript in update.address.subscripts)
+    )
 
 
 def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
-    related = [member for member in cluster if _lines(member) & _lines(race)]
+    related = [m for m in cluster if _lines(m) & _lines(race) and m.first.buffer is race.first.buffer]
     contended = {
         line_of(member.first.op.span)
         for member in related
@@ -220,7 +238,8 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
     if contended and reads and (isinstance(race.first.op, ops.Load) or line_of(reads[0].span) in contended):
         return (
             "threads that read, change and write one element lose each other's updates: do it in one step "
-            f"with an atomic such as {words.spell('atomic add')}, or give each thread an element of its own"
+            f"with an atomic such as {words.spell('atomic add')} or {words.spell('atomic max')}, or give "
+            "each thread an element of its own"
         )
     if contended:
         return "give each thread an element of its own, or let a single thread do the write"

@@ -93,8 +93,8 @@ def _unwritten(
         hint = "a local array does not start as zeros: write each element before it is read"
     elif writers is None:
         hint = (
-            "shared memory does not start as zeros: write every element that will be read, then call "
-            f"{words.spell('barrier')}"
+            "shared memory does not start as zeros: see that some thread writes this element before it is "
+            "read"
         )
     else:
         note, hint = _why_not_written(words, origin, writers)

@@ -25,8 +25,8 @@ _SPELLINGS = {
     "fence": ("cuda.threadfence()", "__threadfence()"),
     "grid sync": ("cuda.cg.this_grid().sync()", "cooperative_groups::this_grid().sync()"),
     "atomic add": ("cuda.atomic.add", "atomicAdd"),
+    "atomic max": ("cuda.atomic.max", "atomicMax"),
     "ballot": ("cuda.ballot_sync", "__ballot_sync"),
-    "barrier vote": ("cuda.syncthreads_or", "__syncthreads_or"),
 }
 _MAX_RUNS = 4
 _MAX_OTHER_LINES = 6
@@ -189,7 +189,7 @@ class Words:
             for buffer, accesses in self.machine.code.accesses.items()
             if buffer.nbytes == buffer.dtype.itemsize
             and buffer not in pointers
-            and not any(op.address.subscripts for op in accesses)
+            and all(subscript.index.constant == 0 for op in accesses for subscript in op.address.subscripts)
         }
 
     def show(self, element: Element) -> str:
