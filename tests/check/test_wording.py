@@ -125,3 +125,9 @@ def test_runs(numbers, text):
 def test_common_slips_get_their_own_advice(body, phrase):
     source = f"__global__ void k(int* out) {{ int t = threadIdx.x; {body} }}"
     assert phrase in prose(check(source, {"grid": 1, "block": 4, "shared_bytes": 64}, zeros(4)))
+
+
+def test_a_slice_of_dynamic_shared_memory_gets_no_invented_name():
+    source = "def k():\n    upper = cuda.shared.array(0, int32)[8:]\n    upper[1] = cuda.threadIdx.x"
+    report = check(source, {"grid": 1, "block": 2, "shared_bytes": 64})
+    assert "element 9 of the dynamic shared memory" in prose(report)

@@ -193,6 +193,10 @@ class Words:
         }
 
     def show(self, element: Element) -> str:
+        dynamic = (buffer.name for buffer in self.machine.program.buffers if self.is_dynamic(buffer))
+        if self.python and element.array in dynamic:
+            # Reached through a slice, whose start is no longer known.
+            return f"element {element.index[0]} of the dynamic shared memory"
         if self.python or not element.index:
             return f"`{element}`"
         if element.array in self._variables:
