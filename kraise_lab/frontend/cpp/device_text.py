@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from kraise_lab.frontend.cpp import headers
+from kraise_lab.frontend.cpp.diagnostics import first_problem
 from kraise_lab.frontend.cpp.files import decode
 from kraise_lab.frontend.cpp.parsing import Declaration, Parsed
 from kraise_lab.frontend.cpp.scanning import directives, macros_in, names_in
@@ -25,7 +26,9 @@ def line_mark(line: int, name: str) -> str:
 
 
 def device_text(parsed: Parsed, address: str) -> str:
-    return _Assembler(parsed, _unwanted(parsed, address)).text(parsed.files.main_number)
+    # If clang managed without a header, so can NVRTC, which may not have it either.
+    needless = () if first_problem(parsed) else parsed.missing_headers
+    return _Assembler(parsed, _unwanted(parsed, address), needless).text(parsed.files.main_number)
 
 
 def _unwanted(parsed: Parsed, address: str) -> list[Position]:
@@ -140,8 +143,8 @@ def _instantiations(parsed: Parsed, macros: dict[str, list[bytes]]) -> Iterator[
 
 
 class _Assembler:
-    def __init__(self, parsed: Parsed, unwanted: Sequence[Position]) -> None:
-        self.files, self.unwanted = parsed.files, unwanted
+    def __init__(self, parsed: Parsed, unwanted: Sequence[Position], needless_headers: Sequence[str]) -> None:
+        self.files, self.unwanted, self.needless_headers = parsed.files, unwanted, needless_headers
         self.inclusions: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for file, offset, included in parsed.inclusions:
             self.inclusions[file].append((offset, included))
@@ -170,4 +173,6 @@ class _Assembler:
                 return self.text(included) + resume
         if name in headers.SHARED_WITH_NVRTC:
             return headers.text_of(name) + resume
-        return decode(directive[0]) if headers.TOOLKIT.fullmatch(name) else "\n" * directive[0].count(b"\n")
+        if headers.TOOLKIT.fullmatch(name) and name not in self.needless_headers:
+            return f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n{resume}"
+        return "\n" * directive[0].count(b"\n")

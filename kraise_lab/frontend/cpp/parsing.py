@@ -101,19 +101,23 @@ class Parser:
         self._before = os.path.join(folder, "(defines)")
         # Lone surrogates cannot be encoded, and each must stay one character.
         self._texts = {self._main: source.text.encode(errors="replace").decode()}
-        self._token = ""
+        self._token = uuid.uuid4().hex
+        """Tells the worker whether the unit that it parsed last will serve again."""
 
     def survey(self) -> Parsed:
         """The device variables, and a list of the kernels."""
-        for _ in range(_MAX_ROUNDS):
-            self._token = uuid.uuid4().hex
-            parsed = self.export(None)
-            if not (self._add_forgotten_headers(parsed) | self._keep_headers(parsed)):
-                break
-        return parsed
+        return self.export(None)
 
     def export(self, kernel: int | str | None) -> Parsed:
         """Of a kernel given by its number, or by a C++ expression for its address."""
+        for _ in range(_MAX_ROUNDS):
+            parsed = self._ask(kernel)
+            if not (self._add_forgotten_headers(parsed) | self._keep_headers(parsed)):
+                break
+            self._token = uuid.uuid4().hex
+        return parsed
+
+    def _ask(self, kernel: int | str | None) -> Parsed:
         alias = "namespace cg = cooperative_groups;\n" * self.lacks_alias
         texts = {
             **{os.path.join(headers.FOLDER, name): text for name, text in headers.STAND_INS.items()},

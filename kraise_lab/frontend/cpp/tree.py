@@ -122,6 +122,8 @@ class Function:
     builtin: str
     """The words of the prelude's annotation, which say what operation it is."""
     body: Node | None = None
+    defaults: list[Node] = field(default_factory=list)
+    """The arguments of a default constructor that has parameters."""
     initializers: list[tuple[int | None, Node]] = field(default_factory=list)
     """A constructor's: a field's identity, or None for a base or the class itself."""
 
@@ -156,6 +158,7 @@ class Tree:
             variables[key].initial = None if entry["initial"] is None else nodes[entry["initial"]]
         for key, entry in answer["functions"]:
             functions[key].body = None if entry["body"] is None else nodes[entry["body"]]
+            functions[key].defaults = [nodes[n] for n in entry["defaults"]]
             functions[key].initializers = [(member, nodes[n]) for member, n in entry["initializers"]]
         _link_types(answer["types"], types, nodes, functions)
 
@@ -239,6 +242,8 @@ def _link_types(
             record.bases = [Field(None, "", ArrayType("", SCALARS[ir.Type.U8], size), 0)]
     for record, _ in records:
         _place_bases(record)
+        if any(field.offset % field.type.align or field.type.align > record.align for field in record.fields):
+            record.refusal = "a packed struct"
 
 
 def _field(entry: dict[str, Any], type: CType, nodes: list[Node]) -> Field:

@@ -282,7 +282,7 @@ def _leaves_of(member: Field) -> Iterator[Leaf]:
 def element_and_shape(type: CType) -> tuple[CType, tuple[int, ...]]:
     shape: tuple[int, ...] = ()
     while isinstance(type, ArrayType):
-        type, shape = type.element, (*shape, type.length)
+        shape, type = (*shape, type.length), type.element
     return type, shape
 
 

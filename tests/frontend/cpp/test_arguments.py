@@ -118,3 +118,20 @@ def test_printf(capsys):
     """
     kl.compile(kernel(body)).launch(1, 1, backend="xla")(floats(1.5))
     assert capsys.readouterr().out == " 1.50|-3  |4294967295|10000000000|b|   lit|big|  7|100%|é\n"
+
+
+def test_a_deduced_type_brings_its_header():
+    compiled = kl.compile("template <class T> " + kernel("x[0] = x[0] * x[0];", params="T* x"))[1, 1]
+    assert [compiled.replay(np.full(1, 3, dtype))[0][0] for dtype in (np.float16, bfloat16)] == [9, 9]
+
+
+def test_a_functor_with_no_members_is_an_empty_tuple():
+    before = (
+        "struct Twice { __device__ float operator()(float y) const { return 2 * y; } };\ntemplate <class F> "
+    )
+    assert run(kernel("x[0] = f(x[0]);", before, "float* x, F f"), floats(4), (), name="k<Twice>")[0][0] == 8
+
+
+def test_a_struct_that_the_host_manages_is_passed_as_its_members():
+    before = "struct Grid { float* cells; int n; Grid() { cudaMalloc(&cells, 4); } ~Grid() { cudaFree(cells); } };\n"
+    assert run(kernel("g.cells[0] = g.n;", before, "Grid g"), (floats(), 7))[0][0] == 7

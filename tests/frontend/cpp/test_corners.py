@@ -12,7 +12,7 @@ from tests.frontend.cpp import judges
 # One from each file for every push: XLA and NVRTC take a second or so a kernel.
 SOME = [corner for corner in judges.CORNERS if corner[1] in {
     "compound_assignment_computes_wide", "switch_falls_through", "reinterpreting_memory", "swapping_buffers",
-    "structs_in_memory", "lambda_captures", "half_precision", "tiles",
+    "structs_in_memory", "lambda_captures", "bfloat16", "tiles",
 }]  # fmt: skip
 
 

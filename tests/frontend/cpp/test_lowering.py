@@ -5,7 +5,7 @@ import pytest
 import kraise_lab as kl
 from kraise_lab.ir import Space, Type, ops
 from tests.frontend.cpp.pasted_launches import LAUNCHES
-from tests.frontend.cpp.support import floats, kernel, marked_line
+from tests.frontend.cpp.support import floats, kernel, marked_line, run
 
 
 def program(body, before=""):
@@ -98,3 +98,33 @@ def test_a_fault_is_kept_for_the_checker(kind, body):
 def test_what_is_never_used_is_no_fault(body):
     report = kl.compile(kernel(body))[1, 1].check(floats())
     assert report.ok and not report.warnings, report
+
+
+VECTOR = "struct V { float a, b; __device__ constexpr V(float a = 1, float b = 3) : a(a), b(b) {} };\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        (VECTOR + "struct Ray { V from, to; };\n", "Ray r; x[0] = r.from.a + r.to.b;"),
+        (VECTOR, "V some[3] = {V(0, 0)}; x[0] = some[1].a + some[2].b;"),
+        (VECTOR + "__device__ V many[5000];\n", "x[0] = many[4999].a + many[0].b;"),
+        (
+            VECTOR + "struct S { int n; V v{2, 2}; };\n#define START {1}\n",
+            "S s = START; x[0] = s.v.a + s.v.b;",
+        ),
+        ("struct S { float low = -INFINITY, n = 4; };\n", "S s; x[0] = fmaxf(s.low, s.n);"),
+        (
+            "template <class T> struct S { T n; __device__ S(T n = 4) : n(n) {} };\nstruct O { S<int> s; };\n",
+            "x[0] = O().s.n;",
+        ),
+        (
+            "template <class T> struct B { T n = 4; };\ntemplate <class T> struct D : B<T> { T m; };\n",
+            "D<int> d; x[0] = d.n;",
+        ),
+        ("struct S { int a, b, c; };\n", "S s = {.a = 1, .c = 3}; x[0] = s.a + s.b + s.c;"),
+        ("__device__ __noinline__ float f(float2 v) { return v.x + v.y; }\n", "x[0] = f((float2){1, 3});"),
+    ],
+)
+def test_implied_initialisation(before, body):
+    assert run(kernel(body, before), floats())[0][0] == 4

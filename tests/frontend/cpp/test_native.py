@@ -50,6 +50,7 @@ def test_nvrtc_is_given_a_standard_library(file, name):
 @pytest.mark.parametrize(
     "host",
     [
+        "#include <curand_kernel.h>\n#include <mma.h>\nusing namespace nvcuda;",
         'extern "C" void launch(float* x) { k<<<1, 1>>>(x); }',
         'extern "C" { void launch(float* x) { k<<<1, 1>>>(x); } }',
         "template <class T> void go(T* x) { k<<<1, 1>>>(x); }\n#define MAKE(T) template void go<T>(T*);\nMAKE(float)",

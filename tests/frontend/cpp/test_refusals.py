@@ -44,6 +44,7 @@ REFUSED = {
     "more than 32 threads": kernel("cg::tiled_partition<64>(cg::this_thread_block()).sync(); // here"),
     "virtual": kernel("B b; // here", "struct B { __device__ virtual int f() { return 1; } };\n"),
     "destructor": kernel("B b{x}; // here", "struct B { float* p; __device__ ~B() { *p = 1; } };\n"),
+    "packed struct": kernel("P p; // here", "struct __attribute__((packed)) P { char c; int n; };\n"),
     "inherited constructor": kernel(
         "Heir heir(3); // here",
         "struct Base { int n; __device__ Base(int n) : n(n) {} };\nstruct Heir : Base { using Base::Base; };\n",

@@ -157,8 +157,8 @@ class Initializers:
             self._each(place, type, 0, lambda element: self.default_initialize(element, type.element))
         elif isinstance(type, RecordType) and not type.constructs:
             self.members(place, type, [])
-        elif isinstance(type, RecordType) and type.constructor and not type.constructor.params:
-            self.cx.calls.inline(type.constructor, type, [], this=place)
+        elif isinstance(type, RecordType) and type.constructor:
+            self.cx.calls.inline(type.constructor, type, type.constructor.defaults, this=place)
         else:
             raise self.b.refuse(
                 f"the implied call of the default constructor of `{type.name}`", "call it by name"

@@ -71,6 +71,8 @@ class Pointers:
 
     def address(self, pointer: Pointer, element: Type) -> Address:
         unit = element.size
+        if not pointer.terms and not pointer.offset % unit:
+            pointer = replace(pointer, terms=(Term(self.b.i64(pointer.offset // unit), unit),), offset=0)
         whole = [
             Subscript(steps, None, self.b.i64(stride // unit))
             for steps, stride in pointer.terms

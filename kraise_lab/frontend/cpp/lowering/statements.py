@@ -37,8 +37,7 @@ class Statements:
         with self.cx.at(node.at):
             match node.kind:
                 case "block":
-                    for statement in inner:
-                        self.run(statement, last and statement is inner[-1])
+                    self._run_all(inner, last)
                 case "declare":
                     self._declare(node.data, inner[0] if inner else None)
                 case "unpack":
@@ -47,7 +46,7 @@ class Statements:
                     self.b.either(
                         self.cx.expressions.number(inner[0]),
                         lambda: self.run(inner[1], last),
-                        lambda: [self.run(otherwise, last) for otherwise in inner[2:]],
+                        lambda: self._run_all(inner[2:], last),
                     )
                 case "loop":
                     self._loop(inner[0], inner[1], inner[2:])
@@ -67,6 +66,10 @@ class Statements:
                     raise self.b.refuse("a `case` inside another statement of its `switch`")
                 case _:
                     self.cx.expressions.discard(node)
+
+    def _run_all(self, statements: list[Node], last: bool = False) -> None:
+        for statement in statements:
+            self.run(statement, last and statement is statements[-1])
 
     def _declare(self, variable: Variable, initial: Node | None) -> None:
         frame = self.cx.frame
@@ -126,8 +129,7 @@ class Statements:
                     loop.condition = self.cx.expressions.number(test)
             with self.b.inside(loop.body):
                 self._trip(body)
-                for step in steps:
-                    self.run(step)
+                self._run_all(steps)
 
     def _do(self, body: Node, test: Node) -> None:
         with self._target(self.cx.frame.breaks):
@@ -180,10 +182,6 @@ class Statements:
                     self._declare_skipped(statements)
                 self.b.either(chosen, partial(self._run_all, statements), lambda: None)
                 arriving = self.b.constant(False, Type.BOOL) if ends else chosen
-
-    def _run_all(self, statements: list[Node]) -> None:
-        for statement in statements:
-            self.run(statement)
 
     def _declare_skipped(self, statements: list[Node]) -> None:
         """A later case may use a variable that this one declares."""

@@ -109,8 +109,15 @@ class Statics:
 
     def _evaluate(self, data: Array, type: CType, node: Node) -> bool:
         """Fills zeroed bytes with the value, if it is a constant."""
+        if node.kind == "implicit" and node.children[0].type is type:
+            return self._evaluate(data, type, node.children[0])
         if node.kind == "default" and not type.needs_construction:
             return True
+        if isinstance(type, ArrayType) and node.kind in ("default", "construct"):
+            element, _ = element_and_shape(type)
+            is_constant = self._evaluate(data, element, node)
+            data[: type.size].reshape(-1, element.size)[1:] = data[: element.size]
+            return is_constant
         if isinstance(type, ArrayType) and node.kind == "list" and not type.needs_construction:
             if node.children and node.children[0].kind == "string":
                 return self._evaluate(data, type, node.children[0])
@@ -120,6 +127,7 @@ class Statics:
             )
         scratch = self.cx.scratch()
         place = Pointer(Registers(scratch.pointers, node, "", type, varies=False))
+        scratch.memory.zero(place, type)
         scratch.initializers.initialize(place, type, node)
         for start, item in scratch.memory.load(place, type):
             if not isinstance(item, Value) or item.constant is None:

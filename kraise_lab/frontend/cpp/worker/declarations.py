@@ -146,7 +146,9 @@ class Tables:
         if record["hidden_base"] and len(bases) > 1:
             record["refusal"] = "a class template with several bases that depend on its parameters"
         if record["constructs"] and not instantiated:
-            self.function(next(filter(_is_written_default_constructor, members)))
+            for constructor in filter(_is_written_default_constructor, members):
+                if _runs_on_device(constructor):
+                    self.function(constructor)
         return record
 
     def _field(self, field: Cursor) -> dict[str, Any]:
@@ -213,7 +215,12 @@ class Tables:
         key = identity(cursor)
         if key not in self.functions:
             definition = clang.getCursorDefinition(cursor)
-            entry = self.functions[key] = {"name": spelling(cursor), "body": None, "initializers": []}
+            entry = self.functions[key] = {
+                "name": spelling(cursor),
+                "body": None,
+                "defaults": [],
+                "initializers": [],
+            }
             self._unexported.append((entry, cursor if is_null(definition) else definition))
         return key
 
@@ -239,6 +246,8 @@ class Tables:
         )
         if _is_written_default_constructor(cursor):
             self.types[entry["owner"]]["constructor"] = identity(cursor)
+            defaults = map(clang.Cursor_getVarDeclInitializer, libclang.arguments(cursor))
+            entry["defaults"] = [self.code(default) for default in defaults if not is_null(default)]
         member = None
         for child in inner:
             if child.kind == K.BLOCK:
@@ -280,6 +289,11 @@ def _is_written_default_constructor(member: Cursor) -> bool:
     return bool(clang.CXXConstructor_isDefaultConstructor(member)) and _is_written(member)
 
 
+def _runs_on_device(function: Cursor) -> bool:
+    is_marked = any(child.kind == K.DEVICE_ATTR for child in children(function))
+    return is_marked or "constexpr" in libclang.heading(function)
+
+
 def _special_members(members: list[Cursor]) -> dict[str, Any]:
     """What the class does that leaves no trace where it is used."""
     copying = (
@@ -294,8 +308,7 @@ def _special_members(members: list[Cursor]) -> dict[str, Any]:
             found["refusal"] = "a class with virtual functions or bases"
         elif member.kind == K.DESTRUCTOR:
             inner = children(clang.getCursorDefinition(member))
-            on_device = any(child.kind == K.DEVICE_ATTR for child in inner)
-            if on_device and inner[-1].kind == K.BLOCK and children(inner[-1]):
+            if inner and _runs_on_device(member) and inner[-1].kind == K.BLOCK and children(inner[-1]):
                 found["refusal"] = "a class whose destructor does something"
         elif member.kind in (K.CONSTRUCTOR, K.METHOD) and _is_written(member):
             found["constructs"] |= _is_written_default_constructor(member)

@@ -138,7 +138,9 @@ class Exporter:
         if end - start <= 1:
             return self._add("omitted", cursor)
         folded = self._fold(cursor)
-        return self._add("zero", cursor) if folded is None else folded
+        if folded is not None:
+            return folded
+        return self._add("zero" if children(cursor) else "omitted", cursor)
 
     def _cast(self, cursor: Cursor) -> int:
         *in_type, operand = self._operands(cursor)

@@ -138,7 +138,7 @@ class _Library:
                 function = getattr(library, f"clang_{name}")
                 function.restype, function.argtypes = result, arguments
                 setattr(self, name, function)
-        self.index = self.createIndex(0, 0)
+        self.index = clang.createIndex(0, 0)
 
 
 clang: Any = _Library()
@@ -192,7 +192,7 @@ def arguments(cursor: Cursor) -> list[Cursor]:
 
 
 def is_null(cursor: Cursor) -> bool:
-    return 70 <= cursor.kind <= 73
+    return cursor.kind in range(70, 74)
 
 
 def evaluate(cursor: Cursor) -> int | float | None:
@@ -255,7 +255,9 @@ class TranslationUnit:
 
     def __init__(self, main: str, options: Sequence[str], texts: Mapping[str, str]) -> None:
         encoded = [(name.encode(), contents.encode()) for name, contents in texts.items()]
-        unsaved = (UnsavedFile * len(encoded))(*((name, data, len(data)) for name, data in encoded))
+        unsaved = (UnsavedFile * len(encoded))(
+            *(UnsavedFile(name, data, len(data)) for name, data in encoded)
+        )
         argv = (c_char_p * len(options))(*(option.encode() for option in options))
         self.handle = clang.parseTranslationUnit(
             clang.index, main.encode(), argv, len(argv), unsaved, len(unsaved), _KEEP_GOING

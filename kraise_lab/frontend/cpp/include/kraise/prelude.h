@@ -3,6 +3,7 @@
 #pragma once
 
 #define __CUDACC__ 1
+#define __NVCC__ 1
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 8
 #define CUDA_VERSION 12080

@@ -15,3 +15,7 @@ KRAISE_WIDEN1(log) KRAISE_WIDEN1(log2) KRAISE_WIDEN1(log10) KRAISE_WIDEN1(sin) K
 KRAISE_WIDEN1(acos) KRAISE_WIDEN1(atan) KRAISE_WIDEN1(tanh) KRAISE_WIDEN1(floor) KRAISE_WIDEN1(ceil) KRAISE_WIDEN1(round)
 KRAISE_WIDEN2(pow) KRAISE_WIDEN2(fmin) KRAISE_WIDEN2(fmax) KRAISE_WIDEN2(fmod)
 KRAISE_WIDEN2(atan2) KRAISE_WIDEN2(hypot) KRAISE_WIDEN2(copysign)
+
+// For a `using namespace` whose header the kernel does not need.
+namespace nvcuda { namespace wmma {} }
+namespace cub {}
