@@ -109,7 +109,7 @@ def _add_grading(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="WHICH",
-        help="lesson numbers, names, or Python files of exercises (default: the course's that were handed in)",
+        help="lesson numbers, names, or Python files (default: those of the course that were handed in)",
     )
     parser.add_argument(
         "--output", type=Path, default=Path("grades"), metavar="NAME", help="for NAME.csv and NAME.json"

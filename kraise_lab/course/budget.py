@@ -1,0 +1,86 @@
+"""Limits on the memory traffic of a launch. They are counts, so a grade does not depend on the machine."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from kraise_lab import simulate
+from kraise_lab.ir import Buffer, Geometry, Space, ops
+from kraise_lab.runtime.launch import Launch
+
+FROM_PROFILE = frozenset({"sectors", "bank_conflicts"})
+
+_UNITS = {
+    "global_reads": "reads of global memory",
+    "global_atomics": "atomics on global memory",
+    "shared_accesses": "accesses to shared memory",
+    "accesses_per_thread": "memory accesses by the busiest thread",
+    "sectors": "sectors of global memory",
+    "bank_conflicts": "bank conflicts",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """The most that a whole launch may use. An access is one thread's load, store or atomic."""
+
+    global_reads: int | None = None
+    global_atomics: int | None = None
+    shared_accesses: int | None = None
+    accesses_per_thread: int | None = None
+    """In global and shared memory. It rules out a kernel in which one thread does all the work."""
+    sectors: int | None = None
+    bank_conflicts: int | None = None
+
+    def measure(self, launch: Launch, args: Sequence[Any]) -> list[Cost]:
+        limits = {name: limit for name, limit in asdict(self).items() if limit is not None}
+        used: dict[str, int] = {}
+        if limits.keys() - FROM_PROFILE:
+            bound = launch.bind(*args)
+            tally = _Tally(bound.geometry)
+            simulate.run(bound.program, bound.geometry, bound.values, observers=[tally])
+            used |= {**tally.totals, "accesses_per_thread": int(tally.by_thread.max())}
+        if limits.keys() & FROM_PROFILE:
+            profile = launch.profile(*args)
+            # The profile of a large launch covers only some of its blocks.
+            scale = profile.blocks / profile.blocks_profiled
+            used |= {name: round(getattr(profile, name) * scale) for name in FROM_PROFILE}
+        return [Cost(name, used.get(name, 0), limit) for name, limit in limits.items()]
+
+
+@dataclass(frozen=True)
+class Cost:
+    name: str
+    used: int
+    limit: int
+
+    @property
+    def ok(self) -> bool:
+        return self.used <= self.limit
+
+    def __str__(self) -> str:
+        return f"{_UNITS[self.name]}: {self.used:,}, and the budget is {self.limit:,}"
+
+
+class _Tally(simulate.Observer):
+    def __init__(self, geometry: Geometry) -> None:
+        self.totals: Counter[str] = Counter()
+        self.by_thread = np.zeros((geometry.blocks, geometry.threads_per_block), np.int64)
+
+    def watches(self, buffer: Buffer) -> bool:
+        return buffer.space in (Space.GLOBAL, Space.SHARED)
+
+    def access(self, access: simulate.Access) -> None:
+        threads = access.threads
+        self.by_thread[threads.blocks, threads.ranks] += 1
+        if access.buffer.space is Space.SHARED:
+            self.totals["shared_accesses"] += len(threads)
+        elif isinstance(access.op, ops.Load):
+            self.totals["global_reads"] += len(threads)
+        elif not isinstance(access.op, ops.Store):
+            self.totals["global_atomics"] += len(threads)

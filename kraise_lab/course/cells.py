@@ -1,0 +1,22 @@
+"""How an ``%%exercise`` cell is read. The magic and ``kraise-lab grade`` must agree on it."""
+
+from __future__ import annotations
+
+import re
+
+_CELL = re.compile(r"\s*%%exercise(?!\S)([^\n]*)\n?(.*)", re.DOTALL)
+
+
+def name_on(line: str) -> str:
+    return line.partition("#")[0].strip()
+
+
+def split(cell: str) -> tuple[str, str] | None:
+    """The exercise's name and the answer, if the cell is an exercise."""
+    match = _CELL.match(cell)
+    return (name_on(match[1]), match[2]) if match else None
+
+
+def lines_above(cell: str) -> int:
+    """Of the answer, as an editor counts them: the magic's own line, and any blank ones before it."""
+    return 1 + cell[: len(cell) - len(cell.lstrip())].count("\n")

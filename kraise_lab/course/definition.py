@@ -1,0 +1,137 @@
+"""What an exercise is: a function from a size and a random generator to a launch and its right result."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kraise_lab.check.report import WARNING_KINDS
+from kraise_lab.course.budget import Budget
+from kraise_lab.errors import KraiseError, LaunchError
+from kraise_lab.runtime.launch import Launch
+from kraise_lab.runtime.settings import Settings, check_limits, parse_settings
+
+Size: TypeAlias = int | tuple[int, ...]
+CaseMaker: TypeAlias = Callable[[Any, np.random.Generator], "Case"]
+
+
+class ExerciseError(KraiseError):
+    """There is no such exercise, or its definition is at fault. It is never the answer's fault."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What a judge sees of an answer that has passed everything else at one size."""
+
+    launch: Launch
+    args: tuple[Any, ...]
+    results: tuple[Mapping[str, Any], ...]
+    """For each of several orders of the threads, the final value of each of the case's arguments."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One launch. A kernel takes those of ``args`` that it names, so one case serves both languages."""
+
+    args: Mapping[str, Any]
+    _: KW_ONLY
+    expect: Mapping[str, Any] = field(default_factory=dict)
+    grid: Any = None
+    block: Any = None
+    ndrange: Any = None
+    shared_bytes: int = 0
+    scratch: tuple[str, ...] = ()
+    """Arrays that may be written, and are not compared. Any other outside ``expect`` must stay as it is."""
+    budget: Budget = field(default_factory=Budget)
+    judge: Callable[[Attempt], str | None] | None = None
+    """Gives what is wrong, or None."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scratch", _texts(self.scratch))
+        for name in [*self.expect, *self.scratch]:
+            if not isinstance(self.args.get(name), np.ndarray):
+                raise ExerciseError(f"`{name}` is to be written, but is not an array in the case's args")
+        if not self.expect and self.judge is None:
+            raise ExerciseError("a case needs `expect` or `judge`, or an empty kernel would pass")
+        try:
+            check_limits(self.settings)
+        except LaunchError as error:
+            raise ExerciseError(f"the case's launch is illegal: {error}") from None
+
+    @property
+    def settings(self) -> Settings:
+        return parse_settings(self.grid, self.block, self.ndrange, self.shared_bytes, "auto")
+
+
+@dataclass(frozen=True)
+class Exercise:
+    name: str
+    task: str
+    sizes: tuple[Size, ...]
+    """Smallest first."""
+    make_case: CaseMaker = field(repr=False)
+    hints: tuple[str, ...] = ()
+    failing_warnings: tuple[str, ...] = ()
+    banned: tuple[str, ...] = ()
+
+    def case(self, size: Size, seed: int = 0) -> Case:
+        """The same size and seed always give the same case."""
+        generator = np.random.default_rng([seed, *_extents(size)])
+        try:
+            case = self.make_case(size, generator)
+        except Exception as error:
+            raise self.at_fault(size, error) from error
+        if not isinstance(case, Case):
+            raise ExerciseError(f"the exercise {self.name} must return a Case")
+        return case
+
+    def at_fault(self, size: Size, cause: Exception) -> ExerciseError:
+        kind = "" if isinstance(cause, KraiseError) else f"{type(cause).__name__}: "
+        return ExerciseError(f"the exercise {self.name} is itself at fault, at size {size}: {kind}{cause}")
+
+
+def exercise(
+    *,
+    sizes: Iterable[Size],
+    hints: Sequence[str] = (),
+    failing_warnings: Sequence[str] = (),
+    banned: Sequence[str] = (),
+) -> Callable[[CaseMaker], Exercise]:
+    """Makes an exercise of a function ``(size, rng) -> Case``, whose docstring is the task.
+
+    Every error of the checker fails an answer, and so do the kinds in ``failing_warnings``.
+    ``banned`` has names that an answer may not use.
+    """
+    ordered = tuple(sorted(sizes, key=lambda size: math.prod(_extents(size))))
+    if not ordered:
+        raise ExerciseError("an exercise needs at least one size")
+    for kind in _texts(failing_warnings):
+        if kind not in WARNING_KINDS:
+            raise ExerciseError(f"{kind!r} is no kind of warning\nhelp: they are {', '.join(WARNING_KINDS)}")
+
+    def define(make_case: CaseMaker) -> Exercise:
+        task = " ".join((inspect.getdoc(make_case) or "").split())
+        rules = _texts(hints), _texts(failing_warnings), _texts(banned)
+        return Exercise(make_case.__name__, task, ordered, make_case, *rules)
+
+    return define
+
+
+def _texts(given: Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _extents(size: Size) -> list[int]:
+    try:
+        extents = [operator.index(extent) for extent in (size if isinstance(size, tuple) else (size,))]
+        if min(extents) >= 0:
+            return extents
+    except (TypeError, ValueError):
+        pass
+    raise ExerciseError(f"a size is a whole number or a tuple of them, and this is {size!r}")

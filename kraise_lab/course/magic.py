@@ -1,0 +1,97 @@
+"""The ``%%exercise`` and ``%hint`` magics."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from IPython.core.getipython import get_ipython
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+from IPython.display import display
+
+from kraise_lab.course import cells, feedback
+from kraise_lab.course.catalogue import find
+from kraise_lab.course.definition import ExerciseError
+from kraise_lab.course.grading import Grade, grade
+from kraise_lab.errors import CompileError
+from kraise_lab.notebook import magic as kernel_magic
+from kraise_lab.notebook.screen import NotebookScreen
+from kraise_lab.view import diagnostics
+from kraise_lab.view.source import Numbering, cell_name
+
+
+@magics_class
+class CourseMagics(Magics):
+    shell: InteractiveShell
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self.last: Grade | None = None
+        self._last_name = ""
+        self._hints_given: Counter[str] = Counter()
+
+    @no_var_expand
+    @cell_magic
+    def exercise(self, line: str, body: str) -> None:
+        """Grade the kernel in this cell, in Python or CUDA C++, on hidden sizes and random inputs.
+
+        The line is the exercise's name::
+
+            %%exercise scale
+            %%exercise homework.reverse
+
+        The kernel gets its arguments by the names of its parameters. The cell stands alone: it sees nothing
+        else in the notebook and changes nothing there, so it earns the same grade when it is handed in.
+        """
+        self.last = None
+        if not (name := cells.name_on(line)):
+            raise ExerciseError("the cell does not name its exercise\nhelp: begin it as in %%exercise scale")
+        exercise, self._last_name = find(name), name
+        running = self.shell.displayhook.exec_result
+        filename = cell_name(running.execution_count if running else None)
+        offset = cells.lines_above(running.info.raw_cell if running else "")
+        self.last = result = grade(exercise, body, filename=filename)
+        if result.error:
+            self._annotate(result.error, offset)
+            raise result.error
+        display(feedback.bundle(result), raw=True)
+        if view := feedback.view_of(result, offset):
+            display(view)
+
+    @no_var_expand
+    @line_magic
+    def hint(self, line: str) -> None:
+        """Print the next hint for the exercise that ran last, or for the one that is named."""
+        if not (name := cells.name_on(line) or self._last_name):
+            raise ExerciseError("no exercise has run yet\nhelp: run its cell, or name it, as in %hint scale")
+        hints = find(name).hints
+        if not hints:
+            print(f"{name} has no hints.")
+            return
+        given = self._hints_given[name] % len(hints)
+        self._hints_given[name] += 1
+        print(f"Hint {given + 1} of {len(hints)} for {name}: {hints[given]}")
+
+    def _annotate(self, error: CompileError, offset: int) -> None:
+        if not error.span:
+            return
+        error.line_offset = offset
+        if (name := error.span.text) in self.shell.user_ns and "not defined" in error.message:
+            error.hint = f"an exercise does not see the rest of the notebook, so define `{name}` in this cell"
+        if hasattr(self.shell, "kernel"):
+            numbering = Numbering([error.span, *error.span.chain()][-1].source, offset, editable=True)
+            NotebookScreen().close(diagnostics.of_error(error, numbering))
+
+
+def install(shell: InteractiveShell) -> None:
+    kernel_magic.install(shell)
+    if "CourseMagics" not in shell.magics_manager.registry:
+        shell.register_magics(CourseMagics(shell))
+
+
+def installed() -> CourseMagics:
+    shell = get_ipython()
+    magics = shell and shell.magics_manager.registry.get("CourseMagics")
+    if not isinstance(magics, CourseMagics):
+        raise ExerciseError("the exercises are not loaded\nhelp: run %load_ext kraise_lab.course")
+    return magics

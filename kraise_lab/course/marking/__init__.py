@@ -1,0 +1,17 @@
+"""Grading a whole class: ``kraise-lab grade``."""
+
+from kraise_lab.course.marking.marks import Mark, Sheet
+from kraise_lab.course.marking.submissions import Submission, read_submissions
+from kraise_lab.course.marking.supervisor import Limits, mark_submission
+from kraise_lab.course.marking.tables import as_csv, as_json
+
+__all__ = [
+    "Limits",
+    "Mark",
+    "Sheet",
+    "Submission",
+    "as_csv",
+    "as_json",
+    "mark_submission",
+    "read_submissions",
+]

@@ -1,0 +1,80 @@
+"""Reads the answers out of students' notebooks, and runs nothing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kraise_lab.course import cells
+from kraise_lab.errors import KraiseError
+
+LARGEST_NOTEBOOK_MB = 64
+
+
+@dataclass(frozen=True)
+class Submission:
+    name: str
+    """With its ``.ipynb`` or its ``/``, so that no spreadsheet takes it for a number or a date."""
+    answers: Mapping[str, str]
+    problems: tuple[str, ...] = ()
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def read_submissions(folder: Path) -> list[Submission]:
+    """Each notebook in the folder is a submission, and so is each folder in it."""
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not _is_litter(entry.name))
+    except OSError as error:
+        raise KraiseError(f"cannot read the folder {folder}: {error.strerror}") from None
+    if not any(_notebooks(entry) for entry in entries):
+        raise KraiseError(f"there are no notebooks in {folder}")
+    return [_read(entry) for entry in entries if entry.is_dir() or _notebooks(entry)]
+
+
+def _is_litter(name: str) -> bool:
+    """Such as .ipynb_checkpoints, which holds older answers, and __MACOSX."""
+    return name.startswith(".") or name in ("__MACOSX", "__pycache__")
+
+
+def _notebooks(entry: Path) -> list[Path]:
+    return [
+        path
+        for path in (sorted(entry.rglob("*")) if entry.is_dir() else [entry])
+        if path.suffix.lower() == ".ipynb" and not any(map(_is_litter, path.relative_to(entry).parts))
+    ]
+
+
+def _read(entry: Path) -> Submission:
+    notebooks = _notebooks(entry)
+    answers: dict[str, str] = {}
+    problems = [] if notebooks else ["there is no notebook"]
+    for path in notebooks:
+        try:
+            for name, answer in filter(None, map(cells.split, _code_cells(path))):
+                if answers.get(name, answer) != answer:
+                    problems.append(f"{name} has several answers, and the last in {path.name} counts")
+                answers[name] = answer
+        except _Unreadable as error:
+            problems.append(f"cannot read {path.name}: {error}")
+    return Submission(entry.name + "/" * entry.is_dir(), answers, tuple(dict.fromkeys(problems)))
+
+
+def _code_cells(path: Path) -> Iterator[str]:
+    # Not nbformat, whose validation would cost a student the whole notebook for one odd output.
+    try:
+        if not path.is_file():
+            raise _Unreadable("it is not a file")
+        if path.stat().st_size > LARGEST_NOTEBOOK_MB << 20:
+            raise _Unreadable(f"it is larger than {LARGEST_NOTEBOOK_MB} MB")
+        for cell in json.loads(path.read_bytes())["cells"]:
+            if cell["cell_type"] == "code":
+                yield "".join(cell["source"])
+    except OSError as error:
+        raise _Unreadable(error.strerror) from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise _Unreadable("it is damaged, or is not a Jupyter notebook") from None

@@ -1,0 +1,153 @@
+"""``kraise-lab grade`` on a class with every kind of student in it."""
+
+import csv
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from kraise_lab.cli import main
+from kraise_lab.course.marking import (
+    Limits,
+    Mark,
+    Sheet,
+    Submission,
+    as_csv,
+    mark_submission,
+    read_submissions,
+)
+
+SOLUTIONS = Path(__file__).with_name("solutions")
+SCALE, ACCUMULATE = ((SOLUTIONS / name).read_text() for name in ("scale.py", "accumulate.cu"))
+HOMEWORK = """
+import numpy as np
+from kraise_lab.course import Case, exercise
+
+@exercise(sizes=[3])
+def scale(n, rng):
+    return Case({"y": np.zeros(n)}, expect={"y": 7}, ndrange=n)
+"""
+
+
+def write_notebook(path, *sources, kind="code"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cells = [{"cell_type": kind, "source": source.splitlines(keepends=True)} for source in sources]
+    path.write_text(json.dumps({"cells": cells, "nbformat": 4}))
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "handed in"
+
+
+def test_a_class_is_graded_and_one_bad_notebook_stops_nobody(folder, capsys):
+    write_notebook(folder / "007.ipynb", "open('ran', 'w')", f"%%exercise scale\n{SCALE}")
+    write_notebook(folder / "=1+1" / "a.ipynb", f"%%exercise scale\n{SCALE.replace('<', '<=')}")
+    write_notebook(folder / "=1+1" / "b.IPYNB", f"%%exercise accumulate\n{ACCUMULATE}", "%%exercise scael\n")
+    (folder / "é.ipynb").write_text("{ not a notebook")
+    (folder / "notes.txt").write_text("")
+
+    assert main(["grade", str(folder)]) == 0
+
+    assert "007.ipynb: 1 of 2" in capsys.readouterr().out and not list(Path().rglob("ran"))
+    with open("grades.csv", encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.reader(file))
+    assert [row[:-1] for row in rows] == [
+        ["submission", "passed", "out of", "scale", "accumulate"],
+        ["007.ipynb", "1", "2", "passed", "missing"],
+        ["'=1+1/", "1", "2", "failed", "passed"],
+        ["é.ipynb", "0", "2", "missing", "missing"],
+    ]
+    assert "unknown exercise, 'scael' | scale fails at size 1: out-of-bounds" in rows[2][-1]
+    assert rows[3][-1] == "cannot read é.ipynb: it is damaged, or is not a Jupyter notebook"
+    table = json.loads(Path("grades.json").read_text(encoding="utf-8"))
+    second = table["submissions"][1]
+    assert (table["version"], second["name"], second["marks"]["scale"]["size"]) == (1, "=1+1/", 1)
+
+    assert main(["grade", str(folder)]) == 2
+    assert "grades.csv is there already" in capsys.readouterr().err
+
+
+def test_an_instructors_file_is_kept_apart_from_the_course(folder):
+    Path("homework.py").write_text(HOMEWORK)
+    write_notebook(
+        folder / "a.ipynb", "%%exercise homework.scale\ndef k(y): y[cuda.grid(1)] = 7", "%%exercise scale\n1"
+    )
+    assert main(["grade", str(folder), "--exercises", "homework.py", "1", "--output", "week.csv"]) == 0
+    marks = json.loads(Path("week.json").read_text())["submissions"][0]["marks"]
+    assert {name: mark["status"] for name, mark in marks.items()} == {
+        "homework.scale": "passed",
+        "scale": "failed",
+        "accumulate": "missing",
+        "invert": "missing",
+    }
+
+
+def test_an_answer_that_ends_its_process_costs_only_its_own_mark():
+    answers = {
+        "invert": "import os; os._exit(3)",
+        "smooth": "import time; held = np.ones(600 << 20, np.uint8); time.sleep(300)",
+        "scale": SCALE,
+    }
+    sheet = mark_submission(Submission("a", answers), list(answers), list(answers), Limits(megabytes=400))
+    assert [mark.status for mark in sheet.marks.values()] == ["crashed", "memory limit", "passed"]
+
+
+def test_an_endless_answer_is_stopped():
+    before = set(psutil.Process().children(recursive=True))
+    answers = {"scale": "import time; time.sleep(300)"}
+    sheet = mark_submission(Submission("a", answers), ["scale"], ["scale"], Limits(seconds=0.5))
+    assert sheet.marks["scale"] == Mark("time limit", "ran for more than 0.5 s")
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
+def test_only_the_last_answer_in_a_code_cell_counts(folder):
+    write_notebook(folder / "a" / "1.ipynb", "%%exercise scale\nold", "\n%%exercise  scale # final\nnew")
+    write_notebook(folder / "a" / "2.ipynb", "%%exercise scale\nprose", kind="markdown")
+    write_notebook(folder / "a" / "3" / ".ipynb_checkpoints" / "1.ipynb", "%%exercise scale\nolder")
+    write_notebook(folder / "__MACOSX" / "1.ipynb")
+    (folder / "b").mkdir()
+    assert read_submissions(folder) == [
+        Submission("a/", {"scale": "new"}, ("scale has several answers, and the last in 1.ipynb counts",)),
+        Submission("b/", {}, ("there is no notebook",)),
+    ]
+
+
+@pytest.mark.parametrize("text", [b"", b"[]", b'{"cells": [1]}', b"\xff\xfe\xfd", b"[" * 100_000], ids=len)
+def test_a_damaged_notebook_is_a_note(folder, text):
+    folder.mkdir()
+    (folder / "a.ipynb").write_bytes(text)
+    assert "damaged" in read_submissions(folder)[0].problems[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["=A1", "+1", "-1", "@SUM(A1)", "\t=A1", "\r\n=A1", "a;=A1", 'a;"=A1', "\uff1dA1"]
+)
+def test_students_text_stays_text_in_a_spreadsheet(text):
+    table = as_csv(["scale"], [Sheet(text, {"scale": Mark("missing")}, (text,))])
+    assert len(table.splitlines()) == 2
+    for separator in ",;":
+        cells = [cell for row in csv.reader(table.splitlines(), delimiter=separator) for cell in row]
+        assert not any(cell.strip(' "').startswith(tuple("=+-@\uff1d")) for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["nowhere"], "cannot read the folder"),
+        (["empty"], "there are no notebooks"),
+        (["handed in"], "no notebook has an %%exercise cell"),
+        (["handed in", "--exercises", "14"], "1 to 13"),
+        (["handed in", "--exercises", "absent.py"], "cannot load absent.py"),
+        (["handed in", "--exercises", "broken.py"], "scale is itself at fault"),
+        (["handed in", "--output", "nowhere/grades"], "cannot write in the folder"),
+    ],
+)
+def test_a_mistake_in_the_command_is_named_before_any_grading(folder, capsys, arguments, words):
+    write_notebook(folder / "a.ipynb", "print(1)")
+    Path("empty").mkdir()
+    Path("broken.py").write_text(HOMEWORK.replace("zeros", "zeroes"))
+    assert main(["grade", *arguments]) == 2
+    assert words in capsys.readouterr().err and not Path("grades.csv").exists()
