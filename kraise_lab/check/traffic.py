@@ -48,7 +48,7 @@ def traffic(lanes: Array, offsets: Array, width: int, shared: bool, action: Acti
 
 def _first_of_each(ordered: Array) -> Array:
     """Marks one lane for each distinct value in a sorted row."""
-    return np.diff(ordered, axis=1, prepend=_ABSENT) != 0
+    return np.asarray(np.diff(ordered, axis=1, prepend=_ABSENT) != 0)
 
 
 def _sectors(table: Array, width: int) -> Traffic:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from kraise_lab import cuda
 from kraise_lab.check.repair import find_repairs
 from tests.samples import assert_expected, case
 
@@ -181,3 +182,35 @@ def test_a_repaired_case_gives_the_answer_of_its_correct_twin(name):
     best = kl.compile(faulty.SOURCE, faulty.KERNEL).launch(**faulty.LAUNCH).repairs(*faulty.args())[0]
     repaired = kl.compile(best.source, faulty.KERNEL).launch(**faulty.LAUNCH)
     assert_expected(twin, repaired.replay(*faulty.args(), schedule=3), twin.expected(*faulty.args()))
+
+
+PASTED = {
+    "tabs and CRLF": lambda text: text.replace("    ", "\t").replace("\n", "\r\n"),
+    "a byte-order mark": lambda text: "\ufeff" + text,
+    "indented throughout": lambda text: textwrap.indent(text, "  "),
+    "no final newline": str.rstrip,
+    "non-ASCII names": lambda text: text.replace("mine", "größe"),
+}
+
+
+@pytest.mark.parametrize("paste", PASTED)
+@pytest.mark.parametrize(
+    ("template", "body"),
+    [
+        (PYTHON, "mine = t\ns[mine] = x[mine]; y[mine] = s[63 - mine]  # it's a race; {"),
+        (CUDA, "int mine = t; /* { */\ns[mine] = x[mine]; y[mine] = s[63 - mine];  // it's a race; {"),
+    ],
+    ids=["python", "cuda"],
+)
+def test_sources_as_people_paste_them(template, body, paste):
+    launch = kl.compile(PASTED[paste](template.format(textwrap.indent(body, "    "))))[1, 64]
+    np.testing.assert_array_equal(results(launch, repairs_of(launch)[0]), X[::-1])
+
+
+def test_a_decorated_function_is_repaired_in_its_file():
+    @cuda.jit
+    def total(y, x):
+        y[0] += x[cuda.threadIdx.x]
+
+    (repair,) = repairs_of(total[1, 64])
+    assert "\n+        cuda.atomic.add(y, 0, x[cuda.threadIdx.x])\n" in repair.diff
