@@ -102,7 +102,7 @@ class Statics:
     def _require_modest(self, variable: Variable) -> None:
         if variable.type.size > MAX_STATIC_BYTES:
             raise CompileError(
-                f"`{variable.name}` takes {variable.type.size:,} bytes, and the limit is {MAX_STATIC_BYTES:,}",
+                f"`{variable.name}` takes {variable.type.size:,} bytes; the limit is {MAX_STATIC_BYTES:,}",
                 self.b.span,
                 "pass an array that large as an argument",
             )

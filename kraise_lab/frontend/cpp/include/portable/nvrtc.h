@@ -2,6 +2,7 @@
 
 #define INFINITY (1.0f / 0.0f)
 #define NAN (-(0.0f / 0.0f))
+#define register
 
 // Math on integers, or on a float and a double, is done in double. An exact overload is still preferred.
 template <class T> using __kraise_integer = decltype(T() % 1 + 0.0);
