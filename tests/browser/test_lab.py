@@ -196,3 +196,11 @@ def test_the_launchers_card_opens_a_copy_of_the_lessons(lab):
     expect(lab.page.locator(".lm-TabBar-tab.lm-mod-current", has_text="00_tour.ipynb")).to_be_visible()
     assert (lab.server.root / "kraise-lab-lessons" / "00_tour.ipynb").is_file()
     lab.open("sitting.ipynb")
+
+
+def test_the_lessons_are_not_copied_outside_the_servers_root(lab):
+    headers = {"Authorization": f"token {lab.server.token}"}
+    response = lab.page.request.post(
+        f"{lab.server.url}kraise-lab/lessons", data={"folder": ".."}, headers=headers
+    )
+    assert response.status == 404 and not (lab.server.root.parent / "kraise-lab-lessons").exists()

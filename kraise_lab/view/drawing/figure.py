@@ -27,6 +27,7 @@ from kraise_lab.view.drawing.picture import (
 _DPI = 96
 _POINTS = 72 / _DPI
 _CAPTION_LINE = 16
+_MARGIN = 10
 _ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
 
 
@@ -38,11 +39,15 @@ def figure(picture: Picture, dark: bool = False) -> Figure:
         "text", [(2, picture.height + _CAPTION_LINE * (n + 0.5), s) for n, s in enumerate(lines)]
     )
     height = picture.height + _CAPTION_LINE * len(lines) + 4
-    result = Figure((picture.width / _DPI, height / _DPI), _DPI, facecolor=colours["paper"])
+    result = Figure(
+        ((picture.width + 2 * _MARGIN) / _DPI, (height + 2 * _MARGIN) / _DPI),
+        _DPI,
+        facecolor=colours["paper"],
+    )
     axes = result.add_axes((0, 0, 1, 1))
     for order, shape in enumerate(_flat([*picture.shapes, caption])):
         _draw(axes, shape, colours, order)
-    axes.set(xlim=(0, picture.width), ylim=(height, 0), aspect="auto")
+    axes.set(xlim=(-_MARGIN, picture.width + _MARGIN), ylim=(height + _MARGIN, -_MARGIN), aspect="auto")
     axes.set_axis_off()
     return result
 

@@ -52,7 +52,7 @@ INKS: dict[str, Ink] = {
     "cell": Ink("wash", "rule"),
     "node": Ink("paper", "muted"),
     "absent": Ink(stroke="faint", hatched=True),
-    "hatched": Ink(stroke="write", hatched=True),
+    "hatched": Ink(stroke="write", strength=0.4, hatched=True),
     "band": Ink(tint=0.08),
     "beam": Ink("read", tint=0.1),
     "guide": Ink(stroke="muted", dashed=True),

@@ -8,7 +8,7 @@ from kraise_lab.view import words
 from kraise_lab.view.document import Block, Cell, Figure, Heading, Linked, Paragraph, Row, Tab, Table, Tabs
 from kraise_lab.view.names import STAGES
 from kraise_lab.view.panels.asking import missing, share
-from kraise_lab.view.source import listing_code, source_code
+from kraise_lab.view.source import Numbering, listing_code, source_code
 from kraise_lab.view.study import Study
 
 MOST_LINES = 600
@@ -47,11 +47,14 @@ def _notes(study: Study, room: float) -> Iterator[Block]:
     if "tensor" not in study.parts:
         return
     if notes := sorted(study.parts["tensor"].notes.items())[: share(_MOST_NOTES, room)]:
-        rows = [
-            Row([Cell(str(line + study.numbering.offset), form="index"), Cell(words.clip(note, 400))], line)
-            for line, note in notes
-        ]
+        rows = [_note_row(study.numbering, line, note) for line, note in notes]
         yield Heading("What each line became")
         yield Table((), rows)
     if study.run.has_errors:
         yield Paragraph("The kernel has errors, so its raised form is one meaning among several.", "muted")
+
+
+def _note_row(numbering: Numbering, line: int, note: str) -> Row:
+    number = Cell(str(line + numbering.offset), form="index")
+    source = Cell(words.clip(numbering.own.line(line).strip(), 34), "muted", "text")
+    return Row([number, source, Cell(words.clip(note, 400))], line)

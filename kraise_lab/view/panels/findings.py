@@ -12,6 +12,7 @@ from kraise_lab.view.document import Block, Card, Code, CodeLine, Figure, Paragr
 from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.source import LONGEST_LINE, Numbering, source_tokens
 
+_EXPLAINED = ("race", "barrier-divergence", "uninitialized-read")
 _CONTEXT = 2
 _COLUMNS = 88
 _LONGEST_TEXT = 1000
@@ -23,7 +24,8 @@ def finding_card(finding: Finding, numbering: Numbering, picture: Picture | None
     notes = [words.sentence(note) for note in finding.notes]
     if finding.consequence_of:
         notes.append(f"It may follow from the {finding.consequence_of} above, so repair that first.")
-    for lead, text in (("Why:", " ".join(notes)), ("To fix:", words.sentence(finding.hint))):
+    why = "Why:" if finding.kind in _EXPLAINED else "Note:"
+    for lead, text in ((why, " ".join(notes)), ("To fix:", words.sentence(finding.hint))):
         blocks += [Paragraph(words.clip(text, _LONGEST_TEXT), lead=lead)] * bool(text)
     spans = [span for label in finding.labels if label.primary for span in label.span.chain()]
     first = next((span for span in spans if span.source == numbering.own), spans[0] if spans else None)

@@ -148,7 +148,7 @@ def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline) -> float:
             picture.boxes(_BUSY.ink, [data])
         else:
             picture.boxes("value-box", [data])
-            picture.keys.append(Key("box", "value-box", words.clip(name, 40)))
+            picture.keys.append(Key("box", "value-box", f"the extent of {words.clip(name, 40)}"))
         picture.caption += f" over the {words.extents((used_x, used_y))} elements of `{name}`"
     picture.caption += f"; one of {layers:,} layers in z is drawn." if layers > 1 else "."
     blocks.rule(picture, "muted-line")

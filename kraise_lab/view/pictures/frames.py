@@ -148,7 +148,7 @@ def _plain(grid: Grid) -> dict[str, float]:
 
 def _span(touched: Array, extent: int) -> tuple[int, int]:
     """The first index and the length of a window: all of a short axis, else what the block touches."""
-    if extent <= 64 or not touched.size:
+    if extent <= 128 or not touched.size:
         return 0, max(1, extent)
     return int(touched.min()), int(touched.max() - touched.min()) + 1
 
