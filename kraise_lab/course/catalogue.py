@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import importlib
 import runpy
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,8 @@ def _imported(module: str) -> Mapping[str, Any]:
 
 
 def _from_file(path: Path) -> dict[str, Exercise]:
+    if (folder := str(path.parent.absolute())) not in sys.path:
+        sys.path.append(folder)  # Beside a notebook it could import its neighbours.
     try:
         found = _exercises_in(runpy.run_path(str(path), run_name=path.stem))
     except Exception as error:

@@ -8,14 +8,14 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Name
+from pygments.token import Name, is_token_subtype
 
 from kraise_lab import loading
 from kraise_lab.check import Report
 from kraise_lab.check.expect import compare
 from kraise_lab.course.budget import Cost
 from kraise_lab.course.definition import Attempt, Case, Exercise, Size
-from kraise_lab.errors import CompileError, KraiseError, LaunchError, Source
+from kraise_lab.errors import BackendError, CompileError, KraiseError, LaunchError, Source
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
 
@@ -99,7 +99,7 @@ def _compile(exercise: Exercise, text: str, filename: str) -> Kernel:
 
 def _names_in(source: Source) -> set[str]:
     tokens = get_lexer_by_name(source.language).get_tokens(source.text)
-    return {text for kind, text in tokens if kind in Name}
+    return {text for kind, text in tokens if is_token_subtype(kind, Name)}
 
 
 def _changed(before: Any, after: Any) -> bool:
@@ -132,7 +132,10 @@ class _Trial:
             return self._failure("unfinished", f"The check did not finish: {self.report.why_partial}.")
         results = []
         for schedule in SCHEDULES:
-            values = self.launch.simulate(*self.args, schedule=schedule).values
+            try:
+                values = self.launch.simulate(*self.args, schedule=schedule).values
+            except BackendError as error:
+                return self._failure("unfinished", f"In another order of the threads, {error}.")
             results.append({**self.case.args, **dict(zip(self.names, values, strict=True))})
             if wrong := self._wrong(results[-1]):
                 luck = "" if schedule is None else " It was right in another order of the threads."

@@ -15,7 +15,8 @@ import time
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import sync_playwright
+
+from tests.browser.lab import chromium
 
 ROOT = Path(__file__).resolve().parents[2]
 LIMIT_MB = 2000
@@ -59,8 +60,8 @@ def open_lab(options):
     server = psutil.Popen(command, stderr=subprocess.PIPE, text=True, **options)
     try:
         assert any("is running at" in line for line in server.stderr)
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        with chromium() as browser:
+            page = browser.new_page()
             page.goto(f"http://127.0.0.1:{port}/lab?token={token}", timeout=180_000)
             page.get_by_role("heading", name="A five-minute tour").wait_for(timeout=180_000)
         return server.memory_info().rss / 1e6

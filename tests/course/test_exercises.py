@@ -132,9 +132,34 @@ def test_the_starter_of_ranks_is_right_on_whole_blocks_as_its_lesson_says():
                 if i < x.size:
                     x[i] -= first""",
         ),
+        (
+            "scan",
+            """__global__ void up_and_down(int* y, const int* x, int n) {
+                __shared__ int a[64];
+                int t = threadIdx.x, i = blockIdx.x * 64 + t;
+                a[t] = i < n ? x[i] : 0;
+                for (int d = 1; d < 64; d *= 2) {
+                    __syncthreads();
+                    int right = 2 * d * (t + 1) - 1;
+                    if (right < 64) a[right] += a[right - d];
+                }
+                if (t == 0) a[63] = 0;
+                for (int d = 32; d > 0; d /= 2) {
+                    __syncthreads();
+                    int right = 2 * d * (t + 1) - 1;
+                    if (right < 64) {
+                        int left = a[right - d];
+                        a[right - d] = a[right];
+                        a[right] += left;
+                    }
+                }
+                __syncthreads();
+                if (i < n) y[i] = a[t];
+            }""",
+        ),
     ],
 )
-def test_an_answer_may_be_in_the_other_language(name, answer):
+def test_an_answer_may_use_another_language_or_method(name, answer):
     assert grade(EXERCISES[name], answer).passed
 
 

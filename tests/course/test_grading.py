@@ -88,6 +88,18 @@ def test_a_check_that_does_not_finish_is_no_pass(monkeypatch):
     assert grade(copying(), slow).reason == "unfinished"
 
 
+def test_an_answer_that_hangs_in_another_order_fails():
+    @exercise(sizes=[32])
+    def first(n, rng):
+        return Case({"y": np.zeros(1, np.int32), "x": np.zeros(1)}, expect={"y": n}, ndrange=n)
+
+    answer = """def k(y, x):
+        if cuda.atomic.add(y, 0, 1) != cuda.grid(1):
+            while x[0] == 0:
+                pass"""
+    assert grade(first, answer).reason == "unfinished"
+
+
 def test_a_budget_counts_each_threads_accesses():
     budget = Budget(global_reads=40, global_atomics=0, accesses_per_thread=2, sectors=10, bank_conflicts=0)
     result = grade(copying(sizes=[40], budget=budget), COPY)

@@ -47,7 +47,7 @@ def repeatable_sum(n: int, rng: Generator) -> Case:
         return f"The sum is close, but depends on the order of the threads: {min(sums)!s} to {max(sums)!s}."
 
     args = {"out": np.zeros(1, np.float32), "x": x, "n": n}
-    budget = Budget(accesses_per_thread=blocks(n, 64) + 32)
+    budget = Budget(accesses_per_thread=blocks(n, 64) + 70)
     return Case(args, expect={"out": x.sum(dtype=np.float64)}, judge=judge, grid=1, block=64, budget=budget)
 
 
@@ -66,7 +66,7 @@ def scan(n: int, rng: Generator) -> Case:
     x = numbers(rng, n, dtype=np.int32)
     expected = np.concatenate([part.cumsum() - part for part in chunks(x, 64)])
     args = {"y": junk(rng, n, np.int32), "x": x, "n": n}
-    budget = Budget(accesses_per_thread=36)
+    budget = Budget(accesses_per_thread=60)  # Enough for an up-sweep and a down-sweep.
     return Case(args, expect={"y": expected}, grid=blocks(n, 64), block=64, budget=budget)
 
 

@@ -10,6 +10,7 @@ from kraise_lab.course.definition import Attempt, Case, exercise
 from kraise_lab.course.exercises.data import blocks, chunks, junk, numbers
 
 _PRIMITIVES = ("block_reduce", "block_scan", "warp_reduce")
+_ATOMICS = ("atomic", "atomicAdd", "atomicMax")
 
 
 @exercise(
@@ -19,7 +20,7 @@ _PRIMITIVES = ("block_reduce", "block_scan", "warp_reduce")
         "Zero changes a maximum of negative numbers. `-math.inf` never does.",
         "Keep the readers and the writers of a step apart: only threads with `t < s` work.",
     ),
-    banned=_PRIMITIVES,
+    banned=_PRIMITIVES + _ATOMICS,
 )
 def block_max(n: int, rng: Generator) -> Case:
     """Set `out[b]` to the largest of block b's 64 elements of `x`, with a tree of your own."""
@@ -37,7 +38,7 @@ def block_max(n: int, rng: Generator) -> Case:
         "When the number of live slots is odd, the middle one has no partner and must be kept.",
         "Of `live` slots, `half = (live + 1) / 2` remain. A thread adds if `t + half < live`.",
     ),
-    banned=_PRIMITIVES,
+    banned=_PRIMITIVES + _ATOMICS,
 )
 def odd_block_sum(block: int, rng: Generator) -> Case:
     """Set `out[b]` to the sum of block b's elements of `x`, with a tree that is right for any block of up to

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,9 +15,9 @@ from pathlib import Path
 
 import psutil
 
+from kraise_lab.course.marking.mailbox import Job, Mailbox
 from kraise_lab.course.marking.marks import Mark, Sheet
 from kraise_lab.course.marking.submissions import Submission
-from kraise_lab.course.marking.worker import JOB, READY, mark_file
 
 _WORKER = "kraise_lab.course.marking.worker"
 _SECONDS_TO_START = 120
@@ -43,24 +43,25 @@ def mark_submission(
 ) -> Sheet:
     """``choices`` are what the worker passes to ``catalogue.select``, to find the exercises in ``names``."""
     marks = dict.fromkeys(names, Mark("missing"))
-    pending = [(name, submission.answers[name]) for name in names if name in submission.answers]
+    pending = [name for name in names if name in submission.answers]
     while pending:
-        with tempfile.TemporaryDirectory(prefix="kraise-lab-", ignore_cleanup_errors=True) as temporary:
-            folder = Path(temporary)
-            job = {"choices": list(choices), "answers": pending, "seed": seed}
-            (folder / JOB).write_text(json.dumps(job), encoding="utf-8")
-            with contextlib.closing(_Worker(folder, limits, stop or threading.Event())) as worker:
+        with tempfile.TemporaryDirectory(prefix="kraise-lab-", ignore_cleanup_errors=True) as folder:
+            mailbox = Mailbox(Path(folder))
+            mailbox.write_job(Job(list(choices), {name: submission.answers[name] for name in pending}, seed))
+            with contextlib.closing(_Worker(mailbox, limits, stop or threading.Event())) as worker:
                 made = worker.marks(len(pending))
-        marks |= {name: mark for (name, _), mark in zip(pending, made, strict=False)}
+        marks.update(zip(pending, made, strict=False))
         pending = pending[len(made) :]
     return Sheet(submission.name, marks, submission.problems)
 
 
 class _Worker:
-    def __init__(self, folder: Path, limits: Limits, stop: threading.Event) -> None:
-        self._folder, self._limits, self._stop = folder, limits, stop
+    def __init__(self, mailbox: Mailbox, limits: Limits, stop: threading.Event) -> None:
+        self._mailbox, self._limits, self._stop = mailbox, limits, stop
+        # It imports what this process would, and not a student's numpy.py from the current folder.
         self._process = subprocess.Popen(
-            [sys.executable, "-m", _WORKER, str(folder)],
+            [sys.executable, "-P", "-m", _WORKER, str(mailbox.folder)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -70,14 +71,13 @@ class _Worker:
 
     def marks(self, count: int) -> list[Mark]:
         """At least one. If there are fewer than ``count``, the last says what ended the worker."""
-        if ending := self._wait_for(self._folder / READY, _SECONDS_TO_START):
+        if ending := self._wait_for(self._mailbox.ready, _SECONDS_TO_START):
             return [Mark("ungraded", f"the grader could not start: it {ending.message}")] * count
-        marks = []
+        marks: list[Mark] = []
         for number in range(count):
-            path = mark_file(self._folder, number)
-            if ending := self._wait_for(path, self._limits.seconds):
+            if ending := self._wait_for(self._mailbox.mark_file(number), self._limits.seconds):
                 return [*marks, ending]
-            marks.append(Mark(**json.loads(path.read_text(encoding="utf-8"))))
+            marks.append(self._mailbox.read_mark(number))
         return marks
 
     def close(self) -> None:

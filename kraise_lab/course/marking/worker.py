@@ -1,11 +1,9 @@
-"""The process that grades one submission. It writes each mark to a file of its own as soon as it has it."""
+"""The process that grades one submission. It hands over each mark as soon as it has it."""
 
 from __future__ import annotations
 
-import json
 import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -14,29 +12,21 @@ from kraise_lab import cache
 from kraise_lab.course.catalogue import select
 from kraise_lab.course.definition import Exercise, ExerciseError
 from kraise_lab.course.grading import grade
+from kraise_lab.course.marking.mailbox import Mailbox
 from kraise_lab.course.marking.marks import Mark
 from kraise_lab.view import words
 
-JOB = "job.json"
-READY = "ready"
 
-
-def mark_file(folder: Path, number: int) -> Path:
-    return folder / f"mark-{number}.json"
-
-
-def main(folder: Path) -> None:
-    job = json.loads((folder / JOB).read_text(encoding="utf-8"))
-    exercises = select(job["choices"])
-    # Whatever an answer writes lands in a folder that is thrown away.
+def main(mailbox: Mailbox) -> None:
+    job = mailbox.read_job()
+    exercises = select(job.choices)
     cache.configure(max_bytes=0)
-    (folder / "work").mkdir()
-    os.chdir(folder / "work")
-    (folder / READY).touch()
-    for number, (name, answer) in enumerate(job["answers"]):
-        draft = folder / "draft"
-        draft.write_text(json.dumps(asdict(_mark(exercises[name], answer, job["seed"]))), encoding="utf-8")
-        draft.replace(mark_file(folder, number))
+    # Whatever an answer writes lands in a folder that is thrown away.
+    (mailbox.folder / "work").mkdir()
+    os.chdir(mailbox.folder / "work")
+    mailbox.ready.touch()
+    for number, (name, answer) in enumerate(job.answers.items()):
+        mailbox.write_mark(number, _mark(exercises[name], answer, job.seed))
 
 
 def _mark(exercise: Exercise, answer: str, seed: int) -> Mark:
@@ -55,4 +45,4 @@ def _mark(exercise: Exercise, answer: str, seed: int) -> Mark:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Mailbox(Path(sys.argv[1])))
