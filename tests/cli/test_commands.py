@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from kraise_lab import cache
-from kraise_lab.cli import main
+from kraise_lab.cli import main, options
+from kraise_lab.runtime import stages
 
 SUM = """\
 __global__ void sum(float* out, const float* x) {
@@ -111,6 +112,10 @@ def test_what_cannot_be_checked_exits_2(run, command, words):
 def test_emit_prints_only_the_stage(run):
     status, out, _ = run("emit square.py --launch 'square[1, 4](ramp(4), ramp(4))' --stage ptx --arch sm_80")
     assert (status, ".target sm_80" in out, "loading" in out) == (0, True, False)
+
+
+def test_emit_offers_every_stage():
+    assert options.STAGES == stages.STAGES
 
 
 def test_doctor_tries_every_part(run):
