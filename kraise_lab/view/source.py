@@ -94,7 +94,7 @@ def _tokens(text: str, language: str) -> Iterable[Token]:
     if language in ("python", "cuda"):
         lexer = get_lexer_by_name(language)
         for _, kind, piece in lexer.get_tokens_unprocessed(text[:_LONGEST_LEXED] + "\n"):
-            yield next((style for parent, style in _STYLES if kind in parent), ""), piece
+            yield next((style for parent, style in _STYLES if parent in kind.split()), ""), piece
         return
     at = 0
     for match in (_ASSEMBLY if language in ("ptx", "gcn") else _GENERATED).finditer(text):

@@ -29,7 +29,7 @@ CELLS = [
     f'%%gpukernel self_dot[4, 32](out, x) --expect "out=x @ x"\n{TREE_SUM}',
     f'%%gpukernel transpose[(5, 3), (16, 16)](b, a) --expect "b=a.T" --show profile\n{TRANSPOSE}',
 ]
-PUBLISHED = ("cell", "checks", "timeline", "ir", "launch")
+PUBLISHED = ("cell", "timeline", "ir", "launch")
 
 
 def scenes(lab):
