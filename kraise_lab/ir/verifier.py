@@ -45,7 +45,7 @@ class _Verifier:
 
     def region(self, region: Region, owner: Op | None, nested: Region | None = None) -> None:
         for op in region.ops:
-            self.require(type(op) in ops.ALL, f"{type(op).__name__} is no operation of the IR", op)
+            self.require(isinstance(op, ops.ALL), f"{type(op).__name__} is no operation of the IR", op)
             self.use(op.operands, op)
             if isinstance(op, ops.Loop):
                 self.define(op.params, op)

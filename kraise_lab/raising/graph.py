@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import graphviz
 
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
     Blank,
@@ -21,7 +22,6 @@ from kraise_lab.raising.algebra.terms import Op, Read, Reduce, Term, size_of
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.problem import Function
-from kraise_lab.raising.recursion import deep_recursion
 
 MOST_NODES = 80
 """Past this, only tensors are drawn, without the operations between them."""

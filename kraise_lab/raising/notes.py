@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kraise_lab.ir import ops, source_line
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.tensors import Atomics, Loop, Running, Tensor, Update, reachable
 from kraise_lab.raising.algebra.terms import Read, Reduce, Term, size_of, walk
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.passes.windows import window_pairs
 from kraise_lab.raising.problem import Function
-from kraise_lab.raising.recursion import deep_recursion
 
 _NOUNS = {"add": "sum", "min": "minimum", "max": "maximum", "any": "logical or", "all": "logical and"}
 

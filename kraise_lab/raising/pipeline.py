@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kraise_lab.ir import source_line
 from kraise_lab.ir.flow import written_buffers
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
 from kraise_lab.raising.algebra.tensors import Input
 from kraise_lab.raising.algebra.terms import Bounds
@@ -14,7 +15,6 @@ from kraise_lab.raising.interleave import NeedsInterleaving, interleave
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.layout import lay_out
 from kraise_lab.raising.problem import Function, Problem
-from kraise_lab.raising.recursion import deep_recursion
 from kraise_lab.raising.symbolic.loops import KernelEvaluator
 from kraise_lab.raising.symbolic.memory import Touch
 

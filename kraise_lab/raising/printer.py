@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from kraise_lab.ir import Listing, Type
 from kraise_lab.ir.intrinsics import INTRINSICS, to_numpy
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.linear import add, digits, form, linear, quotient, subtract, weighted
 from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.tensors import (
@@ -37,7 +38,6 @@ from kraise_lab.raising.algebra.terms import (
     walk,
 )
 from kraise_lab.raising.problem import Function
-from kraise_lab.raising.recursion import deep_recursion
 
 _CHOICE, _OR, _AND, _NOT, _COMPARISON, _BITS, _SUM, _PRODUCT, _UNARY, _ATOM = range(10)
 _PRECEDENCE = {
@@ -126,7 +126,7 @@ class _Printer:
         inside = [t for t in reachable(roots) if t.serial and self._belongs(t, loop)]
         for tensor in inside:
             self._axes, self._temporaries = dict(self._counters), {}
-            uses = Counter(arg for term in walk(tensor.terms, lambda t: t.data) for arg in term.args)
+            uses = Counter(arg for term in walk(tensor.terms) for arg in term.args)
             self._shared = {term for term, count in uses.items() if count > 1}
             self._statement(tensor)
 
@@ -225,8 +225,12 @@ class _Printer:
         if term in self._temporaries:
             return self._temporaries[term]
         text, precedence = self._expression(term)
-        repeated = term in self._shared and not isinstance(term, Read) and term.args
-        if term.data and (repeated or (len(text) > _LONGEST_EXPRESSION and context > _CHOICE)):
+        repeated = (
+            term in self._shared
+            and not isinstance(term, Read)
+            and (term.data or len(text) > _LONGEST_EXPRESSION // 2)
+        )
+        if repeated or (len(text) > _LONGEST_EXPRESSION and context > _CHOICE):
             axes = ", ".join(
                 name for a, name in self._axes.items() if a in term.free and a not in self._counters
             )

@@ -30,11 +30,7 @@ class Problem:
     @property
     def size_limit(self) -> int:
         """The most elements that an intermediate may have. It grows with the data, but not with trips."""
-        arrays = (
-            size // view.dtype.itemsize
-            for view in self.layout.views
-            for size in [self.layout.sizes[view.allocation]]
-        )
+        arrays = (self.layout.sizes[view.allocation] // view.dtype.itemsize for view in self.layout.views)
         threads = self.geometry.blocks * self.geometry.threads_per_block
         return max(ALWAYS_FITS, 2 * threads, 2 * max(arrays, default=0))
 
@@ -44,6 +40,10 @@ class Fault(NamedTuple):
 
     span: Span
     message: str
+
+    def __str__(self) -> str:
+        span = self.span.user
+        return f"{self.message}\n--> {span.source.name}:{span.line}\n{span.excerpt()}"
 
 
 @dataclass

@@ -40,7 +40,7 @@ def emit(
         return _emit(program, facts or Facts(), launch_bounds, bound_block)
     except RecursionError:
         # Each early return nests the rest of a kernel. Few go so deep, and the raiser is slow to import.
-        from kraise_lab.raising.recursion import deep_recursion
+        from kraise_lab.ir.recursion import deep_recursion
 
         with deep_recursion():
             return _emit(program, facts or Facts(), launch_bounds, bound_block)

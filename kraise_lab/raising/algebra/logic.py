@@ -25,6 +25,11 @@ from kraise_lab.raising.algebra.terms import (
 
 _COMPARED_PAIRWISE = 24
 """Past this many operands, a conjunction is not searched for constraints that imply one another."""
+_SMALL_NEST = 16
+
+
+def _is_small(term: Term, *names: str) -> bool:
+    return isinstance(term, Op) and term.name in names and term.operand_count <= _SMALL_NEST
 
 
 def at_least_zero(term: Term) -> Term:
@@ -34,9 +39,7 @@ def at_least_zero(term: Term) -> Term:
     offset, atoms = linear(term)
     common = math.gcd(*atoms.values())
     offset, atoms = offset // common, {atom: weight // common for atom, weight in atoms.items()}
-    extremes = [
-        atom for atom in atoms if isinstance(atom, Op) and atom.name in ("min", "max") and not atom.data
-    ]
+    extremes = [atom for atom in atoms if _is_small(atom, "min", "max") and not atom.data]
     if 0 < len(extremes) <= 2:
         extreme = extremes[0]
         weight = atoms.pop(extreme)
@@ -73,8 +76,8 @@ def negate(condition: Term) -> Term:
         return FALSE if condition is TRUE else TRUE
     if is_op(condition, "ge0"):
         return at_least_zero(scale(condition.args[0], -1, -1))
-    if isinstance(condition, Op) and condition.name in ("all", "any"):
-        opposite = "any" if condition.name == "all" else "all"
+    if _is_small(condition, "all", "any"):
+        opposite = "any" if is_op(condition, "all") else "all"
         return op(opposite, in_order([negate(arg) for arg in condition.args]), Type.BOOL)
     return condition.args[0] if is_op(condition, "not") else op("not", (condition,), Type.BOOL)
 
@@ -104,11 +107,11 @@ def implies(known: Term, wanted: Term) -> bool:
     """True only if it does. It does not find every proof."""
     if known is wanted or wanted is TRUE or known is FALSE or wanted in conjuncts(known):
         return True
-    if is_op(wanted, "all"):
+    if _is_small(wanted, "all"):
         return all(implies(known, part) for part in wanted.args)
-    if is_op(known, "any"):
+    if _is_small(known, "any"):
         return all(implies(part, wanted) for part in known.args)
-    if is_op(wanted, "any"):
+    if _is_small(wanted, "any"):
         return any(implies(known, part) for part in wanted.args)
     return is_op(wanted, "ge0") and bounds_given(known, wanted.args[0])[0] >= 0
 
@@ -119,11 +122,11 @@ def given(known: Term, condition: Term) -> Term:
         return condition
     if implies(known, condition):
         return TRUE
-    if isinstance(condition, Op) and condition.name in ("all", "any"):
+    if _is_small(condition, "all", "any"):
         parts = [given(known, part) for part in condition.args]
         if parts == list(condition.args):
             return condition
-        return both(*parts) if condition.name == "all" else either(*parts)
+        return both(*parts) if is_op(condition, "all") else either(*parts)
     return FALSE if implies(known, negate(condition)) else condition
 
 
@@ -213,8 +216,7 @@ def _merged_choice(condition: Term, a: Term, b: Term) -> Term | None:
 
 
 def _operand_count(condition: Term) -> int:
-    nested = is_op(condition, "all") or is_op(condition, "any")
-    return sum([_operand_count(arg) for arg in condition.args]) if nested else 1
+    return condition.operand_count if isinstance(condition, Op) else 1
 
 
 def _extreme(condition: Term, a: Term, b: Term) -> Term | None:

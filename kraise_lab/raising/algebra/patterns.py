@@ -80,41 +80,61 @@ def guarded(monoid: Monoid, term: Term) -> tuple[Term, Term]:
 
 def as_update(term: Term, old: Term, width: Type | None = None) -> tuple[Monoid, Term] | None:
     """The monoid and the operand for which ``term`` is ``old ⊕ operand``, up to wrapping at ``width``."""
-    if isinstance(term, Wrap):
-        found = as_update(term.args[0], old, width) if width and term.width.bits >= width.bits else None
+    return _UpdateFinder(old).visit(term, width)
+
+
+class _UpdateFinder:
+    def __init__(self, old: Term) -> None:
+        self._old = old
+        self._done: dict[tuple[Term, Type | None], tuple[Monoid, Term] | None] = {}
+
+    def visit(self, term: Term, width: Type | None) -> tuple[Monoid, Term] | None:
+        if not term.free >= self._old.free or not term.data or term.latest < self._old.latest:
+            return None
+        if (term, width) not in self._done:
+            find = (
+                self._wrapped
+                if isinstance(term, Wrap)
+                else self._chosen
+                if is_op(term, "select")
+                else self._combined
+            )
+            self._done[term, width] = find(term, width)
+        return self._done[term, width]
+
+    def _wrapped(self, term: Term, width: Type | None) -> tuple[Monoid, Term] | None:
+        harmless = isinstance(term, Wrap) and width and term.width.bits >= width.bits
+        found = self.visit(term.args[0], width) if harmless else None
         return found if found and found[0].name in ("add", "and", "or", "xor") else None
-    if not term.free >= old.free or not term.data:
-        return None
-    if is_op(term, "select"):
-        return _as_chosen_update(term, old, width)
-    if is_op(term, "sub") and term.type.is_float:
-        term = floating("add", [term.args[0], floating("neg", [term.args[1]])])
-    monoid = monoid_of(term)
-    if monoid is None:
-        return None
-    if monoid.type.is_integer and monoid.name != "add":
-        monoid = Monoid(monoid.name, fitting(old.bounds, *[arg.bounds for arg in term.args]))
-    parts = operands(monoid, term)
-    for position, part in enumerate(parts):
-        inner = (monoid, monoid.identity) if part is old else None
-        if inner is None and (isinstance(part, Wrap) or is_op(part, "select") or is_op(part, "sub")):
-            inner = as_update(part, old, width if monoid.name not in ("min", "max") else None)
-        if inner and inner[0] == monoid:
-            return monoid, combine_all(monoid, [*parts[:position], inner[1], *parts[position + 1 :]])
-    return None
 
+    def _chosen(self, term: Term, width: Type | None) -> tuple[Monoid, Term] | None:
+        condition, *arms = term.args
+        found = {arm: self.visit(arm, width) for arm in arms if arm is not self._old}
+        updates = {arm: update for arm, update in found.items() if update}
+        monoids = {monoid for monoid, _ in updates.values()}
+        if len(monoids) != 1 or len(updates) < len(found):
+            return None
+        (monoid,) = monoids
+        return monoid, select(
+            condition, *[updates[arm][1] if arm in updates else monoid.identity for arm in arms]
+        )
 
-def _as_chosen_update(term: Term, old: Term, width: Type | None) -> tuple[Monoid, Term] | None:
-    condition, *arms = term.args
-    found = [None if arm is old else as_update(arm, old, width) for arm in arms]
-    monoids = {update[0] for update in found if update}
-    if len(monoids) != 1 or any(
-        arm is not old and not update for arm, update in zip(arms, found, strict=True)
-    ):
+    def _combined(self, term: Term, width: Type | None) -> tuple[Monoid, Term] | None:
+        if is_op(term, "sub") and term.type.is_float:
+            term = floating("add", [term.args[0], floating("neg", [term.args[1]])])
+        monoid = monoid_of(term)
+        if monoid is None:
+            return None
+        if monoid.type.is_integer and monoid.name != "add":
+            monoid = Monoid(monoid.name, fitting(self._old.bounds, *[arg.bounds for arg in term.args]))
+        parts = operands(monoid, term)
+        for position, part in enumerate(parts):
+            inner: tuple[Monoid, Term] | None = (monoid, monoid.identity) if part is self._old else None
+            if inner is None and (isinstance(part, Wrap) or is_op(part, "select") or is_op(part, "sub")):
+                inner = self.visit(part, width if monoid.name not in ("min", "max") else None)
+            if inner and inner[0] == monoid:
+                return monoid, combine_all(monoid, [*parts[:position], inner[1], *parts[position + 1 :]])
         return None
-    (monoid,) = monoids
-    a, b = (update[1] if update else monoid.identity for update in found)
-    return monoid, select(condition, a, b)
 
 
 def generalise(terms: Sequence[Term], axis: Axis) -> Term | None:

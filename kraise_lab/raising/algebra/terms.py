@@ -128,13 +128,16 @@ class Wrap(Term):
 class Op(Term):
     """An intrinsic of the kernel IR, or one of ``ge0``, ``all`` and ``any``."""
 
-    __slots__ = ("name", "width")
+    __slots__ = ("name", "operand_count", "width")
 
     def __init__(
         self, name: str, args: tuple[Term, ...], type: Type, bounds: Bounds, width: Type | None
     ) -> None:
         super().__init__(type, args, bounds)
         self.name = name
+        nested = [arg.operand_count if isinstance(arg, Op) else 1 for arg in args]
+        self.operand_count: int = min(sum(nested), 1 << 20) if name in ("all", "any", "min", "max") else 1
+        """Of a nest of these, written out. Sharing can make it vast, so rules look only into small ones."""
         self.width = width
         """The integer type, for the few operations whose result depends on it."""
 

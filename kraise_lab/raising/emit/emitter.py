@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 
 from kraise_lab.ir import Type
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
     Loop,
@@ -29,7 +30,6 @@ from kraise_lab.raising.emit.named import Named, literal
 from kraise_lab.raising.emit.terms import TermEmitter
 from kraise_lab.raising.emit.updates import emit_update, flat_points
 from kraise_lab.raising.passes.schedule import CHUNKED
-from kraise_lab.raising.recursion import deep_recursion
 
 LINE_SCOPE = "kernel_line_"
 _WORK_BETWEEN_POLLS = 1 << 26

@@ -62,7 +62,7 @@ class KernelEvaluator(Evaluator):
             self.memory.synchronise()
         for invariant in facts.invariants:
             self.evaluate(invariant)
-        if self.problem.general:
+        if self.problem.general or (self.interleaved and op is self.program.body.ops[-1]):
             return self._masked_while(facts)
         trips = self._trip_count(facts)
         if trips is None:

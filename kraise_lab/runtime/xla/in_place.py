@@ -85,12 +85,10 @@ class _Executable:
             specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in exported.in_avals]
             return interface, exported.call, jax.tree.unflatten(exported.in_tree, specs)[0]
         function = function_for(problem)
-        faults = [
-            f"{fault.message}\n--> {fault.span.user.source.name}:{fault.span.user.line}\n{fault.span.user.excerpt()}"
-            for fault in function.faults
-        ]
-        interface = stored.Interface(list(function.scalars), list(function.outputs), faults)
-        run, specs_ = traceable(function), specification(function)
+        interface = stored.Interface(
+            list(function.scalars), list(function.outputs), list(map(str, function.faults))
+        )
+        run, operands = traceable(function), specification(function)
         self._polls = any(
             isinstance(tensor, Loop) and may_run_long(tensor) for tensor in reachable(function.roots)
         )
@@ -99,27 +97,23 @@ class _Executable:
             def interruptible(arrays: Sequence[Any], scalars: Sequence[Any], ticket: Any) -> Any:
                 return run(arrays, scalars, Options(keep_going=interrupts.keep_going(ticket)))
 
-            return interface, interruptible, (*specs_, jax.ShapeDtypeStruct((), np.uint32))
+            return interface, interruptible, (*operands, jax.ShapeDtypeStruct((), np.uint32))
         exported = jax.export.export(jax.jit(lambda arrays, scalars: run(arrays, scalars, Options())))(
-            *specs_
+            *operands
         )
         stored.store(key, interface, exported)
         # JAX keeps each program that is called. The original would keep a megabyte of MLIR alive with it.
-        return interface, jax.export.deserialize(exported.serialize()).call, specs_
+        return interface, jax.export.deserialize(exported.serialize()).call, operands
 
     def run(self, values: Sequence[Any]) -> None:
         given = [values[position] for position in self._positions]
         arrays = given if self._as_given else self._packed(given)
         scalars = [fields_of(param, values[position])[field] for position, param, field in self._scalars]
         try:
-            if self._polls or self._is_wide:
-                with jax.enable_x64(True), interrupts.ticket() if self._polls else nullcontext() as ticket:
-                    outputs, failed = jax.block_until_ready(
-                        self._compiled(arrays, scalars, *[ticket][: self._polls])
-                    )
+            if self._polls:
+                results, failed = interrupts.interruptibly(lambda ticket: self._call(arrays, scalars, ticket))
             else:
-                outputs, failed = self._compiled(arrays, scalars)
-            results = [np.asarray(output) for output in outputs]
+                results, failed = self._call(arrays, scalars)
         except jax.errors.JaxRuntimeError as error:
             raise BackendError(
                 f"XLA could not run {self._program.name}: {str(error).splitlines()[0]}"
@@ -133,6 +127,11 @@ class _Executable:
                 given[allocation][...] = result
         else:
             self._unpack(dict(zip(self._interface.outputs, results, strict=True)), given)
+
+    def _call(self, *operands: Any) -> tuple[list[Any], Any]:
+        with jax.enable_x64(True) if self._is_wide else nullcontext():
+            outputs, failed = self._compiled(*operands)
+        return [np.asarray(output) for output in outputs], failed
 
     def _packed(self, arrays: Sequence[Any]) -> list[Any]:
         memories = (

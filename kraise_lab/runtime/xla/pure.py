@@ -195,10 +195,7 @@ def _partitioned(jitted: Callable[..., Any], function: Function, arrays: Sequenc
 def _unless_failed(outputs: list[Any], failed: Any, faults: Sequence[Fault]) -> list[Any]:
     def complain(flags: Any) -> np.bool:
         for number in np.flatnonzero(np.asarray(flags)):
-            span = faults[number].span.user
-            raise LaunchError(
-                f"{faults[number].message}\n--> {span.source.name}:{span.line}\n{span.excerpt()}"
-            )
+            raise LaunchError(str(faults[number]))
         return np.False_
 
     if not isinstance(failed, jax.core.Tracer):

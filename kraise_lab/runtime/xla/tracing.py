@@ -12,10 +12,10 @@ import numpy as np
 from jax import lax
 
 from kraise_lab.ir import DType, Type
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising import Function
 from kraise_lab.raising.emit import Options, emit
 from kraise_lab.raising.passes.schedule import schedule
-from kraise_lab.raising.recursion import deep_recursion
 
 
 def traceable(function: Function) -> Callable[[Sequence[Any], Sequence[Any], Options], tuple[list[Any], Any]]:

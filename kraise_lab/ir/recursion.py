@@ -1,4 +1,4 @@
-"""Terms are as deep as a kernel's longest chain of operations, which can pass Python's usual limit."""
+"""Nests of operations, and the terms made from them, can be deeper than Python usually recurses."""
 
 from __future__ import annotations
 
