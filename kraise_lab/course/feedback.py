@@ -39,6 +39,7 @@ def view_of(grade: Grade, line_offset: int) -> View | None:
     expectations = [
         Expectation(name, np.asarray(value), itemgetter(launch.kernel.parameter_names.index(name)))
         for name, value in evidence.expected.items()
+        if grade.reason != "finding"
     ]
     run = Run(launch, Inputs(launch, evidence.args), expectations, evidence.report, why_not_run="not run")
     if grade.reason != "finding":
@@ -60,7 +61,7 @@ def _verdict(grade: Grade) -> Verdict:
 
 def _paragraphs(grade: Grade) -> list[Paragraph]:
     if grade.passed:
-        return [Paragraph(f"{cost}.", "muted", "At the largest size,") for cost in grade.costs]
+        return [Paragraph(f"{cost}.".capitalize(), "muted", "At the largest size:") for cost in grade.costs]
     paragraphs = [Paragraph(words.clip(grade.message, 2000))]
     if grade.evidence:
         paragraphs.append(Paragraph(_launch(grade.evidence), "muted", "Launch:"))
