@@ -108,11 +108,11 @@ def main(argv=None):
         parser.error("--count and --jobs must be at least 1")
     routes = list(dict.fromkeys(options.routes + ["cuda"] * options.gpu))
     seeds = range(options.seed, options.seed + options.count)
-    cache.configure(max_bytes=0)  # Nothing here is run twice, and nothing stale should answer.
     if options.worker:
         return work(seeds, routes)
     return bool(run(seeds, routes, options.jobs) if options.show is None else show(options.show, routes))
 
 
 if __name__ == "__main__":
+    cache.configure(max_bytes=0)  # Nothing here is run twice, and nothing stale should answer.
     sys.exit(main())
