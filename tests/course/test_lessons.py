@@ -173,6 +173,8 @@ def test_06_warps(lesson):
     lesson.says("Only 32 and 64", f"At `n = 1`, lane 0 asks for a value from lane {witness(view).lanes[0]}")
     assert kinds(lesson.edit(("0xFFFFFFFF", "1"), ("n=1:70", "n=1:1"))) == {"warp-mask"}
     assert is_right(lesson.run("everyone"))
+    by_hand = "for d in (16, 8, 4, 2, 1):\n        v += cuda.shfl_down_sync(0xFFFFFFFF, v, d)"
+    assert is_right(lesson.edit((by_hand, "v = warp_reduce(v)"), ("n=1:70", "n=33:33")))
 
     view = lesson.run("ballot")
     lesson.says(f"It is `{view.printed.strip()}`, and the count is {view.outputs['count'][0]}")
@@ -182,7 +184,7 @@ def test_07_across_blocks(lesson):
     view = lesson.run("tempting")
     total = lesson.names["x"].sum()
     assert kinds(view) == {"race"} and witness(view).relation == "different-blocks"
-    assert min(answers(view)) < total
+    assert min(answers(view)) < total and "this_grid().sync()" in view.report.errors[0].hint
     lesson.says(f"less than {total:.0f}")
 
     lesson.run("two-passes")
