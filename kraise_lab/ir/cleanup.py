@@ -108,7 +108,7 @@ class _Forwarder:
             case ops.Reference():
                 key = op.buffer
             case ops.Extent() | ops.Stride():
-                key = (type(op), op.buffer, op.axis)
+                key = (type(op).__name__, op.buffer, op.axis)
             case _:
                 return None
         earlier = known.setdefault(key, op.result)

@@ -52,7 +52,10 @@ def _divide(a: Any, b: Any) -> Any:
 
 def _power(base: Any, exponent: Any) -> Any:
     if base.dtype.kind not in "iu":
-        return np.power(base, exponent)
+        if np.size(exponent) > 1 or exponent != 0.5:
+            return np.power(base, exponent)
+        # NumPy takes the square root here, which differs from C's pow at -inf and at -0.
+        return np.where(base == -np.inf, -base, np.abs(np.power(base, exponent)))
     whole = np.power(_unsigned(base), _unsigned(exponent)).view(base.dtype)
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, whole)
 
@@ -112,7 +115,7 @@ _UNARY_MATH: dict[str, Callable[..., Any]] = {
     "erfc": _special("erfc"),
     "erfinv": _special("erfinv"),
     "tgamma": _special("gamma"),
-    "lgamma": _special("gammaln"),
+    "lgamma": lambda x: np.where(np.isinf(x), np.inf, _special("gammaln")(x)),
     "floor": np.floor,
     "ceil": np.ceil,
     "trunc": np.trunc,

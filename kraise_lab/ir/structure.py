@@ -145,7 +145,8 @@ class _Structurer:
             self.sequence(then if condition.constant else otherwise, out, state)
             return
         op = ops.If(condition, Region(), Region(), span=span)
-        left, right = {**state, **dict.fromkeys(clear, FALSE)}, dict(state)
+        left, right = dict(state), dict(state)
+        left.update(dict.fromkeys(clear, FALSE))
         self.sequence(then, op.then, left)
         self.sequence(otherwise, op.otherwise, right)
         out.ops.append(op)

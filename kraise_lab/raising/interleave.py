@@ -35,7 +35,7 @@ class GridVote(ops.Barrier):
 
 def _kind(op: Op) -> Hashable:
     """Operations of one kind can meet, wherever they stand in the source."""
-    return type(op), getattr(op, "kind", None), *(value.type for value in op.operands)
+    return type(op).__name__, getattr(op, "kind", None), *(value.type for value in op.operands)
 
 
 def may_meet_elsewhere(program: Program, op: Op, splits: Sequence[Op]) -> bool:

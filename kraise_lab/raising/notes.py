@@ -39,6 +39,8 @@ def notes(function: Function) -> dict[int, str]:
 
 
 def _by_default(operations: set[type], computes: bool) -> str:
+    if operations <= {ops.Reference, ops.Extent, ops.Stride}:
+        return "a declaration, which leaves nothing to run"
     if ops.If in operations:
         return "a guard, which narrows an axis or selects between values"
     if computes:

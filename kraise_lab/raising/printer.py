@@ -148,21 +148,11 @@ class _Printer:
                 self._bind(tensor.axes, "ijlm")
                 word = _WORDS.get(tensor.monoid.name, tensor.monoid.name)
                 value = self._text(tensor.terms[0], _PRODUCT)
-                text = f"{self._element(tensor, tensor.axes)} = running_{word}({self._axes[tensor.axes[-1]]}) {value}"
+                scan = f"running_{word}({self._axes[tensor.axes[-1]]})"
+                text = f"{self._element(tensor, tensor.axes)} = {scan} {value}"
                 self._line(text + self._ranges(tensor.axes), tensor.line)
             case Atomics():
-                self._bind(tensor.axes, "ijlm")
-                guard, value, compare, *index = tensor.terms
-                operands = [
-                    self._text(term) for term in ([compare] if tensor.kind == "cas" else []) + [value]
-                ]
-                call = (
-                    f"atomic_{tensor.kind}({self._element(tensor.tensors[0], index)}, {', '.join(operands)})"
-                )
-                self._line(
-                    f"{self._name(tensor)} = in_turn {call}{self._where(guard)}{self._ranges(tensor.axes)}",
-                    tensor.line,
-                )
+                self._atomics(tensor)
             case Loop():
                 self._loop(tensor)
             case Result():
@@ -172,6 +162,14 @@ class _Printer:
                     else self._name(tensor.key)
                 )
                 self._copy(tensor, source, tensor.line)
+
+    def _atomics(self, atomics: Atomics) -> None:
+        self._bind(atomics.axes, "ijlm")
+        guard, value, compare, *index = atomics.terms
+        operands = [compare, value] if atomics.kind == "cas" else [value]
+        arguments = ", ".join([self._element(atomics.tensors[0], index), *map(self._text, operands)])
+        call = f"in_turn atomic_{atomics.kind}({arguments}){self._where(guard)}"
+        self._line(f"{self._name(atomics)} = {call}{self._ranges(atomics.axes)}", atomics.line)
 
     def _update(self, update: Update) -> None:
         self._bind(update.axes, "ijlm")

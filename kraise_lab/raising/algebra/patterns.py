@@ -47,7 +47,8 @@ def operands(monoid: Monoid, term: Term) -> list[Term]:
     if isinstance(term, Sum) and monoid.name == "add":
         parts = [form(0, {atom: weight}) for atom, weight in linear(term)[1].items()]
         return parts + [form(term.offset, {})] * bool(term.offset)
-    found, pending = [], [term]
+    found: list[Term] = []
+    pending = [term]
     while pending:
         part = pending.pop()
         # The cap keeps a shared subterm, as in repeated doubling, from being listed exponentially often.

@@ -89,7 +89,8 @@ def merge_nested(term: Reduce) -> Term | None:
     if not isinstance(inner, Reduce) or inner.monoid != term.monoid:
         return None
     fresh = {axis: Axis(axis.extent) for axis in inner.over}
-    return reduce_where(term.monoid, [*term.over, *fresh.values()], guard, substitute(inner.body, fresh))
+    merged = reduce_where(term.monoid, [*term.over, *fresh.values()], guard, substitute(inner.body, fresh))
+    return inherit(merged, inner.line)
 
 
 def hoist_guard(term: Reduce) -> Term | None:

@@ -149,7 +149,8 @@ class _Scope:
         first = [jax.numpy.asarray(self.array(tensor)) for tensor, _ in loop.carried.values()]
 
         def inside(trip: Any, states: Sequence[Any]) -> _Scope:
-            arrays = {**self._arrays, **dict(zip(loop.states, states, strict=True))}
+            arrays = dict(self._arrays)
+            arrays.update(zip(loop.states, states, strict=True))
             return _Scope(self._options, arrays, {**self._counters, loop.counter: trip}, self._terms)
 
         def step(trip: Any, states: Sequence[Any]) -> tuple[Any, list[Any]]:

@@ -35,6 +35,10 @@ class Named(NamedTuple):
             array, [axis.extent for axis in axes], [axes.index(axis) for axis in ordered]
         )
 
+    def including(self, axes: Sequence[Axis]) -> Named:
+        wider = (*self.axes, *[axis for axis in axes if axis not in self.axes])
+        return Named(self.along(wider), wider, self.from_data)
+
     def to(self, type: Type) -> Named:
         return self._replace(array=convert(self.array, type))
 

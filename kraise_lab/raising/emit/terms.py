@@ -231,8 +231,8 @@ class TermEmitter:
         guard, element = guarded(term.monoid, body)
         if name == "add" and guard is not TRUE:
             body = select(guard, element, zero(body.type))
-        value = self.value(body, None if name in ("min", "max") else type)
-        axes = value.axes + tuple(axis for axis in term.over if axis not in value.axes)
+        value = self.value(body, None if name in ("min", "max") else type).including(term.over)
+        axes = value.axes
         dims = tuple(n for n, axis in enumerate(axes) if axis in term.over)
         reducer = (
             functools.partial(scalars.extreme_number, name)
@@ -240,21 +240,23 @@ class TermEmitter:
             else _REDUCERS[name]
         )
         return Named(
-            reducer(value.along(axes), dims), tuple(a for a in axes if a not in term.over), value.from_data
+            reducer(value.array, dims), tuple(a for a in axes if a not in term.over), value.from_data
         )
 
     def _contract(self, term: Reduce, contraction: Contraction, type: Type) -> Named:
-        left, right = self.value(contraction.left, type), self.value(contraction.right, type)
+        left, right = (self.value(side, type).including(term.over) for side in contraction[:2])
         # The side that is summed along its last axis goes first, as in a plain matrix product.
         if right.axes[-1] in term.over and left.axes[-1] not in term.over:
             left, right = right, left
         batch = [axis for axis in left.axes if axis in right.axes and axis not in term.over]
         summed = [axis for axis in left.axes if axis in term.over]
-        dims = tuple(
-            tuple([side.axes.index(axis) for axis in group] for side in (left, right))
-            for group in (summed, batch)
+
+        def dims(axes: list[Axis]) -> tuple[list[int], list[int]]:
+            return [left.axes.index(axis) for axis in axes], [right.axes.index(axis) for axis in axes]
+
+        array = lax.dot_general(
+            left.array, right.array, (dims(summed), dims(batch)), precision=lax.Precision.HIGHEST
         )
-        array = lax.dot_general(left.array, right.array, dims, precision=lax.Precision.HIGHEST)
         own = [
             axis for side in (left, right) for axis in side.axes if axis not in batch and axis not in summed
         ]

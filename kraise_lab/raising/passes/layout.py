@@ -85,7 +85,7 @@ def _regrouped(update: Update, base: Tensor, guard: Term, value: Term) -> Tensor
     if domain.guard is FALSE:
         return base
     guard, value, *index = (_reductions(tidy(term), update) for term in (domain.guard, *domain.terms))
-    return Update(base, domain.axes, index, guard, value, update.combine, value.line or update.line)
+    return Update(base, domain.axes, index, guard, value, update.combine, update.line or value.line)
 
 
 def _indices(terms: Sequence[Term]) -> list[Term]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from kraise_lab.errors import Span
 from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line
@@ -61,7 +62,7 @@ class Evaluator:
         self._bind_scalars()
 
     def _possible_faults(self) -> dict[Op, Fault]:
-        faults = {}
+        faults: dict[Op, Fault] = {}
         for op in self.program.body.walk():
             if isinstance(op, ops.Assert):
                 faults[op] = Fault(
@@ -184,7 +185,7 @@ class Evaluator:
     def _access(self, op: ops.Access) -> Sequence[Term]:
         results: list[Term] = [undefined(value.type) for value in op.results]
         for chosen, place in addresses.places(op, self.storage, self.term, self.guard):
-            found = self._access_at(op, place._replace(line=self.line(op.span)))
+            found = self._access_at(op, replace(place, line=self.line(op.span)))
             results = [select(chosen, new, old) for new, old in zip(found, results, strict=True)]
         return results
 
@@ -248,7 +249,7 @@ class Evaluator:
 
     def _synchronise(self, op: Op) -> Sequence[Term]:
         self.memory.synchronise()
-        self.remark(op, "only a point in the order of definitions")
+        self.remark(op, "no longer needed: the order of the definitions does its job")
         if isinstance(op, ops.GridSync) and self.threads.among(self.path):
             raise NeedsInterleaving(
                 self.enclosing[0][0], op, "blocks may reach this sync from different branches"

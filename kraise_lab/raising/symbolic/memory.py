@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from kraise_lab.ir import Type
@@ -32,7 +33,8 @@ _COMBINING = ("add", "sub", "min", "max", "and", "or", "xor")
 _LONGEST_RUN = 16
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place:
     """An element of a plane, and the threads that touch it."""
 
     plane: Plane
@@ -45,7 +47,7 @@ class Place(NamedTuple):
         return *self.plane.owners, self.index
 
     def after(self, elements: int) -> Place:
-        return self._replace(index=add(self.index, elements))
+        return replace(self, index=add(self.index, elements))
 
 
 class Touch(NamedTuple):

@@ -67,6 +67,7 @@ class Warps:
         lane = self._threads.lane
         place = divide("mod", lane, width, TRUE)
         operand = bitwise("and", operand, _LANE_BITS)
+        valid: Term
         if kind == "idx":
             source, valid = add(subtract(lane, place), divide("mod", operand, width, TRUE)), TRUE
         elif kind == "up":

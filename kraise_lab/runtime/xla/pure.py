@@ -181,10 +181,11 @@ def _line_with_doubles(function: Function) -> int | None:
 
 def _partitioned(jitted: Callable[..., Any], function: Function, arrays: Sequence[Any]) -> Callable[..., Any]:
     """Under explicit mesh axes, leaves the partitioning to XLA and shards each output like its argument."""
-    shardings = [getattr(jax.typeof(array), "sharding", None) for array in arrays]
-    if not any(sharding is not None and any(sharding.spec) for sharding in shardings):
+    shardings = [jax.typeof(array).sharding for array in arrays]
+    split = [sharding for sharding in shardings if any(sharding.spec)]
+    if not split:
         return jitted
-    replicated = next(s for s in shardings if s is not None and any(s.spec)).update(spec=jax.P())
+    replicated = split[0].update(spec=jax.P())
     placed = [shardings[n] if any(shardings[n].spec) else replicated for n in function.outputs]
     result: Callable[..., Any] = jax.sharding.auto_axes(
         jitted, out_sharding=(placed, replicated if function.faults else None)
@@ -195,7 +196,7 @@ def _partitioned(jitted: Callable[..., Any], function: Function, arrays: Sequenc
 def _unless_failed(outputs: list[Any], failed: Any, faults: Sequence[Fault]) -> list[Any]:
     def complain(flags: Any) -> np.bool:
         for number in np.flatnonzero(np.asarray(flags)):
-            raise LaunchError(str(faults[number]))
+            raise LaunchError(str(faults[int(number)]))
         return np.False_
 
     if not isinstance(failed, jax.core.Tracer):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 
 from kraise_lab import cache
@@ -31,7 +31,7 @@ class Interface(NamedTuple):
 
 
 def key_of(problem: Problem) -> str:
-    versions = jax.__version__, jaxlib.__version__, jax.default_backend()
+    versions = jax.__version__, jaxlib.version.__version__, jax.default_backend()
     return cache.key("raised", FORMAT_VERSION, *versions, "\0".join(_describe(problem, {})))
 
 

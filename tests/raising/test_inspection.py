@@ -1,0 +1,100 @@
+"""What people read: the tensor IR, the notes, the graph and StableHLO."""
+
+import re
+
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab.ir import Type
+from kraise_lab.ir.intrinsics import INTRINSICS
+from kraise_lab.raising.emit import scalars
+from tests.raising.test_samples import case_launch, workload_launch
+from tests.samples import CASES, workload
+
+GOLDEN = {
+    "matmul_tiled": ["c[i, j] = sum(k) a[i, k] * b[k, j]    # i < 40, j < 40, k < 40"],
+    "transpose": ["b[i, j] = a[j, i]    # i < 96, j < 96"],
+    "saxpy": ["y[i] = y[i] + a * x[i]    # i < 70001"],
+    "self_dot": ["out[0] = out[0] + (sum(k) x[k] * x[k])    # k < 1000"],
+    "softmax": [
+        "t1[i] = max(-inf, max(k) x[i, k])",
+        "y[i, j] = exp(x[i, j] - t1[i]) / (sum(p) exp(x[i, p] - t1[i]))    # i < 12, j < 1000, k < 1000, p < 1000",
+    ],
+}
+
+
+def raised(name):
+    launch, args = workload_launch(name, "PYTHON")
+    return launch.raised(*args)
+
+
+def line_of(name, text):
+    return next(n for n, line in enumerate(workload(name).PYTHON.split("\n"), 1) if text in line)
+
+
+@pytest.mark.parametrize("name", GOLDEN)
+def test_tensor_listing(name):
+    assert str(raised(name).tensor).splitlines() == GOLDEN[name]
+
+
+def test_no_tile_is_left_of_a_filter():
+    assert "tile" not in str(raised("blur").tensor)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "note"),
+    [
+        ("matmul_tiled", "acc += ", "dot_general"),
+        ("matmul_tiled", "sa[ty, tx] =", "slice of a"),
+        ("matmul_tiled", "syncthreads", "order"),
+        ("collatz", "while", "stays general: a masked while loop, because its trip count"),
+        ("histogram", "atomic.add(mine", "stays general: a combining scatter"),
+        ("block_scan", "y[i]", "definition of y"),
+        ("self_dot", "while", "unrolled 8 times"),
+    ],
+)
+def test_notes(name, text, note):
+    assert note in raised(name).notes[line_of(name, text)]
+
+
+def test_stablehlo_carries_the_kernels_lines_and_no_paths():
+    text = raised("matmul").stablehlo
+    assert re.search(rf'dot_general.*loc\("[^"]*":{line_of("matmul", "acc += ")}:', text)
+    assert ".py" not in text
+    assert "#loc" not in text
+
+
+def test_the_graph_runs_from_arguments_to_outputs():
+    source = raised("softmax").graph().source
+    assert all(label in source for label in ("x: f32[12000]", "max over 1000", "sum over 1000", "y (output)"))
+
+
+def test_every_case_can_be_shown_whether_or_not_it_is_correct():
+    for name in CASES:
+        launch, args = case_launch(name)
+        shown = launch.raised(*args)
+        assert shown.notes, name
+        assert shown.tensor.lines, name
+        assert "digraph" in shown.graph().source
+
+
+def test_a_long_chain_of_shared_terms_prints_short():
+    source = (
+        "def k(y):\n    h = cuda.grid(1)\n"
+        + "    h = (h ^ (h >> 7)) * 31 % 65521\n" * 300
+        + "    y[cuda.grid(1)] = h\n"
+    )
+    launch = kl.compile("from numba import cuda\n" + source).launch(grid=1, block=200)
+    assert len(launch.code("tensor", np.zeros(200, np.int32))) < 100_000
+
+
+def test_the_emitter_handles_every_intrinsic():
+    elsewhere = {"select", "cast", "bitcast"}
+    linear = {"sub", "neg", "not", "ne", "le", "gt", "ge"}
+    assert {name for name, entry in INTRINSICS.items() if Type.F32 in entry.accepts} - elsewhere <= set(
+        scalars.FLOAT
+    )
+    assert {
+        name for name, entry in INTRINSICS.items() if Type.I32 in entry.accepts
+    } - elsewhere - linear <= set(scalars.INTEGER)
