@@ -213,7 +213,10 @@ def fetch(b: Emitter, view: ArrayView) -> Thing:
 
 def check_writable(view: ArrayView) -> None:
     if view.frozen == "annotated":
-        raise error(f"`{view.name}` is annotated Const, and may not be written", "remove the annotation")
+        raise error(
+            f"`{view.name}` may not be written, as it is, or comes from, a parameter annotated Const",
+            "write to another array, or remove the annotation",
+        )
     if view.frozen:
         raise error(
             f"`{view.name}` is constant memory, and may not be written",

@@ -14,6 +14,7 @@ from kraise_lab.frontend.python import (
     attributes,
     calls,
     folding,
+    generators,
     joins,
     names,
     numbers,
@@ -29,6 +30,7 @@ from kraise_lab.frontend.python.syntax import Code
 from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
+    Builtin,
     Conflict,
     Maybe,
     Number,
@@ -249,6 +251,18 @@ def _spread(f: Frame, nodes: Sequence[ast.expr], keep_none: bool = False) -> lis
 def _call(f: Frame, node: ast.Call) -> Thing:
     callee = evaluate(f, node.func)
     calls.check_callable(callee, text_of(f, node.func))
+    if isinstance(callee, Builtin) and callee.name in generators.REDUCTIONS and not node.keywords:
+        match node.args:
+            case [ast.GeneratorExp() as generator]:
+                return _reduce(f, callee, generator, None)
+            case [ast.GeneratorExp() as generator, start] if callee.name == "sum":
+                return _reduce(f, callee, generator, start)
+            case [ast.ListComp() as comprehension]:
+                f.point_at(comprehension)
+                raise Unsupported(
+                    cannot_allocate("a list").message,
+                    f"leave out the square brackets: {callee.name}(... for ... in ...) needs no list",
+                )
     is_inlined = isinstance(callee, Static) and not isinstance(callee.object, np.dtype)
     args, keywords = _spread(f, node.args, is_inlined), {}
     for keyword in node.keywords:
@@ -256,6 +270,21 @@ def _call(f: Frame, node: ast.Call) -> Thing:
             raise Unsupported("a kernel cannot pass arguments with `**`", "name each one")
         keywords[keyword.arg] = evaluate(f, keyword.value, is_inlined)
     return calls.call(f, callee, args, keywords)
+
+
+def _reduce(f: Frame, reduction: Builtin, node: ast.GeneratorExp, start: ast.expr | None) -> Thing:
+    """A loop, unless every item is needed and their number is known."""
+    first, *inner = node.generators
+    items = evaluate(f, first.iter)
+    count, starts = sequences.length(f.b, items), [evaluate(f, start)] if start else []
+    if count.constant is None or first.ifs or inner or reduction.name in ("any", "all"):
+        loop = Closure(
+            Code(generators.as_function(reduction.name, node), f.code.source), f, {}, written=False
+        )
+        return f.unit.inline(f, loop, [items, reduction, *(starts or [numbers.literal(0)])], {})
+    return calls.call(
+        f, reduction, [Tuple(tuple(_generate(f, node.elt, node.generators, items))), *starts], {}
+    )
 
 
 def closure(f: Frame, node: ast.FunctionDef | ast.Lambda) -> Static:
@@ -270,13 +299,15 @@ def closure(f: Frame, node: ast.FunctionDef | ast.Lambda) -> Static:
     return Static(Closure(code, f, {name.arg: evaluate(f, value) for name, value in pairs}))
 
 
-def _generate(f: Frame, element: ast.expr, clauses: Sequence[ast.comprehension]) -> list[Thing]:
-    """A generator expression is unrolled, so its length must be known."""
+def _generate(
+    f: Frame, element: ast.expr, clauses: Sequence[ast.comprehension], items: Thing | None = None
+) -> list[Thing]:
+    """Unrolls a generator expression, whose length must be known. ``items`` is its first iterable."""
     if not clauses:
         return [evaluate(f, element)]
     outer, found = f.names, []
     f.names = dict(outer)
-    for item in sequences.items(f.b, evaluate(f, clauses[0].iter), "a generator expression"):
+    for item in sequences.items(f.b, items or evaluate(f, clauses[0].iter), "a generator expression"):
         assign(f, clauses[0].target, item)
         tests = (Number(condition(f, test)) for test in clauses[0].ifs)
         if all(

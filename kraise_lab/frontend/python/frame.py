@@ -129,3 +129,5 @@ class Closure:
     code: Code
     frame: Frame
     defaults: Mapping[str, Thing]
+    written: bool = True
+    """False for one that stands for an expression, and so is no call to the user."""

@@ -55,7 +55,8 @@ def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[st
         if isinstance(thing, ArrayView) and not thing.frozen and is_const(function, parameter):
             given[parameter.arg] = replace(thing, frozen="annotated")
     with f.nested():
-        result = run_function(f.unit, code, function, given, f, enclosing)
+        written = not isinstance(callee, Closure) or callee.written
+        result = run_function(f.unit, code, function, given, f, enclosing, written)
     if signature and signature.result and result != NONE:
         return _as_declared(f, result, signature.result, f"the result of {code.name}")
     return result
@@ -68,11 +69,14 @@ def run_function(
     given: Names,
     caller: Frame | None = None,
     enclosing: Frame | None = None,
+    written: bool = True,
 ) -> Thing:
     b, call = unit.b, unit.b.span
     with b.block() as block, suppress(Unreachable):
         returns = Target(block)
         frame = Frame(unit, code, function, {}, returns, caller, call if caller else None, enclosing)
+        if caller and not written:
+            frame.call, frame.unrolled = caller.call, caller.unrolled
         for name, thing in given.items():
             names.bind(frame, name, thing)
         statements.run(frame, code.body)

@@ -33,6 +33,8 @@ class _Counter:
 
     span: Range
     item: Callable[[Value], Thing]
+    name: str = "_position"
+    """Findings quote its value under this name, unless that starts with an underscore."""
 
 
 @dataclass
@@ -128,7 +130,7 @@ def _trip(f: Frame, node: ast.While | ast.For, breaks: Target, run: Run) -> Name
 
 def _counter(f: Frame, node: ast.While | ast.For, iterable: Thing) -> _Counter:
     if isinstance(iterable, Range):
-        return _Counter(iterable, Number)
+        return _Counter(iterable, Number, getattr(getattr(node, "target", None), "id", _Counter.name))
     f.point_at(getattr(node, "iter", node))
     count = Number(sequences.length(f.b, iterable))
     f.point_at(node)
@@ -191,7 +193,7 @@ def _attempt(
         return kept | {name: carrier.get(b) for name, carrier in carriers.items()}
 
     if counter:
-        position = Variable(counter.span.start.type, getattr(getattr(node, "target", None), "id", "k"))
+        position = Variable(counter.span.start.type, counter.name)
         b.set(position, counter.span.start.value)
     loop = b.loop()
     with b.inside(loop.header):

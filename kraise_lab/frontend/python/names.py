@@ -6,7 +6,7 @@ import builtins
 from dataclasses import replace
 
 from kraise_lab.errors import CompileError
-from kraise_lab.frontend.python import library
+from kraise_lab.frontend.python import generators, library
 from kraise_lab.frontend.python.captures import MISSING, to_thing
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.frame import Frame, Unreachable
@@ -85,7 +85,7 @@ def bind(f: Frame, name: str, thing: Thing) -> None:
         thing.value.name = name
     if isinstance(thing, ArrayView) and all(axis.index is None for axis in thing.axes):
         # A row keeps its array's name, as an access through it shows the row's index too.
-        is_ours = f.code.source.builtin and thing.name not in f.b.unnamed
+        is_ours = (f.code.source.builtin or name == generators.ITEMS) and thing.name not in f.b.unnamed
         f.b.name_buffer(thing.name, name)
         thing = thing if is_ours else replace(thing, name=name)
     f.names[name] = thing

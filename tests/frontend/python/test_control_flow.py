@@ -184,6 +184,15 @@ def k(out, x, n):
     out[2] = any(x[i] > 8 for i in range(3)) + 2 * all(x) + 4 * any(x[:0])
     out[3] = x.sum() + x[:4].prod() + x.max() + np.argmin(x) + x.argmax() + np.dot(x, x)
 """,
+    "generators that stop early, filter, or have a length known only at run time": """
+def k(out, x, n):
+    out[0] = any(x[i] > -99 for i in range(999)) + 2 * all(x[i] < -99 for i in (0, 999))
+    out[1] = sum(x[i] for i in range(n)) + sum((v * w for v, w in zip(x, (1, 2, 3)) if v > 2), 100)
+    out[2] = max(x[i] - i for i in range(n)) - min(v for v in x if v > 2)
+    out[3] = sum(a * b for a in range(n) for b in range(a) if b != 1)
+    for n in (1, 2):
+        out[4] += sum(n for n in range(x[n] + 9)) + n * any(all(v > w for w in x[:n]) for v in x)
+""",
     "values that may be None": """
 def hit(v):
     if v > 3:
@@ -388,6 +397,7 @@ def k(out, n):
         ("assert n > 0", "n > 0"),
         ("assert n > 0, 'n must be positive'", "n must be positive"),
         ("if n == 0: raise ValueError('empty')", "ValueError: empty"),
+        ("out[0] = max(i for i in range(n))", "has no items"),
         ("for i in range(0, 4, n): pass", "step of the range is zero"),
         ("out[0] = (n, n)[n + 2 - 3 * n]", "index is outside"),
     ],
