@@ -18,7 +18,7 @@ from kraise_lab.check.races import RaceDetector
 from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, ops
 from kraise_lab.simulate import Access, Observer
 from kraise_lab.simulate.machine import Machine
-from kraise_lab.simulate.memory import cells_of
+from kraise_lab.simulate.memory import Place, cells_of
 
 _TRIAL_BUDGET = 1.0
 
@@ -36,7 +36,8 @@ class Shortfall:
 class _Trial(Observer):
     def __init__(self, stored: dict[Buffer, Array]) -> None:
         self._stored = stored
-        self.filling: dict[Buffer, ops.Access] = {}
+        self.filling: dict[Buffer, tuple[ops.Access, Array]] = {}
+        """The first store that fills a gap in each array, and its cells."""
         self.reads_input = False
 
     def watches(self, buffer: Buffer) -> bool:
@@ -47,7 +48,7 @@ class _Trial(Observer):
         if isinstance(access.op, ops.Store) and access.buffer in self._stored:
             cells = access.memory.cells(access.index, access.op.element.size)
             if not self._stored[access.buffer].take(cells).all():
-                self.filling.setdefault(access.buffer, access.op)
+                self.filling.setdefault(access.buffer, (access.op, cells))
 
 
 def shortfalls(
@@ -58,11 +59,11 @@ def shortfalls(
         place, accesses = machine.globals[buffer], machine.code.accesses[buffer]
         stores = [op for op in accesses if isinstance(op, ops.Store)]
         cells = races.stored(place.memory)
-        if cells is None or place.view is None or not stores or cells.all():
+        if cells is None or not stores or cells.all():
             continue
         if any(value in data for op in stores for value in machine.code.address_operands[op]):
             continue
-        flags = cells_of(place.view, cells, place.memory.granule).any(-1)
+        flags = _elements(place, cells)
         if flags.any() and not flags.all():
             stored[buffer], written[buffer] = cells, flags
     found: dict[Buffer, Shortfall] = {}
@@ -71,11 +72,21 @@ def shortfalls(
         trial = _Trial(stored)
         with closing(Machine(machine.program, geometry, args, prints=False)) as larger:
             larger.run([trial], _TRIAL_BUDGET, [block])
-        for buffer, op in trial.filling.items() if trial.reads_input or not has_input else ():
-            flags = written[buffer]
-            first = tuple(map(int, np.unravel_index(flags.argmin(), flags.shape)))
+        for buffer, (op, cells) in trial.filling.items() if trial.reads_input or not has_input else ():
+            flags, filled = written[buffer], np.zeros(len(stored[buffer]), np.bool)
+            filled[cells] = True
+            gained = _elements(machine.globals[buffer], filled) & ~flags
+            if not gained.any():
+                continue
+            first = tuple(map(int, np.unravel_index(gained.argmax(), flags.shape)))
             found.setdefault(buffer, Shortfall(op, buffer, first, int(flags.sum()), flags.size, axis))
     return list(found.values())
+
+
+def _elements(place: Place, cells: Array) -> Array:
+    """For each element of an argument, whether one of its cells is flagged."""
+    assert place.view is not None
+    return np.asarray(cells_of(place.view, cells, place.memory.granule).any(-1))
 
 
 def _larger_launches(machine: Machine) -> Iterator[tuple[int, Geometry, int]]:

@@ -18,6 +18,8 @@ MatchKind: TypeAlias = Literal["any", "all"]
 ReduceKind: TypeAlias = Literal["add", "min", "max", "and", "or", "xor"]
 
 WARP_SIZE = 32
+CALL_RESULT = "the result of the call"
+"""Stands for a variable's name in a ``Read`` of what a function returned."""
 
 
 @dataclass(eq=False)

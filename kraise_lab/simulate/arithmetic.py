@@ -116,6 +116,11 @@ def _origin_of_result(op: ops.Apply, items: Any, origins: Any) -> Any:
 def _check_divisor(machine: Machine, group: Group, op: ops.Apply, items: Any, origin: Any) -> None:
     if not items[1].all():
         _report(machine, group, op, "division-by-zero", items, items[1] == 0, origin)
+    type = op.result.type
+    if machine.language != "python" and type.is_signed and (by_minus_one := items[1] == -1).any():
+        _report(
+            machine, group, op, "signed-overflow", items, by_minus_one & (items[0] == type.limits[0]), origin
+        )
 
 
 def _check_overflow(machine: Machine, group: Group, op: ops.Apply, items: Any, origin: Any) -> None:

@@ -120,6 +120,12 @@ def test_runs(numbers, text):
         ("__shared__ int n; n = threadIdx.x;", "writes `n` and"),
         ("out[threadIdx.x - 1] = 0;", "-1 as an unsigned number"),
         ("extern __shared__ int s[]; int *a = s, *b = s + 2; a[t] = 1; b[t] = 2;", "`a` and `b` overlap"),
+        ("if (t) while (!*out); else *out = 1;", "set it with `atomicExch`"),
+        ("if (t > *out) atomicMax(out, t);", "leave out the plain read"),
+        ("if (t) atomicAdd(out, 1); else atomicAdd((unsigned long long*)out, 1);", "atomics of one type"),
+        ("out[t] = [&] { if (t) return 1; }();", "ends without returning a value"),
+        ("out[t] = (*(out + t) - 2147483647 - 1) / (t - 4);", "computes -2147483648 / -1"),
+        ("assert(t < 3); out[t + 1] = 1;", "may follow from the assertion"),
     ],
 )
 def test_common_slips_get_their_own_advice(body, phrase):
@@ -131,3 +137,24 @@ def test_a_slice_of_dynamic_shared_memory_gets_no_invented_name():
     source = "def k():\n    upper = cuda.shared.array(0, int32)[8:]\n    upper[1] = cuda.threadIdx.x"
     report = check(source, {"grid": 1, "block": 2, "shared_bytes": 64})
     assert "element 9 of the dynamic shared memory" in prose(report)
+
+
+@pytest.mark.parametrize(
+    ("body", "launch", "phrase"),
+    [
+        ("a[0, cuda.threadIdx.x] += 1", (2, 4), "never reads blockIdx.x, so these two threads do the same"),
+        ("a[0, cuda.grid(1)] += 1", (1, (4, 2)), "use threadIdx.y in the index"),
+        ("a[0, 0] += 1", (2, 4), "`cuda.atomic.add`"),
+        ("x, y = cuda.grid(2); a[x, y] = 1", (1, (8, 2)), "rows and columns are not swapped"),
+        ("if (i := cuda.grid(1)) & 1: a[0, i] = 1", (1, 6), "more threads would write `a[0, 7]`"),
+        ("a[0, 0] = sum(a[1, v + 8] for v in a[0])", (1, 1), "in iteration 1, thread 0"),
+    ],
+)
+def test_slips_in_a_launch_get_their_own_advice(body, launch, phrase):
+    assert phrase in prose(check(f"def k(a):\n    {body}", launch, zeros(2, 8)))
+
+
+def test_a_block_primitive_in_a_branch_is_blamed_on_its_barrier():
+    source = "def k(a):\n    if cuda.threadIdx.x < 5: a[0] = kl.block_reduce(1)\n    cuda.syncthreads()"
+    causes = [error.kind for error in check(source, (1, 8), zeros(1)).errors if not error.consequence_of]
+    assert causes == ["barrier-divergence"]

@@ -30,6 +30,11 @@ def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
         site.span, f"{where} is outside 0 to {extent - 1}" if extent else "there is no element here"
     )
     hint, notes = _bounds_hint(words, fault.buffer, value, extent), _reach(fault.indices)
+    shape = getattr(words.machine.arrays.get(fault.buffer), "shape", fault.buffer.shape)
+    if whole:
+        notes = (f"`{name}` has the shape {shape}", *notes)
+        if len(shape) == 2 and 0 <= value < shape[1 - fault.axis]:
+            hint += "; the index would fit the other axis, so see that rows and columns are not swapped"
     return Finding(cause.kind, message, hint, (label,), witness, notes=notes)
 
 
@@ -93,6 +98,8 @@ def _bounds_hint(words: Words, buffer: Buffer, index: int, extent: int) -> str:
             f"the launch gives each block {words.geometry.shared_bytes:,} bytes of dynamic shared memory: "
             f"ask for more with `{spelling}`, counting the size of the type that is stored there"
         )
+    if not extent:
+        return "test the size first, or pass an array that has elements"
     if buffer.space is not Space.GLOBAL:
         return f"keep the index below {extent:,}, or declare the array larger"
     return (
@@ -111,7 +118,7 @@ def misaligned(words: Words, cause: Cause, fault: faults.AlignmentFault) -> Find
         f"`{name}`, which is not a multiple of {fault.alignment}",
         f"a GPU faults on this: pad rows and offsets to a multiple of {fault.alignment} bytes, or use a "
         "narrower type here",
-        (Label(site.span, f"{fault.offset % fault.alignment} bytes past a {fault.alignment}-byte boundary"),),
+        (Label(site.span, f"{fault.offset % fault.alignment} more than a multiple of {fault.alignment}"),),
         AlignmentWitness(site, action, name, fault.offset, fault.alignment),
     )
 
@@ -120,14 +127,19 @@ def unwritten(words: Words, shortfall: Shortfall) -> Finding:
     name, axis = shortfall.buffer.name, shortfall.axis
     first = Element(name, shortfall.first_unwritten, "global", words.machine.arrays[shortfall.buffer].shape)
     threads = words.geometry.range_dim[axis]
+    why = f"it has only {threads:,} thread{'s' * (threads > 1)} along {'xyz'[axis]}"
+    hint = (
+        "launch enough threads, rounding the number of blocks up with `(n + block - 1) // block`, or let "
+        "each thread loop over several elements"
+    )
+    if words.ignores("block", axis):
+        why = f"the kernel never reads blockIdx.{'xyz'[axis]}, so more blocks add nothing"
+        hint = f"number the threads across blocks, as {words.spell('global index')} does, and {hint}"
     return Finding(
         "unwritten-output",
         f"the launch writes only {shortfall.written:,} of the {shortfall.size:,} elements of `{name}`, "
-        f"because it has only {threads:,} thread{'s' * (threads > 1)} along {'xyz'[axis]}; the first that "
-        "it misses is "
-        f"{words.show(first)}",
-        "launch enough threads, rounding the number of blocks up with `(n + block - 1) // block`, or let "
-        "each thread loop over several elements",
-        (Label(shortfall.op.span.user, "more threads would write the rest here"),),
+        f"and more threads would write {words.show(first)}: {why}",
+        hint,
+        (Label(shortfall.op.span.user, "more threads would write more here"),),
         CoverageWitness(first, shortfall.written, shortfall.size),
     )

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 from kraise_lab.check.collector import line_of
 from kraise_lab.check.explain.ranking import Draft
-from kraise_lab.check.explain.words import VERBS, Words, action_of, during, with_other_lines
+from kraise_lab.check.explain.words import VERBS, Words, action_of, during, listed, with_other_lines
 from kraise_lab.check.races import Past, Race
 from kraise_lab.check.report import Finding, Label
-from kraise_lab.check.witness import RaceWitness, Relation, Site, Touch
+from kraise_lab.check.witness import RaceWitness, Relation, Site, Thread, Touch
 from kraise_lab.ir import ops
 from kraise_lab.simulate import trips_of
 
 _RELATIONS: tuple[Relation, ...] = ("same-warp", "same-block", "different-blocks")
+_END_EACH_ITERATION = "call {} at the end of each iteration too, so that no thread starts the next one early"
 
 
 def explain(words: Words, races: Sequence[Race]) -> list[Draft]:
@@ -91,11 +92,15 @@ def _finding(words: Words, race: Race, cluster: Sequence[Race]) -> Finding:
         for name, t in ((a, first), (b, second))
     )
     notes = [f"nothing orders them: {reason}"]
+    hint = _hint(words, race, cluster)
     if overlap := _overlap(words, race):
         notes.insert(0, overlap)
+    elif unread := _unread_indices(words, race, first.site.thread, second.site.thread):
+        notes.insert(0, f"the kernel never reads {listed(unread)}, so these two threads do the same work")
+        hint = f"use {listed(unread)} in the index, or launch a size of 1 along what the kernel ignores"
     witness = RaceWitness(first, second, _RELATIONS[race.distance], reason)
     count = sum(member.count for member in cluster)
-    return Finding(race.kind, message, _hint(words, race, cluster), labels, witness, count, tuple(notes))
+    return Finding(race.kind, message, hint, labels, witness, count, tuple(notes))
 
 
 def _touch(words: Words, past: Past, byte: int) -> Touch:
@@ -118,6 +123,22 @@ def _overlap(words: Words, race: Race) -> str:
     if _both_store(race) and first.op.span.function == second.op.span.function:
         return f"{names} overlap in the block's dynamic shared memory"
     return ""
+
+
+def _unread_indices(words: Words, race: Race, a: Thread, b: Thread) -> list[str]:
+    """The parts of their indices in which two threads differ, if the kernel reads none of them."""
+    differing = [
+        (kind, axis)
+        for kind, own, other in (("block", a.block, b.block), ("thread", a.thread, b.thread))
+        for axis in range(3)
+        if own[axis] != other[axis]
+    ]
+    # One fixed element, as in `total[0] += 1`, is shared on purpose.
+    fixed = all(subscript.index.constant is not None for subscript in race.first.op.address.subscripts)
+    if fixed or _lines(race) != {line_of(race.first.op.span)} or _flags(words, race):
+        return []
+    ignored = all(words.ignores(*part) for part in differing)
+    return [f"{kind}Idx.{'xyz'[axis]}" for kind, axis in differing] if ignored else []
 
 
 def _too_narrow(words: Words, race: Race) -> bool:
@@ -145,10 +166,7 @@ def _reason(words: Words, race: Race) -> str:
             "the reader has seen the writer's signal, but has passed no fence since, so it may read an old "
             "value"
         )
-    if (
-        all(isinstance(op, ops.Atomic) for op in _ops(race))
-        and race.first.op.element.size != race.second.op.element.size
-    ):
+    if _unequal_atomics(race):
         return "atomics exclude each other only on the same element, and these differ in size"
     if _too_narrow(words, race):
         return "they are in different blocks, and a fence or an atomic of block scope counts only within one"
@@ -161,6 +179,10 @@ def _reason(words: Words, race: Race) -> str:
         reason = f"{_no_barrier(race)}, and the lanes of a warp do not run in lockstep"
         if words.has(ops.Shuffle, ops.Vote, ops.Match):
             reason += "; shuffles and votes order no memory"
+        if words.has(ops.WarpSync):
+            reason += (
+                f"; {words.spell('syncwarp')} orders only the lanes in its mask, and only where it stands"
+            )
     if _flags(words, race):
         reason += "; a flag or a lock orders other memory only with a fence on each side"
     elif any(getattr(op, "volatile", False) for op in _ops(race)):
@@ -168,6 +190,21 @@ def _reason(words: Words, race: Race) -> str:
     elif sum(isinstance(op, ops.Atomic) for op in _ops(race)) == 1:
         reason += "; an atomic is safe only against other atomics"
     return reason
+
+
+def _unequal_atomics(race: Race) -> bool:
+    first, second = _ops(race)
+    return action_of(first) == action_of(second) == "atomic" and first.element.size != second.element.size
+
+
+def _is_awaited(words: Words, race: Race) -> bool:
+    """Whether a loop does nothing but wait for a plain store to change the element."""
+    store, poll = sorted(_ops(race), key=lambda op: not isinstance(op, ops.Store))
+    loops = (op for op in words.machine.code.ops if isinstance(op, ops.Loop))
+    relevant = map(words.machine.relevance, loops)
+    return isinstance(store, ops.Store) and any(
+        state.reads == (poll,) and not state.params and set(state.writes) <= {poll} for state in relevant
+    )
 
 
 def _no_barrier(race: Race) -> str:
@@ -195,6 +232,13 @@ def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
         )
     if _too_narrow(words, race):
         return f"use fences and atomics of device scope: {words.spell('fence')}, {words.spell('atomic add')}"
+    if _unequal_atomics(race):
+        return "update these bytes with atomics of one type only"
+    if _is_awaited(words, race):
+        return (
+            f"a flag or a lock needs atomics on both sides: call {words.spell('fence')} and then set it with "
+            f"{words.spell('atomic exchange')}; wait for it with an atomic, and then fence again"
+        )
     if race.lacks_fence:
         return f"call {words.spell('fence')} after seeing the signal, and before this read"
     if race.first.buffer is not race.second.buffer:
@@ -235,6 +279,8 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
         if len(_lines(member)) == 1 and _both_store(member)
     }
     reads = [op for member in related for op in _ops(member) if isinstance(op, ops.Load)]
+    if contended and reads and race.distance < 2 and all(map(_carried, related)):
+        return _END_EACH_ITERATION.format(words.spell("barrier"))
     if contended and reads and (isinstance(race.first.op, ops.Load) or line_of(reads[0].span) in contended):
         return (
             "threads that read, change and write one element lose each other's updates: do it in one step "
@@ -258,11 +304,13 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
         all(member.distance == 0 for member in cluster) and words.geometry.threads_per_block > ops.WARP_SIZE
     )
     sync = words.spell("syncwarp" if in_warp else "barrier")
+    if len(_lines(race)) == 1 and {action_of(op) for op in _ops(race)} == {"read", "atomic"}:
+        return "leave out the plain read, and use the value that the atomic returns"
     if len(_lines(race)) == 1 and reads:
         return (
             f"read into a variable, call {sync} outside any branch, write, and call it again; or choose "
             "indices so that no thread writes what another reads in the same step"
         )
     if _carried(race):
-        return f"call {sync} at the end of each iteration too, so that no thread starts the next one early"
+        return _END_EACH_ITERATION.format(sync)
     return f"call {sync} between the two accesses, where every thread passes"

@@ -28,8 +28,7 @@ def ranked(machine: Machine, drafts: Sequence[Draft]) -> tuple[Finding, ...]:
     findings: list[Finding] = []
     suspects: list[tuple[Draft, Dependence]] = []
     errors = sum(draft.finding.severity == "error" for draft in drafts)
-    # An unwritten element shows when it is read, and the race that explains it only when it is written.
-    for draft in sorted(drafts, key=lambda draft: (_races_too(draft, drafts), draft.time)):
+    for draft in sorted(drafts, key=lambda draft: (_shows_early(draft, drafts), draft.time)):
         finding = draft.finding
         if finding.severity == "error" and errors > 1:
             cause = next(
@@ -48,7 +47,12 @@ def ranked(machine: Machine, drafts: Sequence[Draft]) -> tuple[Finding, ...]:
     )
 
 
-def _races_too(draft: Draft, drafts: Sequence[Draft]) -> bool:
+def _shows_early(draft: Draft, drafts: Sequence[Draft]) -> bool:
+    """Whether it may show before its cause does."""
+    if draft.finding.kind == "warp-mask":
+        # A block primitive shuffles first, and only then waits at its barrier.
+        return draft.blamed[0].span.source.builtin
+    # An unwritten element shows when it is read, and the race that explains it only when it is written.
     return draft.finding.kind == "uninitialized-read" and any(
         other.finding.kind == "race" and draft.blamed[0] in other.blamed for other in drafts
     )
@@ -61,6 +65,9 @@ def _explains(machine: Machine, cause: Draft, wrong: Dependence, effect: Draft) 
         return False
     if cause.finding.kind == "barrier-divergence":
         return kind in _OUT_OF_STEP
+    if cause.finding.kind == "assertion":
+        # A GPU stops at a failed assertion, and the check went on.
+        return True
     read = effect.blamed[0]
     if kind == "uninitialized-read" and isinstance(read, ops.Access):
         # Its write may have raced with it, or gone astray.

@@ -39,12 +39,20 @@ def undefined(words: Words, cause: Cause, fault: faults.UndefinedFault) -> Findi
     if isinstance(origin.op, ops.Access) and origin.buffer is not None:
         return _unwritten(words, cause, fault, read, use, used)
     name = origin.op.variable if isinstance(origin.op, ops.Read) else ""
+    problem = f"reads {f'`{name}`' if name else 'a value'} before it has been assigned"
+    hint = "give it a first value (0 for a sum), or assign it on every path that leads here"
+    text = "not assigned on this thread's path"
+    if name == ops.CALL_RESULT:
+        problem = "calls a function that ends without returning a value"
+        hint, text = (
+            "end every path through the function with a `return`",
+            "no `return` on this thread's path",
+        )
     return Finding(
         cause.kind,
-        f"{who(read)} reads {f'`{name}`' if name else 'a value'} before it has "
-        f"been assigned, and the value {_USES[fault.use]}",
-        "assign it on every path that leads here, for instance before the branch or loop that sets it",
-        (Label(read.span, "not assigned on this thread's path"), used),
+        f"{who(read)} {problem}, and the value {_USES[fault.use]}",
+        hint,
+        (Label(read.span, text), used),
         UndefinedWitness(read, use, name),
     )
 

@@ -26,6 +26,8 @@ _SPELLINGS = {
     "grid sync": ("cuda.cg.this_grid().sync()", "cooperative_groups::this_grid().sync()"),
     "atomic add": ("cuda.atomic.add", "atomicAdd"),
     "atomic max": ("cuda.atomic.max", "atomicMax"),
+    "atomic exchange": ("cuda.atomic.exch", "atomicExch"),
+    "global index": ("cuda.grid(1)", "blockIdx.x * blockDim.x + threadIdx.x"),
     "ballot": ("cuda.ballot_sync", "__ballot_sync"),
 }
 _MAX_RUNS = 4
@@ -101,6 +103,11 @@ class Words:
 
     def has(self, *kinds: type[Op]) -> bool:
         return any(isinstance(op, kinds) for op in self.machine.code.ops)
+
+    def ignores(self, kind: str, axis: int) -> bool:
+        """Whether the kernel never reads this part of the thread's or the block's index."""
+        coordinates = (op for op in self.machine.code.ops if isinstance(op, ops.Coordinate))
+        return all((op.kind, op.axis) != (kind, axis) for op in coordinates)
 
     # Threads
 

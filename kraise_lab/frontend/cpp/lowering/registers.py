@@ -10,7 +10,7 @@ from kraise_lab.frontend.cpp.lowering.pointers import Pointers
 from kraise_lab.frontend.cpp.lowering.values import Closure, Item, Piece, Pointer, Term
 from kraise_lab.frontend.cpp.lowering.writer import Scope
 from kraise_lab.frontend.cpp.types import CType, PointerType, ScalarType
-from kraise_lab.ir import Type, Value
+from kraise_lab.ir import Type, Value, ops
 from kraise_lab.ir.draft import Variable
 
 
@@ -52,7 +52,7 @@ class _Cell:
         return variable
 
     def _value_of(self, variable: Variable) -> Value:
-        return self.b.read(self.b.get(variable), self.name or "the result of the call")
+        return self.b.read(self.b.get(variable), self.name or ops.CALL_RESULT)
 
     def _get(self) -> Item:
         raise NotImplementedError
