@@ -198,3 +198,13 @@ def test_sums_in_chunks_are_right():
     near = np.abs(f[:2000, None] - f[:2501]).sum(axis=1) + np.correlate(f, f[:301])[:2000]
     np.testing.assert_allclose(y[:2000], near * 16, atol=1.1)
     np.testing.assert_allclose(z[:2000], f[:2501].max() * f[:2000] * 4096, atol=1.1)
+
+
+@pytest.mark.parametrize(
+    "setting", [jax.disable_jit, lambda: jax.debug_nans(True), lambda: jax.transfer_guard("disallow")]
+)
+def test_the_users_jax_settings_do_not_change_a_launch(setting):
+    args = arguments()
+    with setting():
+        cuda_launch("f[i] = logf(-1.f - f[i]);")(*args)
+    assert np.isnan(args[3][:120]).all()

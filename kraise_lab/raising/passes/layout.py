@@ -95,7 +95,8 @@ def _indices(terms: Sequence[Term]) -> list[Term]:
 def _straighten(domain: Domain, also: Sequence[Term] = ()) -> None:
     for _ in range(MAX_CHANGES):
         terms = [domain.guard, *domain.terms]
-        indexing = [q for q in domain.quotients([*_indices(terms), *also]) if not _wraps_around(q)]
+        totals = [term for term in walk(terms, lambda term: term.height) if isinstance(term, Reduce)]
+        indexing = [q for q in domain.quotients([*_indices(terms), *totals, *also]) if not _wraps_around(q)]
         even = [q for q in domain.quotients(terms) if _divides_evenly(q)]
         if domain.guard is FALSE or not (domain.split(even) or domain.narrow() or domain.split(indexing)):
             return

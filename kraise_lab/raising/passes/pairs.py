@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kraise_lab.raising.algebra.integers import wrap
-from kraise_lab.raising.algebra.linear import add, form, linear, subtract, weighted
-from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, constraints, select
+from kraise_lab.raising.algebra.linear import form, linear, subtract, weighted
+from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, select
 from kraise_lab.raising.algebra.patterns import (
     as_update,
     combine_all,
@@ -93,7 +93,7 @@ def _as_pair(term: Term, own: Term) -> tuple[Monoid, Term] | None:
     """The monoid and the partner, if the term already pairs our own element with one."""
     if isinstance(term, Reduce) and [axis.extent for axis in term.over] == [2]:
         first, second = (substitute(term.body, {term.over[0]: side}) for side in (ZERO, ONE))
-        return (term.monoid, second) if first is own else None
+        return (term.monoid, second if first is own else first) if own in (first, second) else None
     return None
 
 
@@ -116,9 +116,17 @@ def _pair(monoid: Monoid, own: Term, partner: Term) -> Term | None:
     side = Axis(2)
     if isinstance(distance, Const):
         step = distance.bounds[0]
-        extended = _true_on_own_side(guard, side, abs(step))
+        moving = [test for test in conjuncts(guard) if _holds_on_own_side(test, abs(step))]
+        either_side = both(
+            *[at_least_zero(weighted([(1, t.args[0]), (-abs(step), side)], abs(step))) for t in moving]
+        )
         element = read(own.tensor, [*outer, weighted([(1, here), (step, side)])])
-        return extended and reduce_where(monoid, [side], extended, element)
+        rest = both(*[test for test in conjuncts(guard) if test not in moving])
+        return (
+            select(rest, reduce_where(monoid, [side], either_side, element), own)
+            if moving or rest is TRUE
+            else None
+        )
 
     # A butterfly: the partner is a step up or a step down, and both lanes combine the same two elements.
     offset, atoms = linear(distance)
@@ -132,9 +140,6 @@ def _pair(monoid: Monoid, own: Term, partner: Term) -> Term | None:
     )
 
 
-def _true_on_own_side(guard: Term, side: Axis, distance: int) -> Term | None:
-    """The guard of the partner (side 1), as a condition on the element that also holds for our own."""
-    forms = constraints(guard)
-    if len(forms) != len(conjuncts(guard)) or any(add(part, distance).bounds[0] < 0 for part in forms):
-        return None
-    return both(*[at_least_zero(weighted([(1, part), (-distance, side)], distance)) for part in forms])
+def _holds_on_own_side(test: Term, distance: int) -> bool:
+    """Whether a test of the partner, moved back by the distance, is always true of our own element."""
+    return is_op(test, "ge0") and test.args[0].bounds[0] + distance >= 0

@@ -52,7 +52,7 @@ class Evaluator:
         """The threads that are here."""
         self.enclosing: list[tuple[Op, Term]] = []
         """The branches and loops around this point, each with the condition for entering it."""
-        self._shadowed: list[tuple[Value, Term]] = []
+        self._aliases: dict[Term, Term] = {}
         self.faults = self._possible_faults()
         self.failed = Plane(
             define("failed", [Axis(len(self.faults))], FALSE)
@@ -86,7 +86,8 @@ class Evaluator:
                 self.values[value] = apply("cast", [read(scalar, ())], type, value.type)
 
     def term(self, value: Value) -> Term:
-        return self.values[value] if value.constant is None else const(value.constant, value.type)
+        term = self.values[value] if value.constant is None else const(value.constant, value.type)
+        return self._aliases.get(term, term)
 
     def terms(self, values: Sequence[Value]) -> list[Term]:
         return [self.term(value) for value in values]
@@ -110,16 +111,14 @@ class Evaluator:
 
     @contextmanager
     def entering(self, op: Op, condition: Term) -> Iterator[None]:
-        outer, shadowed = (self.path, self.guard), len(self._shadowed)
+        outer = self.path, self.guard, dict(self._aliases)
         self.path, self.guard = both(self.path, condition), both(self.guard, condition)
         self.enclosing.append((op, condition))
         try:
             yield
         finally:
-            self.path, self.guard = outer
+            self.path, self.guard, self._aliases = outer
             self.enclosing.pop()
-            self.values.update(reversed(self._shadowed[shadowed:]))
-            del self._shadowed[shadowed:]
 
     def run(self, region: Region) -> list[Term]:
         for op in region.ops:
@@ -205,9 +204,7 @@ class Evaluator:
                 (place.line, f"a store to {place.plane.initial.name}, forwarded to its readers")
             )
         single = op.count == 1 and op.element is place.plane.type and len(self.storage.touched_by(op)) == 1
-        stored = self.term(op.values[0])
-        computed = not isinstance(stored, Read) or stored.latest
-        if place.plane.space is Space.SHARED and single and computed and not place.index.data:
+        if place.plane.space is Space.SHARED and single and not place.index.data:
             self._also_known_as(op.values[0], read(self.memory[place.plane], place.indices))
         return []
 
@@ -219,8 +216,7 @@ class Evaluator:
             and isinstance(element, Read)
             and self.threads.among(element) <= self.threads.among(term)
         ):
-            self._shadowed.append((value, term))
-            self.values[value] = element
+            self._aliases[self.values[value]] = self._aliases[term] = element
 
     def _warp(self, op: ops.WarpOp) -> Sequence[Term]:
         mask = self.term(op.mask)

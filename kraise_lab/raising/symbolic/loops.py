@@ -109,7 +109,9 @@ class KernelEvaluator(Evaluator):
                     op, f"a loop, unrolled {trip} times" if trip > 1 else "a loop that makes at most one trip"
                 )
                 return results
-            if not counted and (condition.data or self.work > MAX_UNROLLING_WORK):
+            if not counted and (
+                condition.data or self.work > MAX_UNROLLING_WORK or len(conjuncts(alive)) > 6
+            ):
                 break
             with self.entering(op, alive):
                 params = self.run(op.body)

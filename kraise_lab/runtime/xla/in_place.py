@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import jax
@@ -53,6 +53,26 @@ def _simulated(program: Program, geometry: Geometry, values: Sequence[Any]) -> s
     return outcome.printed
 
 
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """How the user has set JAX up for their own code does not change what a kernel does."""
+    with (
+        jax.enable_x64(True),
+        jax.disable_jit(False),
+        jax.transfer_guard("allow"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+    ):
+        yield
+
+
+def _is_debugging() -> bool:
+    config: Any = jax.config
+    return bool(
+        config.jax_debug_nans or config.jax_debug_infs or config.jax_disable_jit or config.jax_transfer_guard
+    )
+
+
 class _Executable:
     def __init__(self, problem: Problem, values: Sequence[Any]) -> None:
         self._program, self._layout = problem.program, problem.layout
@@ -60,7 +80,7 @@ class _Executable:
         self._written = written_params(problem.program)
         self._aliased = problem.layout != separate_layout(problem.program, values)
         self._polls = False
-        with jax.enable_x64(True):
+        with _own_settings():
             self._interface, function, self._specification = self._load_or_raise(problem)
             self._compiled = jax.jit(function).lower(*self._specification).compile()
         arrays, scalars = self._specification[:2]
@@ -129,7 +149,7 @@ class _Executable:
             self._unpack(dict(zip(self._interface.outputs, results, strict=True)), given)
 
     def _call(self, *operands: Any) -> tuple[list[Any], Any]:
-        with jax.enable_x64(True) if self._is_wide else nullcontext():
+        with _own_settings() if self._is_wide or _is_debugging() else nullcontext():
             outputs, failed = self._compiled(*operands)
         return [np.asarray(output) for output in outputs], failed
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -112,8 +114,16 @@ class _Family:
             warnings.warn(
                 f"{self._problem.program.name}: {names} is traced, so the indices and bounds that depend on it "
                 f"cannot be raised; pass static_argnums={tuple(sorted(positions))} to jax.jit, or close over it",
-                stacklevel=6,
+                stacklevel=_outside_libraries(),
             )
+
+
+def _outside_libraries() -> int:
+    """The stack level, seen from our caller, of the first frame that is neither ours nor JAX's."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next(
+        (n for n, name in enumerate(modules, 1) if name.partition(".")[0] not in ("jax", "kraise_lab")), 1
+    )
 
 
 def _fields(param: ScalarParam, value: Any) -> list[Any]:
