@@ -8,9 +8,9 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kraise_lab import types
 from kraise_lab.errors import BackendError, CompileError, KernelError, KraiseError, LaunchError
 from kraise_lab.language import Const, block_reduce, block_scan, literal_unroll, warp_reduce
-from kraise_lab.language import dtypes as types
 from kraise_lab.language.dtypes import *  # noqa: F403
 
 if TYPE_CHECKING:
@@ -74,9 +74,13 @@ _HOMES = {
     "load": ("loading", "load"),
     "sweep": ("runtime.sweep", "sweep"),
 }
+# So that `from numba import cuda, njit` needs only its first word changed.
+_AS_IN_NUMBA = ("config", "from_dtype", "guvectorize", "jit", "njit", "prange", "stencil", "vectorize")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _AS_IN_NUMBA:
+        return getattr(import_module(f"{__name__}.cuda.standin").modules()["numba"], name)
     if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:

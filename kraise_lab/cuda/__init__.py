@@ -1,7 +1,5 @@
 """Stands in for ``numba.cuda``, with or without a GPU."""
 
-from typing import NoReturn
-
 from kraise_lab.cuda import random
 from kraise_lab.cuda.decorator import DeviceFunction, jit
 from kraise_lab.cuda.devices import (
@@ -87,5 +85,5 @@ __all__ = [
 __all__ += _device.__all__
 
 
-def __getattr__(name: str) -> NoReturn:
-    raise omissions.missing("cuda", name, __all__)
+def __getattr__(name: str) -> omissions.LeftOut:
+    return omissions.module_attribute("cuda", name, __all__)

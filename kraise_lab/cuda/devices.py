@@ -56,6 +56,12 @@ class Device:
     def __exit__(self, *_: object) -> None:
         pass
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device)
+
+    def __hash__(self) -> int:
+        return self.id
+
     def __getattr__(self, name: str) -> Any:
         raise omissions.missing("device", name, vars(self))
 
@@ -105,8 +111,12 @@ class _DeviceList:
     def current(self) -> Device:
         return Device()
 
+    @property
+    def lst(self) -> list[Device]:
+        return list(self)
+
     def __repr__(self) -> str:
-        return repr(list(self))
+        return repr(self.lst)
 
 
 gpus = _DeviceList()

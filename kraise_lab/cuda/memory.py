@@ -15,13 +15,16 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
 from kraise_lab.runtime import gpu
 from kraise_lab.runtime.arguments import check_dtype, native_order
-from kraise_lab.runtime.arrays import DeviceArray, host_zeros, memory_of, order_of
+from kraise_lab.runtime.arrays import DeviceArray, checked_order, host_zeros, memory_of, order_of
+from kraise_lab.runtime.wording import kind_of
 
 
 def to_device(obj: Any, stream: object = 0, copy: bool = True, to: DeviceArray | None = None) -> DeviceArray:
     """As in Numba, an array that is on the device already is not copied."""
     if to is None and is_cuda_array(obj):
         return as_cuda_array(obj)
+    if not isinstance(to, DeviceArray | None):
+        raise LaunchError(f"`to` must be a device array, and is {kind_of(to)}")
     source = memory_of(obj)
     target = device_array_like(source) if to is None else to
     if copy:
@@ -84,6 +87,8 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceArray:
 
 
 def from_cuda_array_interface(desc: dict[str, Any], owner: object = None, sync: bool = True) -> DeviceArray:
+    if not isinstance(desc, dict) or not {"shape", "typestr", "data"} <= desc.keys():
+        raise LaunchError("a CUDA array interface is a dict with a shape, a typestr and data")
     return as_cuda_array(SimpleNamespace(__cuda_array_interface__=desc, owner=owner))
 
 
@@ -104,10 +109,8 @@ def _layout(
     except (TypeError, ValueError):
         raise LaunchError(f"{dtype!r} is not a dtype\nhelp: write one such as np.float32") from None
     check_dtype("array", element)
-    if order not in ("C", "F"):
-        raise LaunchError(f'the order is {order!r}, and must be "C" or "F"')
     if strides is None:
-        return sizes, element, "F" if order == "F" else "C"
+        return sizes, element, checked_order(order)
     given = tuple(strides) if np.iterable(strides) else (strides,)
     if given == tuple(element.itemsize * math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))):
         return sizes, element, "C"

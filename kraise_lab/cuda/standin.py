@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab import cuda
+from kraise_lab import __version__, cuda
 from kraise_lab.language import NumberType, dtypes, literal_unroll
 from kraise_lab.language.signatures import NUMBER_TYPES
 from kraise_lab.runtime import omissions
@@ -31,9 +31,7 @@ def _from_dtype(dtype: Any) -> NumberType:
 
 
 def _module(name: str, **members: object) -> ModuleType:
-    def missing(attribute: str) -> None:
-        raise omissions.missing(name, attribute, members)
-
+    missing = functools.partial(omissions.module_attribute, name, offered=members)
     module = ModuleType(name)
     vars(module).update(members, __all__=list(members), __getattr__=missing)
     return module
@@ -45,7 +43,7 @@ def modules() -> Mapping[str, ModuleType]:
     numbers = {name: getattr(dtypes, name) for name in dtypes.__all__}
     types = _module("numba.types", **numbers)
     errors = _module("numba.core.errors", NumbaPerformanceWarning=NumbaPerformanceWarning)
-    core = _module("numba.core", types=types, errors=errors)
+    core = _module("numba.core", types=types, errors=errors, config=(config := SimpleNamespace()))
     numba = _module(
         "numba",
         **numbers,
@@ -57,9 +55,10 @@ def modules() -> Mapping[str, ModuleType]:
         prange=range,
         literal_unroll=literal_unroll,
         from_dtype=_from_dtype,
-        config=SimpleNamespace(),
+        config=config,
         NumbaPerformanceWarning=NumbaPerformanceWarning,
     )
+    vars(numba)["__version__"] = f"kraise_lab {__version__}"
     inner = {"": numba, ".cuda": cuda, ".types": types, ".cuda.types": types}
     inner |= {".core": core, ".core.types": types, ".core.errors": errors}
     return {package + suffix: module for package in _PACKAGES for suffix, module in inner.items()}

@@ -71,15 +71,7 @@ class Event:
             gpu.Stream(handle).wait(self._native)
 
     def elapsed_time(self, evtend: Event) -> float:
-        """In milliseconds."""
-        if not (self._timing and evtend._timing):
-            raise LaunchError("an event made with timing=False has no time")
-        if self._recorded_at is None or evtend._recorded_at is None:
-            raise LaunchError("an event has no time until it is recorded\nhelp: call record() on both events")
-        if self._native and evtend._native:
-            evtend.synchronize()
-            return self._native.milliseconds_until(evtend._native)
-        return 1000 * (evtend._recorded_at - self._recorded_at)
+        return event_elapsed_time(self, evtend)
 
 
 def stream() -> Stream:
@@ -107,4 +99,14 @@ def event(timing: bool = True) -> Event:
 
 
 def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
-    return evtstart.elapsed_time(evtend)
+    """In milliseconds."""
+    if not (isinstance(evtstart, Event) and isinstance(evtend, Event)):
+        raise LaunchError("elapsed time is taken between two events\nhelp: make each with cuda.event()")
+    if not (evtstart._timing and evtend._timing):
+        raise LaunchError("an event made with timing=False has no time")
+    if evtstart._recorded_at is None or evtend._recorded_at is None:
+        raise LaunchError("an event has no time until it is recorded\nhelp: call record() on both events")
+    if evtstart._native and evtend._native:
+        evtend.synchronize()
+        return evtstart._native.milliseconds_until(evtend._native)
+    return 1000 * (evtend._recorded_at - evtstart._recorded_at)

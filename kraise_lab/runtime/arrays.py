@@ -2,16 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
-from kraise_lab.runtime import gpu
+from kraise_lab.runtime import gpu, omissions
+from kraise_lab.runtime.settings import natural
+
+
+class DeviceIndexError(LaunchError, IndexError):
+    pass
+
+
+class DeviceValueError(LaunchError, ValueError):
+    pass
+
+
+@contextlib.contextmanager
+def _as_our_errors() -> Iterator[None]:
+    """NumPy's words are right for a device array too. Numba programs may catch either class."""
+    try:
+        yield
+    except IndexError as error:
+        raise DeviceIndexError(str(error)) from None
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DeviceValueError(str(error)) from None
 
 
 @dataclass
@@ -93,7 +114,8 @@ class DeviceArray:
         if isinstance(source, np.ndarray):
             # NumPy's own assignment decides what broadcasts and what converts.
             source = np.empty(part.shape, self.dtype)
-            source[...] = value
+            with _as_our_errors():
+                source[...] = value
         part.copy_to_device(source)
 
     def __iter__(self) -> Iterator[Any]:
@@ -109,12 +131,13 @@ class DeviceArray:
         return self._derive(lambda array: array[indices if ... in indices else (*indices, ...)])
 
     def _derive(self, operation: Callable[[Array], Array]) -> DeviceArray:
-        if isinstance(self.memory, gpu.DeviceView):
-            return DeviceArray(self.memory.derive(operation), self.allocation)
-        return DeviceArray(operation(self.memory), self.allocation)
+        with _as_our_errors():
+            if isinstance(self.memory, gpu.DeviceView):
+                return DeviceArray(self.memory.derive(operation), self.allocation)
+            return DeviceArray(operation(self.memory), self.allocation)
 
     def reshape(self, *shape: Any, order: Literal["C", "F"] = "C") -> DeviceArray:
-        if not self.flags[f"{order}_CONTIGUOUS"]:
+        if not self.flags[f"{checked_order(order)}_CONTIGUOUS"]:
             raise LaunchError(
                 f"only a device array that is contiguous in {order} order can be reshaped in it"
             )
@@ -139,6 +162,8 @@ class DeviceArray:
     T = property(transpose)
 
     def split(self, section: int, stream: object = 0) -> Iterator[DeviceArray]:
+        if not natural("the length of a section", section):
+            raise LaunchError("the length of a section must be at least 1")
         return (self[start : start + section] for start in range(0, len(self), section))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -152,6 +177,15 @@ class DeviceArray:
             raise AttributeError("without a GPU a device array is in the host's memory")
         self.allocation.fresh = False  # Another library may write it now.
         return self.memory.__cuda_array_interface__
+
+    if not TYPE_CHECKING:  # Or mypy would accept any attribute.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if not name.startswith("_") and hasattr(np.ndarray, name):
+                raise omissions.MissingName(
+                    f"a device array has no `{name}`\nhelp: copy_to_host() gives a NumPy array, which has"
+                )
+            raise omissions.missing("device_array", name, dir(self))
 
     def __repr__(self) -> str:
         where = "GPU" if isinstance(self.memory, gpu.DeviceView) else "host"
@@ -169,6 +203,12 @@ def host_zeros(shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = 
 def stand_in(memory: Array | gpu.DeviceView) -> Array:
     """An array with the same address, shape and strides, which must not be read."""
     return memory.stand_in() if isinstance(memory, gpu.DeviceView) else memory
+
+
+def checked_order(order: object) -> Literal["C", "F"]:
+    if not isinstance(order, str) or order not in ("C", "F"):
+        raise LaunchError(f'the order is {order!r}, and must be "C" or "F"')
+    return "F" if order == "F" else "C"
 
 
 def order_of(memory: Array | gpu.DeviceView) -> Literal["C", "F"]:

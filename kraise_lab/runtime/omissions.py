@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from typing import NoReturn
 
 from kraise_lab.errors import KraiseError
 
@@ -45,10 +46,36 @@ class MissingName(KraiseError, AttributeError):
     """It is an AttributeError too, so that ``hasattr`` works."""
 
 
+class LeftOut:
+    """It can be imported, so a program fails only where it uses it, and with the remedy."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._module, self._name = module, name
+
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        raise missing(self._module, self._name, ())
+
+    def __getattr__(self, name: str) -> NoReturn:
+        error = missing(self._module, self._name, ())
+        # `from numba.extending import overload` would replace the words of an AttributeError.
+        raise error if name.startswith("_") else KraiseError(str(error))
+
+    def __repr__(self) -> str:
+        return f"<{self._module}.{self._name}, which kraise_lab leaves out>"
+
+
+def module_attribute(module: str, name: str, offered: Iterable[str]) -> LeftOut:
+    """For a module's ``__getattr__``. An error raised there is lost when the name is being imported."""
+    if f"{module}.{name}" not in INSTEAD:
+        raise missing(module, name, offered)
+    return LeftOut(module, name)
+
+
 def missing(module: str, name: str, offered: Iterable[str]) -> MissingName:
     if instead := INSTEAD.get(f"{module}.{name}"):
         return MissingName(f"kraise_lab leaves out Numba's {module}.{name}\nhelp: {instead}")
-    close = difflib.get_close_matches(name, list(offered), n=1)
+    # Libraries probe every argument for protocols, and must not pay for a search.
+    close = [] if name.startswith("_") else difflib.get_close_matches(name, list(offered), n=1)
     if module == "kernel" and name in _ON_A_LAUNCH:
         hint = f"it belongs to a launch, as in kernel[grid, block].{name}(...)"
     else:

@@ -82,3 +82,26 @@ def test_pinned_mapped_and_managed_arrays_are_seen_from_both_sides(scale):
 def test_mistakes_are_named(attempt, words):
     with pytest.raises(kl.KraiseError, match=words):
         attempt()
+
+
+@pytest.mark.parametrize(
+    ("attempt", "also", "words"),
+    [
+        (lambda d: d[6], IndexError, "out of bounds"),
+        (lambda d: d[1.5:], ValueError, "integers"),
+        (lambda d: d.__setitem__(slice(2), [7, 8, 9]), ValueError, "broadcast"),
+        (lambda d: d.reshape(4), ValueError, "size 6"),
+        (lambda d: d.reshape(6, order="K"), kl.LaunchError, "order"),
+        (lambda d: d.split(0), kl.LaunchError, "at least 1"),
+        (lambda d: d.sum(), AttributeError, "copy_to_host"),
+        (lambda d: d.copy_to_hots(), AttributeError, "did you mean"),
+        (lambda d: cuda.to_device(d, to=np.zeros(6)), kl.LaunchError, "device array"),
+        (lambda d: cuda.from_cuda_array_interface(d), kl.LaunchError, "dict"),
+    ],
+)
+def test_a_misused_device_array_says_so_and_stays_as_it_was(attempt, also, words):
+    d = cuda.to_device(np.arange(6))
+    with pytest.raises(kl.KraiseError, match=words) as caught:
+        attempt(d)
+    assert isinstance(caught.value, also)
+    assert d.copy_to_host().tolist() == list(range(6))

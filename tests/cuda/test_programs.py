@@ -43,6 +43,7 @@ def test_there_is_always_a_device(any_machine, capsys):
         assert device.name.decode("utf-8") in capsys.readouterr().out
     assert (device.WARP_SIZE, device.MAX_THREADS_PER_BLOCK) == (32, 1024)
     assert cuda.get_current_device().compute_capability >= (7, 0)
+    assert cuda.gpus.lst == [cuda.get_current_device()]
     free, total = cuda.current_context().get_memory_info()
     assert 0 < free <= total
     with pytest.raises(kl.BackendError, match="no device 1"):
@@ -116,7 +117,11 @@ def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device(any_machi
 @pytest.mark.parametrize(
     ("attempt", "words"),
     [
-        (lambda: cuda.compile_ptx, r'leaves out(.|\n)*code\("ptx"'),
+        (lambda: cuda.compile_ptx(halve), r'leaves out(.|\n)*code\("ptx"'),
+        (lambda: cuda.runtime.get_version(), "leaves out"),
+        (lambda: kl.vectorize(["f4(f4)"], target="cuda"), "whole arrays"),
+        (lambda: cuda.event_elapsed_time(cuda.event(), 3), "two events"),
+        (lambda: cuda.reduce(lambda a, b: a)(np.ones(2), res=np.ones(0)), "room"),
         (lambda: cuda.to_devise, "did you mean cuda.to_device"),
         (lambda: cuda.get_current_device().CLOCK_RATE, "CLOCK_RATE"),
         (lambda: cuda.jit(halve).inspect_asm(), r"launch\.code"),
@@ -139,7 +144,32 @@ def test_what_is_left_out_or_misused_says_so(attempt, words):
 
 
 def test_hasattr_still_works():
-    assert not hasattr(cuda, "compile_ptx")
+    assert not hasattr(cuda, "to_devise")
+
+
+def test_numbas_imports_need_only_their_first_word_changed():
+    from kraise_lab import config, njit, prange, vectorize
+    from kraise_lab.cuda.cg import this_grid
+    from kraise_lab.cuda.libdevice import fabsf
+    from kraise_lab.types import float32
+
+    config.CUDA_LOW_OCCUPANCY_WARNINGS = False
+
+    @njit(parallel=True)
+    def on_the_host(x):
+        return sum(abs(x[i]) for i in prange(x.size))
+
+    @cuda.jit
+    def on_the_device(x):
+        x[cuda.grid(1)] = fabsf(x[cuda.grid(1)])
+        this_grid().sync()
+        cuda.cg.this_grid().sync()
+        if cuda.grid(1) == 0:
+            x[0] += cuda.libdevice.fabsf(float32(x[1]))
+
+    x = np.float32([-1, -2])
+    assert on_the_device[2, 1].replay(x)[0][0] == on_the_host(x) == 3
+    assert "leaves out" in repr(vectorize)
 
 
 def test_random_states_give_each_thread_its_own_repeatable_numbers():

@@ -49,7 +49,8 @@ def test_a_name_chooses_among_kernels():
         (lambda: kl.load("."), "cannot read"),
         (lambda: kl.load(TWO), "kl.compile takes its text"),
         (lambda: kl.load(3), "name of a file"),
-        (lambda: kl.compile("from numba import vectorize"), "vectorize"),
+        (lambda: kl.compile("from numba import vectorize\n@vectorize\ndef f(x): return x"), "whole arrays"),
+        (lambda: kl.compile("from numba.extending import overload"), "leaves out"),
     ],
 )
 def test_mistakes_are_named(attempt, words):
