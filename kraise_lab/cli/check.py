@@ -13,7 +13,7 @@ from kraise_lab.check.repair import Repair
 from kraise_lab.check.report import JSON_VERSION
 from kraise_lab.cli.request import Request, output_set_aside, read_request
 from kraise_lab.cli.terminal import Status, progress_bar, show
-from kraise_lab.errors import CompileError, KraiseError, LaunchError
+from kraise_lab.errors import CompileError, KernelError, KraiseError, LaunchError
 from kraise_lab.runtime.sweep import Sweep, Trial
 
 
@@ -27,7 +27,7 @@ class _Answer:
 def run(options: argparse.Namespace) -> Status:
     try:
         with output_set_aside():
-            answer = _answer(read_request(options), options.budget, options.repairs)
+            answer = _answer(options)
     except KraiseError as error:
         if options.json:
             print(json.dumps(_failure(error), indent=2))
@@ -39,7 +39,14 @@ def run(options: argparse.Namespace) -> Status:
     return answer.status
 
 
-def _answer(request: Request, budget: float | None, wants_repairs: bool) -> _Answer:
+def _answer(options: argparse.Namespace) -> _Answer:
+    try:
+        request = read_request(options)
+    except KernelError as error:
+        note = "note: the file makes this launch when it is run, so nothing else was checked"
+        advice = 'help: to give a launch here instead, put the file\'s under `if __name__ == "__main__":`'
+        return _Answer(Status.FOUND_ERRORS, f"{error.report}\n\n{note}\n{advice}", error.report.to_dict())
+    budget, wants_repairs = options.budget, options.repairs
     if request.line.arguments is None:
         return _without_launch(request)
     if swept := request.line.swept(request.namespace):
@@ -51,11 +58,23 @@ def _answer(request: Request, budget: float | None, wants_repairs: bool) -> _Ans
 
 def _without_launch(request: Request) -> _Answer:
     module, name = request.module, request.line.kernel
-    reports = [module.kernel(each).check() for each in ([name] if name else module.kernel_names or [None])]
+    names = [name] if name or not module.kernel_names else module.kernel_names
+    texts, entries, status = [], [], Status.COULD_NOT
+    for each in names:
+        try:
+            report = module.kernel(each).check()
+        except KraiseError as error:
+            if len(names) == 1:
+                raise
+            texts.append(f"{each} was not checked: {error}")
+            entries.append({"kernel": each} | _failure(error))
+        else:
+            texts.append(str(report))
+            entries.append(report.to_dict())
+            status = Status.FOUND_ERRORS if report.errors else status
     advice = "help: races and bounds depend on the launch, so give one with --launch"
-    data = {"version": JSON_VERSION, "ok": False, "kernels": [report.to_dict() for report in reports]}
-    status = Status.FOUND_ERRORS if any(report.errors for report in reports) else Status.COULD_NOT
-    return _Answer(status, "\n\n".join([*map(str, reports), advice]), data)
+    data = {"version": JSON_VERSION, "ok": False, "kernels": entries}
+    return _Answer(status, "\n\n".join([*texts, advice]), data)
 
 
 def _trial(

@@ -141,3 +141,16 @@ def test_the_status_reaches_the_shell(run):
     command = [sys.executable, "-m", "kraise_lab", "check", "sum.cu", "--launch", f"sum[4, 32]{ARRAYS}"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (1, "")
+
+
+def test_a_race_in_a_scripts_own_launch_exits_1(run, tmp_path):
+    (tmp_path / "script.py").write_text("@cuda.jit\ndef k(y):\n    y[0] += 1\nk[1, 2](np.zeros(1))\n")
+    status, out, _ = run("check script.py --json")
+    assert (status, json.loads(out)["errors"][0]["lines"]) == (1, [3])
+
+
+def test_one_kernel_that_needs_a_launch_does_not_hide_the_others(run, tmp_path):
+    (tmp_path / "two.cu").write_text("template <int N> __global__ void fill(int* y) { *y = N; }\n" + SUM)
+    status, out, _ = run("check two.cu")
+    assert status == 2
+    assert "fill was not checked" in out and "sum: nothing found" in out

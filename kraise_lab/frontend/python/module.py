@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kraise_lab.errors import CompileError, KraiseError, Source, Span
+from kraise_lab.errors import CompileError, KernelError, KraiseError, Source, Span
 from kraise_lab.frontend.python.liveness import returns_a_value
 from kraise_lab.frontend.python.refusals import did_you_mean
 from kraise_lab.frontend.python.syntax import SOURCE_KEY, parse, span_of, syntax_error
@@ -91,7 +91,9 @@ def read_defines(defines: Mapping[str, object] | None) -> dict[str, object]:
     return {name: read(value) for name, value in (defines or {}).items()}
 
 
-def _top_level_error(failure: BaseException, statement: Span, names: Sequence[str]) -> CompileError:
+def _top_level_error(failure: BaseException, statement: Span, names: Sequence[str]) -> KraiseError:
+    if isinstance(failure, KernelError):
+        return failure  # A script's own launch: the source compiles, and the report says what is wrong.
     source = statement.source
     frames = traceback.walk_tb(failure.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == source.name and line]
