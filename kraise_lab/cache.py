@@ -57,6 +57,8 @@ def configure(folder: str | os.PathLike[str] | None = None, max_bytes: int | Non
     if not isinstance(folder, str | os.PathLike | None) or not isinstance(max_bytes, numbers.Real | None):
         raise KraiseError("cache.configure takes the name of a folder, and a number of bytes")
     if folder is not None:
+        if "\0" in os.fspath(folder):
+            raise KraiseError("the name of a folder cannot hold a null character")
         _settings.folder = Path(os.path.expanduser(folder)).absolute()
     if max_bytes is not None:
         _settings.max_bytes = max_bytes

@@ -34,7 +34,7 @@ def assert_clean(
     report = launch.check(*args, budget=budget)
     if not report.ok or (report.warnings and not allow_warnings):
         raise AssertionError(f"{launch.kernel.name} is not clean\n\n{report}")
-    comparisons = compare_results(launch, args, expect) if expect else ()
+    comparisons = compare_results(launch, args, expect)
     if wrong := [f"{item.summary} {item.hint}".strip() for item in comparisons if not item.ok]:
         raise AssertionError("\n".join(wrong))
     return report

@@ -18,6 +18,7 @@ import numpy as np
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType, Type, layout_of
+from kraise_lab.language import ArraySpec
 from kraise_lab.runtime import gpu, scalars
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.wording import kind_of
@@ -87,6 +88,11 @@ def accept(name: str, value: Any) -> Item:
 
 def describe(name: str, value: Any) -> Item:
     """As ``accept``, for questions that need no data: a tracer, a dtype or ``(shape, dtype)`` will do."""
+    if isinstance(value, ArraySpec):
+        raise LaunchError(
+            f"argument `{name}` is {value}, which has no shape\n"
+            f"help: give a shape and a dtype, as in ({(1024,) * value.ndim}, np.{value.dtype})"
+        )
     try:
         if value is float or value is complex:
             return value()

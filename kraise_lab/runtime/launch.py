@@ -45,7 +45,7 @@ class Launch:
     """Calling it runs the kernel, and writes the results into the arguments."""
 
     def __init__(self, kernel: Kernel, settings: Settings, checks: bool, stream: Any) -> None:
-        if type(stream) is int and stream in _NOT_STREAMS:
+        if isinstance(stream, int | np.integer) and int(stream) in _NOT_STREAMS:
             raise LaunchError(
                 f"{stream} is not a stream\nhelp: for dynamic shared memory write "
                 f"{kernel.name}[grid, block, 0, {stream}], or {kernel.name}<<<grid, block, {stream}>>>"

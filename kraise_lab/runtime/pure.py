@@ -48,7 +48,11 @@ def pure_function(
         if check:
             call.check(args)
         results = call.apply(args, native, bound)
-        chosen = tuple(jnp.reshape(results.get(n, args[n]), jnp.shape(args[n])) for n in positions)
+        # An array that is not written is copied, or the result would be the caller's own NumPy array.
+        chosen = tuple(
+            jnp.reshape(results[n], jnp.shape(args[n])) if n in results else jnp.array(args[n])
+            for n in positions
+        )
         return chosen[0] if isinstance(outputs, str) else chosen
 
     function.__name__ = function.__qualname__ = kernel.name
@@ -85,7 +89,12 @@ def _output_positions(kernel: Kernel, outputs: object) -> tuple[int, ...] | None
 
 def _canonical(name: str, value: Any) -> Any:
     """Arrays take the dtypes that ``jax.jit`` would give them, so that jit changes nothing."""
-    if is_jax(value) or (isinstance(value, tuple) and any(map(is_tracer, _flat(value)))):
+    if is_jax(value) and not isinstance(value.dtype, np.dtype):
+        raise LaunchError(
+            f"argument `{name}` has the dtype {value.dtype}, which only JAX knows\n"
+            f"help: for a random key, pass jax.random.key_data({name})"
+        )
+    if is_jax(value) or _is_traced(value):
         return value
     item = accept(name, value)
     if isinstance(item, gpu.DeviceView):

@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.runtime.wording import kind_of
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
     from kraise_lab.check.expect import Comparison
 
 Case: TypeAlias = tuple[Launch, Sequence[Any]] | tuple[Launch, Sequence[Any], Mapping[str, Any]]
+
+_EXAMPLE = "kl.sweep(lambda n: (kernel[(n + 31) // 32, 32], [np.zeros(n), np.ones(n)]), range(1, 100))"
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ def sweep(launch_for: Callable[[Any], Case], values: Iterable[Any], budget: floa
 
     ``budget`` is in seconds for each value. Results come from the simulator, and no argument changes.
     """
+    if not callable(launch_for) or isinstance(launch_for, Launch) or not isinstance(values, Iterable):
+        raise LaunchError(f"a sweep takes a function, and the values to call it with\nhelp: {_EXAMPLE}")
     trials = tuple(trial(launch_for, value, budget) for value in values)
     if not trials:
         raise LaunchError("the sweep has no values, so it would check nothing")
@@ -91,24 +96,31 @@ def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = 
         case: Any = launch_for(value)
     except LaunchError as refusal:
         return Trial(value, None, refusal=refusal)
-    if not (isinstance(case, tuple) and len(case) in (2, 3) and isinstance(case[0], Launch)):
+    is_case = isinstance(case, tuple) and len(case) in (2, 3) and isinstance(case[0], Launch)
+    if not is_case or not isinstance(case[1], Sequence):
         raise LaunchError(
-            "the function that is swept must return a launch and its arguments\n"
-            "help: as in lambda n: (kernel[(n + 31) // 32, 32], [np.zeros(n), np.ones(n)])"
+            f"the function that is swept must return a launch and a list of its arguments\nhelp: {_EXAMPLE}"
         )
-    launch, args, expected = case if len(case) == 3 else (*case, {})
+    launch, args, expected = case if len(case) == 3 else (*case, None)
     try:
         report = launch.check(*args, budget=budget)
     except LaunchError as refusal:
         return Trial(value, None, refusal=refusal)
-    return Trial(value, report, compare_results(launch, args, expected) if expected and report.ok else ())
+    return Trial(value, report, compare_results(launch, args, expected) if report.ok else ())
 
 
 def compare_results(
-    launch: Launch, args: Sequence[Any], expected: Mapping[str, Any]
+    launch: Launch, args: Sequence[Any], expected: Mapping[str, Any] | None
 ) -> tuple[Comparison, ...]:
     from kraise_lab.check.expect import compare
 
+    if not isinstance(expected, Mapping | None):
+        raise LaunchError(
+            f"the expected results must be a dict, and are {kind_of(expected)}\n"
+            'help: give each under the name of its parameter, as in {"y": x**2}'
+        )
+    if not expected:
+        return ()
     names = launch.kernel.parameter_names
     for name in expected:
         if name not in names:

@@ -118,3 +118,16 @@ def test_config_works_under_a_trace():
 
 def test_an_empty_range_returns_its_input():
     assert scale.launch(ndrange=0).as_jax("y")(X, ZEROS).tolist() == X.tolist()
+
+
+def test_an_output_that_is_not_written_is_a_jax_array_of_its_own():
+    x = X.copy()
+    result = split[1, 4].as_jax("x")(ZEROS, x, ZEROS)
+    x[:] = -1
+    assert isinstance(result, jax.Array)
+    assert result.tolist() == X.tolist()
+
+
+def test_random_keys_are_refused_with_the_remedy():
+    with pytest.raises(kl.LaunchError, match="key_data"):
+        scale[1, 4].as_jax()(ZEROS, jax.random.split(jax.random.key(0), 4))

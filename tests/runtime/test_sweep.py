@@ -33,7 +33,17 @@ def test_a_partial_check_is_no_pass():
     assert (result.ok, result.failures) == (False, [])
 
 
-@pytest.mark.parametrize(("case", "values"), [(lambda n: fill[1, n], [1]), (lambda n: (fill[1, 1], []), [])])
+@pytest.mark.parametrize(
+    ("case", "values"),
+    [
+        (lambda n: fill[1, n], [1]),
+        (lambda n: (fill[1, 1], []), []),
+        (lambda n: (fill[1, 1], []), 5),
+        (fill[1, 1], [1]),
+        (lambda n: (fill[1, 1], np.zeros(2), n), [1]),
+        (lambda n: (fill[1, 1], [np.zeros(2), n], np.zeros(2)), [1]),
+    ],
+)
 def test_a_sweep_that_would_check_nothing_is_refused(case, values):
     with pytest.raises(kl.LaunchError):
         kl.sweep(case, values)

@@ -8,6 +8,7 @@ from functools import reduce
 
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.ir import Listing, Program, Type, ops
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.native.emit.coalescing import coalesce
 from kraise_lab.native.emit.facts import Facts
 from kraise_lab.native.emit.heading import Heading, Slot
@@ -39,9 +40,7 @@ def emit(
     try:
         return _emit(program, facts or Facts(), launch_bounds, bound_block)
     except RecursionError:
-        # Each early return nests the rest of a kernel. Few go so deep, and the raiser is slow to import.
-        from kraise_lab.ir.recursion import deep_recursion
-
+        # Each early return nests the rest of a kernel. Few go so deep.
         with deep_recursion():
             return _emit(program, facts or Facts(), launch_bounds, bound_block)
 

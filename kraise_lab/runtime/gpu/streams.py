@@ -18,7 +18,7 @@ def stream_handle(stream: Any) -> int:
     if stream is None:
         return 0
     handle = stream if isinstance(stream, int) else _handle_of(stream)
-    if isinstance(handle, bool) or not isinstance(handle, int | np.integer) or handle < 0:
+    if isinstance(handle, bool) or not isinstance(handle, int | np.integer) or not 0 <= handle < 2**64:
         raise LaunchError(
             f"the stream is {stream!r}, and must be a stream or 0\n"
             "help: a launch is written kernel[grid, block, stream, shared_bytes]"
