@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.check.dependence import Dependence
 from kraise_lab.check.races import RaceDetector
 from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, ops
 from kraise_lab.simulate import Access, Observer
+from kraise_lab.simulate.dependence import Dependence
 from kraise_lab.simulate.machine import Machine
 from kraise_lab.simulate.memory import Place, cells_of
 

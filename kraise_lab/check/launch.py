@@ -8,13 +8,13 @@ from typing import Any
 
 from kraise_lab.check.collector import Cause, Collector
 from kraise_lab.check.coverage import shortfalls
-from kraise_lab.check.dependence import Dependence, Node
 from kraise_lab.check.explain import explain
 from kraise_lab.check.races import Race, RaceDetector
 from kraise_lab.check.report import ERROR_KINDS, Report, Scope
 from kraise_lab.check.sampling import blocks_are_independent, sample_blocks
 from kraise_lab.ir import ArrayParam, Geometry, Program, ops
 from kraise_lab.simulate import faults
+from kraise_lab.simulate.dependence import Dependence, Node
 from kraise_lab.simulate.machine import FIRST_RAMPED_THREADS, Machine, Progress
 
 SHORT_BUDGET = 1.0

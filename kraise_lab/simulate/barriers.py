@@ -60,7 +60,7 @@ class Barriers:
                 self._pass([wait], wait.counts)
                 return False
         elif everyone and self._machine.scheduler.is_last(batch):
-            self._tell_grid_sync()
+            self._tell_grid_sync(wait, [batch])
             self._pass([wait], wait.counts)
             return False
         self._waits.setdefault(batch, []).append(wait)
@@ -95,14 +95,21 @@ class Barriers:
         waiting = sum(len(wait.group.threads) for wait in everyone if isinstance(wait.op, ops.GridSync))
         if not waiting or waiting < sum(batch.living for batch in batches):
             return []
-        self._tell_grid_sync()
+        self._tell_grid_sync(everyone[0], batches)
         for batch, waits in self._waits.items():
             self._check_divergence(waits, batch.living_per_block > 0)
             self._pass(waits, batch.living_per_block)
         self._waits.clear()
         return [wait.group for wait in everyone]
 
-    def _tell_grid_sync(self) -> None:
+    def _tell_grid_sync(self, wait: _Wait, batches: Sequence[Batch]) -> None:
+        ended = self._machine.blocks_done + sum(int((batch.living_per_block == 0).sum()) for batch in batches)
+        if ended:
+            threads = wait.group.threads
+            visit = Visit(wait.op, threads[threads.slots == threads.slots[0]])
+            self._machine.fault(
+                BarrierFault(wait.op, visit.threads, (visit,), np.zeros(0, np.intp), None, ended)
+            )
         for observer in self._machine.observers:
             observer.grid_sync()
 

@@ -81,7 +81,7 @@ class BarrierFault(Fault):
 
     visits: tuple[Visit, ...]
     exited: Array
-    """The ranks of the threads that have ended."""
+    """The ranks of the threads that have ended. None have, if whole blocks ended before a grid sync."""
     split: Op | None
     blocks: int
 

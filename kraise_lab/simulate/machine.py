@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, ops
+from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, Value, ops
 from kraise_lab.simulate.barriers import Barriers
 from kraise_lab.simulate.code import code_of
+from kraise_lab.simulate.dependence import Dependence
 from kraise_lab.simulate.faults import Fault, UndefinedFault, Use
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.meetings import Meetings
@@ -80,6 +81,7 @@ class Machine:
         self.printed: list[str] = []
         self.print_room = MAX_PRINTED if prints else 0
         self._relevance: dict[ops.Loop, Relevance] = {}
+        self._steering: dict[frozenset[Value], bool] = {}
         self._blocks_started = 0
 
     def close(self) -> None:
@@ -264,9 +266,20 @@ class Machine:
             self._relevance[loop] = relevance(
                 loop,
                 lambda op: any(not isinstance(other, ops.Load) for other in self.neighbours(op)),
-                lambda op: any(not self.code.used.isdisjoint(other.results) for other in self.neighbours(op)),
+                self._may_steer,
             )
         return self._relevance[loop]
+
+    def _may_steer(self, write: ops.Access) -> bool:
+        """Whether what it writes can decide a branch or an address of any thread."""
+        seen = frozenset(value for op in self.neighbours(write) for value in op.results) & self.code.used
+        # Dependence does not follow a value from one argument into another that overlaps it.
+        if not seen or len({place.memory for place in self.globals.values()}) < len(self.globals):
+            return bool(seen)
+        if seen not in self._steering:
+            regions = {region for op in self.code.ops for region in op.regions}
+            self._steering[seen] = Dependence(self.code, self.program.body, regions, seen).steers_anything()
+        return self._steering[seen]
 
 
 @cache

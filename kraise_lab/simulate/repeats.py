@@ -44,7 +44,7 @@ class Relevance:
 
 
 def relevance(
-    loop: ops.Loop, may_change: Callable[[ops.Access], bool], may_be_read: Callable[[ops.Access], bool]
+    loop: ops.Loop, may_change: Callable[[ops.Access], bool], may_steer: Callable[[ops.Access], bool]
 ) -> Relevance:
     needs: dict[Value | Op, list[Value | Op]] = {target: [*sources] for target, sources in joins(loop)}
 
@@ -74,7 +74,7 @@ def relevance(
     writes = (
         ()
         if private
-        else tuple(op for op in needs if isinstance(op, ops.Store | ops.Atomic) and may_be_read(op))
+        else tuple(op for op in needs if isinstance(op, ops.Store | ops.Atomic) and may_steer(op))
     )
     if not private:
         reached = closure([loop.condition, *writes, *(op for op in needs if isinstance(op, _COLLECTIVE))])

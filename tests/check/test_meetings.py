@@ -119,6 +119,8 @@ def test_a_mask_names_exactly_the_living_lanes_that_take_part(body, problem):
         "while cuda.syncthreads_or(i == 3):\n        total += 1",
         "while out[i] < 5:\n        out[i] = 1 - out[i]",
         "while True:\n        cuda.syncthreads()",
+        "while x[i] == 0:\n        out[i] += 1",
+        "while cuda.syncthreads_or(i == 3):\n        out[i] += 1",
     ],
 )
 def test_a_state_that_repeats_never_ends(loop):
@@ -128,6 +130,28 @@ def test_a_state_that_repeats_never_ends(loop):
         "x[cuda.grid(1)] = total"
     )
     assert_marked(source, (2, 32), zeros(64), zeros(64), budget=20, orders=[{}, {"batch_threads": 1}])
+
+
+@pytest.mark.parametrize("aliased", [False, True])
+def test_a_count_in_memory_that_ends_a_loop_by_a_detour_is_no_repeat(aliased):
+    source = f"""
+    def k(done, count, copy, alias):
+        while done[0] == 0:
+            count[0] += 1
+            copy[0] = count[0]
+            done[0] = {"alias" if aliased else "copy"}[0] == 200
+    """
+    copy = zeros(1)
+    assert_marked(source, (1, 1), zeros(1), zeros(1), copy, copy if aliased else zeros(1), orders=[{}])
+
+
+def test_whole_blocks_that_end_before_a_grid_sync():
+    source = """
+    def k():
+        if cuda.blockIdx.x == 1:
+            cuda.cg.this_grid().sync()  # <- exit-before-barrier
+    """
+    assert "2 other blocks end" in assert_marked(source, (3, 32)).findings[0].message
 
 
 def test_a_lock_that_is_never_released():

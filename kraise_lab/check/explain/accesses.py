@@ -33,7 +33,7 @@ def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
     shape = getattr(words.machine.arrays.get(fault.buffer), "shape", fault.buffer.shape)
     if whole:
         notes = (f"`{name}` has the shape {shape}", *notes)
-        if len(shape) == 2 and 0 <= value < shape[1 - fault.axis]:
+        if len(shape) == 2 and 0 <= value < (shape[1 - fault.axis] or 0):
             hint += "; the index would fit the other axis, so see that rows and columns are not swapped"
     return Finding(cause.kind, message, hint, (label,), witness, notes=notes)
 

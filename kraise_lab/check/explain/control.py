@@ -40,6 +40,16 @@ def barrier(words: Words, cause: Cause, fault: faults.BarrierFault) -> Finding:
         )
         for w in waiting[:_MAX_PLACES]
     )
+    if cause.kind == "exit-before-barrier" and not exited:
+        return Finding(
+            cause.kind,
+            f"{words.block_name(block)} waits at a grid sync, and {fault.blocks:,} other "
+            f"{'block ends' if fault.blocks == 1 else 'blocks end'} without coming to it",
+            "a GPU waits here for every block, and may hang: let every thread reach the grid sync, and "
+            "guard only the accesses",
+            labels,
+            witness,
+        )
     if cause.kind == "exit-before-barrier":
         return Finding(
             cause.kind,

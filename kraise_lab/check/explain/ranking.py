@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kraise_lab.check.dependence import Dependence
 from kraise_lab.check.report import ERROR_KINDS, WARNING_KINDS, Finding
 from kraise_lab.ir import Op, ops
+from kraise_lab.simulate.dependence import Dependence
 from kraise_lab.simulate.machine import Machine
 
 _KINDS = (*ERROR_KINDS, *WARNING_KINDS)

@@ -58,7 +58,7 @@ class Clocks:
         if np.maximum.reduce(stamps) < floor:
             return NOBODY
         apart = ((stamps & THREAD_MASK) - self.batch.first) ^ lanes
-        positions = ((stamps >= floor) & (apart != 0)).nonzero()[0]
+        positions: Array = ((stamps >= floor) & (apart != 0)).nonzero()[0]
         if not len(positions):
             return positions
         stamps, lanes, apart = stamps.take(positions), lanes.take(positions), apart.take(positions)

@@ -1,4 +1,4 @@
-"""What depends on the contents of arrays: it decides whether a verdict holds for other inputs too."""
+"""What depends on given values or arrays: whether a verdict holds for other inputs, or a write matters."""
 
 from __future__ import annotations
 
