@@ -86,6 +86,9 @@ def _outgoing(machine: Machine, op: ops.Access, target: Target, item: Any) -> tu
         return item, None
     if target.place.memory.space is Space.GLOBAL:
         return machine.use(item, op, target.group.threads, "global"), None
+    if target.place.memory.space is Space.LOCAL:
+        # A new local array is made unwritten by a store, and the blame belongs to the read that follows.
+        return item.data, item.origin
     return item.data, machine.origins.number_unread(op, target.group.threads, item.origin)
 
 

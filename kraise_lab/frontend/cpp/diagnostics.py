@@ -7,7 +7,7 @@ elsewhere are mostly host code that lacks its headers, and are ignored.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kraise_lab.errors import CompileError, Span
 from kraise_lab.frontend.cpp.files import Files
@@ -20,17 +20,23 @@ _ALWAYS_FATAL = re.compile(
     r"unterminated|#include nested too deeply|#e\w+ (without|after) #|invalid preprocessing"
 )
 _METHOD_HEADING = re.compile(rb"[\w:]+(<[^();]*>)?[\s&*]+\w+\s*\(")
+_DECLARATOR_END = re.compile(rb"\s*[,;]")
 _DIRECTIVE = re.compile(r"\s*#\s*(error|if|elif|define)\b")
 
 
 def first_problem(parsed: Parsed) -> CompileError | None:
     """A refusal if there is one, since the other errors may follow from it."""
     reached = [place for place in parsed.tree.reached if not parsed.files.is_appended(place)]
+    places = [*reached, *_lost_initialisers(parsed, reached)]
+    for error in parsed.errors:
+        if _is_brace_too_many(parsed, error, reached):
+            return describe(parsed, error)
     errors = [
         error
         for error in parsed.errors
         if _is_fatal(parsed.files, error)
-        or (_lies_in(error, reached) and not _is_in_unused_function(parsed, error, reached))
+        or _redefines(parsed.files, error, reached)
+        or (_lies_in(error, places) and not _is_in_unused_function(parsed, error, reached))
     ]
     errors = _errors_of_lost_declarations(parsed, reached, bool(errors) or parsed.tree.is_incomplete) + errors
     refusals = (as_refusal(parsed.files, error) for error in errors)
@@ -45,6 +51,42 @@ def _is_fatal(files: Files, error: Diagnostic) -> bool:
     return bool(
         _ALWAYS_FATAL.match(error.message) or (span and _DIRECTIVE.match(span.source.line(span.line)))
     )
+
+
+def _lost_initialisers(parsed: Parsed, reached: list[Position]) -> Iterator[Position]:
+    """Clang drops a faulty one, and ends the declaration before it. The variable would be zero."""
+    places = [declaration.at for declaration in parsed.every_declaration()]
+    for variable in parsed.every_declaration():
+        file, start, end = variable.at
+        if variable.kind == "variable" and any(map(variable.at.overlaps, reached)):
+            data = parsed.files[file].data
+            if not _DECLARATOR_END.match(data, end):
+                later = (place.start for place in places if place.file == file and place.start > end)
+                yield Position(file, start, min(later, default=len(data)) - 1)
+
+
+def _redefines(files: Files, error: Diagnostic, reached: list[Position]) -> bool:
+    """Clang keeps the first definition, where the user may mean the second."""
+    earlier = [note.at for note in error.notes if note.message.startswith("previous definition")]
+    return any(place.contains(at) for at in earlier if not files.is_builtin(at) for place in reached)
+
+
+def _is_brace_too_many(parsed: Parsed, error: Diagnostic, reached: list[Position]) -> bool:
+    """A function that is closed too early still compiles, without the rest of its statements."""
+    if not error.message.startswith("extraneous closing brace"):
+        return False
+    earlier = [
+        function.at
+        for function in parsed.every_declaration()
+        if function.kind == "function"
+        and function.at.file == error.at.file
+        and function.at.end <= error.at.start
+        and parsed.files.bytes_at(function.at).endswith(b"}")
+    ]
+    if not earlier or not any(map(max(earlier).contains, reached)):
+        return False
+    # An error inside the function may be why clang lost count.
+    return not any(max(earlier).contains(other.at) for other in parsed.errors)
 
 
 def _is_in_unused_function(parsed: Parsed, error: Diagnostic, reached: list[Position]) -> bool:

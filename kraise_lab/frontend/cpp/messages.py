@@ -26,12 +26,14 @@ _CONSTRUCTS = {
     "CUTLASS": r"\b(cutlass|cute)\s*::",
     "an asynchronous copy (`__pipeline_*`)": r"\b__pipeline_\w+",
     "libcu++ (`cuda::`)": r"\bcuda\s*::(?!\s*(std|atomic_ref|memory_order\w*|thread_scope\w*)\b)",
+    "a split barrier (`barrier_arrive`)": r"\bbarrier_(arrive|wait)\b",
+    "an asynchronous reduction": r"\breduce_(update|store)_async\b",
     "a thread block cluster": r"\b(this_cluster|cluster_group)\b",
     "8-bit floating point": r"\b__nv_(cvt_\w*)?fp8\w*",
     "inline PTX (`asm`)": r"\b(__)?asm(__)?\b",
 }
 _OTHER_DEVICE_FUNCTIONS = re.compile(
-    r"__\w+_r[zud]|__v[a-z]+[24](_\w+)?|__dp2a_\w+|__is[A-Z]\w+|__cvta_\w+|__nv_\w+|__brkpt|__prof_trigger"
+    r"__\w+_r[zud]|__v[a-z]+[24](_\w+)?|__dp2a_\w+|__is[A-Z]\w+|__cvta_\w+|__nv_\w+|__brkpt|__prof_trigger|__hcmadd"
     r"|([jy][01n]|cyl_bessel_i[01]|remquo|r?norm|scalbln)f?"
 )
 _PASTED = {
@@ -39,10 +41,16 @@ _PASTED = {
     "[\u2010-\u2015\u2212]": "this is a typographic dash: type a minus sign",
     "[\u00d7\u2217]": "this only looks like multiplication: type *",
     "[\u2260\u2264\u2265]": "write <=, >= or != with two characters",
+    "[\uff01-\uff5e]": "this is a full-width character: type the plain one",
+    "&(lt|gt|amp|quot);": 'this line was copied as HTML: write <, >, & and " themselves',
+    r"^\s*(```|%%\w|!\s*nvcc)": "this line is not C++: remove it",
 }
 _ADVICE = {
     "__host__ function": "mark the function __device__, so that a kernel may call it",
     "__host__ variable": "mark the variable __device__, __constant__ or constexpr, or pass it as an argument",
+    "'(cout|cerr)'": "a kernel prints with printf",
+    "identifier 's?rand'": "a kernel cannot call rand: pass it an array of random numbers",
+    "extraneous closing brace": "the function above is closed too early: look for a stray `}` or a lost `{`",
     "variable-length array": "give it a constant size, or use `extern __shared__`",
     "call to 'atomic(Min|Max)": "CUDA has it for integers only; for a float, loop on atomicCAS",
     "'(__global|__kernel)'": "a CUDA kernel is marked __global__, with two underscores on each side",
@@ -53,6 +61,12 @@ _UNHELPFUL_NOTE = re.compile(r"expanded from|called by|in file included|in insta
 def describe(parsed: Parsed, error: Diagnostic) -> CompileError:
     span = _span_of(parsed.files, error)
     missing = [name for name in parsed.missing_headers if not _HOST_HEADER.fullmatch(name)]
+    is_directive = bool(span and span.source.line(span.line).lstrip().startswith("#"))
+    if missing and is_directive:
+        hint = (
+            f"{', '.join(missing)} was not found; give its folder in include_dirs, or its macros in defines"
+        )
+        return CompileError(error.message, span, hint)
     if not (missing and _UNKNOWN_NAME.search(error.message)):
         return CompileError(error.message, span, _pasting_hint(span) or _hint(parsed.files, error))
     for name in filter(headers.TOOLKIT.fullmatch, missing):
@@ -105,7 +119,7 @@ def _hint(files: Files, error: Diagnostic) -> str | None:
             return advice
     for note in error.notes:
         span = files.span(note.at)
-        if span is None or _UNHELPFUL_NOTE.match(note.message):
+        if span is None or note.at == error.at or _UNHELPFUL_NOTE.match(note.message):
             continue
         if not span.source.builtin:
             where = "" if span.source is files.main else f" in {span.source.name}"

@@ -28,6 +28,11 @@ _OPTIONS = (
 )
 _UNKNOWN_NAME = re.compile(r"(?:unknown type name|undeclared identifier|no template named) '(\w+)'")
 _MISSING = re.compile(r"'(.*)' file not found")
+_ONLY_ADVICE = re.compile(
+    r"expected a for, while, or do-while loop to follow '#pragma|invalid value '0'; must be pos"
+)
+"""Of ``#pragma unroll``, where nvcc only warns."""
+_ZERO_WIDTH = re.compile("[\u200b\u2060]")
 _UNREADABLE = re.compile(r"byte order mark detected in '(.*)', but encoding is not supported")
 _OWN_INT64 = re.compile(r"long\s+long(\s+int)?\s+u?int64_t|using\s+u?int64_t\s*=[\w\s]*long\s+long")
 _MAX_ROUNDS = 8
@@ -100,7 +105,7 @@ class Parser:
         self._main = os.path.join(folder, "(source).cu")
         self._before = os.path.join(folder, "(defines)")
         # Lone surrogates cannot be encoded, and each must stay one character.
-        self._texts = {self._main: source.text.encode(errors="replace").decode()}
+        self._texts = {self._main: _ZERO_WIDTH.sub(" ", source.text).encode(errors="replace").decode()}
         self._token = uuid.uuid4().hex
         """Tells the worker whether the unit that it parsed last will serve again."""
 
@@ -134,13 +139,12 @@ class Parser:
         ]
         request = {"main": self._main, "texts": texts, "options": options, "headers": headers.FOLDER}
         answer = WORKER.ask({**request, "token": self._token, "kernel": kernel})
+        errors = [error for error in answer["errors"] if not _ONLY_ADVICE.match(error["message"])]
         return Parsed(
             Tree(answer),
             Files(answer["files"], self._main, self.source, texts),
-            tuple(_diagnostic(error) for error in answer["errors"] if not _MISSING.match(error["message"])),
-            tuple(
-                {found[1]: None for error in answer["errors"] if (found := _MISSING.match(error["message"]))}
-            ),
+            tuple(_diagnostic(error) for error in errors if not _MISSING.match(error["message"])),
+            tuple({found[1]: None for error in errors if (found := _MISSING.match(error["message"]))}),
             tuple(map(_declaration, answer["declarations"])),
             tuple(_heading(*entry) for entry in enumerate(answer["kernels"])),
             tuple(map(tuple, answer["inclusions"])),
@@ -160,7 +164,7 @@ class Parser:
     def _add_forgotten_headers(self, parsed: Parsed) -> bool:
         included = {Path(path).name for path in parsed.files.paths if path.startswith(headers.FOLDER)}
         unknown = {name for error in parsed.errors for name in _UNKNOWN_NAME.findall(error.message)}
-        if "namespace cg" in self.source.text:
+        if re.search(r"namespace\s+(cg|cooperative_groups)\b", self.source.text):
             unknown.add("cg")
         wanted = [
             header

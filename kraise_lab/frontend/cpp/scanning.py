@@ -12,10 +12,10 @@ _LITERAL = (
 )
 _DIRECTIVE = rb"(?P<directive>(?<![^\r\n\xbf])[ \t]*\#(?:\\\r?\n|/\*.*?\*/|[^\r\n])*)"
 _DIRECTIVES = re.compile(b"|".join([_DIRECTIVE, _COMMENT, _LITERAL]), re.DOTALL)
-_NAMES = re.compile(
-    b"|".join([_COMMENT, _LITERAL, rb"(?P<name>[A-Za-z_\x80-\xff][\w\x80-\xff]*)"]), re.DOTALL
-)
-_DEFINE = re.compile(rb"\s*#\s*define\s+(\w+)(.*)", re.DOTALL)
+_NUMBER = rb"\d[\w.']*"
+_NAME = rb"(?P<name>[A-Za-z_\x80-\xff][\w\x80-\xff]*)"
+_NAMES = re.compile(b"|".join([_COMMENT, _LITERAL, _NUMBER, _NAME]), re.DOTALL)
+_DEFINE = re.compile(rb"\s*#\s*define\s+(\w+)(\([^)]*\)|)(.*)", re.DOTALL)
 
 
 def directives(data: bytes) -> Iterator[re.Match[bytes]]:
@@ -23,12 +23,15 @@ def directives(data: bytes) -> Iterator[re.Match[bytes]]:
 
 
 def macros_in(files: Iterable[bytes]) -> dict[str, list[bytes]]:
-    """Every definition of each macro, whether or not it takes effect."""
+    """Every definition of each macro, whether or not it takes effect. Each parameter is written ``_``."""
     macros = defaultdict(list)
     for data in files:
         for directive in directives(data):
             if definition := _DEFINE.match(directive[0]):
-                macros[definition[1].decode()].append(definition[2])
+                name, parameters, body = definition.groups()
+                for parameter in re.findall(rb"\w+", parameters):
+                    body = re.sub(rb"\b%b\b" % parameter, b"_", body)
+                macros[name.decode()].append(body)
     return macros
 
 

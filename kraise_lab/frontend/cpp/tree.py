@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 from kraise_lab import ir
 from kraise_lab.frontend.cpp.types import (
-    SCALARS,
     VOID,
     ArrayType,
     ClosureType,
@@ -236,10 +235,6 @@ def _link_types(
         record.fields = [
             _field(f, types[f["type"]], nodes) for f in entry["fields"] if f["name"] or f["bits"] is None
         ]
-        if entry["hidden_base"] and not record.bases:
-            # No code looks into this base, but a copy must carry its bytes.
-            size = record.fields[0].offset if record.fields else record.size * (record.size > 1)
-            record.bases = [Field(None, "", ArrayType("", SCALARS[ir.Type.U8], size), 0)]
     for record, _ in records:
         _place_bases(record)
         if any(field.offset % field.type.align or field.type.align > record.align for field in record.fields):

@@ -15,7 +15,7 @@ FOLDER = Path(__file__).with_name("corners")
 RECORDING = FOLDER / "recorded_on_gpu.npz"
 ROW = 128
 
-ONE_THREAD = ("arithmetic", "control", "pointers", "classes", "templates")
+ONE_THREAD = ("arithmetic", "control", "pointers", "classes", "templates", "implied")
 MANY_THREADS = ("library", "groups")
 
 
@@ -31,6 +31,11 @@ def _corners(files):
 
 HOST_CORNERS = _corners(ONE_THREAD)
 CORNERS = HOST_CORNERS + _corners(MANY_THREADS)
+
+
+def recorded_corners():
+    with np.load(RECORDING) as recorded:
+        return [(file, name) for file, name in CORNERS if f"{name}.ints" in recorded or file in MANY_THREADS]
 
 
 def arguments(file):

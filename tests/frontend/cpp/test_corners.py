@@ -34,7 +34,7 @@ def test_the_simulator_agrees_with_the_host_compiler(file, name, host_library):
     judges.assert_agree(simulated(file, name), judges.on_host(host_library(file), file, name))
 
 
-@pytest.mark.parametrize(("file", "name"), judges.CORNERS)
+@pytest.mark.parametrize(("file", "name"), judges.recorded_corners())
 def test_the_simulator_agrees_with_what_a_gpu_computed(file, name):
     with np.load(judges.RECORDING) as recorded:
         judges.assert_agree(simulated(file, name), (recorded[f"{name}.ints"], recorded[f"{name}.reals"]))

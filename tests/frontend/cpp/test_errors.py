@@ -21,6 +21,20 @@ MISTAKES = {
         "x[0] = f(1.0);",
         "__device__ float f(float) { return 1; }\nBEFORE_AN_OVERLOAD __device__ float f(double) { return 2; } // here\n",
     ),
+    "undeclared identifier 'in_a_table'": kernel(
+        "x[0] = c[0];", "__constant__ int c[2] = {\n1, in_a_table}; // here\n"
+    ),
+    "expected '}'": kernel("x[0] = c[0];", "__device__ int c[2] = {1 2}; // here\n"),
+    "redefinition of 'S'": kernel(
+        "x[0] = S().n;", "struct S { int n = 1; };\nstruct S { int n = 2; }; // here\n"
+    ),
+    "closed too early": "__global__ void k(float* x) {\nif (x[0]) x[1] = 1; }\nx[2] = 2;\n} // here",
+    "cudnn.h was not found": "#include <cudnn.h>\n#if CUDNN_MAJOR < 8\n#error old // here\n#endif\n"
+    + kernel(""),
+    "copied as HTML": kernel("if (x[0] &lt; 1) return; // here"),
+    "full-width": kernel("x[0] = 1\uff1b // here"),
+    "is not C++": "%%writefile k.cu // here\n" + kernel(""),
+    "given a `__half`": kernel('printf("%f", half(1)); // here'),
     "not a structure or union": kernel(
         "f(x);", "template <class T> __device__ void f(T* p) { p->y = 1; } // here\n"
     ),
@@ -75,6 +89,11 @@ def test_a_mistake_in_a_template_kernel_is_shown_at_its_line():
 def test_errors_that_the_kernel_does_not_reach_are_ignored(before):
     before = before if "struct S" in before else before + "struct S { float y; };\n"
     assert run(kernel("S s{3}; x[0] = s.y;", before), floats(), name="k")[0][0] == 3
+
+
+def test_a_suffix_or_a_macros_parameter_is_no_use_of_a_host_variable():
+    before = "#define TWICE(a) (a + a)\nstd::ofstream f;\nstd::vector<int> a;\n"
+    assert run(kernel("x[0] = TWICE(1.5f);", before), floats())[0][0] == 3
 
 
 @pytest.mark.parametrize(

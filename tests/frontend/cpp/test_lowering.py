@@ -128,3 +128,20 @@ VECTOR = "struct V { float a, b; __device__ constexpr V(float a = 1, float b = 3
 )
 def test_implied_initialisation(before, body):
     assert run(kernel(body, before), floats())[0][0] == 4
+
+
+@pytest.mark.parametrize(
+    ("declaration", "element"),
+    [("float a[2]", "a[i]"), ("float2 a[2][2]", "a[1][i].y"), ("Row a", "a.at[i]")],
+)
+def test_a_local_array_does_not_outlive_its_trip(declaration, element):
+    body = f"""int i = x[1];
+    for (int trip = 0; trip < 2; ++trip) {{
+        {declaration};
+        if (trip == 0) {element} = 1;
+        x[0] += {element}; // here
+    }}"""
+    source = kernel(body, "struct Row { float at[2]; };\n")
+    (error,) = kl.compile(source)[1, 1].check(floats()).errors
+    assert (error.kind, error.lines) == ("uninitialized-read", (marked_line(source),))
+    assert run(source.replace("if (trip == 0)", ""), floats())[0][0] == 2

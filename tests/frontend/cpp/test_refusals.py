@@ -53,6 +53,15 @@ REFUSED = {
         "Outer a{}, b = a; // here",
         "struct Inner { Inner() = default; __device__ Inner(const Inner&) {} };\nstruct Outer { Inner inner; };\n",
     ),
+    "capturing a copy": kernel(
+        "Own own;\n[own] {}(); // here", "struct Own { Own() = default; __device__ Own(const Own&) {} };\n"
+    ),
+    "whose destructor does": kernel(
+        "Outer<int>::Inner<float> inner{x}; // here",
+        "template <class> struct Outer { template <class T> struct Inner { T* p; __device__ ~Inner() { *p = 1; } }; };\n",
+    ),
+    "anonymous union": kernel("union { int n; float f; };\nf = 1; // here"),
+    "`__builtin_ctz`": kernel("x[0] = __builtin_ctz(x[0]); // here"),
     "function pointer": kernel("int (*f)() = [] { return 1; }; // here"),
     "`case` inside": kernel(
         "switch (int(x[0])) { case 0: do {\ncase 1: x[1]++; // here\n} while (x[1] < 2); }"

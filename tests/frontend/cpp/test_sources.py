@@ -126,3 +126,21 @@ def test_launch_bounds_limit_the_block():
     assert compiled[1, 64].check(floats()).ok
     with pytest.raises(kl.LaunchError, match="64"):
         compiled[1, 65].check(floats())
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("", "x[0]\u200b = 4;"),
+        ("", "#pragma unroll\nint n = 2;\n#pragma unroll 0\nfor (int i = 0; i < n; ++i) x[0] += n;"),
+        (
+            "using namespace cooperative_groups;\n",
+            "thread_block b = this_thread_block(); x[0] = 4 * b.size();",
+        ),
+        ("", "__shared__ half s; volatile half* v = &s; *v = half(4); half h = *v; x[0] = h;"),
+        ("", "__half_raw bits{0x4400}; x[0] = half(bits);"),
+    ],
+    ids=["zero-width space", "stray pragmas", "lost include", "volatile half", "raw half"],
+)
+def test_what_nvcc_or_a_reader_would_let_pass(before, body):
+    assert run(kernel(body, before), floats())[0][0] == 4

@@ -3,6 +3,7 @@
 
 #define ONE __nv_bfloat16
 #define TWO __nv_bfloat162
+#define BITS __nv_bfloat16_raw
 #define RAW __kraise::bfloat16
 #define NAMED(before, after) before##bfloat16##after
 #define NAMED_PAIR(before, after) before##bfloat162##after

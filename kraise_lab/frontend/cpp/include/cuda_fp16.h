@@ -2,6 +2,7 @@
 
 #define ONE __half
 #define TWO __half2
+#define BITS __half_raw
 #define RAW __kraise::float16
 #define NAMED(before, after) before##half##after
 #define NAMED_PAIR(before, after) before##half2##after

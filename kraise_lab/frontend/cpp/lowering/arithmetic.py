@@ -73,10 +73,16 @@ class Arithmetic:
             if isinstance(item, Value):
                 return self.pointers.from_integer(item)
             if isinstance(source, PointerType) and isinstance(item, Pointer) and not reinterpret:
-                return item.moved(base_distance(source.target, target.target))
+                return self._as_base_or_derived(item, base_distance(source.target, target.target))
         elif target.unsupported:
             raise self.b.refuse(target.unsupported)
         return item
+
+    def _as_base_or_derived(self, pointer: Pointer, distance: int) -> Pointer:
+        """Null stays null."""
+        if distance and isinstance(pointer.base, Value):
+            return self.pointers.select(self.pointers.is_set(pointer), pointer.moved(distance), pointer)
+        return pointer if pointer.base is None else pointer.moved(distance)
 
     def _numbers(self, name: str, left: Value, right: Value) -> Value:
         if left.type is Type.BOOL:

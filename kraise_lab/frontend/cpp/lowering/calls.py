@@ -125,6 +125,8 @@ class Calls:
                 self.cx.statements.run(function.body, last=True)
 
     def _require_inlinable(self, function: Function, arguments: int) -> None:
+        if function.body is None and function.name.startswith("__builtin_"):
+            raise self.b.refuse(f"`{function.name}`")
         if function.body is None:
             raise CompileError(
                 f"`{function.name}` is declared, but its definition is not in this source",
@@ -194,6 +196,11 @@ class Calls:
         for variable in closure.copied:
             type = variable.type
             type = type.target if isinstance(type, PointerType) and type.reference else type
+            if any(isinstance(part, RecordType) and part.copies for part in type.parts()):
+                raise self.b.refuse(
+                    f"capturing a copy of `{variable.name}`, whose class says how it is copied,",
+                    "capture it by reference",
+                )
             original = variables[variable]
             variables[variable] = self.memory.local((self.cx.frame.path, site, variable), variable.name, type)
             self.memory.store(variables[variable], type, self.memory.load(original, type))

@@ -116,8 +116,7 @@ class Initializers:
             if item.kind == "omitted" and member.default:
                 self._default_member(place, type, member)
             else:
-                # A base that libclang hides has its true type only here.
-                self.initialize(_member_of(place, member), member.type if member.name else item.type, item)
+                self.initialize(_member_of(place, member), member.type, item)
 
     def _each(self, place: Pointer, type: ArrayType, first: int, action: Callable[[Pointer], None]) -> None:
         if isinstance(place.base, Registers):
@@ -171,6 +170,9 @@ class Initializers:
         if type in by_class:
             self.initialize(place, type, by_class[type])
             return
+        if type.is_uneven_union:
+            # A copy moves the widest member, which must not make a narrow one count as undefined.
+            self.memory.zero(place, type)
         self._clear_bit_fields(place, type)
         for member in type.members:
             node = by_field.get(member.id) if member.id else by_class.get(member.type)

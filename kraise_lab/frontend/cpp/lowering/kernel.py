@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,6 +38,8 @@ MAX_INLINED_EXPRESSIONS = 400_000
 
 _HOPEFUL_ATTEMPTS = 6
 _RECURSION_LIMIT = 30_000
+_RECURSION_LIMIT_LOCK = threading.RLock()
+"""All threads share the limit, so one must not lower it under another."""
 
 
 def lower_kernel(
@@ -148,11 +151,12 @@ def _require_shallow(region: Region, depth: int) -> None:
 @contextmanager
 def _deep_stack(span: Span) -> Iterator[None]:
     """A sum of a thousand terms is a tree that deep."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    try:
-        yield
-    except RecursionError:
-        raise CompileError("the kernel nests too deeply", span, "split its longest expression") from None
-    finally:
-        sys.setrecursionlimit(limit)
+    with _RECURSION_LIMIT_LOCK:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+        try:
+            yield
+        except RecursionError:
+            raise CompileError("the kernel nests too deeply", span, "split its longest expression") from None
+        finally:
+            sys.setrecursionlimit(limit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -15,6 +15,7 @@ from kraise_lab.frontend.cpp.lowering.registers import Registers
 from kraise_lab.frontend.cpp.lowering.values import NULL, Closure, Item, Piece, Pointer
 from kraise_lab.frontend.cpp.types import (
     SCALARS,
+    ArrayType,
     ClosureType,
     CType,
     PointerType,
@@ -29,6 +30,8 @@ MAX_LOCAL_BYTES = 512 << 10
 MAX_COPY_BYTES = 32 << 10
 
 _WIDEST_ACCESS = 16
+_MOST_FORGOTTEN = 256
+"""Scalars. Each trip of a loop pays for all of them, however few it uses."""
 _NUMBER_TYPES = {type.dtype: type for type in Type if type.is_float or type.is_integer}
 
 Slot = tuple[int, Type]
@@ -157,24 +160,24 @@ class Memory:
             self.b.store(self.pointers.address(place.moved(run[0][0]), run[0][1]), values, volatile)
 
     def zero(self, place: Pointer, type: CType) -> None:
-        element, shape = element_and_shape(type)
-        if shape and not isinstance(place.base, Registers):
-            self._zero_array(place, element, shape)
-            return
-        pieces = [
-            Piece(offset, self.b.constant(0, leaf.scalar) if isinstance(leaf, ScalarType) else NULL)
-            for offset, leaf, _ in type.leaves
-            if not isinstance(leaf, ClosureType)
-        ]
-        self.store(place, type, pieces)
+        self._fill(
+            place,
+            type,
+            lambda leaf: self.b.constant(0, leaf.scalar) if isinstance(leaf, ScalarType) else NULL,
+        )
 
-    def _zero_array(self, place: Pointer, element: CType, shape: tuple[int, ...]) -> None:
-        if not shape:
-            self.zero(place, element)
+    def forget(self, place: Pointer, type: CType) -> None:
+        """Makes a new object undefined, where its memory still holds that of the last trip of a loop."""
+        if not isinstance(place.base, Registers) and type.size <= _MOST_FORGOTTEN * type.grain:
+            self._fill(place, type, lambda leaf: self.b.undefined(_scalar_of(leaf)))
+
+    def _fill(self, place: Pointer, type: CType, item: Callable[[CType], Item]) -> None:
+        if isinstance(type, ArrayType) and not isinstance(place.base, Registers):
+            with self.b.counting(0, type.length) as index:
+                self._fill(self.pointers.indexed(place, index, type.element.size), type.element, item)
             return
-        stride = int(np.prod(shape[1:], dtype=np.int64)) * element.size
-        with self.b.counting(0, shape[0]) as index:
-            self._zero_array(self.pointers.indexed(place, index, stride), element, shape[1:])
+        leaves = (leaf for leaf in type.leaves if not isinstance(leaf.type, ClosureType))
+        self.store(place, type, [Piece(leaf.offset, item(leaf.type)) for leaf in leaves])
 
     def _recut(self, pieces: Sequence[Piece], slots: Sequence[Slot]) -> list[Piece]:
         return [Piece(start, bits.number_at(self.pointers, pieces, start, scalar)) for start, scalar in slots]
@@ -204,6 +207,10 @@ class Memory:
         return [self.b.constant(number, scalar) for number in numbers]
 
 
+def _scalar_of(leaf: CType) -> Type:
+    return leaf.scalar if isinstance(leaf, ScalarType) else Type.U64
+
+
 def _word_of(type: ScalarType) -> ScalarType:
     return SCALARS[Type.U8 if type.scalar is Type.BOOL else type.scalar]
 
@@ -213,9 +220,7 @@ def _slots(type: CType, buffer: object) -> list[Slot]:
     own = _NUMBER_TYPES.get(buffer.dtype) if isinstance(buffer, Buffer) else None
     if own and is_aggregate(type) and type.only_scalar and 1 < own.size <= type.align:
         return [(offset, own) for offset in range(0, type.size, own.size)]
-    return [
-        (offset, leaf.scalar if isinstance(leaf, ScalarType) else Type.U64) for offset, leaf, _ in type.leaves
-    ]
+    return [(offset, _scalar_of(leaf)) for offset, leaf, _ in type.leaves]
 
 
 def _runs(type: CType, slots: Sequence[Slot]) -> Iterator[list[Slot]]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from kraise_lab.errors import CompileError
 from kraise_lab.frontend.cpp.lowering.values import Item, Pointer
 from kraise_lab.frontend.cpp.tree import Node
+from kraise_lab.frontend.cpp.types import is_aggregate
 from kraise_lab.ir import Buffer, Type, Value, ops
 
 if TYPE_CHECKING:
@@ -30,6 +31,13 @@ def known_text(cx: Context, item: Item) -> str | None:
 
 def printf(cx: Context, arguments: Sequence[Node]) -> Value:
     """CUDA's gives the number of arguments."""
+    for argument in arguments:
+        if is_aggregate(argument.type):
+            raise CompileError(
+                f"printf is given a `{argument.type.name}`, and would print nonsense",
+                cx.b.span,
+                "cast it to float, or print its members one by one",
+            )
     items = [cx.expressions.value(argument) for argument in arguments]
     _print_each_choice(cx, items, 0)
     return cx.b.constant(len(items) - 1, Type.I32)
@@ -99,6 +107,8 @@ def _print(cx: Context, format_item: Item, items: list[Item]) -> None:
 
 def _printed_number(cx: Context, item: Item, conversion: str, length: str, letter: str) -> Value:
     b = cx.b
+    if letter in ("a", "A"):
+        raise b.refuse(f"printf's `{conversion}`", "write %.17g")
     if not letter or letter not in "diuxXocfFeEgG":
         raise CompileError(
             f"printf does not know the conversion `{conversion}`", b.span, "write %% for a percent sign"

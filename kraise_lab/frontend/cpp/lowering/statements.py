@@ -77,6 +77,8 @@ class Statements:
             frame.variables[variable] = self.cx.expressions.place(initial)
             return
         place = frame.variables[variable] = self.cx.calls.new_variable(frame, variable)
+        if self.b.loops and (initial is None or initial.kind == "default"):
+            self.cx.memory.forget(place, variable.type)
         if initial:
             self.cx.initializers.initialize(place, variable.type, initial)
 
@@ -151,7 +153,7 @@ class Statements:
         if isinstance(array, RecordType) and array.name.startswith("std::array<"):
             array = array.fields[0].type
         if not isinstance(array, ArrayType) or not isinstance(iterator.type, PointerType):
-            raise self.b.refuse("a range `for` over a class", "loop over an index")
+            raise self.b.refuse(f"a range `for` over a `{array.name}`", "loop over an index")
         first: Pointer = self.cx.expressions.place(items)
         with self._target(self.cx.frame.breaks), self.b.counting(0, array.length) as index:
             place = self.cx.frame.variables[iterator] = self.cx.temporary(iterator, iterator.type)

@@ -63,6 +63,10 @@ class Statics:
             return self._places[variable]
         if variable.initial and (variable.const or is_reference(variable.type)):
             return self._constant(variable, variable.initial)
+        if variable.storage == "automatic" and variable.name:
+            raise self.b.refuse(f"this use of `{variable.name}`")
+        if variable.storage == "automatic":
+            raise self.b.refuse("an anonymous union outside a struct", "give it a name")
         if variable.storage == "static":
             raise self.b.refuse(
                 f"the static variable `{variable.name}`", "declare it __device__, outside any function"

@@ -127,28 +127,19 @@ class Tables:
         if name.endswith(")") and name.startswith("(lambda"):
             return {"kind": "closure"}
         self.reach(declaration)
-        members = children(declaration)
-        # libclang shows no members of an instantiation, so they are looked for in its template.
-        instantiated = not any(member.kind < K.TYPE_REF or member.kind == K.BASE for member in members)
-        if instantiated:
-            members = children(clang.getCursorDefinition(clang.getSpecializedCursorTemplate(declaration)))
+        members = libclang.members(type)
         record = {
             "kind": "record",
             "size": clang.Type_getSizeOf(type),
             "align": clang.Type_getAlignOf(type),
             "union": declaration.kind == K.UNION,
             "fields": [self._field(field) for field in libclang.fields(type)],
+            "bases": [self.type(declared_type(member)) for member in members if member.kind == K.BASE],
             **_special_members(members),
         }
-        bases = [declared_type(member) for member in members if member.kind == K.BASE]
-        record["bases"] = [self.type(base) for base in bases if base.kind == RECORD]
-        record["hidden_base"] = len(record["bases"]) < len(bases)
-        if record["hidden_base"] and len(bases) > 1:
-            record["refusal"] = "a class template with several bases that depend on its parameters"
-        if record["constructs"] and not instantiated:
-            for constructor in filter(_is_written_default_constructor, members):
-                if _runs_on_device(constructor):
-                    self.function(constructor)
+        for constructor in filter(_is_written_default_constructor, members):
+            if constructor.kind == K.CONSTRUCTOR and _runs_on_device(constructor):
+                self.function(constructor)
         return record
 
     def _field(self, field: Cursor) -> dict[str, Any]:
@@ -169,14 +160,6 @@ class Tables:
             "bits": bits if bits >= 0 else None,
             "default": self.code(last) if has_default else None,
         }
-
-    def saw_conversion(self, derived: int, base: int) -> None:
-        """A base that depends on template parameters shows only where an object is converted to it."""
-        source, target = self.types[derived], self.types[base]
-        if source["kind"] == target["kind"] == "pointer" and None not in (source["target"], target["target"]):
-            self.saw_conversion(source["target"], target["target"])
-        elif source.get("hidden_base") and target["kind"] == "record" and derived != base:
-            source["bases"] = [max([*source["bases"], base], key=lambda n: self.types[n].get("size", 0))]
 
     # Variables and functions
 
@@ -256,8 +239,6 @@ class Tables:
                 member = identity(clang.getCursorReferenced(child))
             elif cursor.kind == K.CONSTRUCTOR and child.kind in K.EXPRESSIONS:
                 initialised = libclang.expression_type(child)
-                if member is None and initialised.kind == RECORD:
-                    self.saw_conversion(entry["owner"], self.type(initialised))
                 if member is not None or initialised.kind == RECORD:
                     entry["initializers"].append((member, self.code(child)))
                 member = None
@@ -282,7 +263,10 @@ def _storage(variable: Cursor, attributes: set[int]) -> str:
 
 
 def _is_written(member: Cursor) -> bool:
-    return not (clang.CXXMethod_isDefaulted(member) or clang.CXXMethod_isDeleted(member))
+    definition = clang.getCursorDefinition(member)
+    return not any(
+        clang.CXXMethod_isDefaulted(c) or clang.CXXMethod_isDeleted(c) for c in (member, definition)
+    )
 
 
 def _is_written_default_constructor(member: Cursor) -> bool:
@@ -303,6 +287,9 @@ def _special_members(members: list[Cursor]) -> dict[str, Any]:
         clang.CXXMethod_isMoveAssignmentOperator,
     )
     found: dict[str, Any] = {"constructs": False, "copies": False, "refusal": ""}
+    # One that is no template is preferred.
+    if defaults := list(filter(clang.CXXConstructor_isDefaultConstructor, members)):
+        found["constructs"] = _is_written(min(defaults, key=lambda member: member.kind != K.CONSTRUCTOR))
     for member in members:
         if clang.isVirtualBase(member) or (member.kind in K.FUNCTIONS and clang.CXXMethod_isVirtual(member)):
             found["refusal"] = "a class with virtual functions or bases"
@@ -311,6 +298,5 @@ def _special_members(members: list[Cursor]) -> dict[str, Any]:
             if inner and _runs_on_device(member) and inner[-1].kind == K.BLOCK and children(inner[-1]):
                 found["refusal"] = "a class whose destructor does something"
         elif member.kind in (K.CONSTRUCTOR, K.METHOD) and _is_written(member):
-            found["constructs"] |= _is_written_default_constructor(member)
             found["copies"] |= any(test(member) for test in copying)
     return found

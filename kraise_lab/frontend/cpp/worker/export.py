@@ -40,6 +40,7 @@ _REFUSED = {
     125: "`dynamic_cast`",
 }
 _PURE = ("constant", "string", "implicit", "cast", "unary", "binary", "conditional")
+_ARRAY_CLASSES = ("std::array<", "std::initializer_list<")
 _HEADER_TOKEN = re.compile(rb"//[^\n]*|/\*.*?\*/|\\\n|\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])'|\S", re.DOTALL)
 
 
@@ -58,7 +59,7 @@ class Exporter:
             K.STRING: self._string,
             K.STATEMENT_EXPR: self._statement_expression,
             K.DECL_REF: self._name,
-            K.MEMBER: self._name,
+            K.MEMBER: self._member,
             K.UNARY: self._unary,
             K.BINARY: self._binary,
             K.COMPOUND_ASSIGN: self._binary,
@@ -124,6 +125,8 @@ class Exporter:
         return self._add("string", cursor, data=codecs.decode(quoted[1:-1], "unicode_escape"))
 
     def _unexposed(self, cursor: Cursor) -> int:
+        if any(child.kind == K.MEMBER_REF for child in children(cursor)):
+            return self._literal(cursor)  # offsetof
         operands = self._operands(cursor)
         type = self.tables.type(libclang.expression_type(cursor))
         if len(operands) == 2 and self.tables.types[type]["kind"] == "array":
@@ -131,16 +134,12 @@ class Exporter:
         if len(operands) > 1 or self.tables.types[type]["name"] == "<dependent type>":
             return self._refuse(cursor)
         if operands:
-            operand = self.code(operands[0])
-            self.tables.saw_conversion(self.nodes[operand][1], type)
-            return self._add("implicit", cursor, [operand])
-        _, start, end = self.unit.position(cursor)
-        if end - start <= 1:
-            return self._add("omitted", cursor)
+            return self._add("implicit", cursor, [self.code(operands[0])])
         folded = self._fold(cursor)
         if folded is not None:
             return folded
-        return self._add("zero" if children(cursor) else "omitted", cursor)
+        _, start, end = self.unit.position(cursor)
+        return self._add("zero" if end - start > 1 and children(cursor) else "omitted", cursor)
 
     def _cast(self, cursor: Cursor) -> int:
         *in_type, operand = self._operands(cursor)
@@ -153,10 +152,23 @@ class Exporter:
         statements = [self.code(statement) for statement in children(children(cursor)[0])]
         return self._add("sequence" if statements else "zero", cursor, statements)
 
+    def _member(self, cursor: Cursor) -> int:
+        target = clang.getCursorReferenced(cursor)
+        if target.kind == K.FIELD:
+            return self._add("member", cursor, list(map(self.code, self._operands(cursor))), identity(target))
+        return self._after_owner(cursor, cursor, self._name(cursor))
+
+    def _after_owner(self, cursor: Cursor, name: Cursor, result: int) -> int:
+        """A static member has no use for the object in ``next().size``, but it is still evaluated."""
+        owners = self._operands(name) if name.kind == K.MEMBER else []
+        if not owners or _unwrapped(owners[0]).kind in (K.DECL_REF, K.THIS):
+            return result
+        return self._add("sequence", cursor, [self.code(owners[0]), result])
+
     def _name(self, cursor: Cursor) -> int:
         target, operands = clang.getCursorReferenced(cursor), self._operands(cursor)
         if target.kind == K.FIELD:
-            return self._add("member", cursor, [self.code(c) for c in operands], identity(target))
+            return self._refuse(cursor, "a pointer to a member")
         if target.kind in K.FUNCTIONS:
             return self._add("function", cursor, data=self.tables.function(target))
         if target.kind not in (K.VARIABLE, K.PARAM, K.UNEXPOSED_DECL, K.ENUM_CONSTANT):
@@ -202,9 +214,10 @@ class Exporter:
             inner = [receiver, *self._arguments(callee, given)]
             return self._add("method", cursor, inner, self.tables.function(callee))
         inner = self._arguments(callee, given)
-        if all(map(self._is_constant, inner)) and (folded := self._fold(cursor)) is not None:
-            return folded
-        return self._add("call", cursor, inner, self.tables.function(callee))
+        result = self._fold(cursor) if all(map(self._is_constant, inner)) else None
+        if result is None:
+            result = self._add("call", cursor, inner, self.tables.function(callee))
+        return self._after_owner(cursor, name, result)
 
     def _arguments(self, callee: Cursor, given: list[Cursor]) -> list[int]:
         def or_default(n: int, argument: Cursor) -> Cursor:
@@ -219,21 +232,22 @@ class Exporter:
         return self.nodes[node][0] in _PURE and all(map(self._is_constant, self.nodes[node][5]))
 
     def _list(self, cursor: Cursor) -> int:
-        with libclang.resolved_form(cursor):
-            items = children(cursor)
-        return self._add("list", cursor, [self.code(item) for item in items])
+        return self._add("list", cursor, [self.code(item) for item in libclang.resolved_items(cursor)])
 
     def _lambda(self, cursor: Cursor) -> int:
-        """A closure's fields are nameless, but each lies where its variable is captured or first used."""
-        uses = {clang.getCursorLocation(use).raw: use for use in _variable_uses(cursor)}
+        """A closure's fields are nameless, but each lies where its variable is captured or first used.
+        The variables of a pack all lie in one place."""
+        uses: dict[int, list[Cursor]] = {}
+        for use in _variable_uses(cursor):
+            uses.setdefault(clang.getCursorLocation(use).raw, []).append(clang.getCursorReferenced(use))
         captures = []
         for field in libclang.fields(libclang.expression_type(cursor)):
             where, type = clang.getCursorLocation(field).raw, declared_type(field)
-            if where not in uses:
+            if not uses.get(where):
                 if type.kind == RECORD:
                     return self._refuse(cursor, "capturing `*this`")
                 continue
-            variable = clang.getCursorReferenced(uses[where])
+            variable = uses[where].pop(0)
             if clang.getCursorLocation(variable).raw == where:
                 captures.append(self._declare(variable))
             elif type.kind not in (LVALUE_REF, RVALUE_REF):
@@ -254,13 +268,21 @@ class Exporter:
         if self.tables.variables[variable]["storage"] != "automatic":
             return self._add("block", cursor)
         initial = clang.Cursor_getVarDeclInitializer(cursor)
-        inner = [] if is_null(initial) else [self.code(initial)]
+        inner = [] if is_null(initial) else [self._initial(cursor, initial)]
         declaration = self._add("declare", cursor, inner, variable)
         if cursor.kind == K.VARIABLE:
             return declaration
         names = [child for child in children(cursor) if child.kind == K.UNEXPOSED_DECL]
         parts = [self._add("variable", name, data=self.tables.variable(name)) for name in names]
         return self._add("unpack", cursor, [declaration, *parts])
+
+    def _initial(self, variable: Cursor, initial: Cursor) -> int:
+        """That of a ``constexpr`` number may use what a kernel may not, such as recursion."""
+        is_const = clang.isConstQualifiedType(declared_type(variable))
+        folded = (
+            self._fold(initial) if is_const and libclang.heading(variable).startswith("constexpr") else None
+        )
+        return self.code(initial) if folded is None else folded
 
     def _header(self, cursor: Cursor) -> list[bool]:
         """Whether each part between the statement's parentheses is written. libclang skips absent ones."""
@@ -313,12 +335,24 @@ class Exporter:
 
     def _range_for(self, cursor: Cursor) -> int:
         variable, items, body = children(cursor)
-        initial = clang.Cursor_getVarDeclInitializer(variable)
-        iterator = next((use for use in _variable_uses(initial) if spelling(use).startswith("__begin")), None)
-        if iterator is None or len(self._header(cursor)) > 1:
+        iterators = _hidden_variables(clang.Cursor_getVarDeclInitializer(variable))
+        if not iterators or len(self._header(cursor)) > 1:
             return self._refuse(cursor)
+        range_type = self.tables.types[self.tables.type(libclang.expression_type(items))]
+        if range_type["kind"] == "record" and not range_type["name"].startswith(_ARRAY_CLASSES):
+            return self._iterator_loop(cursor, variable, body)
         inner = [self.code(items), self._declare(variable), self.code(body)]
-        return self._add("each", cursor, inner, self.tables.variable(clang.getCursorReferenced(iterator)))
+        return self._add("each", cursor, inner, self.tables.variable(iterators[0]))
+
+    def _iterator_loop(self, cursor: Cursor, variable: Cursor, body: Cursor) -> int:
+        """A range ``for`` as the plain loop that it stands for."""
+        test, step = libclang.range_for_control(cursor)
+        begin, end = _hidden_variables(test)
+        (items,) = _hidden_variables(clang.Cursor_getVarDeclInitializer(begin))
+        start = [self._declare(hidden) for hidden in (items, begin, end)]
+        trip = self._add("block", cursor, [self._declare(variable), self.code(body)])
+        loop = self._add("loop", cursor, [self.code(test), trip, self.code(step)])
+        return self._add("block", cursor, [*start, loop])
 
     def _switch(self, cursor: Cursor) -> int:
         if len(self._header(cursor)) > 1:
@@ -346,3 +380,11 @@ def _variable_uses(cursor: Cursor) -> Iterator[Cursor]:
         yield cursor
     for child in children(cursor):
         yield from _variable_uses(child)
+
+
+def _hidden_variables(cursor: Cursor) -> list[Cursor]:
+    """Those that clang declares for a range ``for``."""
+    uses = (
+        use for use in _variable_uses(cursor) if spelling(use).startswith(("__range", "__begin", "__end"))
+    )
+    return [clang.getCursorReferenced(use) for use in uses]

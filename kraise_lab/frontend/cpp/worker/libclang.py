@@ -7,8 +7,7 @@ and takes longer to import than a kernel takes to parse.
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_longlong, c_size_t, c_uint, c_ulong, c_void_p
 from typing import Any
 
@@ -107,6 +106,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     " CXXMethod_isDeleted CXXMethod_isCopyAssignmentOperator CXXMethod_isMoveAssignmentOperator"
     " CXXConstructor_isDefaultConstructor CXXConstructor_isCopyConstructor"
     " CXXConstructor_isMoveConstructor": (c_int, Cursor),
+    "Type_getNumTemplateArguments": (c_int, Type),
     "Cursor_Evaluate": (c_void_p, Cursor),
     "EvalResult_getKind EvalResult_isUnsignedInt getNumDiagnostics getNumDiagnosticsInSet"
     " getDiagnosticSeverity": (c_int, c_void_p),
@@ -216,6 +216,10 @@ _VALUE_KIND_BITS = 0b11 << 8
 _ZEROING_BIT = 1 << 22
 _EXPR_TYPE_OFFSET = 8
 _OTHER_FORM_OFFSET = 48
+_RANGE_FOR_TEST_OFFSET = 48
+_SPECIALIZATION_KIND_OFFSET = 180
+_SPECIALIZATION_KIND_BITS = 0b111
+_EXPLICIT_SPECIALIZATION = 2
 _MAY_HAVE_DECAYED = frozenset({0, 111, 112, 114, 115})
 
 
@@ -238,16 +242,37 @@ def expression_type(cursor: Cursor) -> Type:
     return shown
 
 
-@contextmanager
-def resolved_form(braces: Cursor) -> Iterator[None]:
-    """Makes ``children`` give an initialiser list as clang resolved it, with its conversions and
-    constructors and one item for each member, by unlinking the form that was written."""
-    link = c_void_p.from_address(braces.stmt + _OTHER_FORM_OFFSET)
-    written, link.value = link.value, None
+def _children_with(cursor: Cursor, word: c_void_p | c_uint, value: int | None) -> list[Cursor]:
+    """What libclang shows while one word of clang's object has another value."""
+    kept, word.value = word.value, value
     try:
-        yield
+        return children(cursor)
     finally:
-        link.value = written
+        word.value = kept
+
+
+def resolved_items(braces: Cursor) -> list[Cursor]:
+    """An initialiser list as clang resolved it, with its conversions and constructors and one item for each
+    member. It shows once the form that was written is unlinked."""
+    return _children_with(braces, c_void_p.from_address(braces.stmt + _OTHER_FORM_OFFSET), None)
+
+
+def members(record: Type) -> list[Cursor]:
+    """With its bases. Those of a template's instance show only while it passes for one that was written."""
+    declaration = clang.getTypeDeclaration(record)
+    if clang.Type_getNumTemplateArguments(record) < 0:
+        return children(declaration)
+    kind = c_uint.from_address(declaration.decl + _SPECIALIZATION_KIND_OFFSET)
+    as_written = kind.value & ~_SPECIALIZATION_KIND_BITS | _EXPLICIT_SPECIALIZATION
+    return _children_with(declaration, kind, as_written)
+
+
+def range_for_control(loop: Cursor) -> list[Cursor]:
+    """Its hidden test and step. Each shows when it is put in the place of the body."""
+    test, step, _, body = (
+        c_void_p.from_address(loop.stmt + _RANGE_FOR_TEST_OFFSET + 8 * n) for n in range(4)
+    )
+    return [_children_with(loop, body, part.value)[-1] for part in (test, step)]
 
 
 class TranslationUnit:

@@ -91,7 +91,7 @@ class _Server:
 
 
 def _questions(kernel: Cursor, types: list[dict[str, Any]]) -> Iterator[str]:
-    # The default constructor of an instantiated class shows only where it is called by name.
+    # A default constructor that is a template shows only where it is called by name.
     for number, type in enumerate(types):
         if type.get("constructs") and "constructor" not in type:
             yield f"\n\n__attribute__((device)) void __kraise_probe{number}() {{ {type['name']} object; }}\n"

@@ -1,6 +1,7 @@
 // Just enough of CUDA for g++ to judge the corners that run on one thread.
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <utility>
 #define __global__ extern "C"
 #define __device__

@@ -47,10 +47,16 @@ template <class A, class B, class C> KRAISE_OP(apply fma) __kraise::if_numbers<A
 
 #define KRAISE_TEST(name) \
     KRAISE_OP(measure name) bool name(float); \
-    KRAISE_OP(measure name) bool name(double);
+    KRAISE_OP(measure name) bool name(double); \
+    template <class T, class = __kraise::if_integer<T>> KRAISE_INLINE bool name(T n) { return name(double(n)); }
 KRAISE_TEST(isnan) KRAISE_TEST(isinf) KRAISE_TEST(isfinite) KRAISE_TEST(signbit)
 KRAISE_OP(measure isnan) int __isnanf(float);
 KRAISE_OP(measure isinf) int __isinff(float);
+KRAISE_OP(measure signbit) int __signbitf(float);
+KRAISE_OP(measure isnan) int __isnan(double);
+KRAISE_OP(measure isinf) int __isinf(double);
+KRAISE_OP(measure isfinite) int __finite(double);
+KRAISE_OP(measure signbit) int __signbit(double);
 KRAISE_OP(measure isfinite) int __finitef(float);
 
 KRAISE_OP(apply abs) int abs(int);

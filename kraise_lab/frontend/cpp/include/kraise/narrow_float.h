@@ -1,5 +1,6 @@
 // All that cuda_fp16.h and cuda_bf16.h have in common. Each defines these, and includes this:
 //   ONE, TWO         the scalar and the pair
+//   BITS             the struct that shows the scalar's bits
 //   RAW              the type that holds the scalar
 //   NAMED(a, b)      a function's name, such as __float2half_rn for NAMED(__float2, _rn)
 //   NAMED_PAIR(a, b) the same for a pair, such as __float2half2_rn
@@ -40,6 +41,7 @@ template <class T> KRAISE_OP(atomic add device) T atomic_add(T* address, T value
 #define KRAISE_NARROW_TEST(name, test) \
     KRAISE_INLINE bool __h##name(ONE left, ONE right) { float a = left, b = right; return test; } \
     KRAISE_INLINE TWO __h##name##2(TWO a, TWO b) { return {ONE(__h##name(a.x, b.x)), ONE(__h##name(a.y, b.y))}; } \
+    KRAISE_INLINE unsigned __h##name##2_mask(TWO a, TWO b) { return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u; } \
     KRAISE_INLINE bool __hb##name##2(TWO a, TWO b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 
 #define KRAISE_NARROW_RELATION(symbol, name) \
@@ -62,6 +64,8 @@ template <class T> KRAISE_OP(atomic add device) T atomic_add(T* address, T value
 
 extern "C++" {
 
+struct BITS { unsigned short x; };
+
 struct ONE {
     RAW __x;
     ONE() = default;
@@ -69,7 +73,14 @@ struct ONE {
     __host__ __device__ ONE(float x) : __x(__kraise::cast<RAW>(x)) {}
     __host__ __device__ ONE(double x) : __x(__kraise::cast<RAW>(x)) {}
     template <class T, class = __kraise::if_integer<T>> __host__ __device__ ONE(T n) : __x(__kraise::cast<RAW>(n)) {}
+    __host__ __device__ ONE(const BITS& bits) : __x(__kraise::bits<RAW>(bits.x)) {}
     __host__ __device__ operator float() const { return __kraise::cast<float>(__x); }
+    __host__ __device__ operator BITS() const { return {__kraise::bits<unsigned short>(__x)}; }
+
+    // A volatile one is read and written through its bits. These are templates, so that a plain copy wins.
+    __host__ __device__ operator BITS() const volatile { return {__kraise::bits<unsigned short>(__x)}; }
+    template <class = void> __host__ __device__ ONE& operator=(const BITS& bits) { return *this = ONE(bits); }
+    template <class = void> __host__ __device__ void operator=(const BITS& bits) volatile { __x = ONE(bits).__x; }
 };
 
 struct __align__(4) TWO {
@@ -146,6 +157,10 @@ KRAISE_INLINE bool __hisnan(ONE a) { return isnan(float(a)); }
 KRAISE_INLINE int __hisinf(ONE a) { return (float(a) == INFINITY) - (float(a) == -INFINITY); }
 KRAISE_INLINE ONE __hmax_nan(ONE a, ONE b) { return __hisnan(a) ? a : __hisnan(b) ? b : __hmax(a, b); }
 KRAISE_INLINE ONE __hmin_nan(ONE a, ONE b) { return __hisnan(a) ? a : __hisnan(b) ? b : __hmin(a, b); }
+KRAISE_INLINE TWO __hmax2_nan(TWO a, TWO b) { return {__hmax_nan(a.x, b.x), __hmax_nan(a.y, b.y)}; }
+KRAISE_INLINE TWO __hmin2_nan(TWO a, TWO b) { return {__hmin_nan(a.x, b.x), __hmin_nan(a.y, b.y)}; }
+KRAISE_INLINE TWO __hisnan2(TWO a) { return {ONE(__hisnan(a.x)), ONE(__hisnan(a.y))}; }
+KRAISE_INLINE TWO __hfma2_sat(TWO a, TWO b, TWO c) { return {__hfma_sat(a.x, b.x, c.x), __hfma_sat(a.y, b.y, c.y)}; }
 
 KRAISE_INLINE ONE operator+(const ONE& a) { return a; }
 KRAISE_INLINE ONE operator-(const ONE& a) { return __hneg(a); }
@@ -173,6 +188,7 @@ KRAISE_INLINE TWO atomicAdd(TWO* address, TWO value) { return {atomicAdd(&addres
 
 #undef ONE
 #undef TWO
+#undef BITS
 #undef RAW
 #undef NAMED
 #undef NAMED_PAIR

@@ -63,6 +63,11 @@ typedef unsigned long ulong;
 #define INT64_MAX LONG_MAX
 #define UINT64_MAX ULONG_MAX
 #define SIZE_MAX ULONG_MAX
+#define INTPTR_MAX LONG_MAX
+#define UINTPTR_MAX ULONG_MAX
+#define PTRDIFF_MAX LONG_MAX
+#define UINT8_C(n) n
+#define UINT16_C(n) n
 #define INT32_C(n) n
 #define UINT32_C(n) n##U
 #define INT64_C(n) n##L

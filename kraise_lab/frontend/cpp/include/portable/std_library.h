@@ -10,11 +10,25 @@ using ::log, ::logf, ::log2, ::log10, ::log1p, ::erf, ::erfc, ::tgamma, ::lgamma
 using ::sin, ::cos, ::tan, ::asin, ::acos, ::atan, ::atan2, ::sinh, ::cosh, ::tanh, ::asinh, ::acosh, ::atanh;
 using ::floor, ::ceil, ::trunc, ::round, ::rint, ::nearbyint, ::lround, ::lrint, ::llround, ::llrint;
 using ::modf, ::frexp, ::ldexp, ::scalbn, ::logb, ::ilogb, ::nextafter, ::isnan, ::isinf, ::isfinite, ::signbit;
+using ::sinf, ::cosf, ::tanf, ::tanhf, ::atan2f, ::erff, ::exp2f, ::log2f, ::log1pf, ::labs, ::llabs;
+using ::floorf, ::ceilf, ::truncf, ::roundf, ::rintf, ::fmodf, ::copysignf;
 using nullptr_t = decltype(nullptr);
 
 // By value, so that no choice between addresses is needed.
 template <class T> constexpr T min(T a, T b) { return b < a ? b : a; }
 template <class T> constexpr T max(T a, T b) { return a < b ? b : a; }
+template <class T, class Less> constexpr T min(T a, T b, Less less) { return less(b, a) ? b : a; }
+template <class T, class Less> constexpr T max(T a, T b, Less less) { return less(a, b) ? b : a; }
+template <class T, size_t length> constexpr T min(const T (&items)[length]) {
+    T least = items[0];
+    for (size_t n = 1; n < length; ++n) least = std::min(least, items[n]);
+    return least;
+}
+template <class T, size_t length> constexpr T max(const T (&items)[length]) {
+    T most = items[0];
+    for (size_t n = 1; n < length; ++n) most = std::max(most, items[n]);
+    return most;
+}
 template <class T> constexpr T clamp(T x, T low, T high) { return x < low ? low : high < x ? high : x; }
 
 #ifndef __CUDACC_RTC__
@@ -37,6 +51,19 @@ template <class T> constexpr void swap(T& a, T& b) {
     b = kept;
 }
 
+template <class T, size_t length> constexpr void swap(T (&a)[length], T (&b)[length]) {
+    for (size_t n = 0; n < length; ++n) swap(a[n], b[n]);
+}
+
+template <class T, T... items> struct integer_sequence {
+    static constexpr size_t size() { return sizeof...(items); }
+};
+template <class T, size_t left, T... items> struct __counted : __counted<T, left - 1, T(left - 1), items...> {};
+template <class T, T... items> struct __counted<T, 0, items...> : type_identity<integer_sequence<T, items...>> {};
+template <class T, T length> using make_integer_sequence = typename __counted<T, length>::type;
+template <size_t... items> using index_sequence = integer_sequence<size_t, items...>;
+template <size_t length> using make_index_sequence = make_integer_sequence<size_t, length>;
+
 template <class A, class B> struct pair {
     A first;
     B second;
@@ -50,6 +77,10 @@ template <class T, size_t length> struct array {
     T __items[length];
     constexpr T& operator[](size_t n) { return __items[n]; }
     constexpr const T& operator[](size_t n) const { return __items[n]; }
+    constexpr T& front() { return __items[0]; }
+    constexpr const T& front() const { return __items[0]; }
+    constexpr T& back() { return __items[length - 1]; }
+    constexpr const T& back() const { return __items[length - 1]; }
     constexpr T* data() { return __items; }
     constexpr const T* data() const { return __items; }
     constexpr T* begin() { return __items; }

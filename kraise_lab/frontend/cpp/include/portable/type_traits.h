@@ -81,15 +81,28 @@ KRAISE_TRAIT(is_volatile, !is_same_v<T, remove_volatile_t<T>>)
 KRAISE_TRAIT(is_pointer, !is_same_v<T, remove_pointer_t<T>>)
 KRAISE_TRAIT(is_reference, !is_same_v<T, remove_reference_t<T>>)
 KRAISE_TRAIT(is_array, !is_same_v<T, remove_extent_t<T>>)
+KRAISE_TRAIT(is_lvalue_reference, is_same_v<T, remove_reference_t<T>&>)
+KRAISE_TRAIT(is_scalar, is_arithmetic_v<T> || is_pointer_v<T> || __is_enum(T))
+KRAISE_TRAIT(is_trivial, __is_trivial(T))
+KRAISE_TRAIT(is_standard_layout, __is_standard_layout(T))
 KRAISE_TRAIT(is_enum, __is_enum(T))
 KRAISE_TRAIT(is_class, __is_class(T))
 KRAISE_TRAIT(is_empty, __is_empty(T))
 KRAISE_TRAIT(is_trivially_copyable, __is_trivially_copyable(T))
 
+template <class... B> struct conjunction : bool_constant<(B::value && ...)> {};
+template <class... B> struct disjunction : bool_constant<(B::value || ...)> {};
+template <class... B> constexpr bool conjunction_v = conjunction<B...>::value;
+template <class... B> constexpr bool disjunction_v = disjunction<B...>::value;
+template <class T> struct alignment_of : integral_constant<size_t, alignof(T)> {};
+template <class T> constexpr size_t alignment_of_v = alignof(T);
+template <class T> using add_const_t = const T;
+
 template <class T> struct numeric_limits {
     static constexpr bool is_specialized = is_integral_v<T>, is_integer = is_specialized, is_exact = is_specialized;
     static constexpr bool is_signed = is_signed_v<T>, has_infinity = false, has_quiet_NaN = false;
     static constexpr int radix = 2, digits = is_same_v<T, bool> ? 1 : 8 * sizeof(T) - is_signed;
+    static constexpr int digits10 = digits * 301 / 1000;
     static constexpr T max() {
         static_assert(is_specialized, "std::numeric_limits knows nothing of this type, and would give zero");
         return T(~0ull >> (64 - digits));
