@@ -13,7 +13,8 @@ from kraise_lab.course.budget import FROM_PROFILE
 from kraise_lab.course.grading import Evidence, Grade
 from kraise_lab.view import View, page, words
 from kraise_lab.view.document import Paragraph, Verdict
-from kraise_lab.view.run import Expectation, Inputs, Run
+from kraise_lab.view.expectations import Expectation
+from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
+from types import FunctionType
 from typing import Any
 
 from kraise_lab import loading
+from kraise_lab.cuda import DeviceFunction
 from kraise_lab.errors import KernelError, LaunchError, Source
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
@@ -152,6 +155,7 @@ class Cell:
             self._namespace[run.launch.kernel.name] = run.launch.kernel
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
         study.changes = changes
+        study.swept_in_vain = bool(swept) and not self._may_read(swept, run.launch.kernel)
         if run.launch.checks:
             run.check(lambda done, total: self._screen.progress("Checking", done, total, "blocks"))
         self.view = view = View(study)
@@ -165,10 +169,19 @@ class Cell:
         for name in self.line.flags.get("--show", ()):
             view.show(name)
         self._screen.finish(view)
-        if run.report and run.has_errors and "--strict" in self.line.flags:
-            error = KernelError(run.report)
-            error.args = (f"{run.report.summary}, shown above",)  # There they have the editor's line numbers.
-            raise error
+        if "--strict" in self.line.flags:
+            _insist(run)
+
+    def _may_read(self, name: str, kernel: Kernel) -> bool:
+        """Whether the line, the kernel or any function of the notebook names this variable."""
+        functions = (
+            item.py_func if isinstance(item, DeviceFunction) else item for item in self._namespace.values()
+        )
+        return (
+            self.line.mentions(name)
+            or name in re.findall(r"\w+", f"{self._body} {kernel.source.text}")
+            or any(name in item.__code__.co_names for item in functions if isinstance(item, FunctionType))
+        )
 
     def _execute(self, view: View, args: tuple[Any, ...]) -> None:
         run = view.study.run
@@ -180,3 +193,12 @@ class Cell:
             run.why_not_run = "interrupted" if isinstance(error, KeyboardInterrupt) else "could not run"
             self._screen.finish(view)
             raise
+
+
+def _insist(run: Run) -> None:
+    """Raises if the view shows a failure. Findings are not repeated: there they have the editor's lines."""
+    wrong = [item.summary for item in run.result.comparisons if not item.ok] if run.result else []
+    if run.has_errors or wrong:
+        error = KernelError(run.report)
+        error.args = (f"{run.report.summary}, shown above" if run.report and run.has_errors else wrong[0],)
+        raise error

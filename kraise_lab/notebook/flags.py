@@ -59,8 +59,11 @@ def parse_flags(text: str) -> dict[str, list[str]]:
 def refuse_unknown_flag(text: str) -> None:
     """A mistyped flag ends up in the value before it, so this is asked whenever a value makes no sense."""
     for match in scanning.find(r"(?<!\S)--[a-zA-Z][\w-]*", text):
-        close = difflib.get_close_matches(match[0].lower(), FLAGS, n=1)
-        advice = f"did you mean {close[0]}?" if close else f"the flags are {', '.join(FLAGS)}"
+        # Without the dashes, which all flags have in common.
+        names = {name.lstrip("-"): name for name in FLAGS}
+        close = difflib.get_close_matches(match[0].lower().lstrip("-"), names, n=1)
+        every = f"the flags are {', '.join(FLAGS)}; %%gpukernel? describes them"
+        advice = f"did you mean {names[close[0]]}?" if close else every
         raise LaunchError(f"there is no flag {match[0]}\nhelp: {advice}") from None
 
 

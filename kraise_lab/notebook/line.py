@@ -19,7 +19,7 @@ from kraise_lab.notebook.flags import FLAGS, assignment, parse_flags, refuse_unk
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
-from kraise_lab.view.run import Expectation
+from kraise_lab.view.expectations import Expectation
 
 Namespace: TypeAlias = Mapping[str, Any]
 Spelling: TypeAlias = Literal["[]", "<<<>>>", "forall"]
@@ -28,6 +28,7 @@ MAX_LINE = 10_000
 MAX_SWEEP = 100_000
 
 _NAME = re.compile(r"(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*")
+_LATE_LAUNCH = r"(?<=\w\s)([^\W\d]\w*)(?:<<<|\[.*\]\()"
 _FORMS = "help: write name[grid, block](args), name<<<grid, block>>>(args) or name(args) --ndrange n"
 _FIELDS = {
     "[]": ("grid", "block", "stream", "shared_bytes"),
@@ -58,7 +59,7 @@ class Line:
             raise LaunchError(f"there is no launch, as the arguments are missing\n{_FORMS}")
         launch = self._launch(kernel, namespace)
         gather = "(lambda *args, **keywords: (args, keywords))({})"
-        args, keywords = expressions.evaluate(self.arguments, "the arguments", namespace, gather)
+        args, keywords = expressions.evaluate(self.arguments, "the argument list", namespace, gather)
         launch = launch.replace(
             backend=self.flag("--backend") or "auto", check="--no-check" not in self.flags
         )
@@ -69,7 +70,7 @@ class Line:
             given = {name: self.flag(f"--{name}") for name in ("ndrange", "block")}
             sizes = {k: expressions.evaluate(text, f"--{k}", namespace) for k, text in given.items() if text}
             return kernel.launch(**sizes)
-        items = expressions.evaluate(self.configuration, "the grid and the block", namespace, "[{}]")
+        items = expressions.evaluate(self.configuration, "the size of the launch", namespace, "[{}]")
         if self.spelling == "forall" and 1 <= len(items) <= 4:
             return kernel.forall(*items)
         if len(items) == 1 and isinstance(items[0], tuple) and self.spelling == "[]":
@@ -107,13 +108,18 @@ class Line:
 
     def _named_arguments(self, args: Sequence[Any], namespace: Namespace) -> dict[str, int]:
         """The variables that the launch passes. By identity, since a struct spreads over several places."""
-        names = expressions.names_in(expressions.parse(self.arguments or "", "the arguments", "f({})"))
+        names = expressions.names_in(expressions.parse(self.arguments or "", "the argument list", "f({})"))
         return {
             name: position
             for name in sorted(names & namespace.keys())
             for position, arg in enumerate(args)
             if arg is namespace[name]
         }
+
+    def mentions(self, name: str) -> bool:
+        """Whether any expression but that of ``--sweep`` has this word."""
+        values = (value for flag, given in self.flags.items() if flag != "--sweep" for value in given)
+        return name in re.findall(r"\w+", " ".join([self.configuration, self.arguments or "", *values]))
 
     def swept(self, namespace: Namespace) -> tuple[str, range] | None:
         """The variable and the values of ``--sweep``."""
@@ -152,6 +158,8 @@ def parse_line(text: str) -> Line:
         rest = rest.removeprefix(";")
     elif spelling:
         raise LaunchError(f"the launch of {kernel} needs its arguments, in parentheses\n{_FORMS}")
+    elif not kernel and (late := next(scanning.find(_LATE_LAUNCH, rest), None)):
+        raise LaunchError(f"the launch of {late[1]} must come before the flags\n{_FORMS}")
     line = Line(kernel, spelling, configuration, arguments, parse_flags(rest))
     _check_combination(line)
     return line

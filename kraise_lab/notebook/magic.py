@@ -11,6 +11,7 @@ from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
 from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
 
 from kraise_lab.errors import CompileError, KraiseError
+from kraise_lab.notebook.advice import reword
 from kraise_lab.notebook.cell import Cell
 from kraise_lab.notebook.flags import completions
 from kraise_lab.notebook.line import parse_line
@@ -63,7 +64,7 @@ class GpuKernelMagics(Magics):
             --lang python|cuda        override the detected language
             --no-run                  only inspect
             --no-check                skip the checker
-            --strict                  raise on error findings
+            --strict                  raise on error findings, and on a failed --expect
         """
         self.view = self.overview = None
         screen = self._screen()
@@ -71,10 +72,9 @@ class GpuKernelMagics(Magics):
         cell = Cell(parse_line(line), body, name, self._lines_above(), self.shell.user_ns, screen)
         try:
             cell.run()
-        except CompileError as error:
-            if error.hint:
-                error.hint = error.hint.replace('backend="cuda", check=False', "--backend cuda --no-check")
-            if error.span:
+        except KraiseError as error:
+            reword(error, body)
+            if isinstance(error, CompileError) and error.span:
                 outermost = [error.span, *error.span.chain()][-1]
                 numbering = cell.numbering(outermost.source)
                 error.line_offset = numbering.offset

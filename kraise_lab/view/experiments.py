@@ -40,7 +40,7 @@ class Schedules:
 def try_schedules(run: Run) -> Schedules:
     names = {name: n for name, n in run.written.items() if run.inputs.values[n].size}
     if not names:
-        raise LaunchError("the kernel writes no array, so there are no answers to compare")
+        raise LaunchError("the launch writes no element of an array, so there are no answers to compare")
     with run.inputs.lent() as args:
         replays = [run.launch.replay(*args, schedule=seed) for seed in range(SCHEDULES)]
     best, differing = (-1, "", 0, np.empty(0)), 0
@@ -60,14 +60,8 @@ def try_schedules(run: Run) -> Schedules:
 
 def expected_array(run: Run, values: Sequence[Any], position: int) -> Any | None:
     """What an expectation says of the whole of one argument, in that argument's shape."""
-    array = values[position]
-    for expectation in run.expectations:
-        if expectation.pick(values) is array and expectation.compare(values).verdict != "incomparable":
-            wanted = np.asarray(expectation.expected)
-            if wanted.size == array.size:
-                return wanted.reshape(array.shape)
-            return None if array.dtype.names else np.broadcast_to(wanted, array.shape)
-    return None
+    found = (expectation.of_whole(values, position) for expectation in run.expectations)
+    return next((wanted for wanted in found if wanted is not None), None)
 
 
 @dataclass(frozen=True)

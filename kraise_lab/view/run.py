@@ -19,23 +19,11 @@ from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.arrays import Allocation, DeviceArray
 from kraise_lab.runtime.checking import fresh_positions
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.view.expectations import Expectation
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
     from kraise_lab.check.expect import Comparison
-
-
-@dataclass(frozen=True)
-class Expectation:
-    name: str
-    expected: Any
-    pick: Callable[[Sequence[Any]], Any]
-    """From the arguments' final values to what is compared."""
-
-    def compare(self, values: Sequence[Any]) -> Comparison:
-        from kraise_lab.check.expect import compare
-
-        return compare(self.name, self.pick(values), self.expected)
 
 
 class Inputs:
@@ -110,6 +98,11 @@ class Run:
         return {name: self.result.values[n] for name, n in self.written.items()} if self.result else {}
 
     @property
+    def is_empty(self) -> bool:
+        """Whether the launch is over a range with no items, and so has no threads."""
+        return self.launch.settings.is_empty
+
+    @property
     def has_errors(self) -> bool:
         return self.report is not None and bool(self.report.errors)
 
@@ -149,7 +142,10 @@ class Run:
         self._finish("simulator", f"not run, but simulated{order}", tuple(outcome.values), outcome.printed)
 
     def _finish(self, backend: str, where: str, values: tuple[Any, ...], printed: str) -> None:
-        comparisons = tuple(expectation.compare(values) for expectation in self.expectations)
+        before = self.inputs.values
+        outputs = [n for n in self.written.values() if before[n].size] if self.expectations else []
+        unchanged = bool(outputs) and all(np.array_equal(before[n], values[n]) for n in outputs)
+        comparisons = tuple(item.judge(before, values, unchanged=unchanged) for item in self.expectations)
         self.result = Result(backend, where, values, printed, comparisons)
 
 

@@ -22,7 +22,8 @@ def verdict(study: Study) -> Verdict:
     elif study.sweep:
         values = f"{words.count(len(study.sweep.trials), 'value')} of {study.swept}"
         details.insert(0, f"the sweep over {values} {'passes' if study.sweep.ok else 'was partial'}")
-        tone = "warning" if tone == "ok" and not study.sweep.ok else tone
+        details[0] += f", but nothing here names {study.swept}" * study.swept_in_vain
+        tone = "warning" if tone == "ok" and (study.swept_in_vain or not study.sweep.ok) else tone
     return Verdict(
         tone, words.clip(run.launch.kernel.name, 80), headline, [*filter(None, [*details, study.changes])]
     )
@@ -43,8 +44,9 @@ def _headline(study: Study) -> tuple[Tone, str]:
     found = tally(report.findings) if report else ""
     if report and report.errors:
         return "error", found
-    if wrong := [words.clip(comparison.name, 40) for comparison in comparisons if not comparison.ok]:
-        return "error", f"a wrong result in {words.listed(wrong[:4])}" + f", and {found}" * bool(found)
+    for outcome, phrase in (("different", "a wrong result in"), ("incomparable", "no way to compare")):
+        if names := [*{words.clip(item.name, 40): None for item in comparisons if item.verdict == outcome}]:
+            return "error", f"{phrase} {words.listed(names[:4])}" + f", and {found}" * bool(found)
     expected = ", result as expected" * bool(comparisons)
     if report is None:
         return "muted", f"not checked{expected}"
@@ -57,7 +59,7 @@ def _checked(study: Study) -> str:
     report, geometry = study.run.report, study.run.geometry
     if report is None:
         return ""
-    if study.run.launch.settings.is_empty:
+    if study.run.is_empty:
         return "the range is empty, so there are no threads"
     threads = f"of {words.extents(geometry.block)} thread{'s' * (geometry.threads_per_block != 1)}"
     if report.scope == "partial":

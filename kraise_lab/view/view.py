@@ -18,8 +18,9 @@ from kraise_lab.runtime.launch import Launch
 from kraise_lab.view import diagnostics, document, words
 from kraise_lab.view.document import Block, Paragraph, Tab, Tabs, Tone, Verbatim
 from kraise_lab.view.drawing.picture import Picture
+from kraise_lab.view.expectations import Expectation
 from kraise_lab.view.names import PANELS, PARTS, STAGES
-from kraise_lab.view.run import Expectation, Inputs, Run
+from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
 from kraise_lab.view.text import as_text
@@ -38,6 +39,7 @@ MAX_BYTES = 290_000
 _CHEAP_PARTS = ("timeline", "launch", "ir", "tensor")
 _ROOMS = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 24)
 _LONGEST_TEXT = 40_000
+_NO_THREADS = "The range is empty, so no thread runs and there is nothing to draw."
 
 
 class View:
@@ -193,6 +195,8 @@ class View:
             "code": lambda: code.code_panel(study, room, stage),
             "launch": lambda: launch.launch_panel(study, room),
         }
+        if study.run.is_empty:
+            builders |= dict.fromkeys(("timeline", "launch"), lambda: [Paragraph(_NO_THREADS)])
         if early:
             builders |= dict.fromkeys(
                 ("timeline", "code", "launch"), lambda: [Paragraph("On its way…", "muted")]

@@ -210,3 +210,43 @@ def test_flags_complete_on_the_magics_line_alone(notebook):
     assert complete("%%gpukernel k[1, 2](x) --no-c") == ["%%gpukernel k[1, 2](x) --no-check"]
     assert complete("%%gpukernel k[1, 2](x) --backend x") == ["%%gpukernel k[1, 2](x) --backend xla"]
     assert "y --no-check" not in complete("y --no-c")
+
+
+@pytest.mark.parametrize("flags", ["", "--no-check", "--sweep n=1:2"])
+def test_strict_raises_on_a_wrong_result_too(notebook, flags):
+    error = notebook.attempt(f"%%gpukernel square[2, 32](y, x) --strict --expect y=x {flags}\n{SQUARE}")
+    assert isinstance(error, kl.KernelError) and "y is wrong in 62 of 64 elements" in str(error)
+    assert notebook.launch(f"square[2, 32](y, x) --strict --expect y=x*x {flags}", SQUARE).ran
+
+
+def test_a_cell_that_is_run_again_says_what_its_last_run_left(notebook):
+    def hint(line, body):
+        return notebook.launch(line, body).comparisons[0].hint
+
+    total, square = f'{SUM} --expect "out=x @ x"', "square[2, 32](y, x) --expect y=x*x"
+    assert hint(total, TREE_SUM) == hint(square, SQUARE) == ""
+    assert "Set it to zero before each launch" in hint(total, TREE_SUM)
+    assert "changed nothing" in hint(square, SQUARE)
+
+
+def test_a_comparison_that_cannot_be_made_does_not_hide_the_run(notebook):
+    view = notebook.launch("square[2, 32](y, x) --expect y[500]=1 --expect y=None --expect y=x[:5]", SQUARE)
+    assert view.ran and "no way to compare y[500] and y;" in view.verdict
+    assert "IndexError" in notebook.output and "failed here" not in view.html()
+
+
+def test_a_sweep_over_a_misspelt_variable_is_no_plain_pass(notebook):
+    notebook.run("n = 8\ndef size():\n    return n")
+    line = "square(y, x) --ndrange size() --no-run --sweep "
+    assert "nothing here names m" in notebook.launch(line + "m=1:2", SQUARE).verdict
+    assert "nothing here names" not in notebook.launch(line + "n=1:2", SQUARE).verdict
+
+
+def test_cuda_helpers_alone_are_told_where_to_go_and_the_advice_works(notebook, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    helper = "__device__ float twice(float a) { return 2 * a; }"
+    assert "%%writefile helpers.cuh" in str(notebook.attempt(f"%%gpukernel\n{helper}"))
+    body = '#include "helpers.cuh"\n__global__ void k(float* y) { y[0] = twice(3); }'
+    assert "beside the notebook" in str(notebook.attempt(f"%%gpukernel k<<<1, 1>>>(y)\n{body}"))
+    notebook.run(f"%%writefile helpers.cuh\n{helper}")
+    assert notebook.launch("k<<<1, 1>>>(y)", body).outputs["y"][0] == 6

@@ -145,3 +145,23 @@ def test_a_part_that_fails_says_why_and_leaves_the_rest():
         view.compute("time")
     with pytest.raises(kl.LaunchError, match="choose from"):
         view.compute("everything")
+
+
+def test_an_empty_range_has_nothing_to_draw():
+    page = page_of(kl.compile(SQUARE).launch(ndrange=0, backend="xla").inspect(np.zeros(0), np.zeros(0)))
+    for name in ("checks", "timeline", "launch"):
+        assert "The range is empty" in words_of(panel(page, name))
+        assert not panel(page, name).select("img, .kl-verbatim, [data-ask]")
+
+
+def test_the_grid_is_drawn_over_the_output_though_an_input_fits_too():
+    source = "def k(c, a):\n    i, j = cuda.grid(2)\n    v = a[j, i]\n    if j < 6:\n        c[j, i] = v"
+    page = page_of(inspect(source, (2, 2), (4, 4), np.zeros((6, 8)), np.zeros((8, 8)), run=False))
+    assert "6 elements of c" in words_of(panel(page, "launch"))
+
+
+def test_a_long_remark_is_wrapped_and_none_of_it_is_lost():
+    name = "a_long_name" * 6
+    view = inspect(f"def k({name}):\n    {name}[0] += 1", 2, 1, np.zeros(1))
+    remarks = [row.get_text().strip() for row in page_of(view).select(".kl-remark")]
+    assert max(map(len, remarks)) <= 80 and " ".join(remarks).count(f"{name}[0]") == 2

@@ -71,6 +71,8 @@ def _scope(study: Study, report: Report) -> Iterator[Block]:
             "This check is partial.",
         )
         yield from missing(study, "full-check", "Takes longer, and can be interrupted.")
+    elif study.run.is_empty:
+        yield Paragraph("The range is empty, so there was no thread to check.")
     elif not report.errors:
         yield Paragraph(f"There are no {_LOOKED_FOR}.", "ok", "Every thread was checked.")
         yield Paragraph(_SCOPES[report.scope], "muted")
@@ -92,12 +94,14 @@ def _experiments(study: Study, report: Report, room: float) -> Iterator[Block]:
         yield Heading("Other schedules")
         yield Paragraph(str(schedules))
         yield Figure(schedules_picture(schedules.element, schedules.answers, schedules.expected))
-    elif study.run.written:
+    elif study.run.written and not study.run.is_empty:
         yield from missing(study, "schedules", "Replays the launch in several legal orders of its threads.")
     if "barriers" in parts:
         yield Heading("Barriers")
         yield Paragraph(words.sentence(parts["barriers"].describe(offset)))
-    elif (report.ok and "sync" in study.numbering.own.text) or "barriers" in study.failures:
+    elif (
+        report.ok and not study.run.is_empty and "sync" in study.numbering.own.text
+    ) or "barriers" in study.failures:
         yield from missing(study, "barriers", "Removes each in turn, and checks again.")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,7 +15,7 @@ from kraise_lab.view.source import LONGEST_LINE, Numbering, source_tokens
 
 _EXPLAINED = ("race", "barrier-divergence", "uninitialized-read")
 _CONTEXT = 2
-_COLUMNS = 88
+_COLUMNS = 80
 _LONGEST_TEXT = 1000
 _MOST_REMARKS = 24
 
@@ -34,7 +35,7 @@ def finding_card(finding: Finding, numbering: Numbering, picture: Picture | None
         finding.kind,
         words.clip(words.sentence(finding.message), _LONGEST_TEXT),
         blocks,
-        (numbering.name(first) if first else "") + f", {finding.count:,} times" * (finding.count > 1),
+        (numbering.name(first) if first else "") + f" ({finding.count:,} times)" * (finding.count > 1),
         numbering.place(first) if first else None,
     )
 
@@ -61,8 +62,9 @@ def _wrapped(remark: Remark) -> list[Remark]:
     """Text that would run out of the pane goes under its carets."""
     if remark.column + len(remark.marks) + len(remark.text) < _COLUMNS or not remark.text:
         return [remark]
-    column = max(0, min(remark.column, _COLUMNS - len(remark.text)) - 1)
-    return [replace(remark, text=""), replace(remark, column=column, marks="")]
+    rows = textwrap.wrap(remark.text, _COLUMNS - 1)
+    column = max(0, min(remark.column, _COLUMNS - max(map(len, rows), default=0)) - 1)
+    return [replace(remark, text=""), *(replace(remark, column=column, marks="", text=row) for row in rows)]
 
 
 def _lines(
@@ -77,6 +79,8 @@ def _lines(
         row = CodeLine(str(line + numbering.offset_of(source)), source_tokens(source, line))
         if here := [(span, remark) for span, remark in remarks if span.line == line]:
             tone: Tone = next((remark.tone for _, remark in here if remark.tone != "muted"), "")
-            unique = list(dict.fromkeys(part for _, remark in here for part in _wrapped(remark)))
+            unique = [
+                part for remark in dict.fromkeys(remark for _, remark in here) for part in _wrapped(remark)
+            ]
             row = replace(row, tone=tone, remarks=unique, place=numbering.place(here[0][0]))
         yield row

@@ -52,6 +52,9 @@ def _profile(profile: Profile, offset: int, most: int) -> Iterator[Block]:
     lines = [
         line for line in profile.lines if line.requests or line.shared_requests or line.active_lanes < 32
     ][:most]
+    if not lines:
+        yield Paragraph("No line touches global or shared memory, and every lane is active.")
+        return
     numbers = ("sectors", "ideal", "bank conflicts", "active lanes")
     yield Table(
         [Cell("line", form="index"), Cell(""), *(Cell(name, form="number") for name in numbers)],

@@ -10,9 +10,9 @@ import numpy as np
 from kraise_lab.ir import Array
 from kraise_lab.view import words
 from kraise_lab.view.document import Block, Card, Cell, Figure, Heading, Paragraph, Row, Table, Verbatim
-from kraise_lab.view.experiments import expected_array
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.pictures.plots import heat_picture, line_picture
+from kraise_lab.view.run import Result, Run
 from kraise_lab.view.study import Study
 
 if TYPE_CHECKING:
@@ -37,9 +37,7 @@ def result_panel(study: Study, room: float) -> list[Block]:
     blocks: list[Block] = [_comparison_card(c) for c in result.comparisons[: share(_MOST_ARRAYS, room)]]
     shown = list(run.written.items())[: share(_MOST_ARRAYS, room)]
     for name, position in shown:
-        blocks += _array(
-            words.clip(name, 60), result.values[position], expected_array(run, result.values, position)
-        )
+        blocks += _array(words.clip(name, 60), result.values[position], *_expected(run, result, position))
     if rest := len(run.written) - len(shown):
         blocks.append(Paragraph(f"The kernel writes {words.count(rest, 'more array')}.", "muted"))
     if result.printed:
@@ -73,14 +71,20 @@ def _comparison_card(comparison: Comparison) -> Card:
     return Card("ok" if comparison.ok else "error", "expect", words.clip(comparison.summary, 400), blocks)
 
 
-def _array(name: str, array: Array, expected: Array | None) -> Iterator[Block]:
-    from kraise_lab.check.expect import compare
+def _expected(run: Run, result: Result, position: int) -> tuple[Array | None, Comparison | None]:
+    """What was expected of the whole of an argument, and how it compared."""
+    for expectation, comparison in zip(run.expectations, result.comparisons, strict=True):
+        wanted = expectation.of_whole(result.values, position)
+        if wanted is not None and comparison.shape == wanted.shape and comparison.verdict != "incomparable":
+            return wanted, comparison
+    return None, None
 
+
+def _array(name: str, array: Array, expected: Array | None, comparison: Comparison | None) -> Iterator[Block]:
     dtype = "struct" if array.dtype.names else array.dtype.name
     yield Paragraph(f"{dtype}, shape {array.shape}", "muted", name)
     if not array.size:
         return
-    comparison = None if expected is None or array.dtype.names else compare(name, array, expected)
     wrong = comparison.wrong_mask if comparison and not comparison.ok else None
     plane = array.squeeze()
     if array.size <= _TABLE_CELLS or (plane.ndim == 2 and max(plane.shape) <= _TABLE_SIDE):

@@ -168,7 +168,9 @@ def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline) -> float:
 def _data_under(geometry: Geometry, last: Timeline) -> tuple[str, int, int] | None:
     """An array and its extents in threads. The last block speaks for the edges if it leaves that shape."""
     (blocks_x, blocks_y, _), (block_x, block_y, _) = geometry.grid, geometry.block
-    for name, shape in _global_names(last).items():
+    written = {access.array for step in last.steps for access in step.accesses if access.kind != "read"}
+    # Threads are laid over their output. An input, such as a factor of a product, may fit by chance.
+    for name, shape in sorted(_global_names(last).items(), key=lambda item: item[0] not in written):
         busy = np.asarray(_busy(last, name).reshape(geometry.block[::-1]).any(axis=0))
         used_x = (blocks_x - 1) * block_x + int(busy.any(axis=0).sum())
         used_y = (blocks_y - 1) * block_y + int(busy.any(axis=1).sum())

@@ -58,12 +58,18 @@ def _series(values: Array, place: Callable[[float, float], Point]) -> list[list[
     return [line for line in lines if line]
 
 
+def _plotted(name: str, array: Array) -> str:
+    if array.dtype.names:
+        return f"The field `{array.dtype.names[0]}` of `{name}`"
+    return f"The magnitude of `{name}`" if array.dtype.kind == "c" else f"`{name}`"
+
+
 def line_picture(
     name: str, array: Array, expected: Array | None = None, wrong: Array | None = None
 ) -> Picture:
     values = words.as_floats(array).ravel()
     wanted = values[:0] if expected is None else words.as_floats(expected).ravel()
-    picture = Picture(f"result-{name}", f"`{name}` after the launch, by index.")
+    picture = Picture(f"result-{name}", f"{_plotted(name, array)} after the launch, by index.")
     x = scale("index", 0, len(values) - 1, whole=True, margin=0.01)
     place = draw_axes(picture, (0, 0, WIDTH, 180), x, scale(words.clip(name, 60), *_limits(values, wanted)))
     keys = [Key("line", "value-bold", "magnitude" if array.dtype.kind == "c" else "result")]
@@ -85,7 +91,7 @@ def line_picture(
 
 
 def heat_picture(name: str, array: Array, error: Array | None = None) -> Picture:
-    picture = Picture(f"result-{name}", f"`{name}` after the launch, with row 0 at the top.")
+    picture = Picture(f"result-{name}", f"{_plotted(name, array)} after the launch, with row 0 at the top.")
     maps = [(words.clip(name, 24), array), *([] if error is None else [("distance from expected", error)])]
     if array.ndim > 2:
         picture.caption += " Its leading axes are stacked as rows."
