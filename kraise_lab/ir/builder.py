@@ -74,7 +74,8 @@ class Builder:
         self._operations += 1
         if self._operations > MAX_OPERATIONS:
             raise CompileError(
-                f"the kernel grows past {MAX_OPERATIONS:,} operations once its calls are inlined and unrolled",
+                f"the kernel grows past {MAX_OPERATIONS:,} operations once its calls are "
+                "inlined and unrolled",
                 self.span,
                 "use a loop over a range in place of repeated calls or a long constant list",
             )

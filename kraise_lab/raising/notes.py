@@ -100,7 +100,7 @@ def describe_term(term: Term, counters: frozenset[object]) -> str | None:
 
 def _why_irregular(index: tuple[Term, ...]) -> str:
     if any(i.data for i in index):
-        return "the index is known only at run time (one made of thread indices and static integers gives a slice)"
+        return "the index is known only at run time (thread indices and static integers give a slice)"
     return "the index is not a strided pattern (sums of thread indices times constants are, with // and %)"
 
 

@@ -58,7 +58,8 @@ def launch_of(sample, language, settings, check):
 def summary(title, ratios):
     if ratios:
         print(
-            f"{title}: geometric mean {statistics.geometric_mean(ratios):.2f}x, from {min(ratios):.2f}x to {max(ratios):.2f}x\n"
+            f"{title}: geometric mean {statistics.geometric_mean(ratios):.2f}x,"
+            f" from {min(ratios):.2f}x to {max(ratios):.2f}x\n"
         )
 
 
@@ -126,7 +127,8 @@ def latency(names, rounds):
             [lambda f=function, a=args: f(*a), lambda f=launch, a=args: f(*a)], 20 * rounds
         )
         print(
-            f"{name:14}{1e3 * base:9.0f} ms{ours[0]:8.2f}x{ours[1]:8.2f}x{large / small:15.2f}x{again / plain:9.2f}x",
+            f"{name:14}{1e3 * base:9.0f} ms{ours[0]:8.2f}x{ours[1]:8.2f}x"
+            f"{large / small:15.2f}x{again / plain:9.2f}x",
             flush=True,
         )
         firsts, growths, repeats = [*firsts, *ours], [*growths, large / small], [*repeats, again / plain]

@@ -88,6 +88,7 @@ DETERMINATE = {
         }
         __syncthreads();
         if (t < 32) y[i] = s[t];""",
+    "one sum stored by every thread": "int v = y[b]; __syncthreads(); y[b] = v + 3;",
     "exact quotients": "y[i] = (int)((float)(7 * x[i] * i) / 7.f); z[i] = (int)log2f((float)(1 << x[i]));",
 }
 

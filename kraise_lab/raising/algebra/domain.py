@@ -103,7 +103,7 @@ class Domain:
             (axis, weight), *others = atoms.items()
             if others or abs(weight) != 1 or not isinstance(axis, Axis) or axis not in self.axes:
                 continue
-            # In the reversed case, (offset - axis) // d changes where axis + d - 1 - offset is a multiple of d.
+            # (offset - axis) // d changes where axis - 1 - offset is a multiple of d.
             lead = offset % term.divisor if weight > 0 else (-1 - offset) % term.divisor
             outer, inner = (
                 Axis(-(-(axis.extent + lead) // term.divisor), axis.name),

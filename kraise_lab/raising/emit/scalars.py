@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-
-_FOLDS = 16
 
 
 def _like(x: Any, value: float) -> Any:
@@ -29,27 +26,6 @@ def fmin(a: Any, b: Any) -> Any:
 
 def fmax(a: Any, b: Any) -> Any:
     return lax.select(lax.gt(b, a) | _is_nan(a), b, a)
-
-
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 2))
-def extreme_number(name: str, x: Any, dims: tuple[int, ...]) -> Any:
-    """The reduction by ``fmin`` or ``fmax``. What XLA's own does with a NaN depends on the size."""
-    pick, dim = fmin if name == "min" else fmax, max(dims, key=lambda dim: x.shape[dim])
-    if x.size >= 1 << 16 and (length := -(-x.shape[dim] // _FOLDS)) > 4:
-        # XLA vectorises this first step on a CPU, but not a reduction of our own. The last slice may overlap.
-        starts = [min(n * length, x.shape[dim] - length) for n in range(_FOLDS)]
-        x = functools.reduce(pick, [lax.slice_in_dim(x, start, start + length, axis=dim) for start in starts])
-    return lax.reduce(x, np.asarray(math.nan, x.dtype), pick, dims)
-
-
-@extreme_number.defjvp
-def _extreme_number_jvp(name: str, dims: tuple[int, ...], primals: Any, tangents: Any) -> tuple[Any, Any]:
-    best = extreme_number(name, primals[0], dims)
-    chosen = primals[0] == lax.expand_dims(best, dims)
-    ties = jnp.maximum(jnp.sum(chosen, dims, np.int32), np.int32(1)).astype(best.dtype)
-    return best, lax.reduce_sum(
-        lax.select(chosen, tangents[0], _like(chosen.astype(best.dtype), 0)), dims
-    ) / ties
 
 
 def _logarithm(base: float) -> Callable[[Any], Any]:

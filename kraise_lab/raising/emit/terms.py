@@ -33,7 +33,7 @@ from kraise_lab.raising.algebra.terms import (
     storage_type,
     zero,
 )
-from kraise_lab.raising.emit import scalars
+from kraise_lab.raising.emit import extremes, scalars
 from kraise_lab.raising.emit.derivatives import masked_safely
 from kraise_lab.raising.emit.named import Named, convert, elementwise, literal
 from kraise_lab.raising.emit.reads import Reader
@@ -196,6 +196,11 @@ class TermEmitter:
         return condition is within(element.args[0], shape[0])
 
     def _floating(self, term: Op) -> Named:
+        for bound, total in (term.args, term.args[::-1]) if term.name in ("min", "max") else ():
+            if isinstance(bound, Const) and isinstance(total, Reduce) and total.monoid.name == term.name:
+                with self._context.at_line(total.line):
+                    best = self._reduce(total, term.type, is_bounded=True)
+                return elementwise(scalars.FLOAT[term.name], self.value(bound), best)
         function, values = scalars.FLOAT[term.name], [self.value(arg) for arg in term.args]
         divisor = term.args[-1]
         if term.name in ("div", "floordiv") and not divisor.data and not _is_power_of_two(divisor):
@@ -210,7 +215,7 @@ class TermEmitter:
         )
 
     def _at_least_zero(self, term: Term) -> Named:
-        """Compares the positive part with the negative part, which may fit where their difference does not."""
+        """Compares the positive part with the negative. Each may fit where their difference does not."""
         offset, atoms = linear(term)
         up = {atom: weight for atom, weight in atoms.items() if weight > 0}
         down = {atom: -weight for atom, weight in atoms.items() if weight < 0}
@@ -224,7 +229,8 @@ class TermEmitter:
         type = fitting(a.bounds, b.bounds)
         return elementwise(test, self.value(a, type), self.value(b, type))
 
-    def _reduce(self, term: Reduce, type: Type) -> Named:
+    def _reduce(self, term: Reduce, type: Type, is_bounded: bool = False) -> Named:
+        """``is_bounded``: it then meets a number in ``min`` or ``max``, so infinity will do for NaN."""
         if contraction := as_contraction(term, self.counters):
             return self._contract(term, contraction, type)
         name, body = term.monoid.name, term.body
@@ -234,11 +240,8 @@ class TermEmitter:
         value = self.value(body, None if name in ("min", "max") else type).including(term.over)
         axes = value.axes
         dims = tuple(n for n, axis in enumerate(axes) if axis in term.over)
-        reducer = (
-            functools.partial(scalars.extreme_number, name)
-            if type.is_float and name != "add"
-            else _REDUCERS[name]
-        )
+        extreme = extremes.extreme_number if is_bounded else extremes.extreme
+        reducer = functools.partial(extreme, name) if type.is_float and name != "add" else _REDUCERS[name]
         return Named(
             reducer(value.array, dims), tuple(a for a in axes if a not in term.over), value.from_data
         )

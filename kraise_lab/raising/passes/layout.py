@@ -1,4 +1,4 @@
-"""Choosing axes that make every index strided: flat positions become rows and columns, guards become ranges."""
+"""Choosing axes that make indices strided: flat positions become rows and columns, and guards ranges."""
 
 from __future__ import annotations
 

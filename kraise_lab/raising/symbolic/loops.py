@@ -10,7 +10,7 @@ from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, linear, weighted, weighted_bounds
 from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, given, select
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import reduction, substitute
+from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.tensors import Loop, Result, State, Table, Tensor, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
@@ -35,7 +35,9 @@ from kraise_lab.raising.problem import Problem
 from kraise_lab.raising.symbolic.closing import Closer, Stores, Variable, as_tensor, trips_are_independent
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.loop_facts import LoopFacts
+from kraise_lab.raising.symbolic.memory import Touch
 from kraise_lab.raising.symbolic.storage import Plane
+from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, trip_count
 from kraise_lab.raising.symbolic.warps import ANY
 from kraise_lab.raising.symbolic.widths import needing_high_bits
 
@@ -44,9 +46,9 @@ MAX_UNROLLED_TRIPS = 64
 SHORT_COUNT = 12
 """A counted loop of up to this many trips is unrolled if it cannot be an axis."""
 MAX_UNROLLING_WORK = 12_000
-_MOST_TRIPS = (1 << 31) - 2
-_MOST_MASKED_TRIPS = 256
-"""A bound that comes only from the type of some data is worth running to if it is this small."""
+_MOST_EXITS = 6
+"""Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
+_IRREGULAR = ("shl", "shr", "pow")
 
 
 class KernelEvaluator(Evaluator):
@@ -64,7 +66,8 @@ class KernelEvaluator(Evaluator):
             self.evaluate(invariant)
         if self.problem.general or (self.interleaved and op is self.program.body.ops[-1]):
             return self._masked_while(facts)
-        trips = self._trip_count(facts)
+        countable = facts.pure_header and facts.inductions
+        trips = trip_count(partial(self._condition_at, facts), self.guard) if countable else None
         if trips is None:
             results = self._attempt(lambda: self._unrolled(op, MAX_UNROLLED_TRIPS, counted=False))
             return self._masked_while(facts) if results is None else results
@@ -109,9 +112,8 @@ class KernelEvaluator(Evaluator):
                     op, f"a loop, unrolled {trip} times" if trip > 1 else "a loop that makes at most one trip"
                 )
                 return results
-            if not counted and (
-                condition.data or self.work > MAX_UNROLLING_WORK or len(conjuncts(alive)) > 6
-            ):
+            is_tangled = len(conjuncts(alive)) > _MOST_EXITS
+            if not counted and (condition.data or is_tangled or self.work > MAX_UNROLLING_WORK):
                 break
             with self.entering(op, alive):
                 params = self.run(op.body)
@@ -120,66 +122,22 @@ class KernelEvaluator(Evaluator):
 
     # Counted loops
 
-    def _induction(self, facts: LoopFacts, param: Value, trip: Term, wrapping: bool = True) -> Term:
+    def _induction(self, facts: LoopFacts, param: Value, trip: Term) -> Term:
         step = weighted([(sign, self.term(value)) for sign, value in facts.inductions[param]])
         step = wrap(step, Type.integer(param.type.bits, signed=True))
         value = add(self.term(facts.loop.initial[facts.loop.params.index(param)]), multiply(step, trip))
-        return wrap(value, param.type) if wrapping else value
+        return wrap(value, param.type)
 
     def _condition_at(self, facts: LoopFacts, trip: Term) -> Term:
         """Variables that are not inductions are unknown here."""
         params = [
-            self._induction(facts, param, trip) if param in facts.inductions else _unknown(param, trip)
+            self._induction(facts, param, trip) if param in facts.inductions else _unknown(param)
             for param in facts.loop.params
         ]
         touches = len(self.memory.touches)
         condition = self._header(facts.loop, params)[0]
         del self.memory.touches[touches:]
         return condition
-
-    def _trip_count(self, facts: LoopFacts) -> int | None:
-        """The most trips that any thread makes, if a test that can only turn false decides it."""
-        if not facts.pure_header or not facts.inductions:
-            return None
-        # Bounds on a short stretch show how fast the test closes. The whole stretch then confirms it.
-        for guess in (2, 1 << 6, 1 << 12, 1 << 18, 1 << 24, _MOST_TRIPS):
-            trip = Axis(guess)
-            condition = self._condition_at(facts, trip)
-            if condition is FALSE:
-                return 0
-            if (trips := _closing_trip(condition, trip)) is not None:
-                return trips if self._ends_by(facts, trips) else None
-            if trip in condition.free or any(
-                isinstance(item, State) and item.identity > trip.serial for item in condition.free
-            ):
-                return self._count_by_search(facts)
-        return None
-
-    def _count_by_search(self, facts: LoopFacts) -> int | None:
-        """For when a long stretch overflows the variable, though the loop would end before that."""
-        low, high = 0, 1
-        while self._condition_at(facts, integer(high)) is not FALSE:
-            if high > _MOST_TRIPS // 2 or self._condition_at(facts, integer(high)).data:
-                return None
-            low, high = high, 2 * high
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (
-                (low, middle) if self._condition_at(facts, integer(middle)) is FALSE else (middle, high)
-            )
-        return high if self._ends_by(facts, high) else None
-
-    def _ends_by(self, facts: LoopFacts, trips: int) -> bool:
-        trip = Axis(trips + 1)
-        condition = self._condition_at(facts, trip)
-        if trips > (
-            _MOST_MASKED_TRIPS if any(p.data for p in conjuncts(condition) if trip in p.free) else _MOST_TRIPS
-        ):
-            return False
-        if any(isinstance(item, State) and item.identity > trip.serial for item in condition.free):
-            return False
-        monotone = all(trip not in part.free or _falls(part, trip) for part in conjuncts(condition))
-        return monotone and both(self.guard, substitute(condition, {trip: integer(trips)})) is FALSE
 
     def _counted(self, facts: LoopFacts, trips: int, may_unroll: bool) -> Sequence[Term] | None:
         op, counter = facts.loop, Axis(trips, "k")
@@ -201,46 +159,41 @@ class KernelEvaluator(Evaluator):
         touched = self.memory.touches[touches:]
         if may_unroll and any(_is_irregular(touch.place.index, counter) for touch in touched):
             return None
-        others = (
-            self.threads.axes
-            if facts.crosses_blocks
-            else self.threads.thread_axes
-            if facts.synchronises
-            else ()
-        )
-        ordered = self.storage.written_in(o for o in facts.operations if isinstance(o, ops.Atomic))
         for plane, stores in planes.items():
             stores.last = self.memory[plane]
-            own = [touch for touch in touched if touch.place.plane is plane]
-            stores.independent = plane not in (*ordered, self.failed) and trips_are_independent(
-                own, counter, frozenset(others)
-            )
+            stores.independent = self._is_independent(facts, plane, touched, counter)
         closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
         lasting = [stores.state for plane, stores in planes.items() if plane.space is not Space.SHARED]
         lasting += [variable.state for variable in variables.values()]
         is_closed = all(state in closer.final_planes or state in closer.final_values for state in lasting)
         if may_unroll and not is_closed:
             return None
-        reason = (
-            f"{', '.join(dict.fromkeys(s.name for s in closer.recurrent))} depends on the trip before"
-            if closer.recurrent
-            else "its stores overlap from trip to trip"
-        )
+        names = ", ".join(dict.fromkeys(state.name for state in closer.recurrent))
+        reason = f"{names} depends on the trip before" if names else "its stores overlap from trip to trip"
         loop = self._sequential(op, counter, None, variables, planes, reason, closer.final_planes)
         if is_closed:
             self.remark(op, f"a loop of {trips} trips, which became an axis")
         made = (
-            reduce_where(Monoid("add", INT), [counter], condition, ONE)
-            if condition is not TRUE
-            else integer(trips)
+            integer(trips)
+            if condition is TRUE
+            else reduce_where(Monoid("add", INT), [counter], condition, ONE)
         )
-        finals = [
-            closer.final_values.get(variables[p].state) or _result(loop, variables[p])
-            if p in variables
-            else self._induction(facts, p, made)
-            for p in op.params
-        ]
-        return self._header(op, finals)[1]
+        finals = {param: self._induction(facts, param, made) for param in facts.inductions}
+        finals |= {p: closer.final_values.get(v.state) or _result(loop, v) for p, v in variables.items()}
+        return self._header(op, [finals[param] for param in op.params])[1]
+
+    def _is_independent(
+        self, facts: LoopFacts, plane: Plane, touched: Sequence[Touch], counter: Axis
+    ) -> bool:
+        if plane is self.failed or plane in self.storage.written_in(
+            o for o in facts.operations if isinstance(o, ops.Atomic)
+        ):
+            return False
+        talking = self.threads.thread_axes if facts.synchronises else ()
+        others = frozenset(self.threads.axes if facts.crosses_blocks else talking)
+        return trips_are_independent(
+            [touch for touch in touched if touch.place.plane is plane], counter, others
+        )
 
     # Loops that stay loops
 
@@ -262,7 +215,7 @@ class KernelEvaluator(Evaluator):
             ]
             first = self.terms(carried)
         bound = self.problem.max_trips
-        counter = Axis(_MOST_TRIPS if bound is None else bound, "k")
+        counter = Axis(MOST_TRIPS if bound is None else bound, "k")
         variables = self._variables(
             facts, carried, first, self._induction_bounds(facts) if facts.pure_header else {}
         )
@@ -295,7 +248,7 @@ class KernelEvaluator(Evaluator):
         """A variable that steps towards its test stops within a step of it, and so may need fewer bits."""
         op, found = facts.loop, {}
         probes = {p: Axis(1 << 40) for p in facts.inductions if p.type is Type.I64}
-        params = [add(probes[p], -(1 << 39)) if p in probes else _unknown(p, ONE) for p in op.params]
+        params = [add(probes[p], -(1 << 39)) if p in probes else _unknown(p) for p in op.params]
         touches = len(self.memory.touches)
         condition = self._header(op, params)[0] if probes else TRUE
         del self.memory.touches[touches:]
@@ -373,31 +326,16 @@ def _result(loop: Loop, variable: Variable) -> Term:
     return read(Result(loop, variable.state, variable.state), variable.axes)
 
 
-def _unknown(param: Value, trip: Term) -> Term:
+def _unknown(param: Value) -> Term:
     return read(State(param.name, Type.I32 if param.type is Type.REF else param.type, ()), ())
-
-
-def _falls(test: Term, trip: Axis) -> bool:
-    atoms = linear(test.args[0])[1] if is_op(test, "ge0") else {}
-    return atoms.get(trip, 0) < 0 and all(atom is trip or trip not in atom.free for atom in atoms)
-
-
-def _closing_trip(condition: Term, trip: Axis) -> int | None:
-    """The first trip on which a falling constraint is false for every thread."""
-    counts = []
-    for test in conjuncts(condition):
-        if _falls(test, trip):
-            weight = linear(test.args[0])[1][trip]
-            counts.append(weighted_bounds([(1, test.args[0]), (-weight, trip)])[1] // -weight + 1)
-    return min(counts, default=None)
 
 
 def _is_irregular(index: Term, counter: Axis) -> bool:
     """Whether it depends on the trip as ``1 << k`` does, which each trip alone would make constant."""
     atoms = [atom for atom in linear(index)[1] if atom is not counter and counter in atom.free]
-    return any(
+    computed = any(
         is_op(part, name) for part in walk(atoms, lambda t: counter in t.free) for name in _IRREGULAR
-    ) or any(isinstance(found.tensor, Table) and found.free == {counter} for found in reads_in(atoms))
-
-
-_IRREGULAR = ("shl", "shr", "pow")
+    )
+    return computed or any(
+        isinstance(found.tensor, Table) and found.free == {counter} for found in reads_in(atoms)
+    )

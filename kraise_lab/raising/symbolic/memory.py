@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from kraise_lab.ir import Type
+from kraise_lab.ir import Space, Type
 from kraise_lab.raising.algebra.arithmetic import floating, reinterpret
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
@@ -63,11 +63,14 @@ class Memory:
         self._unshared: dict[Plane, tuple[Update, ...]] = {}
         """The stores since threads last synchronised. Without a race, each thread sees only its own."""
         self._runs: dict[Plane, tuple[Tensor, tuple[Update, ...]]] = {}
+        self._loaded: dict[Term, Term] = {}
+        """The elements read since then, each with the threads that read it."""
 
     def copy(self) -> Self:
         other = copy(self)
         other.touches, other._tensors = list(self.touches), dict(self._tensors)
         other._unshared, other._runs = dict(self._unshared), dict(self._runs)
+        other._loaded = dict(self._loaded)
         return other
 
     def __getitem__(self, plane: Plane) -> Tensor:
@@ -81,12 +84,14 @@ class Memory:
     def synchronise(self) -> None:
         self._unshared.clear()
         self._runs.clear()
+        self._loaded.clear()
 
     def load(self, place: Place, type: Type, volatile: bool = False) -> Term:
         word = place.plane.type
         parts = [place.after(n) for n in range(type.size // word.size)]
         self.touches += [Touch(part, False) for part in parts]
         words = [read(self[p.plane], p.indices) if volatile else self._element(p) for p in parts]
+        self._loaded.update(dict.fromkeys(words, place.guard))
         if len(words) == 1:
             return reinterpret(words[0], word, type)
         bits = weighted((1 << (n * word.bits), part) for n, part in enumerate(words))
@@ -129,7 +134,9 @@ class Memory:
         self.touches.append(Touch(place, True))
         guard, monoid = place.guard, None
         old = self._element(place)
-        found = as_update(value, old, plane.type if plane.type.is_integer else None)
+        # Threads that read before a barrier may all store one sum after it, and that adds only once.
+        is_alone = plane.space is Space.LOCAL or implies(guard, self._loaded.get(old, FALSE))
+        found = as_update(value, old, plane.type if plane.type.is_integer else None) if is_alone else None
         if found and isinstance(old, Read) and old.args == place.indices and old not in reads_in([found[1]]):
             monoid = found[0]
             extra, value = guarded(monoid, found[1])
@@ -164,7 +171,7 @@ class Memory:
 
 
 def _merged(base: Tensor, run: Sequence[Update]) -> Update | None:
-    """Stores to neighbouring elements, such as the fields of a ``float4``, as one store with one more axis."""
+    """Stores to neighbouring elements, such as the fields of a ``float4``, as one with one more axis."""
     first, last = run[0], run[-1]
     distance = subtract(last.index[-1], first.index[-1])
     if not isinstance(distance, Const) or distance is ZERO or last.combine != first.combine:

@@ -1,4 +1,4 @@
-"""Warp operations and barrier votes. A shuffle is a read at another lane, and a vote a reduction over lanes."""
+"""Warp operations and barrier votes. A shuffle reads another lane, and a vote reduces over lanes."""
 
 from __future__ import annotations
 

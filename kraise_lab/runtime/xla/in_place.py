@@ -35,7 +35,7 @@ def prepare(
     static: Collection[int],
     general: bool = False,
 ) -> Callable[[Sequence[Any]], str | None]:
-    """Compiles for values like these. The result runs on others in place, and gives what the kernel printed."""
+    """Compiles for values like these. The result runs in place, and gives what the kernel printed."""
     if any(isinstance(op, ops.Print) for op in program.body.walk()) and not general:
         return lambda values: _simulated(program, geometry, values)
     return _Executable(problem_for(program, geometry, values, static, general), values).run

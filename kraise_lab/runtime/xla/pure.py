@@ -112,8 +112,9 @@ class _Family:
                 f"`{self._problem.program.params[position].name}`" for position in sorted(positions)
             )
             warnings.warn(
-                f"{self._problem.program.name}: {names} is traced, so the indices and bounds that depend on it "
-                f"cannot be raised; pass static_argnums={tuple(sorted(positions))} to jax.jit, or close over it",
+                f"{self._problem.program.name}: {names} is traced, so the indices and bounds that depend "
+                "on it cannot be raised; close over it, or pass "
+                f"static_argnums={tuple(sorted(positions))} to jax.jit",
                 stacklevel=_outside_libraries(),
             )
 

@@ -19,7 +19,7 @@ from kraise_lab.raising.passes.schedule import schedule
 
 
 def traceable(function: Function) -> Callable[[Sequence[Any], Sequence[Any], Options], tuple[list[Any], Any]]:
-    """It takes an array for each allocation and each of ``function.scalars``, and gives the outputs and the faults.
+    """It takes an array for each allocation and for each scalar, and gives the outputs and the faults.
 
     An output has the shape and the dtype of its array.
     """

@@ -1,0 +1,49 @@
+"""Reductions by ``fmin`` and ``fmax``. What XLA's own do with a NaN depends on the size of the array."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+_FOLDS = 16
+_WORTH_FOLDING = 1 << 16
+
+
+def extreme(name: str, x: Any, dims: tuple[int, ...]) -> Any:
+    best = extreme_number(name, x, dims)
+    return lax.select(lax.reduce_or(lax.eq(x, x), dims), best, lax.full_like(best, math.nan))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 2))
+def extreme_number(name: str, x: Any, dims: tuple[int, ...]) -> Any:
+    """The least or the greatest that is not NaN, or an infinity if there is none."""
+    beats, reduce, worst = (
+        (lax.lt, lax.reduce_min, math.inf) if name == "min" else (lax.gt, lax.reduce_max, -math.inf)
+    )
+    dim = max(dims, key=lambda dim: x.shape[dim])
+    # On a CPU the array without NaNs is written out, so slices are folded together to keep it small.
+    folds = _FOLDS if x.size >= _WORTH_FOLDING and x.shape[dim] >= 4 * _FOLDS else 1
+    length = -(-x.shape[dim] // folds)
+    starts = [min(n * length, x.shape[dim] - length) for n in range(folds)]
+    slices = [lax.slice_in_dim(x, start, start + length, axis=dim) for start in starts]
+    best = lax.full_like(slices[0], worst)
+    for part in slices:
+        best = lax.select(beats(part, best), part, best)
+    return reduce(best, dims)
+
+
+@extreme_number.defjvp
+def _extreme_number_jvp(name: str, dims: tuple[int, ...], primals: Any, tangents: Any) -> tuple[Any, Any]:
+    with jax.enable_x64(True):
+        best = extreme_number(name, primals[0], dims)
+        chosen = primals[0] == lax.expand_dims(best, dims)
+        ties = jnp.maximum(jnp.sum(chosen, dims, np.int32), np.int32(1)).astype(best.dtype)
+        return best, lax.reduce_sum(
+            lax.select(chosen, tangents[0], lax.full_like(primals[0], 0)), dims
+        ) / ties
