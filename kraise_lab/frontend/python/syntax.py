@@ -6,9 +6,11 @@ import ast
 import dis
 import linecache
 import re
+import sys
 import unicodedata
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import CodeType, FunctionType
@@ -139,6 +141,10 @@ def code_of(function: FunctionType) -> Code:
     if isinstance(source, Source) and source.name == code.co_filename:
         return _find(code, source, verify=False)
     is_ours = str(function.__globals__.get("__name__")).startswith(_OUR_PACKAGE)
+    if code.co_filename == "<string>" and sys.argv[:1] == ["-c"] and len(sys.orig_argv) > len(sys.argv):
+        # The text of `python -c`. A function from `exec` has that file name too, and is not found in it.
+        with suppress(CompileError):
+            return _find(code, Source(code.co_filename, sys.orig_argv[-len(sys.argv)]), verify=True)
     for _ in range(2):
         text = "".join(linecache.getlines(code.co_filename, function.__globals__))
         if not text:

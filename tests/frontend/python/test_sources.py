@@ -1,6 +1,8 @@
 """Finding a function's source, running a module's top level, and text as people paste it."""
 
 import importlib.util
+import subprocess
+import sys
 import textwrap
 
 import numpy as np
@@ -149,3 +151,12 @@ def test_a_guess_raises_only_what_no_types_would_mend():
     assert define("def k(points):\n    points[0].mass = 1\n").lower_without_arguments() is None
     with pytest.raises(CompileError, match="cannot allocate"):
         define("def k(x):\n    x[0] = np.zeros(3)[0]\n").lower_without_arguments()
+
+
+def test_a_kernel_defined_on_the_command_line():
+    script = (
+        "from kraise_lab import cuda\n@cuda.jit\ndef k():\n    assert cuda.grid(1)\n"
+        "print(k[1, 1].check().errors[0].lines)"
+    )
+    command = [sys.executable, "-c", script, "-c", "ignored"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "(4,)\n"
