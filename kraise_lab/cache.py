@@ -27,6 +27,8 @@ from kraise_lab.errors import KraiseError
 KeyPart: TypeAlias = "str | bytes | int | float | Sequence[KeyPart] | None"
 
 DEFAULT_MAX_BYTES = 512 << 20
+MAX_ENTRIES = 4096
+"""Each store lists the folder, and 512 MiB could hold a hundred thousand small entries."""
 
 _HEADER = b"kraise-lab cache 1\n"
 _ENTRY = re.compile(r"[0-9a-f]{64}\.entry")
@@ -183,9 +185,10 @@ def _evict(max_bytes: int) -> None:
         if time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS
     ]
     kept = 0
-    for path, status in sorted(_files(_ENTRY), key=lambda file: file[1].st_mtime_ns, reverse=True):
+    newest_first = sorted(_files(_ENTRY), key=lambda file: file[1].st_mtime_ns, reverse=True)
+    for count, (path, status) in enumerate(newest_first, 1):
         kept += status.st_size
-        if kept > max_bytes:
+        if kept > max_bytes or count > MAX_ENTRIES:
             doomed.append(path)
     for path in doomed:
         with contextlib.suppress(OSError):

@@ -121,3 +121,10 @@ def test_a_table_in_memory_forgets_its_oldest():
     for name in "abc":
         table[name] = name
     assert [table.get(name) for name in "abc"] == [None, "b", "c"]
+
+
+def test_small_entries_are_bounded_in_number(monkeypatch):
+    monkeypatch.setattr(cache, "MAX_ENTRIES", 3)
+    for number in range(5):
+        cache.store(cache.key(number), b"small")
+    assert cache.usage()[0] == 3
