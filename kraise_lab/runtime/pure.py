@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,9 @@ from kraise_lab.runtime.settings import Settings, natural
 
 if TYPE_CHECKING:
     from kraise_lab.runtime.kernel import Kernel
+
+_ENABLE_X64 = 'call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
+_ADVICE_TO_WIDEN = re.compile(r"help: .*astype\(np\.(float64|u?int64|complex128)\).*")
 
 
 def pure_function(
@@ -112,7 +116,7 @@ def _canonical(name: str, value: Any) -> Any:
     if dtype.itemsize < item.itemsize and not _survives(item, narrowed):
         raise LaunchError(
             f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and x64 is off\n"
-            'help: call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
+            f"help: {_ENABLE_X64}"
         )
     return narrowed
 
@@ -157,7 +161,14 @@ class _Call:
 
     def __init__(self, kernel: Kernel, settings: Settings, items: Sequence[Item]) -> None:
         self.settings = settings
-        self.binding = Binding(kernel, items)
+        try:
+            self.binding = Binding(kernel, items)
+        except LaunchError as error:
+            if jax.dtypes.canonicalize_dtype(np.float64) == np.float64:
+                raise
+            # A wider array would only be narrowed again.
+            advice = f"help: JAX narrows 64-bit arrays while x64 is off; {_ENABLE_X64}"
+            raise LaunchError(_ADVICE_TO_WIDEN.sub(advice, str(error))) from None
         self.geometry = targets.geometry_of(settings, self.binding)
         self._integers = Integers(analysis.static_integers(self.binding.program))
 

@@ -131,3 +131,11 @@ def test_an_output_that_is_not_written_is_a_jax_array_of_its_own():
 def test_random_keys_are_refused_with_the_remedy():
     with pytest.raises(kl.LaunchError, match="key_data"):
         scale[1, 4].as_jax()(ZEROS, jax.random.split(jax.random.key(0), 4))
+
+
+def test_a_kernel_of_doubles_asks_for_x64_and_not_for_a_cast():
+    launch = kl.compile("__global__ void k(double* y) { *y = 0.1; }")[1, 1]
+    with pytest.raises(kl.LaunchError, match="x64 is off"):
+        launch.as_jax()(np.zeros(1))
+    with jax.enable_x64(True):
+        assert launch.as_jax("y")(np.zeros(1)).tolist() == [0.1]
