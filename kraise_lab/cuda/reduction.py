@@ -49,7 +49,7 @@ class Reduce:
             values = values[: natural("the size", size)]
         if np.ndim(init) or np.asarray(init).dtype not in NUMBER_DTYPES:
             raise LaunchError(f"`init` must be a number, and is {kind_of(init)}")
-        if res is not None and (len(shape := getattr(res, "shape", ())) != 1 or not shape[0]):
+        if res is not None and (getattr(res, "ndim", None) != 1 or not len(res)):
             raise LaunchError("`res` must be a 1-D array with room for the result")
         first = np.asarray(init).astype(values.dtype)[()]
         if not values.size:

@@ -13,6 +13,7 @@ import numpy as np
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
 from kraise_lab.runtime import gpu, omissions
+from kraise_lab.runtime.gpu.views import stand_in
 from kraise_lab.runtime.settings import natural
 
 
@@ -198,11 +199,6 @@ def host_zeros(shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = 
         return np.zeros(shape, dtype, order)
     except (MemoryError, ValueError):
         raise LaunchError(f"an array of {dtype}{list(shape)} does not fit this machine's memory") from None
-
-
-def stand_in(memory: Array | gpu.DeviceView) -> Array:
-    """An array with the same address, shape and strides, which must not be read."""
-    return memory.stand_in() if isinstance(memory, gpu.DeviceView) else memory
 
 
 def checked_order(order: object) -> Literal["C", "F"]:

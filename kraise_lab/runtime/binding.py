@@ -17,7 +17,7 @@ from kraise_lab.ir.flow import written_params
 from kraise_lab.language import ArraySpec, Signature
 from kraise_lab.runtime import gpu, scalars
 from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host
-from kraise_lab.runtime.arrays import stand_in
+from kraise_lab.runtime.gpu.views import stand_in
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource

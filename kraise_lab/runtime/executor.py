@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -13,17 +13,16 @@ from kraise_lab import analysis
 from kraise_lab.cache import Recent
 from kraise_lab.runtime import checking, gpu, targets
 from kraise_lab.runtime.arguments import Item, Shaped, accept
-from kraise_lab.runtime.arrays import DeviceArray, stand_in
+from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.binding import Binding
+from kraise_lab.runtime.gpu.launching import Runner
+from kraise_lab.runtime.gpu.views import stand_in
 from kraise_lab.runtime.integers import Integers, hashable
 from kraise_lab.runtime.scalars import INT64_MAX
 from kraise_lab.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from kraise_lab.runtime.kernel import Kernel
-
-Runner: TypeAlias = Callable[[Sequence[Any], int], str | None]
-"""Takes the values and a stream's handle, and gives what the kernel printed."""
 
 _RUNNERS_KEPT = 64
 _PLAIN_SCALARS = frozenset({float, np.bool, np.float32, np.float64, np.int32, np.int64})

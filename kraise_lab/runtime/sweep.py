@@ -101,7 +101,7 @@ def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = 
         raise LaunchError(
             f"the function that is swept must return a launch and a list of its arguments\nhelp: {_EXAMPLE}"
         )
-    launch, args, expected = case if len(case) == 3 else (*case, None)
+    launch, args, expected = case[0], case[1], case[2] if len(case) == 3 else None
     try:
         report = launch.check(*args, budget=budget)
     except LaunchError as refusal:
