@@ -66,7 +66,7 @@ def test_large_kernels_compile(body, expected):
         (kernel("t = (n,) * 10**9"), "at most 65,536 items"),
         (kernel("t = n\n" + "t = (t, t)\n" * 60 + "print(t)"), "at most 65,536 items"),
         (kernel("t = (n,)\nfor i in range(n): t = (t,)\nx[0] = t"), "on one path"),
-        (kernel("x[0] = sum(1 for i in range(60000) for j in range(60000) if False)"), "grows past"),
+        (kernel("t = tuple(1 for i in range(60000) for j in range(60000) if False)"), "grows past"),
         (kernel("for v in (n,) * 5000: pass"), "at most 4,096 trips"),
         (kernel("t = cuda.local.array((1024, 1024), float32)"), "a thread may have 524,288"),
         (kernel("t = cuda.shared.array((1 << 40, 1 << 40), float32)"), "more than any GPU"),
