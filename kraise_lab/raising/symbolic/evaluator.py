@@ -135,7 +135,8 @@ class Evaluator:
     def _results(self, op: Op) -> Sequence[Term]:
         match op:
             case ops.Apply():
-                return [apply(op.intrinsic, self.terms(op.args), op.args[0].type, op.result.type, self.guard)]
+                term = apply(op.intrinsic, self.terms(op.args), op.args[0].type, op.result.type, self.guard)
+                return [self.warps.folded(inherit(term, self.line(op.span)))]
             case ops.Undefined():
                 return [undefined(op.result.type)]
             case ops.Read():

@@ -163,10 +163,10 @@ class KernelEvaluator(Evaluator):
             stores.last = self.memory[plane]
             stores.independent = self._is_independent(facts, plane, touched, counter)
         closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
-        lasting = [stores.state for plane, stores in planes.items() if plane.space is not Space.SHARED]
+        lasting = [stores.state for plane, stores in planes.items() if self._outlasts(plane, facts)]
         lasting += [variable.state for variable in variables.values()]
         is_closed = all(state in closer.final_planes or state in closer.final_values for state in lasting)
-        if may_unroll and not is_closed:
+        if may_unroll and (closer.recurrent or not is_closed):
             return None
         names = ", ".join(dict.fromkeys(state.name for state in closer.recurrent))
         reason = f"{names} depends on the trip before" if names else "its stores overlap from trip to trip"
@@ -181,6 +181,13 @@ class KernelEvaluator(Evaluator):
         finals = {param: self._induction(facts, param, made) for param in facts.inductions}
         finals |= {p: closer.final_values.get(v.state) or _result(loop, v) for p, v in variables.items()}
         return self._header(op, [finals[param] for param in op.params])[1]
+
+    def _outlasts(self, plane: Plane, facts: LoopFacts) -> bool:
+        """Whether what the loop leaves in a plane is likely to be used. A tile is usually written afresh."""
+        if plane.space is not Space.LOCAL:
+            return plane.space is Space.GLOBAL
+        outside = set(self.program.body.walk()).difference(facts.operations)
+        return any(isinstance(op, ops.Load) and plane in self.storage.touched_by(op) for op in outside)
 
     def _is_independent(
         self, facts: LoopFacts, plane: Plane, touched: Sequence[Touch], counter: Axis

@@ -33,6 +33,8 @@ from kraise_lab.raising.algebra.terms import (
     integer,
     storage_type,
 )
+from kraise_lab.raising.passes.forward import forward
+from kraise_lab.raising.passes.pairs import Pairer
 from kraise_lab.raising.symbolic.threads import Threads
 
 ANY = Monoid("any", Type.BOOL)
@@ -47,6 +49,15 @@ class Warps:
         self._threads = threads
         self._ballots: dict[Term, Term] = {}
         """For each mask that a vote made, the condition that its lanes meet."""
+        self._butterflies: set[int] = set()
+        """The serials of the tensors that lanes exchange by xor."""
+
+    def folded(self, term: Term) -> Term:
+        """Substitutes a step of a butterfly at once. After the last, the term has lost its lane axis."""
+        if term.latest not in self._butterflies:
+            return term
+        paired = Pairer(term.latest - 1).visit(term)
+        return term if paired is term else forward([[paired]], [], term.latest - 1)[0][0][0]
 
     def publish(self, value: Term, name: str, line: int | None) -> Tensor:
         """Each thread's value, where the others of its warp can read it."""
@@ -75,6 +86,7 @@ class Warps:
         elif kind == "down":
             source, valid = add(lane, operand), less(add(place, operand), width)
         else:
+            self._butterflies.add(published.serial)
             source = bitwise("xor", lane, operand)
             inside = isinstance(width, Const) and operand.bounds[1] < width.value
             valid = TRUE if inside else less(source, add(subtract(lane, place), width))
