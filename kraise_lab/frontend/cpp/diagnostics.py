@@ -28,6 +28,10 @@ def first_problem(parsed: Parsed) -> CompileError | None:
     """A refusal if there is one, since the other errors may follow from it."""
     reached = [place for place in parsed.tree.reached if not parsed.files.is_appended(place)]
     places = [*reached, *_lost_initialisers(parsed, reached)]
+    for failed in parsed.failed_includes:
+        # Such as a table's numbers, which would be missed without any other error.
+        if _lies_in(failed, places):
+            return describe(parsed, failed)
     for error in parsed.errors:
         if _is_brace_too_many(parsed, error, reached):
             return describe(parsed, error)
@@ -124,7 +128,8 @@ def _errors_of_lost_declarations(parsed: Parsed, reached: list[Position], spoile
     used = names_in(map(files.bytes_at, places), macros)
     suspects = []
     for declaration in parsed.every_declaration():
-        if declaration.name not in used:
+        may_be_used_unnamed = declaration.name.startswith("operator") and declaration.device
+        if declaration.name not in used and not (may_be_used_unnamed and parsed.tree.is_incomplete):
             continue
         if declaration.invalid and (spoiled or declaration.name not in parsed.tree.declared_names):
             suspects.append(declaration.at)

@@ -78,7 +78,7 @@ class Parsed:
     tree: Tree
     files: Files
     errors: tuple[Diagnostic, ...]
-    missing_headers: tuple[str, ...]
+    failed_includes: tuple[Diagnostic, ...]
     """These are not among the errors."""
     declarations: tuple[Declaration, ...]
     kernels: tuple[KernelHeading, ...]
@@ -86,6 +86,10 @@ class Parsed:
     """The file and offset of each ``#include`` that took effect, and the file that it brought in."""
     max_threads: int | None
     """From the kernel's ``__launch_bounds__``."""
+
+    @property
+    def missing_headers(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(_MISSING.findall(failed.message)[0] for failed in self.failed_includes))
 
     def every_declaration(self) -> Iterator[Declaration]:
         return (inner for declaration in self.declarations for inner in declaration.walk())
@@ -144,7 +148,7 @@ class Parser:
             Tree(answer),
             Files(answer["files"], self._main, self.source, texts),
             tuple(_diagnostic(error) for error in errors if not _MISSING.match(error["message"])),
-            tuple({found[1]: None for error in errors if (found := _MISSING.match(error["message"]))}),
+            tuple(_diagnostic(error) for error in errors if _MISSING.match(error["message"])),
             tuple(map(_declaration, answer["declarations"])),
             tuple(_heading(*entry) for entry in enumerate(answer["kernels"])),
             tuple(map(tuple, answer["inclusions"])),

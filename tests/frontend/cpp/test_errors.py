@@ -31,6 +31,12 @@ MISTAKES = {
     "closed too early": "__global__ void k(float* x) {\nif (x[0]) x[1] = 1; }\nx[2] = 2;\n} // here",
     "cudnn.h was not found": "#include <cudnn.h>\n#if CUDNN_MAJOR < 8\n#error old // here\n#endif\n"
     + kernel(""),
+    "'table.inc' file not found": kernel(
+        "x[0] = c[0];", '__device__ int c[2] = {\n#include "table.inc" // here\n};\n'
+    ),
+    "unknown type name 'in_an_operator'": kernel(
+        "x[0] = V{} + 1;", "struct V {};\n__device__ in_an_operator operator+(V, int) { return 1; } // here\n"
+    ),
     "copied as HTML": kernel("if (x[0] &lt; 1) return; // here"),
     "full-width": kernel("x[0] = 1\uff1b // here"),
     "is not C++": "%%writefile k.cu // here\n" + kernel(""),
