@@ -89,6 +89,17 @@ DETERMINATE = {
         __syncthreads();
         if (t < 32) y[i] = s[t];""",
     "one sum stored by every thread": "int v = y[b]; __syncthreads(); y[b] = v + 3;",
+    "rounding by a large constant": "y[i] = 16 * ((f[i] * 9 + 12582912.f) - 12582912.f);",
+    "a cancelling update": "f[i] = 1e8f; __syncthreads(); f[i] = (f[i] - 1e8f * (x[i] >= 0)) + x[i];",
+    "a narrow wrap under an or": "y[i] = (unsigned short)(x[i + 1] - x[i]) | (unsigned char)x[i + 4];",
+    "an empty sum with an infinite factor": """
+        float v = 0, inverse = 1.f / (x[b] % 2);
+        for (int k = 0; k < 20; ++k) if (k < x[b] % 2) v += f[20 * b + k] * f[t + 40 * (k % 2)] * inverse;
+        y[i] = isnan(v);""",
+    "a sum of small differences": """
+        float v = 0;
+        for (int k = 0; k < 128; ++k) v += (x[k] + 4194304.f) * (b + 1) + -4194304.f * (b + 1);
+        y[i] = v;""",
     "exact quotients": "y[i] = (int)((float)(7 * x[i] * i) / 7.f); z[i] = (int)log2f((float)(1 << x[i]));",
 }
 

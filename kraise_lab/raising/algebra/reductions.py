@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import convert, floating
 from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
 from kraise_lab.raising.algebra.linear import add, linear, scale
@@ -63,11 +64,10 @@ def _repeated(monoid: Monoid, term: Term, times: int) -> Term:
         return term
     if monoid.name == "xor":
         return scale(term, times % 2)
-    return (
-        scale(term, times)
-        if term.type is INT
-        else floating("mul", [convert(integer(times), term.type), term])
-    )
+    if term.type is INT:
+        return scale(term, times)
+    wide = Type.F64 if term.type is Type.F64 else Type.F32  # The count may not fit a half float.
+    return convert(floating("mul", [convert(integer(times), wide), convert(term, wide)]), term.type)
 
 
 def drop_unused_axes(term: Reduce) -> Term | None:
@@ -113,7 +113,9 @@ def distribute(term: Reduce) -> Term | None:
         return part.free.isdisjoint(term.over) or (isinstance(inner, Reduce) and inner.monoid == monoid)
 
     alone = [part for part in parts if stands_alone(part)]
-    if len(parts) < 2 or not alone:
+    # sum(x[k] - c) is far more accurate than sum(x[k]) - n * c, so floats split only to let sums merge.
+    is_rounded = monoid.name == "add" and monoid.type.is_float
+    if len(parts) < 2 or not any(part.height or not is_rounded for part in alone):
         return None
     rest = combine_all(monoid, [part for part in parts if part not in alone])
     return combine_all(monoid, [reduce_where(monoid, term.over, guard, part) for part in (*alone, rest)])

@@ -30,6 +30,7 @@ from kraise_lab.raising.algebra.terms import (
     Wrap,
     fitting,
     hull,
+    is_op,
     storage_type,
     zero,
 )
@@ -111,6 +112,10 @@ class TermEmitter:
                 return self._sum(term, type)
             case Quotient():
                 return self._quotient(term)
+            case Wrap() if term.width.bits < 32 and not term.width.is_signed:
+                # XLA's CPU back end up to JAX 0.11 can sign-extend a pair of conversions, but not a mask.
+                value = self.value(term.args[0], type)
+                return value._replace(array=lax.bitwise_and(value.array, literal(term.bounds[1], type)))
             case Wrap():
                 return self.value(term.args[0], type if type.bits <= term.width.bits else term.width)
             case Reduce():
@@ -205,7 +210,12 @@ class TermEmitter:
         divisor = term.args[-1]
         if term.name in ("div", "floordiv") and not divisor.data and not _is_power_of_two(divisor):
             # XLA would multiply by the rounded reciprocal of a constant, and 21 / 7 would not be 3.
-            values[1] = values[1]._replace(array=lax.optimization_barrier(values[1].array))
+            values[1] = _opaque(values[1])
+        if _is_offset(term) and any(map(_is_offset, term.args)):
+            # XLA would add the two constants first, and (x + c) - c is a way to round x.
+            values = [
+                value if arg.data else _opaque(value) for arg, value in zip(term.args, values, strict=True)
+            ]
         varying = sum(arg.data for arg in term.args) > (term.name == "mul")
         steep = term.type.is_float and (
             term.type is Type.F64 or (varying and term.name not in scalars.BOUNDED_SLOPE)
@@ -267,6 +277,14 @@ class TermEmitter:
         for factor in contraction.factors:
             result = elementwise(lax.mul, self.value(factor, type), result)
         return result
+
+
+def _opaque(constant: Named) -> Named:
+    return constant._replace(array=lax.optimization_barrier(constant.array))
+
+
+def _is_offset(term: Term) -> bool:
+    return (is_op(term, "add") or is_op(term, "sub")) and not all(arg.data for arg in term.args)
 
 
 def _is_power_of_two(term: Term) -> bool:

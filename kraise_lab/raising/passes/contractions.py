@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kraise_lab.raising.algebra.logic import select
 from kraise_lab.raising.algebra.patterns import guarded
-from kraise_lab.raising.algebra.terms import Read, Reduce, Term, is_op, zero
+from kraise_lab.raising.algebra.terms import TRUE, Read, Reduce, Term, is_op, zero
 
 
 class Contraction(NamedTuple):
@@ -21,7 +21,12 @@ def as_contraction(term: Reduce, counters: frozenset[object]) -> Contraction | N
         return None
     guard, product = guarded(term.monoid, term.body)
     factors = []
-    while is_op(product, "mul") and any(arg.free.isdisjoint(term.over) for arg in product.args):
+    # A guard may leave the sum empty, and then an infinite factor must not touch it.
+    while (
+        guard is TRUE
+        and is_op(product, "mul")
+        and any(arg.free.isdisjoint(term.over) for arg in product.args)
+    ):
         outside, product = sorted(product.args, key=lambda arg: not arg.free.isdisjoint(term.over))
         factors.append(outside)
     if not is_op(product, "mul"):

@@ -136,7 +136,10 @@ class Memory:
         old = self._element(place)
         # Threads that read before a barrier may all store one sum after it, and that adds only once.
         is_alone = plane.space is Space.LOCAL or implies(guard, self._loaded.get(old, FALSE))
-        found = as_update(value, old, plane.type if plane.type.is_integer else None) if is_alone else None
+        # Outside a loop there is nothing to gain from moving the brackets of a float sum.
+        may_regroup = plane.type.is_integer or self[plane].free or old in value.args
+        width = plane.type if plane.type.is_integer else None
+        found = as_update(value, old, width) if is_alone and may_regroup else None
         if found and isinstance(old, Read) and old.args == place.indices and old not in reads_in([found[1]]):
             monoid = found[0]
             extra, value = guarded(monoid, found[1])
