@@ -89,7 +89,7 @@ def _part(part: str, value: Any, offset: int) -> str:
             repairs = [f"Repair: {repair.describe(offset)}\n{repair.format_diff(offset)}" for repair in value]
             return "\n".join(repairs) or "No repair was found."
         case "schedules":
-            return f"{value}\n{value.element} = {', '.join(f'{answer:.7g}' for answer in value.answers)}"
+            return f"{value}\n{value.element} = {', '.join(words.apart(value.answers))}"
         case "barriers":
             return str(value.describe(offset))
         case "profile":

@@ -73,6 +73,13 @@ def value(item: Any) -> str:
     return str(item[()]).removesuffix(".0")
 
 
+def apart(numbers: Sequence[float]) -> list[str]:
+    """With six digits, or as many more as tell apart sums that differ only by rounding."""
+    distinct = len({repr(number + 0.0) for number in numbers})
+    forms = ([f"{number + 0.0:.{digits}g}" for number in numbers] for digits in range(6, 18))
+    return next(texts for texts in forms if len(set(texts)) == distinct)
+
+
 def short_value(number: float, room: int = 4) -> str:
     """A number in about ``room`` characters, for the inside of a cell."""
     if not math.isfinite(number):

@@ -65,6 +65,8 @@ def jupyterlab(home):
         f"--ServerApp.root_dir={root}",
         f"--IdentityProvider.token={token}",
         "--ServerApp.jpserver_extensions=kraise_lab.notebook.server=True",
+        # Looking for language servers is slow, and no test needs one.
+        "--LanguageServerManager.autodetect=False",
         f"--LabApp.extra_labextensions_path={BUNDLE}",
         "--LabApp.expose_app_in_browser=True",
         "--LabApp.extension_manager=readonly",

@@ -209,6 +209,7 @@ def test_flags_complete_on_the_magics_line_alone(notebook):
 
     assert complete("%%gpukernel k[1, 2](x) --no-c") == ["%%gpukernel k[1, 2](x) --no-check"]
     assert complete("%%gpukernel k[1, 2](x) --backend x") == ["%%gpukernel k[1, 2](x) --backend xla"]
+    notebook.shell.Completer.use_jedi = False  # It takes seconds to start, and knows no flags.
     assert "y --no-check" not in complete("y --no-c")
 
 

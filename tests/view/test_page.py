@@ -59,8 +59,12 @@ def k(y, x):
 """
     x = np.random.default_rng(0).random(4096, "f4")
     view = inspect(source, 1, 1024, np.zeros_like(x), x, run=False, show=["cuda", "llvm"])
-    assert len(nbformat.writes(stored(view)).encode()) < 300_000
-    assert page_of(view).select(".kl-frame") and "more lines" in words_of(panel(page_of(view), "ir"))
+    notebook = stored(view)
+    assert len(nbformat.writes(notebook).encode()) < 300_000
+    html = notebook.cells[0].outputs[0].data["text/html"]
+    page = BeautifulSoup(html, "html.parser")
+    assert "failed here" not in html
+    assert page.select(".kl-frame") and "more lines" in words_of(panel(page, "ir"))
 
 
 def test_a_flood_of_prints_and_a_million_results_are_summarised():

@@ -165,3 +165,17 @@ def test_a_long_remark_is_wrapped_and_none_of_it_is_lost():
     view = inspect(f"def k({name}):\n    {name}[0] += 1", 2, 1, np.zeros(1))
     remarks = [row.get_text().strip() for row in page_of(view).select(".kl-remark")]
     assert max(map(len, remarks)) <= 80 and " ".join(remarks).count(f"{name}[0]") == 2
+
+
+def test_answers_that_differ_only_by_rounding_are_written_differently():
+    source = "def k(total, x):\n    cuda.atomic.add(total, 0, x[cuda.grid(1)])"
+    x = np.random.default_rng(0).random(256, "f4")
+    view = inspect(source, 8, 32, np.zeros(1, "f4"), x, run=False, show="schedules")
+    written = str(view).rpartition("total[0] = ")[2].split(", ")
+    assert len(set(written)) == len(set(view.compute("schedules").answers)) > 1
+
+
+def test_a_failed_comparison_comes_before_those_that_pass():
+    x = np.arange(8, dtype="f4")
+    page = page_of(inspect(SQUARE, 1, 8, np.zeros(8, "f4"), x, expect={"y": x**2, "x": 0}))
+    assert "x is wrong" in words_of(panel(page, "result").select_one(".kl-card"))

@@ -39,7 +39,8 @@ def scale(title: str, low: float, high: float, *, whole: bool = False, margin: f
 
 def draw_axes(picture: Picture, area: Rectangle, x: Scale, y: Scale) -> Callable[[float, float], Point]:
     """Draw the frame inside ``area``, and give the map from data to the canvas."""
-    left = area[0] + 10 + max((text_width(text, 10) for _, text in y.ticks), default=0)
+    # Digits are wider than the average letter.
+    left = area[0] + 10 + max((text_width(text, 10, mono=True) for _, text in y.ticks), default=0)
     right, top, bottom = area[0] + area[2] - 16, area[1] + 24, area[1] + area[3] - 32
 
     def place(at_x: float, at_y: float) -> Point:

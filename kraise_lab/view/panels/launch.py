@@ -34,7 +34,9 @@ def launch_panel(study: Study, room: float) -> list[Block]:
 
 
 def _facts(config: LaunchConfig) -> Facts:
-    waves = "" if config.waves is None else f", {config.waves:.2g} waves" * (config.waves >= 0.1)
+    waves = ""
+    if config.waves is not None and config.waves >= 0.1:
+        waves = f", {config.waves:{',.0f' if config.waves >= 10 else '.2g'}} waves"
     return Facts(
         [
             ("grid", words.extents(config.grid), f"blocks{waves}"),

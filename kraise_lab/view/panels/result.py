@@ -34,7 +34,8 @@ def result_panel(study: Study, room: float) -> list[Block]:
             else "The kernel was not run"
         )
         return [Paragraph(f"{reason}, and its arguments are as they were.")]
-    blocks: list[Block] = [_comparison_card(c) for c in result.comparisons[: share(_MOST_ARRAYS, room)]]
+    failures_first = sorted(result.comparisons, key=lambda comparison: comparison.ok)
+    blocks: list[Block] = [_comparison_card(item) for item in failures_first[: share(_MOST_ARRAYS, room)]]
     shown = list(run.written.items())[: share(_MOST_ARRAYS, room)]
     for name, position in shown:
         blocks += _array(words.clip(name, 60), result.values[position], *_expected(run, result, position))

@@ -164,7 +164,7 @@ def schedules_picture(element: str, answers: Sequence[float], expected: float | 
         keys.append(Key("line", "guide", f"expected: {expected:.7g}"))
     points = [place(n, answer if np.isfinite(answer) else -np.inf) for n, answer in enumerate(answers)]
     picture.dots("write", points, 4.5)
-    texts = ((left, top - 12, f"{answer:.6g}") for (left, top), answer in zip(points, answers, strict=True))
+    texts = ((left, top - 12, text) for (left, top), text in zip(points, words.apart(answers), strict=True))
     picture.labels(texts, "text", 9.5, "middle", mono=True)
     return picture.finish(186, keys)
 
