@@ -10,6 +10,9 @@ else
 BIN := $(VENV)/bin
 endif
 
+# Packages are installed uncompiled. Without cached bytecode, each process would compile JAX afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 comma := ,
 with_cuda := $(if $(CUDA),$(comma)$(CUDA))
 # `make lab` adds the CUDA extra only where there is a driver to use it.

@@ -32,15 +32,14 @@ def notes(function: Function) -> dict[int, str]:
             found[line].append(text)
     kinds: dict[int | None, set[type]] = defaultdict(set)
     for op in program.body.walk():
-        kinds[source_line(op.span, program)].add(type(op))
+        if not isinstance(op, ops.Reference | ops.Extent | ops.Stride):
+            kinds[source_line(op.span, program)].add(type(op))
     for line, operations in kinds.items():
         found[line] = found[line] or [_by_default(operations, line in elementwise)]
     return {line: "; ".join(dict.fromkeys(found[line])) for line in sorted(n for n in found if n is not None)}
 
 
 def _by_default(operations: set[type], computes: bool) -> str:
-    if operations <= {ops.Reference, ops.Extent, ops.Stride}:
-        return "a declaration, which leaves nothing to run"
     if ops.If in operations:
         return "a guard, which narrows an axis or selects between values"
     if computes:

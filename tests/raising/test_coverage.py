@@ -100,6 +100,12 @@ DETERMINATE = {
         float v = 0;
         for (int k = 0; k < 128; ++k) v += (x[k] + 4194304.f) * (b + 1) + -4194304.f * (b + 1);
         y[i] = v;""",
+    "a median by compare and exchange": """
+        float v[9];
+        for (int k = 0; k < 9; ++k) v[k] = x[i + k];
+        for (int a = 0; a < 9; ++a) for (int c = 0; c < 8 - a; ++c)
+            if (v[c] > v[c + 1]) { float w = v[c]; v[c] = v[c + 1]; v[c + 1] = w; }
+        y[i] = v[4];""",
     "exact quotients": "y[i] = (int)((float)(7 * x[i] * i) / 7.f); z[i] = (int)log2f((float)(1 << x[i]));",
 }
 
@@ -220,3 +226,20 @@ def test_the_users_jax_settings_do_not_change_a_launch(setting):
     with setting():
         cuda_launch("f[i] = logf(-1.f - f[i]);")(*args)
     assert np.isnan(args[3][:120]).all()
+
+
+def test_a_long_sorting_network_compiles():
+    body = """
+        __shared__ float s[128];
+        s[t] = f[t];
+        for (int k = 2; k <= 128; k *= 2) for (int j = k / 2; j; j /= 2) {
+            __syncthreads();
+            int o = t ^ j;
+            if (o > t && (s[t] > s[o]) == !(t & k)) { float v = s[t]; s[t] = s[o]; s[o] = v; }
+        }
+        __syncthreads();
+        f[t] = s[t];"""
+    args = arguments()
+    expected = np.sort(args[3])
+    cuda_launch(body, 1, 128)(*args)
+    np.testing.assert_array_equal(args[3], expected)

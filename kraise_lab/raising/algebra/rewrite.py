@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from kraise_lab.raising.algebra.arithmetic import rebuild_op
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import quotient, weighted
-from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, negate
+from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, negate
 from kraise_lab.raising.algebra.tensors import Tensor, read
 from kraise_lab.raising.algebra.terms import (
     TRUE,
@@ -27,7 +27,7 @@ from kraise_lab.raising.algebra.terms import (
     zero,
 )
 
-_MOST_CONTEXTS = 2000
+_MOST_CONTEXTS = 400
 
 
 def reduction(monoid: Monoid, over: Sequence[Axis], body: Term) -> Term:
@@ -146,9 +146,15 @@ def map_tensors(
     return [mapping.get(root, root) for root in roots]
 
 
-def in_context(known: Term, term: Term, enter: Callable[[Term], object]) -> Term:
-    """The term without the choices that the conditions around them decide."""
+def in_context(known: Term, term: Term, enter: Callable[[Term], object], tests: Collection[Term]) -> Term:
+    """The term without the choices that the conditions around them decide.
+
+    Of the conditions on data it follows only ``tests``, as each one doubles the contexts.
+    """
     done: dict[tuple[Term, Term], Term] = {}
+
+    def under(known: Term, condition: Term) -> Term:
+        return both(known, *[part for part in conjuncts(condition) if not part.data or part in tests])
 
     def visit(known: Term, part: Term) -> Term:
         part = assuming(known, part) if enter(part) else part
@@ -157,7 +163,7 @@ def in_context(known: Term, term: Term, enter: Callable[[Term], object]) -> Term
         if (known, part) not in done:
             contexts = [known] * len(part.args)
             if is_op(part, "select"):
-                contexts[1:] = both(known, part.args[0]), both(known, negate(part.args[0]))
+                contexts[1:] = under(known, part.args[0]), under(known, negate(part.args[0]))
             elif isinstance(part, Reduce) and not known.free.isdisjoint(part.over):
                 contexts = [TRUE]
             args = [visit(context, arg) for context, arg in zip(contexts, part.args, strict=True)]

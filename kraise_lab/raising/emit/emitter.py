@@ -26,6 +26,7 @@ from kraise_lab.raising.algebra.tensors import (
 from kraise_lab.raising.algebra.terms import Axis, Reduce, size_of, walk
 from kraise_lab.raising.emit import atomics, scalars
 from kraise_lab.raising.emit.derivatives import forward_only
+from kraise_lab.raising.emit.fences import fence, to_fence
 from kraise_lab.raising.emit.named import Named, literal
 from kraise_lab.raising.emit.terms import TermEmitter
 from kraise_lab.raising.emit.updates import emit_update, flat_points
@@ -54,7 +55,7 @@ def emit(roots: Sequence[Tensor], inputs: Mapping[Tensor, Any], options: Options
         jax.numpy_dtype_promotion("standard"),
         jax.numpy_rank_promotion("allow"),
     ):
-        scope = _Scope(options, dict(inputs), {}, None)
+        scope = _Scope(options, to_fence(roots), dict(inputs), {}, None)
         return [scope.array(root) for root in roots]
 
 
@@ -82,11 +83,13 @@ class _Scope:
     def __init__(
         self,
         options: Options,
+        fenced: set[Tensor],
         arrays: dict[Tensor, Any],
         counters: dict[Axis, Any],
         outer: TermEmitter | None,
     ) -> None:
         self._options = options
+        self._fenced = fenced
         self._arrays = arrays
         self._counters = counters
         self._terms = TermEmitter(self, counters, outer)
@@ -101,7 +104,8 @@ class _Scope:
     def array(self, tensor: Tensor) -> Any:
         if tensor not in self._arrays:
             with self.at_line(tensor.line):
-                self._arrays[tensor] = self._compute(tensor)
+                array = self._compute(tensor)
+            self._arrays[tensor] = fence(array) if tensor in self._fenced else array
         return self._arrays[tensor]
 
     def _compute(self, tensor: Tensor) -> Any:
@@ -151,7 +155,9 @@ class _Scope:
         def inside(trip: Any, states: Sequence[Any]) -> _Scope:
             arrays = dict(self._arrays)
             arrays.update(zip(loop.states, states, strict=True))
-            return _Scope(self._options, arrays, {**self._counters, loop.counter: trip}, self._terms)
+            return _Scope(
+                self._options, self._fenced, arrays, {**self._counters, loop.counter: trip}, self._terms
+            )
 
         def step(trip: Any, states: Sequence[Any]) -> tuple[Any, list[Any]]:
             scope = inside(trip, states)

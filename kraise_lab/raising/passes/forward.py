@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale
+from kraise_lab.raising.algebra.logic import conjuncts, negate
 from kraise_lab.raising.algebra.reductions import Dummy, tidier
 from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, inherit, retarget, substitute
 from kraise_lab.raising.algebra.tensors import Blank, Loop, Result, Tensor, Update, define, read
@@ -152,8 +153,8 @@ class _Forwarder:
         if reads and self._worth_substituting(tensor, reads, [expand(found.args) for found in reads]):
             self._replace_reads(tensor, expand)
             reads = []
-            if any(map(_is_choice, expansions.values())):
-                self._decide_choices(began)
+            if tests := {test for expansion in expansions.values() for test in _tests_of(expansion)}:
+                self._decide_choices(began, tests)
         if whole and _moves(tensor):
             self._keep(tensor, tensor)
         elif whole:
@@ -161,12 +162,12 @@ class _Forwarder:
         elif reads:
             self._keep_region(tensor, inverse.position, body, reads)
 
-    def _decide_choices(self, since: int) -> None:
+    def _decide_choices(self, since: int, tests: set[Term]) -> None:
         """A load under the same guard as its store never sees what was there before."""
         for terms in self._roots:
             for place, term in enumerate(terms):
                 decided = in_context(
-                    terms[0] if place else TRUE, term, lambda part: part.serial > since and part.data
+                    terms[0] if place else TRUE, term, lambda part: part.serial > since and part.data, tests
                 )
                 terms[place] = self._tidy.visit(decided)
 
@@ -247,8 +248,10 @@ class _Forwarder:
         self._kept.append(_Kept(template, self._add_roots(template.terms, ()), stand_in))
 
 
-def _is_choice(term: Term) -> bool:
-    return is_op(term.args[0] if isinstance(term, Wrap) else term, "select")
+def _tests_of(term: Term) -> list[Term]:
+    choice = term.args[0] if isinstance(term, Wrap) else term
+    tests = conjuncts(choice.args[0]) if is_op(choice, "select") else ()
+    return [*tests, *map(negate, tests)]
 
 
 def _definition(update: Update, axes: Sequence[Axis], body: Term) -> Update:

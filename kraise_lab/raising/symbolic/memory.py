@@ -11,7 +11,7 @@ from kraise_lab.ir import Space, Type
 from kraise_lab.raising.algebra.arithmetic import floating, reinterpret
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
-from kraise_lab.raising.algebra.logic import both, implies
+from kraise_lab.raising.algebra.logic import both, given, implies, select
 from kraise_lab.raising.algebra.patterns import as_update, generalise, guarded
 from kraise_lab.raising.algebra.tensors import Atomics, Blank, Result, Tensor, Update, read
 from kraise_lab.raising.algebra.terms import (
@@ -99,21 +99,27 @@ class Memory:
 
     def _element(self, place: Place) -> Term:
         tensor = self[place.plane]
+        is_register = place.plane.space is Space.LOCAL and isinstance(place.index, Const)
+        choices: list[Update] = []
+        value = None
         for store in reversed(self._unshared.get(place.plane, ())):
             distance = subtract(store.index[-1], place.index)
+            if not isinstance(distance, Const) or (distance is ZERO and store.combine):
+                break
             if distance is ZERO:
-                as_uniform = all(
-                    any(axis in i.free for i in place.indices)
-                    for axis in self.axes
-                    if axis in store.value.free
-                )
-                if not store.combine and as_uniform and implies(place.guard, store.guard):
-                    return store.value
-                break
-            if not isinstance(distance, Const):
-                break
+                # A load must not come to depend on more axes than its address does.
+                extra = store.value.free.difference(*[i.free for i in place.indices])
+                if extra.isdisjoint(self.axes) and implies(place.guard, store.guard):
+                    value = store.value
+                    break
+                if not is_register:
+                    break
+                choices.append(store)
             tensor = store.base
-        return read(tensor, place.indices)
+        value = value or read(tensor, place.indices)
+        for store in reversed(choices):
+            value = select(given(place.guard, store.guard), store.value, value)
+        return value
 
     def store(self, place: Place, values: Sequence[Term], type: Type) -> None:
         word = place.plane.type

@@ -1,0 +1,37 @@
+"""Keeping XLA from fusing a long chain of steps, each of which reads the last at several places.
+
+Fused, a sorting network is exponentially large. Up to JAX 0.11 the CPU back end fuses across
+``optimization_barrier``, but never across a branch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jax import lax
+
+from kraise_lab.raising.algebra.tensors import Tensor, Update, reachable
+from kraise_lab.raising.algebra.terms import reads_in
+
+_MOST_PATHS = 16
+
+
+def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
+    """The tensors at which too many paths of reads, each of which XLA may compute afresh, come together."""
+    paths: dict[Tensor, int] = {}
+    fenced = set()
+    for tensor in reachable(roots):
+        if isinstance(tensor, Update):
+            sources = [tensor.base, *[found.tensor for found in reads_in(tensor.terms)]]
+            paths[tensor] = max(sum(paths.get(source, 0) for source in sources), 1)
+            if paths[tensor] > _MOST_PATHS and tensor not in roots:
+                fenced.add(tensor)
+                paths[tensor] = 1
+    return fenced
+
+
+def fence(array: Any) -> Any:
+    """The identity."""
+    return lax.cond(lax.optimization_barrier(np.True_), lambda x: x, lambda x: lax.full_like(x, 0), array)
