@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from kraise_lab.ir import ops, source_line
 from kraise_lab.ir.recursion import deep_recursion
+from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.tensors import Atomics, Loop, Running, Tensor, Update, reachable
-from kraise_lab.raising.algebra.terms import Read, Reduce, Term, size_of, walk
+from kraise_lab.raising.algebra.terms import Axis, Read, Reduce, Term, size_of, walk
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.passes.windows import window_pairs
@@ -46,7 +47,7 @@ def _by_default(operations: set[type], computes: bool) -> str:
         return "elementwise arithmetic"
     if ops.Load in operations or ops.Store in operations or ops.Atomic in operations:
         return "folded into the definitions that use it"
-    return "arithmetic on indices and constants, done while raising"
+    return "arithmetic, folded into the terms that use it"
 
 
 def describe(tensor: Tensor) -> Iterator[tuple[int | None, str]]:
@@ -100,6 +101,8 @@ def describe_term(term: Term, counters: frozenset[object]) -> str | None:
 def _why_irregular(index: tuple[Term, ...]) -> str:
     if any(i.data for i in index):
         return "the index is known only at run time (thread indices and static integers give a slice)"
+    if all(isinstance(atom, Axis) for i in index for atom in linear(i)[1]):
+        return "its elements overlap, or are spread thinly and move from trip to trip"
     return "the index is not a strided pattern (sums of thread indices times constants are, with // and %)"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -34,6 +35,7 @@ from kraise_lab.raising.algebra.terms import (
     Sum,
     Term,
     Wrap,
+    const,
     is_op,
     walk,
 )
@@ -262,7 +264,7 @@ class _Printer:
                 axes += "" if guard is TRUE else f" if {self._text(guard, _OR)}"
                 return (
                     f"{_WORDS.get(term.monoid.name, term.monoid.name)}({axes}) {self._text(body, _PRODUCT)}",
-                    _SUM,
+                    _NOT,
                 )
             case Op():
                 return self._operation(term)
@@ -308,6 +310,9 @@ class _Printer:
         if name == "select":
             condition, a, b = [self._text(arg, _OR) for arg in args]
             return f"{a} if {condition} else {b}", _CHOICE
+        for start, total in (args, args[::-1]) if name in ("min", "max") else ():
+            if isinstance(total, Reduce) and start is _loses_to_all(name, term.type):
+                return self._expression(total)
         if name == "neg":
             return f"-{self._text(args[0], _UNARY)}", _UNARY
         if symbol := INTRINSICS[name].symbol:
@@ -318,6 +323,10 @@ class _Printer:
             target = term.width if term.width and term.type.is_integer else term.type
             name = f"{target}" if name == "cast" else f"bits_as_{target}"
         return f"{name}({', '.join([self._text(arg) for arg in args])})", _ATOM
+
+
+def _loses_to_all(name: str, type: Type) -> Term | None:
+    return const(math.inf if name == "min" else -math.inf, type) if type.is_float else None
 
 
 def _unflattened(flat: Term, shape: Sequence[int]) -> list[Term]:

@@ -106,6 +106,9 @@ DETERMINATE = {
         for (int a = 0; a < 9; ++a) for (int c = 0; c < 8 - a; ++c)
             if (v[c] > v[c + 1]) { float w = v[c]; v[c] = v[c + 1]; v[c + 1] = w; }
         y[i] = v[4];""",
+    "overflows that algebra would remove": """
+        float v = 9.f * x[i], u = 1e19f * x[i];
+        y[i] = isinf(logf(expf(v))) + 2 * isinf(sqrtf(u * u)) + 4 * isnan(expf(v) / expf(v + 1));""",
     "exact quotients": "y[i] = (int)((float)(7 * x[i] * i) / 7.f); z[i] = (int)log2f((float)(1 << x[i]));",
 }
 

@@ -18,7 +18,7 @@ GOLDEN = {
     "saxpy": ["y[i] = y[i] + a * x[i]    # i < 70001"],
     "self_dot": ["out[0] = out[0] + (sum(k) x[k] * x[k])    # k < 1000"],
     "softmax": [
-        "t1[i] = max(-inf, max(k) x[i, k])",
+        "t1[i] = max(k) x[i, k]",
         "y[i, j] = exp(x[i, j] - t1[i]) / (sum(p) exp(x[i, p] - t1[i]))    # i < 12, j < 1000, k < 1000, p < 1000",
     ],
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
@@ -30,12 +29,12 @@ from kraise_lab.raising.algebra.terms import (
     Wrap,
     fitting,
     hull,
-    is_op,
     storage_type,
     zero,
 )
 from kraise_lab.raising.emit import extremes, scalars
 from kraise_lab.raising.emit.derivatives import masked_safely
+from kraise_lab.raising.emit.exactness import hidden_operands
 from kraise_lab.raising.emit.named import Named, convert, elementwise, literal
 from kraise_lab.raising.emit.reads import Reader
 from kraise_lab.raising.passes.contractions import Contraction, as_contraction
@@ -207,15 +206,8 @@ class TermEmitter:
                     best = self._reduce(total, term.type, is_bounded=True)
                 return elementwise(scalars.FLOAT[term.name], self.value(bound), best)
         function, values = scalars.FLOAT[term.name], [self.value(arg) for arg in term.args]
-        divisor = term.args[-1]
-        if term.name in ("div", "floordiv") and not divisor.data and not _is_power_of_two(divisor):
-            # XLA would multiply by the rounded reciprocal of a constant, and 21 / 7 would not be 3.
-            values[1] = _opaque(values[1])
-        if _is_offset(term) and any(map(_is_offset, term.args)):
-            # XLA would add the two constants first, and (x + c) - c is a way to round x.
-            values = [
-                value if arg.data else _opaque(value) for arg, value in zip(term.args, values, strict=True)
-            ]
+        for place in hidden_operands(term):
+            values[place] = values[place]._replace(array=lax.optimization_barrier(values[place].array))
         varying = sum(arg.data for arg in term.args) > (term.name == "mul")
         steep = term.type.is_float and (
             term.type is Type.F64 or (varying and term.name not in scalars.BOUNDED_SLOPE)
@@ -277,18 +269,6 @@ class TermEmitter:
         for factor in contraction.factors:
             result = elementwise(lax.mul, self.value(factor, type), result)
         return result
-
-
-def _opaque(constant: Named) -> Named:
-    return constant._replace(array=lax.optimization_barrier(constant.array))
-
-
-def _is_offset(term: Term) -> bool:
-    return (is_op(term, "add") or is_op(term, "sub")) and not all(arg.data for arg in term.args)
-
-
-def _is_power_of_two(term: Term) -> bool:
-    return isinstance(term, Const) and abs(math.frexp(term.value)[0]) == 0.5
 
 
 def _bits_needed(a: Term, b: Term) -> int:

@@ -10,16 +10,25 @@ from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import Substitution, inherit, rebuild
 from kraise_lab.raising.algebra.tensors import Tensor, define, read
-from kraise_lab.raising.algebra.terms import TRUE, Axis, Read, Reduce, Sum, Term, reads_in, walk, zero
+from kraise_lab.raising.algebra.terms import TRUE, Axis, Read, Reduce, Sum, Term, is_op, reads_in, walk, zero
+
+_LONG = 32
 
 
 def window_pairs(term: Reduce, counters: frozenset[object]) -> Iterator[tuple[Axis, Axis, int, int]]:
     """Each axis that slides, the axis of the reduction that it overlaps with, and their two strides."""
     over = frozenset(term.over)
     indices = [index for found in reads_in([term.body]) for index in found.args]
+    # An axis that is tested on its own runs past its row only as padding.
+    tests = [
+        part for part in walk([term.body], lambda part: not over.isdisjoint(part.free)) if is_op(part, "ge0")
+    ]
+    padded = {axis for test in tests for axis in test.free if len(test.free) == 1}
     for part in walk(indices, lambda part: not over.isdisjoint(part.free)):
         atoms = linear(part)[1] if isinstance(part, Sum) else {}
-        for tap in [axis for axis in term.over if axis in atoms]:
+        for tap in [
+            axis for axis in term.over if axis in atoms and (axis not in padded or axis.extent < _LONG)
+        ]:
             for other, stride in atoms.items():
                 if isinstance(other, Axis) and other in term.free and other not in counters:
                     reach, tap_reach = abs(stride) * other.extent, abs(atoms[tap]) * tap.extent

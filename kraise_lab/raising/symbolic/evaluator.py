@@ -246,7 +246,7 @@ class Evaluator:
 
     def _synchronise(self, op: Op) -> Sequence[Term]:
         self.memory.synchronise()
-        self.remark(op, "no longer needed: the order of the definitions does its job")
+        self.remark(op, "a barrier or fence, whose job the order of the definitions now does")
         if isinstance(op, ops.GridSync) and self.threads.among(self.path):
             raise NeedsInterleaving(
                 self.enclosing[0][0], op, "blocks may reach this sync from different branches"

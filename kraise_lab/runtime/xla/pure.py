@@ -164,7 +164,8 @@ def _jit(function: Function, x64: bool) -> Callable[..., Any]:
     line = None if x64 else _line_with_doubles(function)
     reason = (
         f"{name} keeps float64 arrays (line {line}), so its reverse-mode derivative needs JAX's x64 mode\n"
-        'help: call jax.config.update("jax_enable_x64", True), or compute in float32'
+        'help: call jax.config.update("jax_enable_x64", True), or compute in float32 '
+        "(in Python, a float32 with a run-time integer gives float64: write float32(n))"
     )
 
     def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[list[Any], Any]:
@@ -186,7 +187,7 @@ def _line_with_doubles(function: Function) -> int | None:
                 and (is_array or is_extreme)
                 and not isinstance(getattr(term, "tensor", None), Table)
             ):
-                return term.line or function.problem.program.span.line
+                return getattr(term, "tensor", tensor).line or term.line or function.problem.program.span.line
     return None
 
 
