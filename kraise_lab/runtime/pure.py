@@ -142,6 +142,10 @@ def _is_traced(value: Any) -> bool:
 def _described(name: str, value: Any) -> Item:
     """Only a scalar keeps its value: it may be compiled in."""
     if getattr(value, "ndim", 0):
+        if not all(isinstance(extent, int) for extent in value.shape):
+            raise LaunchError(
+                f"argument `{name}` has a symbolic shape, and a kernel is raised for fixed ones"
+            )
         return Shaped(tuple(value.shape), np.dtype(value.dtype))
     return describe(name, value) if _is_traced(value) else on_host([accept(name, value)])[0]
 

@@ -174,3 +174,13 @@ def test_float64_arrays_need_x64_for_reverse_mode_and_say_so():
     check_with_arrays(RECURRENCE, [(4, 20)] * 2, modes=["fwd"])
     with pytest.raises(kl.KraiseError, match="jax_enable_x64"):
         check_with_arrays(RECURRENCE, [(4, 20)] * 2, modes=["rev"])
+
+
+def test_differentiating_through_bits_warns():
+    source = (
+        "__global__ void k(float* y, const float* x) { atomicMax((int*)y, __float_as_int(x[threadIdx.x])); }"
+    )
+    function = kl.compile(source).launch(grid=1, block=4).as_jax("y")
+    assert function(jnp.zeros(1), jnp.arange(4.0))[0] == 3
+    with pytest.warns(UserWarning, match="no derivative flows"):
+        jax.grad(lambda x: function(jnp.zeros(1), x)[0])(jnp.arange(4.0))

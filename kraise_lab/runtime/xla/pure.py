@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,11 +17,8 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Geometry, Program, ScalarParam, Type
 from kraise_lab.ir.flow import written_params
 from kraise_lab.raising import Fault, Function, Problem
-from kraise_lab.raising.algebra.tensors import Table, reachable
-from kraise_lab.raising.algebra.terms import Read, Reduce, walk
-from kraise_lab.raising.emit import Options
-from kraise_lab.raising.emit.derivatives import forward_only
 from kraise_lab.runtime.integers import Integers
+from kraise_lab.runtime.xla.differentiable import jitted_function, outside_libraries
 from kraise_lab.runtime.xla.problems import (
     array_positions,
     fields_of,
@@ -31,7 +26,6 @@ from kraise_lab.runtime.xla.problems import (
     known_integers,
     separate_layout,
 )
-from kraise_lab.runtime.xla.tracing import traceable
 
 _families: Recent[tuple[Any, ...], _Family] = Recent(64)
 
@@ -91,7 +85,7 @@ class _Family:
         found = self._jitted.get(problem)
         if found is None:
             function = function_for(problem)
-            self._jitted[problem] = found = function, _jit(function, x64)
+            self._jitted[problem] = found = function, jitted_function(function, x64)
         function, jitted = found
         arrays = [_plain(values[position]) for position in self._positions]
         scalars = [
@@ -115,16 +109,8 @@ class _Family:
                 f"{self._problem.program.name}: {names} is traced, so the indices and bounds that depend "
                 "on it cannot be raised; close over it, or pass "
                 f"static_argnums={tuple(sorted(positions))} to jax.jit",
-                stacklevel=_outside_libraries(),
+                stacklevel=outside_libraries(),
             )
-
-
-def _outside_libraries() -> int:
-    """The stack level, seen from our caller, of the first frame that is neither ours nor JAX's."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    return next(
-        (n for n, name in enumerate(modules, 1) if name.partition(".")[0] not in ("jax", "kraise_lab")), 1
-    )
 
 
 def _fields(param: ScalarParam, value: Any) -> list[Any]:
@@ -157,38 +143,6 @@ def _plain(array: Any) -> Any:
     ):
         return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
     return array
-
-
-def _jit(function: Function, x64: bool) -> Callable[..., Any]:
-    run, name = traceable(function), function.problem.program.name
-    line = None if x64 else _line_with_doubles(function)
-    reason = (
-        f"{name} keeps float64 arrays (line {line}), so its reverse-mode derivative needs JAX's x64 mode\n"
-        'help: call jax.config.update("jax_enable_x64", True), or compute in float32 '
-        "(in Python, a float32 with a run-time integer gives float64: write float32(n))"
-    )
-
-    def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[list[Any], Any]:
-        outputs, failed = run(arrays, scalars, Options(differentiable=True))
-        return [forward_only(output, reason) for output in outputs] if line else outputs, failed
-
-    kernel.__name__ = name
-    return jax.jit(kernel)
-
-
-def _line_with_doubles(function: Function) -> int | None:
-    """JAX transposes slices and loops after our x64 scope has closed. Arithmetic has rules of our own."""
-    for tensor in reachable(function.roots):
-        for term in walk(tensor.terms, lambda term: term.data):
-            is_array = isinstance(term, Read) and (term.args or term.tensor.serial)
-            is_extreme = isinstance(term, Reduce) and term.monoid.name != "add"
-            if (
-                term.type is Type.F64
-                and (is_array or is_extreme)
-                and not isinstance(getattr(term, "tensor", None), Table)
-            ):
-                return getattr(term, "tensor", tensor).line or term.line or function.problem.program.span.line
-    return None
 
 
 def _partitioned(jitted: Callable[..., Any], function: Function, arrays: Sequence[Any]) -> Callable[..., Any]:
