@@ -96,7 +96,7 @@ def test_an_interrupted_launch_leaves_the_arguments_and_the_kernel(monkeypatch):
 def test_jax_keeps_no_compiler_state_for_old_edits():
     def live_modules():
         gc.collect()
-        return sum(isinstance(found, mlir.Module) for found in gc.get_objects())
+        return sum(type(found) is mlir.Module for found in gc.get_objects())
 
     counts = []
     for edit in range(6):

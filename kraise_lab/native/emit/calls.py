@@ -73,9 +73,9 @@ def collective(op: Op, operand: Operand) -> Expr:
             )
         case ops.WarpReduce():
             held = type if op.kind in ("min", "max") else Type.U32
-            function, combined = join(held, f"__reduce_{op.kind}_sync"), join(held, _COMBINED[op.kind])
+            native, combined = join(held, f"__reduce_{op.kind}_sync"), join(held, _COMBINED[op.kind])
             value = cast(operand(op.value), held)
-            return cast(_act(held, "warp_reduce", function, operand(op.mask), value, combined), type)
+            return cast(_act(held, "warp_reduce", native, operand(op.mask), value, combined), type)
         case ops.Assert():
             message = join(Type.BOOL, quoted(op.message))
             condition = operand(op.condition)

@@ -190,8 +190,8 @@ class _Writer:
     def access(self, op: ops.Load | ops.Store | ops.Atomic) -> None:
         if isinstance(op, ops.Atomic):
             operand = self.settled if memory.needs_loop(op, self.heading) else self.take
-            value, compare = (v and cast(operand(v), v.type) for v in (op.value, op.compare))
-            assert value
+            value = cast(operand(op.value), op.value.type)
+            compare = cast(operand(op.compare), op.compare.type) if op.compare else None
             target = memory.element(op, self.heading, self.take)
             self.define(op.result, memory.atomic(op, self.heading, target, value, compare), op.span)
         elif op.volatile and (op.count > 1 or op.element in HALVES):

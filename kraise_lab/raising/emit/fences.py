@@ -21,7 +21,7 @@ _MOST_PATHS = 16
 def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
     """The tensors at which too many paths of reads, each of which XLA may compute afresh, come together."""
     paths: dict[Tensor, int] = {}
-    fenced = set()
+    fenced: set[Tensor] = set()
     for tensor in reachable(roots):
         if isinstance(tensor, Update):
             sources = [tensor.base, *[found.tensor for found in reads_in(tensor.terms)]]
