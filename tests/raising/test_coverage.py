@@ -190,6 +190,17 @@ def test_an_endless_loop_stops_on_an_interrupt(grid):
     assert args[0][:120].all()
 
 
+@pytest.mark.parametrize(
+    ("trip", "copies_made"),
+    [("v /= 2;", 4), ("v = x[v] % v;", 1), ("v /= 2; z[i] += v;", 1)],
+    ids=["arithmetic", "gather", "store"],
+)
+def test_only_cheap_trips_are_run_several_to_a_test(trip, copies_made):
+    launch = cuda_launch(f"int v = x[i]; float u = 1; while (v > 0) {{ {trip} u = sinf(u); }} f[i] = u;")
+    assert operations(launch, arguments()).count("sine") == copies_made
+    assert_agrees_with_simulator(launch, arguments())
+
+
 ALL_PAIRS = {
     "sum": "float v = 0; for (int k = 0; k < 100000; ++k) v += expf(-fabsf(f[k] - f[i])); y[i] = v;",
     "scatter": "for (int k = 0; k < 100000; ++k) atomicAdd(y + (int)fabsf(f[k] - f[i]), 1);",
@@ -200,7 +211,6 @@ ALL_PAIRS = {
 
 @pytest.mark.parametrize("name", ALL_PAIRS)
 def test_memory_does_not_grow_with_threads_times_trips(name):
-
     function = cuda_launch(ALL_PAIRS[name], 1000, 100, check=False).as_jax("y")
     compiled = jax.jit(function).lower(*arguments(100_000)).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 100e6

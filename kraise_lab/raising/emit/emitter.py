@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import numpy as np
 from jax import lax
 
 from kraise_lab.ir import Type
@@ -23,19 +22,17 @@ from kraise_lab.raising.algebra.tensors import (
     Update,
     reachable,
 )
-from kraise_lab.raising.algebra.terms import Axis, Reduce, size_of, walk
+from kraise_lab.raising.algebra.terms import Axis, Reduce, walk
 from kraise_lab.raising.emit import atomics, scalars
 from kraise_lab.raising.emit.derivatives import forward_only
 from kraise_lab.raising.emit.fences import fence, to_fence
 from kraise_lab.raising.emit.named import Named, literal
+from kraise_lab.raising.emit.pacing import may_run_long, polled, trips_in_a_step
 from kraise_lab.raising.emit.terms import TermEmitter
 from kraise_lab.raising.emit.updates import emit_update, flat_points
 from kraise_lab.raising.passes.schedule import CHUNKED
 
 LINE_SCOPE = "kernel_line_"
-_WORK_BETWEEN_POLLS = 1 << 26
-_WORK_OF_A_TRIP = 256
-"""However small its arrays, a trip costs about as much as this many elements."""
 
 
 @dataclass(frozen=True)
@@ -57,26 +54,6 @@ def emit(roots: Sequence[Tensor], inputs: Mapping[Tensor, Any], options: Options
     ):
         scope = _Scope(options, to_fence(roots), dict(inputs), {}, None)
         return [scope.array(root) for root in roots]
-
-
-def may_run_long(loop: Loop) -> bool:
-    return loop.condition is not None or loop.counter.extent * _work(loop) > 16 * _WORK_BETWEEN_POLLS
-
-
-def _work(loop: Loop) -> int:
-    """Roughly how many elements one trip computes."""
-    total = _WORK_OF_A_TRIP
-    for tensor in reachable(loop.inputs()):
-        if tensor.serial and not tensor.free.isdisjoint(loop.bound):
-            if isinstance(tensor, Loop):
-                total += _work(tensor) * (64 if tensor.condition else tensor.counter.extent)
-            bodies = [
-                term.body for term in walk(tensor.terms, lambda term: term.height) if isinstance(term, Reduce)
-            ]
-            total += sum(
-                size_of(a for a in term.axes if a not in tensor.free) for term in (*tensor.terms, *bodies)
-            )
-    return total
 
 
 class _Scope:
@@ -160,10 +137,10 @@ class _Scope:
             )
 
         def step(trip: Any, states: Sequence[Any]) -> tuple[Any, list[Any]]:
-            scope = inside(trip, states)
-            return lax.add(trip, literal(1, Type.I32)), [
-                scope.array(tensor) for _, tensor in loop.carried.values()
-            ]
+            for _ in range(trips_in_a_step(loop)):
+                scope = inside(trip, states)
+                states = [scope.array(tensor) for _, tensor in loop.carried.values()]
+            return lax.add(trip, literal(1, Type.I32)), list(states)
 
         def goes_on(trip: Any, states: Sequence[Any]) -> Any:
             if loop.condition is None:
@@ -172,9 +149,7 @@ class _Scope:
 
         start = literal(0, Type.I32), first
         if self._options.keep_going and may_run_long(loop):
-            final = _polled(
-                goes_on, step, start, max(_WORK_BETWEEN_POLLS // _work(loop), 1), self._options.keep_going
-            )
+            final = polled(loop, goes_on, step, start, self._options.keep_going)
         elif loop.condition is None:
             body = (
                 jax.checkpoint(step, prevent_cse=False)
@@ -206,24 +181,3 @@ class _Scope:
             for term in walk(tensor.terms, lambda term: term.height):
                 if isinstance(term, Reduce) and not isinstance(tensor, Loop) and inner.isdisjoint(term.free):
                     self._terms.value(term)
-
-
-def _polled(
-    goes_on: Callable[..., Any],
-    step: Callable[..., Any],
-    start: tuple[Any, list[Any]],
-    burst: int,
-    keep_going: Callable[[Any], Any],
-) -> Any:
-    """A while loop in bursts of trips, between which the host may stop it."""
-
-    def run_burst(carry: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
-        _, begin, states = carry
-        trip, states = lax.while_loop(
-            lambda inner: goes_on(*inner) & (inner[0] - begin < np.int32(burst)),
-            lambda inner: step(*inner),
-            (begin, states),
-        )
-        return lax.cond(trip - begin == np.int32(burst), keep_going, lambda _: np.False_, trip), trip, states
-
-    return lax.while_loop(lambda carry: carry[0], run_burst, (np.True_, *start))[2]

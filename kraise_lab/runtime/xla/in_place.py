@@ -16,7 +16,7 @@ from kraise_lab.ir.flow import written_params
 from kraise_lab.raising import Problem
 from kraise_lab.raising.algebra.tensors import Loop, reachable
 from kraise_lab.raising.emit import Options
-from kraise_lab.raising.emit.emitter import may_run_long
+from kraise_lab.raising.emit.pacing import may_run_long
 from kraise_lab.runtime.xla import interrupts, stored
 from kraise_lab.runtime.xla.problems import (
     array_positions,
