@@ -17,6 +17,7 @@ _INCLUDE = re.compile(rb"\s*#\s*(?:include\b\s*(?:[<\"]([^>\"]*))?|pragma\s+once
 _ODD_SPACES = re.compile("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff]")
 _INSTANTIATION = rb"(?:extern\s+)?(?<![.>:] )\btemplate\s+\w[^;{}]*"
 _ALIAS = re.compile(rb"(?:template\s*<[^;{}]*>\s*)?\busing\s+(\w+)\s*=[^;{}]*;|\btypedef\b[^;{}]*\b(\w+)\s*;")
+_DEFAULT = re.compile(rb"\s*=\s*(?:default|delete)\b")
 _VISIBLE = re.compile(rb"[^\r\n]")
 
 
@@ -48,6 +49,7 @@ def _unwanted(parsed: Parsed, address: str) -> list[Position]:
         method.at for method in methods if not any(method.at.start == outer.at.start for outer in kept)
     ]
     dropped += list(_emptied_linkages(parsed, dropped))
+    dropped = [_with_default(parsed, place) for place in dropped]
     dropped += [*_unparsed(parsed, parsed.declarations, None), *_instantiations(parsed, macros)]
     for alias in _aliases(parsed, names):
         dropped = [part for place in dropped for part in place.without(alias)]
@@ -87,6 +89,12 @@ def _is_host_function(parsed: Parsed, declaration: Declaration) -> bool:
 def _says(parsed: Parsed, declaration: Declaration, words: bytes) -> bool:
     heading = parsed.files.bytes_at(declaration.at).partition(b"{")[0]
     return bool(re.search(rb"\b(%b)\b" % words, heading))
+
+
+def _with_default(parsed: Parsed, place: Position) -> Position:
+    """Clang ends ``S::S() = default`` at the parenthesis."""
+    tail = _DEFAULT.match(parsed.files[place.file].data, place.end)
+    return place._replace(end=tail.end()) if tail else place
 
 
 def _emptied_linkages(parsed: Parsed, dropped: list[Position]) -> Iterator[Position]:

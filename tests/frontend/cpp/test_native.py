@@ -7,12 +7,9 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import ir
-from kraise_lab.native import nvrtc
 from tests.frontend.cpp import judges
 from tests.frontend.cpp.pasted_launches import LAUNCHES
 from tests.frontend.cpp.support import floats, kernel
-
-needs_nvrtc = pytest.mark.skipif(not nvrtc.available(), reason="needs NVRTC")
 
 
 def native(compiled, *args):
@@ -21,7 +18,7 @@ def native(compiled, *args):
     )
 
 
-@needs_nvrtc
+@pytest.mark.nvrtc
 @pytest.mark.parametrize(
     "name",
     [
@@ -37,7 +34,7 @@ def test_nvrtc_takes_whole_files(name):
     assert ".entry" in problem.configured().code("ptx", *problem.args)
 
 
-@needs_nvrtc
+@pytest.mark.nvrtc
 @pytest.mark.parametrize(
     ("file", "name"),
     [("arithmetic", "limits"), ("arithmetic", "math_functions"), ("templates", "type_traits")],
@@ -46,7 +43,7 @@ def test_nvrtc_is_given_a_standard_library(file, name):
     assert ".entry" in judges.launch(file, name).code("ptx", *judges.arguments(file))
 
 
-@needs_nvrtc
+@pytest.mark.nvrtc
 @pytest.mark.parametrize(
     "host",
     [
@@ -63,7 +60,22 @@ def test_host_code_is_left_out(host):
     assert "st.global" in kl.compile(kernel("x[0] = 1;") + host, "k")[1, 1].code("ptx", floats())
 
 
-@needs_nvrtc
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("body", ["x[0] = 3;", "Late late; x[0] = late.value;"])
+@pytest.mark.parametrize("space", ["", "__device__", "__host__ __device__"])
+def test_members_defaulted_outside_their_struct(body, space):
+    used = "Late" if space else "Other"
+    prelude = f"""
+        struct Late {{ float value = 3; {space} Late(); {space} ~Late(); }};
+        {space} Late::Late() = default;
+        {space} Late::~Late() = default;
+        struct Other {{ float value = 3; }};
+        void never(int) = delete;
+    """
+    assert "1077936128" in kl.compile(kernel(body.replace("Late", used), prelude))[1, 1].code("ptx", floats())
+
+
+@pytest.mark.nvrtc
 def test_nvrtc_errors_keep_the_users_line(tmp_path):
     (tmp_path / "long.h").write_text("int host();\n" * 30)
     source = kernel("x[0] = ({ 1; });", '#include "long.h"\n#include <iostream>\nint main() {\n}\n')

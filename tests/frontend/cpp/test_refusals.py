@@ -3,7 +3,6 @@
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.native import nvrtc
 from tests.frontend.cpp.support import compile_error, floats, kernel, marked_line
 
 PTX = kernel('int lane; asm("mov.u32 %0, %%laneid;" : "=r"(lane)); // here\nx[0] = lane;')
@@ -84,7 +83,7 @@ def test_a_construct_that_the_kernel_does_not_reach_is_ignored():
     assert kl.compile(source, "k")[1, 1].replay(floats())[0][0] == 2
 
 
-@pytest.mark.skipif(not nvrtc.available(), reason="needs NVRTC")
+@pytest.mark.nvrtc
 @pytest.mark.parametrize(
     ("source", "instruction"),
     [

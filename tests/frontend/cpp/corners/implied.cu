@@ -19,7 +19,7 @@ struct Header { int length; short words[4]; };
 CORNER(constants_that_the_compiler_provides) {
     PUT(offsetof(float4, w));
     PUT(offsetof(Header, words[2]));
-    PUT(__is_same(int, int));
+    PUT(__is_class(Header));
     PUT(std::numeric_limits<int>::digits10);
     PUT(std::conjunction_v<std::is_scalar<int>, std::is_trivial<Header>>);
 }
