@@ -37,7 +37,12 @@ def test_nvrtc_takes_whole_files(name):
 @pytest.mark.nvrtc
 @pytest.mark.parametrize(
     ("file", "name"),
-    [("arithmetic", "limits"), ("arithmetic", "math_functions"), ("templates", "type_traits")],
+    [
+        ("arithmetic", "limits"),
+        ("arithmetic", "math_functions"),
+        ("templates", "type_traits"),
+        ("implied", "constants_that_the_compiler_provides"),
+    ],
 )
 def test_nvrtc_is_given_a_standard_library(file, name):
     assert ".entry" in judges.launch(file, name).code("ptx", *judges.arguments(file))
