@@ -256,3 +256,25 @@ def test_a_long_sorting_network_compiles():
     expected = np.sort(args[3])
     cuda_launch(body, 1, 128)(*args)
     np.testing.assert_array_equal(args[3], expected)
+
+
+SORTS = {
+    "selection": """int m = a;
+        for (int c = a + 1; c < 12; ++c) if (s[c] < s[m]) m = c;
+        int v = s[a]; s[a] = s[m]; s[m] = v;""",
+    "bubble": """for (int c = 0; c < 11 - a; ++c)
+        if (s[c] > s[c + 1]) { int v = s[c]; s[c] = s[c + 1]; s[c + 1] = v; }""",
+}
+
+
+@pytest.mark.parametrize("name", SORTS)
+def test_a_short_sort_in_registers_stays_a_loop(name):
+    body = f"""
+        int s[12];
+        for (int k = 0; k < 12; ++k) s[k] = x[12 * i + k];
+        for (int a = 0; a < 12; ++a) {{ {SORTS[name]} }}
+        for (int k = 0; k < 12; ++k) y[12 * i + k] = s[k];"""
+    launch, args = cuda_launch(body, 1, 8), arguments(96)
+    assert "for step < 12" in launch.code("tensor", *args)
+    launch(*args)
+    np.testing.assert_array_equal(args[0].reshape(8, 12), np.sort(args[2].reshape(8, 12)))

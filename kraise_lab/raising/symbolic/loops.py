@@ -46,6 +46,7 @@ MAX_UNROLLED_TRIPS = 64
 SHORT_COUNT = 12
 """A counted loop of up to this many trips is unrolled if it cannot be an axis."""
 MAX_UNROLLING_WORK = 12_000
+_MOST_UNROLLED_LOCAL_STORES = 160
 _MOST_EXITS = 6
 """Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
 _IRREGULAR = ("shl", "shr", "pow")
@@ -165,13 +166,14 @@ class KernelEvaluator(Evaluator):
         closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
         lasting = [stores.state for plane, stores in planes.items() if self._outlasts(plane, facts)]
         lasting += [variable.state for variable in variables.values()]
-        is_closed = all(state in closer.final_planes or state in closer.final_values for state in lasting)
-        if may_unroll and (closer.recurrent or not is_closed):
+        unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
+        sequential = [*closer.recurrent, *unclosed]
+        if may_unroll and sequential and not _tangles(sequential, touched, trips):
             return None
         names = ", ".join(dict.fromkeys(state.name for state in closer.recurrent))
         reason = f"{names} depends on the trip before" if names else "its stores overlap from trip to trip"
         loop = self._sequential(op, counter, None, variables, planes, reason, closer.final_planes)
-        if is_closed:
+        if not unclosed:
             self.remark(op, f"a loop of {trips} trips, which became an axis")
         made = (
             integer(trips)
@@ -327,6 +329,13 @@ class KernelEvaluator(Evaluator):
         for plane, stores in planes.items():
             self.memory[plane] = closed.get(stores.state) or Result(loop, stores.state, stores.state)
         return loop
+
+
+def _tangles(sequential: Sequence[State], touched: Sequence[Touch], trips: int) -> bool:
+    """Whether the unrolled trips would take minutes to compile, as those of a sort or a cipher do."""
+    chases = any(not touch.place.index.free.isdisjoint(sequential) for touch in touched)
+    stores = sum(touch.writes and touch.place.plane.space is Space.LOCAL for touch in touched)
+    return chases or trips * stores > _MOST_UNROLLED_LOCAL_STORES
 
 
 def _result(loop: Loop, variable: Variable) -> Term:
