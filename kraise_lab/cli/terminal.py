@@ -16,7 +16,7 @@ from kraise_lab.errors import KraiseError
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STYLES = {
     r"^error(\[[\w-]+\])?:": "bold red",
-    r"^warning\[[\w-]+\]:": "bold yellow",
+    r"^warning(\[[\w-]+\])?:": "bold yellow",
     r"^ *\d* \||^ *-->": "blue",
     r"(?<=\| ) *\^+.*$": "red",
     r"^(  = )?(help|note):": "bold cyan",

@@ -114,6 +114,14 @@ def test_emit_prints_only_the_stage(run):
     assert (status, ".target sm_80" in out, "loading" in out) == (0, True, False)
 
 
+def test_emit_warns_that_a_racy_kernel_has_no_raised_form(run):
+    status, out, err = run(f"emit sum.cu --launch 'sum<<<4, 32>>>{ARRAYS}'")
+    assert status == 0 and "errors (race)" in err and "warning" not in out
+    for launch in (f"sum<<<4, 1>>>{ARRAYS}", 'sum<<<4, 32>>>((4, "f4"), (128, "f4"))'):
+        status, _, err = run(f"emit sum.cu --launch '{launch}'")
+        assert (status, err) == (0, "")
+
+
 def test_emit_offers_every_stage():
     assert options.STAGES == stages.STAGES
 
