@@ -19,6 +19,8 @@ from kraise_lab.errors import KraiseError
 def run(options: argparse.Namespace) -> Status:
     tables = _destinations(options.output, options.overwrite)
     submissions = marking.read_submissions(options.folder)
+    if others := marking.other_files(options.folder):
+        show(f"note: these are not notebooks, and get no row: {', '.join(others)}", stderr=True)
     choices = options.exercises or _attempted(submissions)
     exercises = catalogue.select(choices)
     for exercise in exercises.values():  # A fault in an exercise should show now, and not in every row.

@@ -45,7 +45,8 @@ class Case:
     grid: Any = None
     block: Any = None
     ndrange: Any = None
-    shared_bytes: int = 0
+    shared_bytes: int = 8192
+    """An answer cannot choose its launch, so there is room for one that uses dynamic shared memory."""
     scratch: tuple[str, ...] = ()
     """Arrays that may be written, and are not compared. Any other outside ``expect`` must stay as it is."""
     budget: Budget = field(default_factory=Budget)
@@ -54,6 +55,12 @@ class Case:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scratch", _texts(self.scratch))
+        for name, value in self.args.items():
+            if value is None or isinstance(value, list | str | Mapping | range):
+                kind = type(value).__name__
+                raise ExerciseError(f"`{name}` is a {kind}, and an argument is a NumPy array or a number")
+        if not isinstance(self.budget, Budget):
+            raise ExerciseError("`budget` must be a Budget")
         for name in [*self.expect, *self.scratch]:
             if not isinstance(self.args.get(name), np.ndarray):
                 raise ExerciseError(f"`{name}` is to be written, but is not an array in the case's args")
@@ -106,7 +113,7 @@ def exercise(
     """Makes an exercise of a function ``(size, rng) -> Case``, whose docstring is the task.
 
     Every error of the checker fails an answer, and so do the kinds in ``failing_warnings``.
-    ``banned`` has names that an answer may not use.
+    ``banned`` has names that an answer may not use, or patterns such as ``atomic*``.
     """
     ordered = tuple(sorted(sizes, key=lambda size: math.prod(_extents(size))))
     if not ordered:

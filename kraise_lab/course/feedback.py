@@ -74,10 +74,12 @@ def _paragraphs(grade: Grade) -> list[Paragraph]:
 def _launch(evidence: Evidence) -> str:
     geometry = evidence.launch.geometry(*evidence.args)
     arguments = map(_argument, evidence.launch.kernel.parameter_names, evidence.args)
+    unused = ", ".join(_argument(name, value) for name, value in evidence.unused.items())
+    offer = f" A kernel may also take {unused}." if unused else ""
     return (
         f"{words.extents(geometry.grid)} block{'s' * (geometry.blocks != 1)} of "
         f"{words.extents(geometry.block)} thread{'s' * (geometry.threads_per_block != 1)}, "
-        f"with {', '.join(arguments)}."
+        f"with {', '.join(arguments)}.{offer}"
     )
 
 

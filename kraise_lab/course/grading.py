@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -36,6 +37,8 @@ class Evidence:
     args: tuple[Any, ...]
     report: Report
     expected: Mapping[str, Any]
+    unused: Mapping[str, Any]
+    """The case's arguments that the kernel does not take. Another language may need them."""
     schedule: int | None = None
 
 
@@ -71,11 +74,17 @@ class Grade:
         return f"{self.exercise.name} {self.headline}" + (f": {self.message}" if self.message else "")
 
 
-def grade(exercise: Exercise, answer: str | Kernel, *, seed: int = 0, filename: str = "<answer>") -> Grade:
+def grade(
+    exercise: Exercise,
+    answer: str | Kernel | Callable[..., None],
+    *,
+    seed: int = 0,
+    filename: str = "<answer>",
+) -> Grade:
     """A fault in the answer gives a failing grade. One in the exercise raises ExerciseError."""
     try:
-        kernel = answer if isinstance(answer, Kernel) else _compile(exercise, answer, filename)
-        if banned := [name for name in exercise.banned if name in _names_in(kernel.source)]:
+        kernel = _compile(exercise, answer, filename) if isinstance(answer, str) else loading.compile(answer)
+        if banned := _banned_names(exercise, kernel.source):
             return Grade(exercise, "banned", f"This exercise is to be done without `{banned[0]}`.")
         grades = []
         for size in exercise.sizes:
@@ -97,9 +106,10 @@ def _compile(exercise: Exercise, text: str, filename: str) -> Kernel:
     return module.kernel(exercise.name if exercise.name in module.kernel_names else None)
 
 
-def _names_in(source: Source) -> set[str]:
+def _banned_names(exercise: Exercise, source: Source) -> list[str]:
     tokens = get_lexer_by_name(source.language).get_tokens(source.text)
-    return {text for kind, text in tokens if is_token_subtype(kind, Name)}
+    names = [text for kind, text in tokens if is_token_subtype(kind, Name)]
+    return [name for name in names if any(fnmatchcase(name, pattern) for pattern in exercise.banned)]
 
 
 def _changed(before: Any, after: Any) -> bool:
@@ -121,7 +131,13 @@ class _Trial:
                 raise LaunchError(f"The result goes in `{name}`, and the kernel has no such parameter.")
         self.args = tuple(case.args[name] for name in self.names)
         self.launch = kernel.configured(case.settings, True, None)
-        self.report = self.launch.check(*self.args, budget=SECONDS_FOR_A_CHECK)
+        try:
+            self.report = self.launch.check(*self.args, budget=SECONDS_FOR_A_CHECK)
+        except LaunchError as error:
+            # Its own help would have the student change the arguments or the launch.
+            fault = str(error).partition("\nhelp:")[0]
+            advice = "the exercise chooses the launch and the arguments, so make the kernel fit them"
+            raise LaunchError(f"{fault}\nhelp: {advice}") from None
         self.costs: tuple[Cost, ...] = ()
 
     def grade(self) -> Grade:
@@ -142,7 +158,8 @@ class _Trial:
                 return self._failure("result", wrong + luck, schedule)
         self.costs = tuple(self.case.budget.measure(self.launch, self.args))
         if over := [cost for cost in self.costs if not cost.ok]:
-            return self._failure("budget", f"Too many {over[0]}.")
+            advice = " Share the work among the threads." if over[0].name == "accesses_per_thread" else ""
+            return self._failure("budget", f"Too many {over[0]}.{advice}")
         if objection := self._judge(Attempt(self.launch, self.args, tuple(results))):
             return self._failure("judge", objection)
         warnings = tuple(finding.kind for finding in self.report.warnings)
@@ -162,12 +179,18 @@ class _Trial:
 
     def _judge(self, attempt: Attempt) -> str | None:
         try:
-            return self.case.judge(attempt) if self.case.judge else None
+            objection: object = self.case.judge(attempt) if self.case.judge else None
         except KraiseError as refusal:  # Such as a loop that cannot be differentiated.
             return str(refusal)
         except Exception as error:
             raise self.exercise.at_fault(self.size, error) from error
+        if objection is None or isinstance(objection, str):
+            return objection
+        # A judge that says False of a wrong answer would otherwise pass it.
+        fault = KraiseError(f"a judge returns what is wrong, as text, or None, and not {objection!r}")
+        raise self.exercise.at_fault(self.size, fault)
 
     def _failure(self, reason: Reason, message: str, schedule: int | None = None) -> Grade:
-        evidence = Evidence(self.launch, self.args, self.report, self.case.expect, schedule)
+        unused = {name: value for name, value in self.case.args.items() if name not in self.names}
+        evidence = Evidence(self.launch, self.args, self.report, self.case.expect, unused, schedule)
         return Grade(self.exercise, reason, message, self.size, self.costs, evidence=evidence)

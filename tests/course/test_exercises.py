@@ -43,9 +43,12 @@ STARTER_FAILS = {
 WRONG_ANSWERS = [
     ("scale", "i < x.size", "i <= x.size", "out-of-bounds", 1),
     ("scale", "y[i] =", "y[i] +=", "result", 1),
+    ("scale", "i = cuda.grid(1)", "i = min(cuda.grid(1), x.size - 1)", "same-value-race", 1),
     ("accumulate", "gridDim.x * blockDim.x", "blockDim.x", "race", 33),
     ("invert", " and ", " or ", "out-of-bounds", (1, 1)),
     ("count_above", "> threshold", ">= threshold", "result", 7),
+    ("count_above", "> threshold", "> 3", "result", 7),
+    ("keep_positive", "> 0", ">= 1", "result", 8),
     ("keep_positive", "atomicAdd(count, 1)", "(*count)++", "race", 3),
     ("keep_positive", "out[slot]", "out[i]", "judge", 8),
     ("reverse_blocks", "__syncthreads();", "", "race", 2),
@@ -55,23 +58,30 @@ WRONG_ANSWERS = [
     ("histogram", "__syncthreads();  // cleared", "", "race", 1),
     ("histogram", "if (t < 16) own[t] = 0;", "", "uninitialized-read", 1),
     ("block_max", "-math.inf", "0", "result", 1),
+    ("block_max", "-math.inf", "-1e30", "result", 300),
+    ("block_max", "i < x.size", "i < x.size and t != 31", "result", 4100),
     ("block_max", "= part[0]", "= block_reduce(part[0], 'max')", "banned", None),
     ("odd_block_sum", "t + half < live", "t < half", "uninitialized-read", 3),
+    ("odd_block_sum", "part[t] += part[t + half]", "atomicAdd_block(part, 1)", "banned", None),
     ("relative", "__syncthreads();", "if (i < n) __syncthreads();", "exit-before-barrier", 1),
     ("ranks", "        cuda.syncthreads()\n    if i", "    if i", "race", 33),
     ("warp_sums", " && i < n", "", "out-of-bounds", 1),
+    ("warp_sums", "float v", "int v", "result", 1),
     ("count_even", "cuda.laneid", "cuda.threadIdx.x", "result", 33),
     ("partial_sums", "] = total", "] += total", "judge", 1),
     ("mean", "__threadfence();  // publish", "", "race", 33),
     ("mean", "__threadfence();  // observe", "", "race", 33),
     ("half_sums", "float32(0)", "np.float16(0)", "result", (3, 40)),
+    ("half_sums", "float32(0)", "0.0", "result", (3, 40)),
     ("repeatable_sum", "part[t] += part[t + s]", "atomicAdd(part, part[t + s])", "judge", 19),
     ("scan", "tile[t - 1] if t > 0 else 0", "tile[t]", "result", 1),
     ("matmul", "__syncthreads();  // used", "", "race", (8, 16, 8)),
     ("halve", "cuda.grid(1), x.size, cuda.gridsize(1)", "cuda.threadIdx.x, x.size, 32", "budget", 1),
     ("transpose", "[33]", "[32]", "budget", (3, 5)),
+    ("transpose", "float tile", "int tile", "result", (1, 1)),
     ("ragged_sums", "c < length[r]", "c <= length[r]", "result", (1, 9)),
     ("growth", "1 + x[i] / 2", "1 + x[i]", "judge", 2),
+    ("growth", "x[i] == 0", "fabsf(x[i]) < 0.4f", "result", 45),
     ("sum_of_squares", "if cuda.threadIdx.x == 0", "if i == 0", "result", (100, 32)),
 ]
 
@@ -124,6 +134,34 @@ def test_the_starter_of_ranks_is_right_on_whole_blocks_as_its_lesson_says():
             }""",
         ),
         (
+            "odd_block_sum",
+            """__global__ void dynamic(float* out, const float* x) {
+                extern __shared__ float part[];
+                int t = threadIdx.x;
+                part[t] = x[blockIdx.x * blockDim.x + t];
+                for (int live = blockDim.x; live > 1; live /= 2) {
+                    __syncthreads();
+                    if (t < live / 2) part[t] += part[t + live / 2];
+                    if (t == 0 && live % 2) part[0] += part[live - 1];
+                }
+                if (t == 0) out[blockIdx.x] = part[0];
+            }""",
+        ),
+        (
+            "histogram",
+            """def one_thread_clears_and_adds(bins, x):
+                own = cuda.shared.array(16, int32)
+                i, first = cuda.grid(1), cuda.threadIdx.x == 0
+                for b in range(16 * first):
+                    own[b] = 0
+                cuda.syncthreads()
+                if i < x.size:
+                    cuda.atomic.add(own, x[i], 1)
+                cuda.syncthreads()
+                for b in range(16 * first):
+                    cuda.atomic.add(bins, b, own[b])""",
+        ),
+        (
             "relative",
             """def relative(x):
                 i = cuda.grid(1)
@@ -172,3 +210,20 @@ def test_one_thread_may_not_do_all_the_work():
             out[cuda.blockIdx.x] = best"""
     result = grade(EXERCISES["block_max"], answer)
     assert failure(result) == ("budget", 33) and "the busiest thread: 35" in result.message
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "step"),
+    [
+        ("scale", "y, x, factor", "y[i] = factor * x[i]"),
+        ("invert", "out, image", "for j in range(image.shape[1]): out[i, j] = 255 - image[i, j]"),
+        ("count_above", "count, x, threshold", "count[0] += x[i] > threshold"),
+        ("keep_positive", "out, count, x", "if x[i] > 0: out[count[0]] = x[i]; count[0] += 1"),
+    ],
+)
+def test_a_serial_loop_is_no_way_round_a_guard_or_a_race(name, parameters, step):
+    answer = f"""def serial({parameters}):
+        if cuda.grid(2) == (0, 0):
+            for i in range(len({"image" if name == "invert" else "x"})):
+                {step}"""
+    assert "Share the work among the threads" in grade(EXERCISES[name], answer).message

@@ -29,7 +29,7 @@ def copying(sizes=(1, 5), hints=(), **options):
         """Copy `x`
         to `y`."""
         x = rng.random(n, np.float32)
-        return Case({"y": np.zeros_like(x), "x": x}, **{"expect": {"y": x}, "ndrange": n, **options})
+        return Case(**{"args": {"y": np.zeros_like(x), "x": x}, "expect": {"y": x}, "ndrange": n, **options})
 
     return copy
 
@@ -46,7 +46,10 @@ def test_inputs_follow_the_seed():
 
 
 def test_a_kernel_may_be_given_compiled_or_among_others():
-    assert grade(copying(), kl.compile(COPY)).passed
+    def plain(y, x):
+        y[kl.cuda.grid(1)] = x[kl.cuda.grid(1)]
+
+    assert grade(copying(), kl.compile(COPY)).passed and grade(copying(), plain).passed
     assert grade(copying(), COPY + COPY.replace("copy", "other").replace("x[i]", "0")).passed
     assert (
         "several kernels" in grade(copying(), COPY.replace("copy", "a") + COPY.replace("copy", "b")).message
@@ -72,7 +75,7 @@ def test_an_answer_that_is_right_in_only_one_order_of_atomics_fails():
         ("raise SystemExit", "compile", "SystemExit|exit"),
         (COPY.replace("x", "source"), "launch", "there is no `source`. Choose from: y, x"),
         ("def copy(x): x[0] = 0", "launch", "The result goes in `y`"),
-        ("__global__ void copy(int* y, int* x) {}", "launch", "int32"),
+        ("__global__ void copy(int* y, int* x) {}", "launch", r"`int\*`\nhelp: the exercise chooses"),
         (COPY + "    x[i] = 0", "result", "`x` is an input"),
         ("def copy(y, x):\n    while y[0] == 0:\n        pass", "finding", "non-termination"),
     ],
@@ -117,6 +120,9 @@ def test_a_budget_counts_each_threads_accesses():
         ({"expect": {"z": 1}}, "`z` is to be written"),
         ({"expect": {}}, "an empty kernel would pass"),
         ({"expect": {"y": np.zeros(3)}}, "at size 1: y has shape"),
+        ({"args": {"y": np.zeros(1), "x": [1]}}, "`x` is a list"),
+        ({"budget": {"global_reads": 1}}, "must be a Budget"),
+        ({"judge": lambda attempt: False}, "as text, or None, and not False"),
         ({"block": 5000}, "launch is illegal"),
         ({"judge": lambda attempt: 1 / 0}, "at size 1: ZeroDivisionError"),
     ],
@@ -160,6 +166,11 @@ def test_lines_are_numbered_as_in_the_editor(notebook):
     error = notebook.attempt("%%exercise scale\ndef scale(y, x):\n    y[0] = cuda.gird(1)")
     assert isinstance(error, kl.CompileError) and "3 |     y[0] = cuda.gird(1)" in str(error)
     assert last_grade().reason == "compile"
+
+
+def test_a_failed_launch_names_the_arguments_that_the_other_language_needs(notebook):
+    notebook.run("%%exercise scale\ndef scale(y, x, factor): pass")
+    assert "A kernel may also take `n = 1`." in notebook.output
 
 
 def test_a_cell_stands_alone(notebook):

@@ -8,7 +8,7 @@ import nbformat
 import numpy as np
 import pytest
 
-from kraise_lab.notebook import last_reports
+from kraise_lab.notebook import last_reports, last_view
 from tests.course.lessons import NOTEBOOKS, answers, code_cells, is_right, kinds, passing, witness
 
 
@@ -181,7 +181,7 @@ def test_06_warps(lesson):
 
 
 def test_07_across_blocks(lesson):
-    view = lesson.run("tempting")
+    view, tempting = lesson.run("tempting"), lesson.cell
     total = lesson.names["x"].sum()
     assert kinds(view) == {"race"} and witness(view).relation == "different-blocks"
     assert min(answers(view)) < total and "this_grid().sync()" in view.report.errors[0].hint
@@ -189,6 +189,8 @@ def test_07_across_blocks(lesson):
 
     lesson.run("two-passes")
     assert lesson.names["out"] == total
+    lesson.notebook.run(tempting.source)  # Running it again must not find the sums already there.
+    assert min(answers(last_view())) < total
 
     view = lesson.run("clear")
     assert kinds(view) == {"race"} and witness(view).relation == "different-blocks"
@@ -230,6 +232,8 @@ def test_08_rounding_or_race(lesson):
     assert not kinds(view) and set(answers(view)) == {2048}
     lesson.says("It gets 2048")
     assert set(answers(lesson.edit(("float16(0)", "float32(0)")))) == {3000}
+    assert set(answers(lesson.edit(("float16(0)", "0.0"), ("3000, np", "2050, np")))) == {2048}
+    lesson.says("A plain `0.0` would not do")
 
     lesson.run("tree")
     assert float(lesson.output) == 3000 and lesson.names["values"].dtype == np.float16

@@ -51,7 +51,8 @@ def test_a_class_is_graded_and_one_bad_notebook_stops_nobody(folder, capsys):
 
     assert main(["grade", str(folder)]) == 0
 
-    assert "007.ipynb: 1 of 2" in capsys.readouterr().out and not list(Path().rglob("ran"))
+    out, err = capsys.readouterr()
+    assert "007.ipynb: 1 of 2" in out and "get no row: notes.txt\n" in err and not list(Path().rglob("ran"))
     with open("grades.csv", encoding="utf-8-sig", newline="") as file:
         rows = list(csv.reader(file))
     assert [row[:-1] for row in rows] == [
@@ -113,6 +114,12 @@ def test_only_the_last_answer_in_a_code_cell_counts(folder):
         Submission("a/", {"scale": "new"}, ("scale has several answers, and the last in 1.ipynb counts",)),
         Submission("b/", {}, ("there is no notebook",)),
     ]
+
+
+def test_one_notebook_may_stand_for_the_folder_and_a_misplaced_magic_is_noted(folder):
+    write_notebook(folder / "a.ipynb", "# My answer\n%%exercise scale\n1", "%%exercise invert\n2")
+    note = "a cell for scale does not begin with %%exercise, and is ignored"
+    assert read_submissions(folder / "a.ipynb") == [Submission("a.ipynb", {"invert": "2"}, (note,))]
 
 
 @pytest.mark.parametrize("text", [b"", b"[]", b'{"cells": [1]}', b"\xff\xfe\xfd", b"[" * 100_000], ids=len)

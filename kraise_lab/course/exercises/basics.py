@@ -7,7 +7,11 @@ from numpy.random import Generator
 
 from kraise_lab.course.budget import Budget
 from kraise_lab.course.definition import Attempt, Case, exercise
-from kraise_lab.course.exercises.data import blocks, chunks, junk, numbers
+from kraise_lab.course.exercises.data import blocks, chunks, distinct, junk, numbers
+
+# A single thread that does all the work cannot race, and has learnt nothing.
+_ONE_ELEMENT_EACH = Budget(accesses_per_thread=10)
+_ONE_BLOCK_EACH = Budget(accesses_per_thread=150)
 
 
 @exercise(
@@ -16,12 +20,13 @@ from kraise_lab.course.exercises.data import blocks, chunks, junk, numbers
         "The grid is rounded up to whole blocks. What do the threads past the end of `x` do?",
         "Let a thread work only if its index is less than `x.size`.",
     ),
+    failing_warnings=("same-value-race",),
 )
 def scale(n: int, rng: Generator) -> Case:
     """Set `y[i] = factor * x[i]`, with one thread for each element."""
-    x, factor = numbers(rng, n), float(rng.integers(2, 10))
+    x, factor = numbers(rng, n), int(rng.integers(2, 10)) + 0.5
     args = {"y": junk(rng, n), "x": x, "factor": factor, "n": n}
-    return Case(args, expect={"y": factor * x}, grid=blocks(n, 32), block=32)
+    return Case(args, expect={"y": factor * x}, grid=blocks(n, 32), block=32, budget=_ONE_ELEMENT_EACH)
 
 
 @exercise(
@@ -45,13 +50,15 @@ def accumulate(n: int, rng: Generator) -> Case:
         "`cuda.grid(2)` gives x first. Which axis of the image does the launch lay along x?",
         "Write `col, row = cuda.grid(2)`, and guard each against its own axis.",
     ),
+    failing_warnings=("same-value-race",),
 )
 def invert(size: tuple[int, int], rng: Generator) -> Case:
     """Set `out = 255 - image`. The grid's x runs along the columns, and its y down the rows."""
     rows, cols = size
     image = numbers(rng, size, 0, 256, np.int32)
     args = {"out": junk(rng, size, np.int32), "image": image, "rows": rows, "cols": cols}
-    return Case(args, expect={"out": 255 - image}, grid=(blocks(cols, 16), blocks(rows, 8)), block=(16, 8))
+    grid = blocks(cols, 16), blocks(rows, 8)
+    return Case(args, expect={"out": 255 - image}, grid=grid, block=(16, 8), budget=_ONE_ELEMENT_EACH)
 
 
 @exercise(
@@ -64,9 +71,10 @@ def invert(size: tuple[int, int], rng: Generator) -> Case:
 def count_above(n: int, rng: Generator) -> Case:
     """Add to `count[0]` the number of elements of `x` that are greater than `threshold`."""
     x, count = numbers(rng, n, 1, 10), numbers(rng, 1, dtype=np.int32)
-    x[2::5] = threshold = 3.0
+    x[2::5] = threshold = float(numbers(rng, 1, 2, 5)[0])
     args = {"count": count, "x": x, "threshold": threshold, "n": n}
-    return Case(args, expect={"count": count + (x > threshold).sum()}, grid=blocks(n, 32), block=32)
+    expected = count + (x > threshold).sum()
+    return Case(args, expect={"count": expected}, grid=blocks(n, 32), block=32, budget=_ONE_BLOCK_EACH)
 
 
 @exercise(
@@ -80,6 +88,7 @@ def keep_positive(n: int, rng: Generator) -> Case:
     """Copy the positive elements of `x` to the front of `out`, in any order. `count[0]` starts at 0, and
     ends as their number."""
     x = numbers(rng, n, -4, 10)
+    x[4::9], x[5::9] = 0, 0.25
     kept = np.sort(x[x > 0])
 
     def judge(attempt: Attempt) -> str | None:
@@ -89,7 +98,13 @@ def keep_positive(n: int, rng: Generator) -> Case:
 
     args = {"out": junk(rng, n), "count": np.zeros(1, np.int32), "x": x, "n": n}
     return Case(
-        args, expect={"count": kept.size}, scratch=("out",), judge=judge, grid=blocks(n, 32), block=32
+        args,
+        expect={"count": kept.size},
+        scratch=("out",),
+        judge=judge,
+        grid=blocks(n, 32),
+        block=32,
+        budget=_ONE_BLOCK_EACH,
     )
 
 
@@ -103,7 +118,7 @@ def keep_positive(n: int, rng: Generator) -> Case:
 )
 def reverse_blocks(n: int, rng: Generator) -> Case:
     """Reverse each block's 64 elements of `x` in place. The last block reverses as many as it has."""
-    x = rng.permutation(n).astype(np.float32)
+    x = distinct(rng, n)
     expected = np.concatenate([part[::-1] for part in chunks(x, 64)])
     budget = Budget(accesses_per_thread=8)
     return Case({"x": x, "n": n}, expect={"x": expected}, grid=blocks(n, 64), block=64, budget=budget)
@@ -124,7 +139,8 @@ def smooth(n: int, rng: Generator) -> Case:
     x, grid = numbers(rng, n), blocks(n, 32)
     expected = np.convolve(x, np.ones(3))[1:-1]
     args = {"y": junk(rng, n), "x": x, "n": n}
-    return Case(args, expect={"y": expected}, grid=grid, block=32, budget=Budget(global_reads=n + 2 * grid))
+    budget = Budget(global_reads=n + 2 * grid, accesses_per_thread=80)
+    return Case(args, expect={"y": expected}, grid=grid, block=32, budget=budget)
 
 
 @exercise(
@@ -140,5 +156,5 @@ def histogram(n: int, rng: Generator) -> Case:
     make 16 atomics on global memory."""
     x, bins, grid = numbers(rng, n, 0, 16, np.int32), numbers(rng, 16, dtype=np.int32), blocks(n, 64)
     expected = bins + np.bincount(x, minlength=16)
-    budget = Budget(global_atomics=16 * grid, accesses_per_thread=40)
+    budget = Budget(global_atomics=16 * grid, accesses_per_thread=60)
     return Case({"bins": bins, "x": x, "n": n}, expect={"bins": expected}, grid=grid, block=64, budget=budget)

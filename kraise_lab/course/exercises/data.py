@@ -11,8 +11,14 @@ from kraise_lab.ir import Array
 
 
 def numbers(rng: Generator, shape: Size, low: int = 1, high: int = 100, dtype: DTypeLike = "f4") -> Array:
-    """Whole numbers, whose sum is exact in any order."""
-    return rng.integers(low, high, shape).astype(dtype)
+    """Floats are quarters: their sum is exact in any order, and an integer variable cannot hold them."""
+    parts = 4 if np.issubdtype(dtype, np.floating) else 1
+    return (rng.integers(low * parts, high * parts, shape) / parts).astype(dtype)
+
+
+def distinct(rng: Generator, shape: Size) -> Array:
+    """For an exercise that only moves its elements, so that a wrong place shows."""
+    return rng.permutation(np.arange(0.5, np.prod(shape), dtype=np.float32)).reshape(shape)
 
 
 def junk(rng: Generator, shape: Size, dtype: DTypeLike = "f4") -> Array:

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from kraise_lab.course.budget import Budget
 from kraise_lab.course.definition import Attempt, Case, exercise
-from kraise_lab.course.exercises.data import blocks, chunks, junk, numbers
+from kraise_lab.course.exercises.data import blocks, chunks, distinct, junk, numbers
 
 _REPLAYS = 6
 
@@ -15,8 +15,9 @@ _REPLAYS = 6
 @exercise(
     sizes=((1, 1), (3, 40), (33, 90), (2, 400)),
     hints=(
-        "Above 2,048 a float16 has no odd numbers.",
+        "Above 512 a float16 has no quarters, and above 2,048 no odd numbers.",
         "The type of `total` decides how each step rounds. Make it a float32.",
+        "A Python `0.0` takes the type of what is added to it. Start from `float32(0)`.",
     ),
 )
 def half_sums(size: tuple[int, int], rng: Generator) -> Case:
@@ -115,7 +116,7 @@ def transpose(size: tuple[int, int], rng: Generator) -> Case:
     """Set `out` to the transpose of `a`, which is rows by cols, with coalesced reads and writes and no bank
     conflicts. A block of 32 by 32 takes one square of `a`."""
     rows, cols = size
-    a = rng.permutation(rows * cols).reshape(size).astype(np.float32)
+    a = distinct(rng, size)
 
     def sectors_of_a_row(width: int) -> int:
         return blocks(width, 8) + blocks(width, 32)  # Each warp's part may start in the middle of a sector.

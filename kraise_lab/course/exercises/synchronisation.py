@@ -10,11 +10,11 @@ from kraise_lab.course.definition import Attempt, Case, exercise
 from kraise_lab.course.exercises.data import blocks, chunks, junk, numbers
 
 _PRIMITIVES = ("block_reduce", "block_scan", "warp_reduce")
-_ATOMICS = ("atomic", "atomicAdd", "atomicMax")
+_ATOMICS = ("atomic", "atomic[A-Z_]*")
 
 
 @exercise(
-    sizes=(1, 2, 33, 64, 65, 127, 300),
+    sizes=(1, 2, 33, 64, 65, 127, 300, 4100),
     hints=(
         "A thread past the end must still fill its slot, with a value that cannot change the result.",
         "Zero changes a maximum of negative numbers. `-math.inf` never does.",
@@ -25,7 +25,11 @@ _ATOMICS = ("atomic", "atomicAdd", "atomicMax")
 def block_max(n: int, rng: Generator) -> Case:
     """Set `out[b]` to the largest of block b's 64 elements of `x`, with a tree of your own."""
     x, grid = numbers(rng, n, -900, 100), blocks(n, 64)
+    for b, part in enumerate(chunks(x, 64)):
+        part[(63 - b) % part.size] += 1000  # Each slot has its turn, so a tree that skips one fails.
     x[n - n % 64 :] -= 1e6  # Only negative numbers expose the padding.
+    if n == 300:
+        x *= 2.0**100  # Padding that is only a large negative number fails here.
     expected = [part.max() for part in chunks(x, 64)]
     args = {"out": junk(rng, grid), "x": x, "n": n}
     return Case(args, expect={"out": expected}, grid=grid, block=64, budget=Budget(accesses_per_thread=32))
@@ -45,7 +49,7 @@ def odd_block_sum(block: int, rng: Generator) -> Case:
     256 threads. There is one element for each thread."""
     x = numbers(rng, 3 * block)
     args = {"out": junk(rng, 3), "x": x, "n": x.size}
-    budget = Budget(accesses_per_thread=40)
+    budget = Budget(accesses_per_thread=60 + blocks(256, block))  # A small block may pad to 256 slots.
     return Case(args, expect={"out": x.reshape(3, block).sum(1)}, grid=3, block=block, budget=budget)
 
 

@@ -45,7 +45,7 @@ def ragged_sums(size: tuple[int, int], rng: Generator) -> Case:
 )
 def growth(n: int, rng: Generator) -> Case:
     """Set `y = (exp(x) - 1) / x`, which is 1 at 0. Its gradient must be right too."""
-    away = rng.uniform(0.5, 2, n) * rng.choice([-1, 1], n)
+    away = rng.uniform(0.2, 2, n) * rng.choice([-1, 1], n)
     at_zero = np.arange(n) % 3 == 0
     x = np.where(at_zero, 0, away).astype(np.float32)
     values = np.where(at_zero, 1, np.expm1(away) / away)

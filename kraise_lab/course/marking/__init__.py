@@ -1,7 +1,7 @@
 """Grading a whole class: ``kraise-lab grade``."""
 
 from kraise_lab.course.marking.marks import Mark, Sheet
-from kraise_lab.course.marking.submissions import Submission, read_submissions
+from kraise_lab.course.marking.submissions import Submission, other_files, read_submissions
 from kraise_lab.course.marking.supervisor import Limits, mark_submission
 from kraise_lab.course.marking.tables import as_csv, as_json
 
@@ -13,5 +13,6 @@ __all__ = [
     "as_csv",
     "as_json",
     "mark_submission",
+    "other_files",
     "read_submissions",
 ]

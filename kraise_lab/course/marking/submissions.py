@@ -26,14 +26,25 @@ class _Unreadable(Exception):
 
 
 def read_submissions(folder: Path) -> list[Submission]:
-    """Each notebook in the folder is a submission, and so is each folder in it."""
-    try:
-        entries = sorted(entry for entry in folder.iterdir() if not _is_litter(entry.name))
-    except OSError as error:
-        raise KraiseError(f"cannot read the folder {folder}: {error.strerror}") from None
+    """Each notebook in the folder is a submission, and so is each folder in it. Or it is one notebook."""
+    entries = _entries(folder)
     if not any(_notebooks(entry) for entry in entries):
         raise KraiseError(f"there are no notebooks in {folder}")
     return [_read(entry) for entry in entries if entry.is_dir() or _notebooks(entry)]
+
+
+def other_files(folder: Path) -> list[str]:
+    """They get no row in the table, though one may be a student's zip."""
+    return [entry.name for entry in _entries(folder) if not entry.is_dir() and not _notebooks(entry)]
+
+
+def _entries(folder: Path) -> list[Path]:
+    if folder.is_file():
+        return [folder]
+    try:
+        return sorted(entry for entry in folder.iterdir() if not _is_litter(entry.name))
+    except OSError as error:
+        raise KraiseError(f"cannot read the folder {folder}: {error.strerror}") from None
 
 
 def _is_litter(name: str) -> bool:
@@ -55,7 +66,12 @@ def _read(entry: Path) -> Submission:
     problems = [] if notebooks else ["there is no notebook"]
     for path in notebooks:
         try:
-            for name, answer in filter(None, map(cells.split, _code_cells(path))):
+            for cell in _code_cells(path):
+                if name := cells.misplaced(cell):
+                    problems.append(f"a cell for {name[:80]} does not begin with %%exercise, and is ignored")
+                if not (found := cells.split(cell)):
+                    continue
+                name, answer = found
                 if answers.get(name, answer) != answer:
                     problems.append(f"{name} has several answers, and the last in {path.name} counts")
                 answers[name] = answer
