@@ -40,6 +40,9 @@ def source_of(text: str, name: str, lang: str | None = None) -> Source:
 
 
 def read_source(path: Path, lang: str | None = None) -> Source:
+    if path.suffix.lower() == ".ipynb":
+        hint = "run its cells in JupyterLab, or save the kernel as a .py or .cu file"
+        raise CompileError(f"{path} is a notebook, not a kernel's source", hint=hint)
     return source_of(_read(path), str(path), lang or _NAMES.get(path.suffix.lower().removeprefix(".")))
 
 
