@@ -54,7 +54,8 @@ def test_large_kernels_compile(body, expected):
     [
         ("#" * 1_000_001, "the limit is 1,000,000"),
         (kernel(chain_of_elifs(120)), "nest more than 100 deep"),
-        (kernel(chain_of_elifs(5000)), "too deeply"),
+        # Newer Pythons parse this, and then our own limit refuses it.
+        (kernel(chain_of_elifs(5000)), "too deeply|nest more than 100 deep"),
         (kernel("x[0] = " + "-" * 900 + "n"), "too deeply"),
         (kernel("x[0] = " + "(" * 500 + "n" + ")" * 500), "too many nested parentheses"),
         (doubling_calls(40), "calls nest more than 32 deep"),
@@ -77,7 +78,7 @@ def test_large_kernels_compile(body, expected):
     ids=lambda value: value if value and len(value) < 32 else "",
 )
 def test_absurd_kernels_are_refused(text, words):
-    assert words in str(refusal(text, np.zeros(1), 7))
+    assert re.search(words, str(refusal(text, np.zeros(1), 7)))
 
 
 def mutated(text, words, rng):
