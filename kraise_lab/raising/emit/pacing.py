@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from jax import lax
 
-from kraise_lab.raising.algebra.tensors import Loop, Update, reachable
+from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, reachable
 from kraise_lab.raising.algebra.terms import Axis, Const, Read, Reduce, Term, size_of, walk
 
 _WORK_BETWEEN_POLLS = 1 << 26
@@ -26,8 +26,7 @@ def trips_in_a_step(loop: Loop) -> int:
     """
     if loop.condition is None:
         return 1
-    following = [tensor for _, tensor in loop.carried.values()]
-    changing = [t for t in reachable(following) if t.serial and not t.free.isdisjoint(loop.bound)]
+    changing = _recomputed(loop, [following for _, following in loop.carried.values()])
     terms = list(walk([term for tensor in changing for term in tensor.terms]))
     is_cheap = (
         len(terms) <= _MOST_CHEAP_TERMS
@@ -37,10 +36,17 @@ def trips_in_a_step(loop: Loop) -> int:
     return _CHEAP_TRIPS_IN_A_STEP if is_cheap else 1
 
 
+def _recomputed(loop: Loop, roots: Iterable[Tensor]) -> list[Tensor]:
+    """The tensors behind these that each trip computes afresh."""
+    return [t for t in reachable(roots) if t.serial and not t.free.isdisjoint(loop.bound)]
+
+
 def _is_elementwise(term: Term) -> bool:
-    if isinstance(term, Read) and term.tensor.free:
+    if not isinstance(term, Read):
+        return not isinstance(term, Reduce)
+    if term.tensor.free:
         return all(isinstance(index, Axis | Const) for index in term.args)
-    return not isinstance(term, Reduce) and not (isinstance(term, Read) and any(i.data for i in term.args))
+    return not any(index.data for index in term.args)
 
 
 def may_run_long(loop: Loop) -> bool:
@@ -50,16 +56,15 @@ def may_run_long(loop: Loop) -> bool:
 def _work(loop: Loop) -> int:
     """Roughly how many elements one trip computes."""
     total = _WORK_OF_A_TRIP
-    for tensor in reachable(loop.inputs()):
-        if tensor.serial and not tensor.free.isdisjoint(loop.bound):
-            if isinstance(tensor, Loop):
-                total += _work(tensor) * (64 if tensor.condition else tensor.counter.extent)
-            bodies = [
-                term.body for term in walk(tensor.terms, lambda term: term.height) if isinstance(term, Reduce)
-            ]
-            total += sum(
-                size_of(a for a in term.axes if a not in tensor.free) for term in (*tensor.terms, *bodies)
-            )
+    for tensor in _recomputed(loop, loop.inputs()):
+        if isinstance(tensor, Loop):
+            total += _work(tensor) * (64 if tensor.condition else tensor.counter.extent)
+        bodies = [
+            term.body for term in walk(tensor.terms, lambda term: term.height) if isinstance(term, Reduce)
+        ]
+        total += sum(
+            size_of(a for a in term.axes if a not in tensor.free) for term in (*tensor.terms, *bodies)
+        )
     return total
 
 
