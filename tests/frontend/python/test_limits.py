@@ -1,5 +1,6 @@
 """Large sources compile, absurd ones are refused, and damaged ones never give a library's error."""
 
+import ast
 import random
 import re
 
@@ -22,6 +23,18 @@ def kernel(body):
 
 def chain_of_elifs(count):
     return "if n == 0: x[0] = 0\n" + "\n".join(f"elif n == {i}: x[0] = {i}" for i in range(1, count))
+
+
+LONG_CHAIN = kernel(chain_of_elifs(5000))
+
+
+def python_parses(text):
+    """How deep its parser goes depends on the version."""
+    try:
+        ast.parse(text)
+    except (RecursionError, MemoryError):
+        return False
+    return True
 
 
 def doubling_calls(depth):
@@ -54,8 +67,7 @@ def test_large_kernels_compile(body, expected):
     [
         ("#" * 1_000_001, "the limit is 1,000,000"),
         (kernel(chain_of_elifs(120)), "nest more than 100 deep"),
-        # Newer Pythons parse this, and then our own limit refuses it.
-        (kernel(chain_of_elifs(5000)), "too deeply|nest more than 100 deep"),
+        (LONG_CHAIN, "nest more than 100 deep" if python_parses(LONG_CHAIN) else "too deeply"),
         (kernel("x[0] = " + "-" * 900 + "n"), "too deeply"),
         (kernel("x[0] = " + "(" * 500 + "n" + ")" * 500), "too many nested parentheses"),
         (doubling_calls(40), "calls nest more than 32 deep"),
@@ -78,7 +90,7 @@ def test_large_kernels_compile(body, expected):
     ids=lambda value: value if value and len(value) < 32 else "",
 )
 def test_absurd_kernels_are_refused(text, words):
-    assert re.search(words, str(refusal(text, np.zeros(1), 7)))
+    assert words in str(refusal(text, np.zeros(1), 7))
 
 
 def mutated(text, words, rng):
