@@ -28,7 +28,7 @@ typedef unsigned long ulong;
 #endif
 #if defined(offsetof)
 #elif defined(__CUDACC_RTC__)
-// NVRTC 13.0 and earlier have no __builtin_offsetof.
+// NVRTC 13.0 has no __builtin_offsetof.
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #else
 #define offsetof(type, member) __builtin_offsetof(type, member)
