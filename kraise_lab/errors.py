@@ -72,7 +72,19 @@ class Span:
 
 
 class KraiseError(Exception):
-    """The base of every error that kraise_lab raises on purpose."""
+    """The base of every error that kraise_lab raises on purpose. ``hint`` says what to do about it."""
+
+    def __init__(self, message: object = "", hint: str | None = None) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+    @property
+    def message(self) -> str:
+        """What is wrong, without the hint."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.message}\nhelp: {self.hint}" if self.hint else self.message
 
     def _render_traceback_(self) -> list[str]:
         # IPython prints these lines in place of a traceback full of library frames.
@@ -82,11 +94,21 @@ class KraiseError(Exception):
 class CompileError(KraiseError):
     """The source is not a kernel that we can compile."""
 
-    def __init__(self, message: str, span: Span | None = None, hint: str | None = None) -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(
+        self,
+        message: str,
+        span: Span | None = None,
+        hint: str | None = None,
+        *,
+        runs_natively: bool = False,
+        undefined_name: str | None = None,
+    ) -> None:
+        # Fields and not subclasses, as users and JSON reports see the name of the class.
+        super().__init__(message, hint)
         self.span = span.user if span else None
-        self.hint = hint
+        self.runs_natively = runs_natively
+        """The source is valid CUDA C++ that has no meaning in the IR. NVRTC can still be given it."""
+        self.undefined_name = undefined_name
         self.line_offset = 0
         """Added to printed line numbers: a cell's body starts below its magic line."""
 

@@ -51,7 +51,7 @@ def _destinations(output: Path, overwrite: bool) -> list[Path]:
         raise KraiseError(f"cannot write in the folder {stem.parent}")
     for path in tables:
         if path.exists() and not overwrite:
-            raise KraiseError(f"{path} is there already\nhelp: pass --overwrite, or another --output")
+            raise KraiseError(f"{path} is there already", hint="pass --overwrite, or another --output")
     return tables
 
 
@@ -59,8 +59,8 @@ def _attempted(submissions: Sequence[Submission]) -> list[str]:
     names = [name for name in catalogue.built_in() if any(name in each.answers for each in submissions)]
     if not names:
         raise KraiseError(
-            "no notebook has an %%exercise cell of the course\n"
-            "help: for exercises of your own, name their file, as in --exercises homework.py"
+            "no notebook has an %%exercise cell of the course",
+            hint="for exercises of your own, name their file, as in --exercises homework.py",
         )
     return names
 

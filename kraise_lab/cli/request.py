@@ -43,7 +43,7 @@ def _line(options: argparse.Namespace) -> Line:
     if "--no-check" in line.flags and options.command == "check":
         raise LaunchError("--no-check would leave nothing to do")
     if given.get("expect") and line.arguments is None:
-        raise LaunchError("--expect needs a launch\nhelp: give one with --launch")
+        raise LaunchError("--expect needs a launch", hint="give one with --launch")
     more = {
         flag: [*line.flags.get(flag, ()), *given[name]]
         for name, flag in _REPEATABLE.items()

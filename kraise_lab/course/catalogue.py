@@ -31,7 +31,7 @@ def find(name: str) -> Exercise:
         return known[last]
     close = difflib.get_close_matches(last, known, n=1)
     hint = f"did you mean `{close[0]}`?" if close else f"there are: {', '.join(known) or 'none'}"
-    raise ExerciseError(f"there is no exercise called `{name}`\nhelp: {hint}")
+    raise ExerciseError(f"there is no exercise called `{name}`", hint)
 
 
 def select(choices: Iterable[str]) -> dict[str, Exercise]:
@@ -55,8 +55,8 @@ def _imported(module: str) -> Mapping[str, Any]:
         return vars(importlib.import_module(module))
     except Exception as error:
         missing = isinstance(error, ModuleNotFoundError) and error.name == module
-        hint = f"\nhelp: put {module}.py beside the notebook" if missing else ""
-        raise ExerciseError(f"cannot import `{module}`: {type(error).__name__}: {error}{hint}") from None
+        hint = f"put {module}.py beside the notebook" if missing else None
+        raise ExerciseError(f"cannot import `{module}`: {type(error).__name__}: {error}", hint) from None
 
 
 def _from_file(path: Path) -> dict[str, Exercise]:

@@ -120,7 +120,9 @@ def exercise(
         raise ExerciseError("an exercise needs at least one size")
     for kind in _texts(failing_warnings):
         if kind not in WARNING_KINDS:
-            raise ExerciseError(f"{kind!r} is no kind of warning\nhelp: they are {', '.join(WARNING_KINDS)}")
+            raise ExerciseError(
+                f"{kind!r} is no kind of warning", hint=f"they are {', '.join(WARNING_KINDS)}"
+            )
 
     def define(make_case: CaseMaker) -> Exercise:
         task = " ".join((inspect.getdoc(make_case) or "").split())

@@ -135,9 +135,8 @@ class _Trial:
             self.report = self.launch.check(*self.args, budget=SECONDS_FOR_A_CHECK)
         except LaunchError as error:
             # Its own help would have the student change the arguments or the launch.
-            fault = str(error).partition("\nhelp:")[0]
             advice = "the exercise chooses the launch and the arguments, so make the kernel fit them"
-            raise LaunchError(f"{fault}\nhelp: {advice}") from None
+            raise LaunchError(error.message, advice) from None
         self.costs: tuple[Cost, ...] = ()
 
     def grade(self) -> Grade:

@@ -45,7 +45,7 @@ class CourseMagics(Magics):
         """
         self.last = None
         if not (name := cells.name_on(line)):
-            raise ExerciseError("the cell does not name its exercise\nhelp: begin it as in %%exercise scale")
+            raise ExerciseError("the cell does not name its exercise", hint="begin it as in %%exercise scale")
         exercise, self._last_name = find(name), name
         running = self.shell.displayhook.exec_result
         filename = cell_name(running.execution_count if running else None)
@@ -63,7 +63,7 @@ class CourseMagics(Magics):
     def hint(self, line: str) -> None:
         """Print the next hint for the exercise that ran last, or for the one that is named."""
         if not (name := cells.name_on(line) or self._last_name):
-            raise ExerciseError("no exercise has run yet\nhelp: run its cell, or name it, as in %hint scale")
+            raise ExerciseError("no exercise has run yet", hint="run its cell, or name it, as in %hint scale")
         hints = find(name).hints
         if not hints:
             print(f"{name} has no hints.")
@@ -76,7 +76,7 @@ class CourseMagics(Magics):
         if not error.span:
             return
         error.line_offset = offset
-        if (name := error.span.text) in self.shell.user_ns and "not defined" in error.message:
+        if (name := error.undefined_name) in self.shell.user_ns:
             error.hint = f"an exercise does not see the rest of the notebook, so define `{name}` in this cell"
         if hasattr(self.shell, "kernel"):
             numbering = Numbering([error.span, *error.span.chain()][-1].source, offset, editable=True)
@@ -93,5 +93,5 @@ def installed() -> CourseMagics:
     shell = get_ipython()
     magics = shell and shell.magics_manager.registry.get("CourseMagics")
     if not isinstance(magics, CourseMagics):
-        raise ExerciseError("the exercises are not loaded\nhelp: run %load_ext kraise_lab.course")
+        raise ExerciseError("the exercises are not loaded", hint="run %load_ext kraise_lab.course")
     return magics

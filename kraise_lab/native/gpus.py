@@ -170,7 +170,7 @@ def check_geometry(geometry: Geometry) -> None:
         )
         swappable = geometry.ndrange is None and 1 < geometry.blocks <= MAX_THREADS_PER_BLOCK
         hint = "the grid comes first in a launch, then the block" if swappable else "use more, smaller blocks"
-        raise LaunchError(f"{message}\nhelp: {hint}")
+        raise LaunchError(message, hint)
     for what, unit, sizes, limits in (
         ("block", "threads", geometry.block, MAX_BLOCK),
         ("grid", "blocks", geometry.grid, MAX_GRID),
@@ -192,7 +192,7 @@ def _check_declared(what: str, size: int, limit: int, buffers: list[Buffer], hin
     if largest and largest.span:
         place = largest.span.user
         lines += [f"--> {place.source.name}:{place.line}", place.excerpt()]
-    raise LaunchError("\n".join([*lines, f"help: {hint}"]))
+    raise LaunchError("\n".join(lines), hint)
 
 
 def check_launch(
@@ -237,6 +237,6 @@ def check_launch(
     if registers and geometry.threads_per_block > (most := gpu.warps_that_fit(registers) * WARP_SIZE):
         raise LaunchError(
             f"{geometry.threads_per_block} threads of {registers} registers each do not fit the limit of "
-            f"{gpu.registers_per_sm} registers per block\n"
-            f"help: use at most {most} threads per block, or cap the registers with launch bounds"
+            f"{gpu.registers_per_sm} registers per block",
+            hint=f"use at most {most} threads per block, or cap the registers with launch bounds",
         )

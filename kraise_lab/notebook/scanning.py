@@ -52,8 +52,8 @@ def outermost(text: str) -> Iterator[int]:
         at += 1
     if awaited:
         raise LaunchError(
-            f"a `{awaited[-1]}` is missing from the launch line\n"
-            "help: the launch and its flags go on one line"
+            f"a `{awaited[-1]}` is missing from the launch line",
+            hint="the launch and its flags go on one line",
         )
 
 

@@ -62,16 +62,16 @@ def accept(name: str, value: Any) -> Item:
         return scalars.plain_number(name, value)
     if is_tracer(value) or (isinstance(value, tuple) and any(map(is_tracer, value))):
         raise LaunchError(
-            f"argument `{name}` is being traced by JAX, so it has no memory to run on\n"
-            "help: inside jit, vmap or grad, call launch.as_jax(), which returns its results"
+            f"argument `{name}` is being traced by JAX, so it has no memory to run on",
+            hint="inside jit, vmap or grad, call launch.as_jax(), which returns its results",
         )
     if isinstance(value, tuple):
         return scalars.tuple_scalar(name, value)
     if isinstance(value, np.ndarray):
         if hasattr(value, "_mask"):
             raise LaunchError(
-                f"argument `{name}` is a masked array, and a kernel would ignore its mask\n"
-                f"help: pass {name}.filled(...) or {name}.data"
+                f"argument `{name}` is a masked array, and a kernel would ignore its mask",
+                hint=f"pass {name}.filled(...) or {name}.data",
             )
         return np.asarray(value)
     try:
@@ -81,7 +81,8 @@ def accept(name: str, value: Any) -> Item:
     if array is None:
         raise LaunchError(
             f"argument `{name}` is {kind_of(value)}, and a kernel takes arrays, numbers and "
-            f"tuples of numbers\nhelp: {_remedy(name, value)}"
+            "tuples of numbers",
+            hint=_remedy(name, value),
         )
     return array
 
@@ -90,8 +91,8 @@ def describe(name: str, value: Any) -> Item:
     """As ``accept``, for questions that need no data: a tracer, a dtype or ``(shape, dtype)`` will do."""
     if isinstance(value, ArraySpec):
         raise LaunchError(
-            f"argument `{name}` is {value}, which has no shape\n"
-            f"help: give a shape and a dtype, as in ({(1024,) * value.ndim}, np.{value.dtype})"
+            f"argument `{name}` is {value}, which has no shape",
+            hint=f"give a shape and a dtype, as in ({(1024,) * value.ndim}, np.{value.dtype})",
         )
     try:
         if value is float or value is complex:
@@ -212,6 +213,6 @@ def check_dtype(name: str, dtype: DType) -> None:
         if native_order(leaf) not in scalars.NUMBER_DTYPES:
             conversion = ".view(np.int64)" if leaf.kind in "mM" else ".astype(np.float64)"
             raise LaunchError(
-                f"argument `{name}` has the dtype {dtype}, which a GPU does not compute with\n"
-                f"help: pass numbers, as in {name}{conversion}"
+                f"argument `{name}` has the dtype {dtype}, which a GPU does not compute with",
+                hint=f"pass numbers, as in {name}{conversion}",
             )

@@ -91,8 +91,8 @@ class Binding:
             if item.readonly if isinstance(item, gpu.DeviceView) else not item.flags.writeable:
                 what = "a JAX array, which cannot change" if is_jax(args[position]) else "read-only"
                 raise LaunchError(
-                    f"the kernel writes `{name}`, but that argument is {what}\n"
-                    f"help: launch.as_jax() returns its results instead; or pass a copy, np.array({name})"
+                    f"the kernel writes `{name}`, but that argument is {what}",
+                    hint=f"launch.as_jax() returns its results instead; or pass a copy, np.array({name})",
                 )
 
     def check_aliasing(self, items: Sequence[Item]) -> None:
@@ -101,8 +101,9 @@ class Binding:
             if _share_memory(items[first], items[second]):
                 names = self.parameters[first].name, self.parameters[second].name
                 raise LaunchError(
-                    "`{0}` and `{1}` share memory, and the kernel compares their addresses, which are "
-                    "taken to differ\nhelp: pass {1}.copy()".format(*names)
+                    "`{}` and `{}` share memory, and the kernel compares their addresses, which are "
+                    "taken to differ".format(*names),
+                    hint=f"pass {names[1]}.copy()",
                 )
         for written, other in itertools.product(self.written, self.arrays):
             names = self.parameters[written].name, self.parameters[other].name
@@ -113,13 +114,15 @@ class Binding:
                 continue
             if self.parameters[other].const:
                 raise LaunchError(
-                    "`{1}` is annotated Const, but shares memory with `{0}`, which the kernel writes\n"
-                    "help: pass {1}.copy(), or remove the annotation".format(*names)
+                    f"`{names[1]}` is annotated Const, but shares memory with `{names[0]}`, which the kernel "
+                    "writes",
+                    hint=f"pass {names[1]}.copy(), or remove the annotation",
                 )
             if _place(items[written]) != _place(items[other]):
                 raise LaunchError(
-                    "`{}` and `{}` overlap, and one of them is unaligned or in another byte order\n"
-                    'help: copy their common base with astype(dtype.newbyteorder("="))'.format(*names)
+                    f"`{names[0]}` and `{names[1]}` overlap, and one of them is unaligned or in another byte "
+                    "order",
+                    hint='copy their common base with astype(dtype.newbyteorder("="))',
                 )
 
     def _lower(self, items: Sequence[Item], native_only: bool) -> tuple[ArgumentType, ...]:
@@ -196,7 +199,9 @@ def _readings(kernel: Kernel, items: Sequence[Item]) -> Iterator[tuple[ArgumentT
         if item is not None:
             check_dtype(name, given.dtype)
         elif kernel.language == "python":
-            raise LaunchError(f"argument `{name}` is None\nhelp: pass an array (it may be empty) or a number")
+            raise LaunchError(
+                f"argument `{name}` is None", hint="pass an array (it may be empty) or a number"
+            )
         is_0d = isinstance(given, ArrayType) and given.ndim == 0
         choices.append(
             (ScalarType(given.dtype, isinstance(item, Shaped) and item.weak), given) if is_0d else (given,)
@@ -227,8 +232,8 @@ def _declared(kernel: Kernel, choices: list[tuple[ArgumentType, ...]]) -> tuple[
         same_rank = getattr(wanted, "ndim", None) == getattr(given, "ndim", None)
         remedy = f"pass {name}.astype(np.{wanted.dtype}), or " if same_rank else ""
         raise LaunchError(
-            f"argument `{name}` is {_spelled(given)}, and the kernel's signature says {_spelled(wanted)}\n"
-            f"help: {remedy}leave the signature out, so that the kernel takes any types"
+            f"argument `{name}` is {_spelled(given)}, and the kernel's signature says {_spelled(wanted)}",
+            hint=f"{remedy}leave the signature out, so that the kernel takes any types",
         )
     return best
 
@@ -250,7 +255,8 @@ def _pointer_step(name: str, item: Item) -> Callable[[Any], Any] | None:
         other = f", or {name}.T if the kernel expects columns to be contiguous" * flags.f_contiguous
         raise LaunchError(
             f"argument `{name}` {order} (shape {item.shape}, strides {item.strides}), and a C++ pointer "
-            f"needs one C-contiguous run of elements\nhelp: pass np.ascontiguousarray({name}){other}"
+            "needs one C-contiguous run of elements",
+            hint=f"pass np.ascontiguousarray({name}){other}",
         )
     return None if item.ndim == 1 else _flat
 

@@ -43,8 +43,8 @@ def plain_number(name: str, value: int | float | complex) -> Any:
     if value > 0 and value.bit_length() == 64:
         return np.uint64(value)
     raise LaunchError(
-        f"argument `{name}` is an integer of {value.bit_length()} bits, and the limit is 64\n"
-        f"help: pass float({name}) if an approximation will do"
+        f"argument `{name}` is an integer of {value.bit_length()} bits, and the limit is 64",
+        hint=f"pass float({name}) if an approximation will do",
     )
 
 
@@ -63,8 +63,8 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
             dtypes.append(WEAK_FLOAT if type(number) is float else scalar_type(number).dtype)
         else:
             raise LaunchError(
-                f"argument `{name}` is a tuple that holds {kind_of(item)}, and a tuple may hold only "
-                "numbers\nhelp: pass each array as an argument of its own"
+                f"argument `{name}` is a tuple that holds {kind_of(item)}, and a tuple may hold only numbers",
+                hint="pass each array as an argument of its own",
             )
     names = getattr(items, "_fields", None) or [f"f{number}" for number in range(len(items))]
     return np.dtype(list(zip(names, dtypes, strict=True)), align=True)
@@ -98,13 +98,13 @@ def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
         return make
     if given.kind == "c" and wanted.kind != "c":
         raise LaunchError(
-            f"argument `{name}` is complex, and the parameter's type is {wanted}\nhelp: pass {name}.real"
+            f"argument `{name}` is complex, and the parameter's type is {wanted}", hint=f"pass {name}.real"
         )
     if wanted.kind in "biu":
         if given.kind not in "biu":
             raise LaunchError(
-                f"argument `{name}` is a float, and the parameter is an integer ({wanted})\n"
-                f"help: pass int({name}), or divide with // instead of /"
+                f"argument `{name}` is a float, and the parameter is an integer ({wanted})",
+                hint=f"pass int({name}), or divide with // instead of /",
             )
         low, high = Type.of(wanted).limits
         return lambda value: make(value) if low <= int(value) <= high else _refuse(name, value, wanted)
@@ -124,8 +124,8 @@ def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:
 
 def _refuse(name: str, value: Any, wanted: DType) -> None:
     raise LaunchError(
-        f"argument `{name}` is {value}, which does not fit the parameter's type, {wanted}\n"
-        "help: give the parameter a type that holds it"
+        f"argument `{name}` is {value}, which does not fit the parameter's type, {wanted}",
+        hint="give the parameter a type that holds it",
     )
 
 
@@ -134,7 +134,8 @@ def _struct_converter(name: str, given: DType, wanted: DType) -> Callable[[Any],
     if len(sources) != len(targets):
         raise LaunchError(
             f"argument `{name}` holds {len(sources)} number{'s' * (len(sources) != 1)}, and the parameter "
-            f"holds {len(targets)}\nhelp: pass a tuple with one number for each field"
+            f"holds {len(targets)}",
+            hint="pass a tuple with one number for each field",
         )
     steps = [
         (source_offset, source, offset, target, converter(name, source.newbyteorder("="), target))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class UnknownSymbol(LaunchError, KeyError):
-    __str__ = LaunchError.__str__
+    """It is a KeyError too, so that ``in`` and ``get`` work."""
 
 
 class Symbols(Mapping[str, Any]):

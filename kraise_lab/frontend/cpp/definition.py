@@ -16,7 +16,6 @@ from kraise_lab.frontend.cpp.lowering import lower_kernel
 from kraise_lab.frontend.cpp.native import NativeSource, native_source
 from kraise_lab.frontend.cpp.parameters import Parameter, check_argument, members_of, parameters_of
 from kraise_lab.frontend.cpp.parsing import KernelHeading, Parsed, Parser
-from kraise_lab.frontend.cpp.refusals import is_refusal
 from kraise_lab.frontend.cpp.symbols import Symbol
 
 Signature = Sequence[ir.ArgumentType]
@@ -31,7 +30,7 @@ class _Instance:
     def __init__(self, parsed: Parsed, heading: KernelHeading, address: str, span: Span) -> None:
         self.parsed, self.address = parsed, address
         self.refusal = diagnostics.first_problem(parsed)
-        if self.refusal and not is_refusal(self.refusal):
+        if self.refusal and not self.refusal.runs_natively:
             raise self.refusal
         kernel = parsed.tree.kernel
         if kernel is None:

@@ -9,7 +9,7 @@ from kraise_lab.errors import CompileError, Span
 from kraise_lab.frontend.cpp import headers
 from kraise_lab.frontend.cpp.files import Files
 from kraise_lab.frontend.cpp.parsing import Diagnostic, Parsed
-from kraise_lab.frontend.cpp.refusals import NATIVE_HINT, refusal
+from kraise_lab.frontend.cpp.refusals import refusal
 
 _UNKNOWN_NAME = re.compile(
     r"(?:unknown type name|undeclared identifier|no template named|no (?:member|type) named) '(\w+)'"
@@ -71,7 +71,7 @@ def describe(parsed: Parsed, error: Diagnostic) -> CompileError:
         return CompileError(error.message, span, _pasting_hint(span) or _hint(parsed.files, error))
     for name in filter(headers.TOOLKIT.fullmatch, missing):
         construct = _construct_in(name) or f"<{name}>"
-        return CompileError(f"{construct} is not supported: {error.message}", span, NATIVE_HINT)
+        return refusal(construct, span, detail=error.message)
     hint = (
         f"{', '.join(missing)} was not found; if the name comes from there, give its folder in include_dirs"
     )

@@ -105,6 +105,6 @@ def deduce(heading: KernelHeading, positions: list[int], signature: Sequence[ir.
             is_whole_number = isinstance(given, ir.ScalarType) and given.dtype.name == "int64"
             return "int" if is_whole_number else _CPP_TYPES[given.dtype.name]
     raise LaunchError(
-        f"argument `{heading.params[positions[0]][0]}` does not tell which type `{heading.name}` is for\n"
-        f"help: name the kernel with its template arguments, as in {heading.name}<...>"
+        f"argument `{heading.params[positions[0]][0]}` does not tell which type `{heading.name}` is for",
+        hint=f"name the kernel with its template arguments, as in {heading.name}<...>",
     )

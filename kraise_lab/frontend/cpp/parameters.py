@@ -83,8 +83,8 @@ def check_argument(parameter: Parameter, given: ir.ArgumentType) -> None:
     if not parameter.is_pointer:
         if isinstance(given, ir.ArrayType):
             raise LaunchError(
-                f"argument `{name}` is an array, and the parameter is one `{declared}`\n"
-                f"help: pass one value, such as {name}[0]; or check the order of the arguments"
+                f"argument `{name}` is an array, and the parameter is one `{declared}`",
+                hint=f"pass one value, such as {name}[0]; or check the order of the arguments",
             )
         if is_null:
             raise LaunchError(
@@ -93,14 +93,14 @@ def check_argument(parameter: Parameter, given: ir.ArgumentType) -> None:
     elif isinstance(given, ir.ArrayType):
         if not _holds(given.dtype, parameter.element):
             raise LaunchError(
-                f"argument `{name}` is an array of {given.dtype}, and the parameter is a `{declared}`\n"
-                f"help: {_conversion(name, parameter.element)}"
+                f"argument `{name}` is an array of {given.dtype}, and the parameter is a `{declared}`",
+                hint=_conversion(name, parameter.element),
             )
     elif not is_null:
         raise LaunchError(
-            f"argument `{name}` is a number, and the parameter is a pointer (`{declared}`)\n"
-            f"help: pass an array, such as np.array([{name}], {_spelled(parameter.dtype)}), or None for a "
-            "null pointer; or check the order of the arguments"
+            f"argument `{name}` is a number, and the parameter is a pointer (`{declared}`)",
+            hint=f"pass an array, such as np.array([{name}], {_spelled(parameter.dtype)}), or None for a "
+            "null pointer; or check the order of the arguments",
         )
 
 
@@ -156,8 +156,8 @@ def members_of(name: str, type: CType, argument: object) -> Iterator[object]:
         argument = [argument[member] for member in members]
     if not isinstance(argument, tuple | list) or len(argument) != len(members):
         raise LaunchError(
-            f"argument `{name}` must give each member of `{type.name}`\n"
-            f"help: pass the tuple ({', '.join(members)}), or a dict with those keys"
+            f"argument `{name}` must give each member of `{type.name}`",
+            hint=f"pass the tuple ({', '.join(members)}), or a dict with those keys",
         )
     for (member, inner), item in zip(members.items(), argument, strict=True):
         yield from members_of(f"{name}.{member}", inner, item)

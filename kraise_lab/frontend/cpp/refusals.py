@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from kraise_lab.errors import CompileError, Span
 
-NATIVE_HINT = 'the kernel can still run on a GPU, unchecked: launch it with backend="cuda", check=False'
+_NATIVE_HINT = 'the kernel can still run on a GPU, unchecked: launch it with backend="cuda", check=False'
 
 
-def refusal(construct: str, span: Span | None, advice: str = "") -> CompileError:
-    hint = f"{advice}; or {NATIVE_HINT}" if advice else NATIVE_HINT
-    return CompileError(f"{construct} is not supported", span, hint)
-
-
-def is_refusal(error: CompileError) -> bool:
-    """Such an error waits until the IR is asked for, so that the kernel can still be given to NVRTC."""
-    return (error.hint or "").endswith(NATIVE_HINT)
+def refusal(construct: str, span: Span | None, advice: str = "", detail: str = "") -> CompileError:
+    """It waits until the IR is asked for, so that the kernel can still be given to NVRTC."""
+    hint = f"{advice}; or {_NATIVE_HINT}" if advice else _NATIVE_HINT
+    message = f"{construct} is not supported" + (f": {detail}" if detail else "")
+    return CompileError(message, span, hint, runs_natively=True)

@@ -30,7 +30,7 @@ def define(function: object, defines: Mapping[str, object] | None = None) -> Pyt
 
 def _plain(failure: CompileError) -> CompileError:
     """The same error, without our own subclass and the frames of the compiler."""
-    return CompileError(failure.message, failure.span, failure.hint)
+    return CompileError(failure.message, failure.span, failure.hint, undefined_name=failure.undefined_name)
 
 
 class PythonDefinition:

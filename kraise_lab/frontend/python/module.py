@@ -102,12 +102,14 @@ def _top_level_error(failure: BaseException, statement: Span, names: Sequence[st
         failure.span = failure.span or span
         return failure
     if isinstance(failure, KraiseError):
-        return CompileError(str(failure), span)
-    hint = did_you_mean(failure.name or "", names) if isinstance(failure, NameError) else None
+        return CompileError(failure.message, span, failure.hint)
+    undefined = failure.name if isinstance(failure, NameError) else None
+    hint = did_you_mean(undefined, names) if undefined else None
     return CompileError(
         f"{type(failure).__name__}: {failure}",
         span,
         hint or "the lines outside the functions run as ordinary Python, as they would on import",
+        undefined_name=undefined,
     )
 
 

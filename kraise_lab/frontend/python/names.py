@@ -52,7 +52,8 @@ def read(f: Frame, name: str) -> Thing:
     found = f.unit.captures.name(f.function, name, overridable=not f.code.source.builtin)
     if found is MISSING:
         known = [*f.names, *f.function.__globals__, *vars(builtins)]
-        raise error(f"`{name}` is not defined", _HINTS.get(name) or did_you_mean(name, known))
+        hint = _HINTS.get(name) or did_you_mean(name, known)
+        raise CompileError(f"`{name}` is not defined", hint=hint, undefined_name=name)
     thing = to_thing(f.b, found, name)
     return library.resolve(f.b, thing.name) if isinstance(thing, Builtin) else thing
 

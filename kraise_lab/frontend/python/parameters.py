@@ -20,7 +20,7 @@ def declare(b: Emitter, name: str, type: ArgumentType, const: bool) -> tuple[Par
     try:
         check_dtype(type.dtype)
     except CompileError as refusal:
-        raise LaunchError(f"argument `{name}`: {refusal}") from None
+        raise LaunchError(f"argument `{name}`: {refusal.message}", refusal.hint) from None
     if isinstance(type, ArrayType):
         buffer = b.buffer(name, Space.GLOBAL, type.dtype, (None,) * type.ndim)
         return ArrayParam(name, buffer, const), arrays.argument(b, buffer, const)
