@@ -12,15 +12,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Literal
 
+from kraise_lab import cpp_lexer
 from kraise_lab.errors import Language
 
-_OPAQUE = {
-    "cuda": re.compile(
-        r"""//[^\n]*|/\*.*?\*/|^[ \t]*\#(?:\\\n|[^\n])*|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]*|[^'\\\n])'""",
-        re.DOTALL | re.MULTILINE,
-    ),
-    "python": re.compile(r"""\#[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""),
-}
+_PYTHON_OPAQUE = re.compile(r"""\#[^\n]*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 _WORD = re.compile(r"\s*(\w+|\S|$)")
 _FUNCTION_BODY = re.compile(r"\)\s*(?:(?:const|noexcept)\s*|->[^;{}]*)*\{")
 _LABEL = re.compile(r"[^;]*?(?<!:):(?!:)")
@@ -56,7 +51,9 @@ class Statement:
 
 def without_comments(text: str, language: Language) -> str:
     """The same length of text, with comments, strings and directives blanked."""
-    return _OPAQUE[language].sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
+    if language == "cuda":
+        return cpp_lexer.blanked(text, "comment", "literal", "directive")
+    return _PYTHON_OPAQUE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
 
 
 def top_level(code: str) -> str:

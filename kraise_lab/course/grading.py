@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers.python import PythonLexer
 from pygments.token import Name, is_token_subtype
 
 from kraise_lab import loading
@@ -107,8 +107,14 @@ def _compile(exercise: Exercise, text: str, filename: str) -> Kernel:
 
 
 def _banned_names(exercise: Exercise, source: Source) -> list[str]:
-    tokens = get_lexer_by_name(source.language).get_tokens(source.text)
-    names = [text for kind, text in tokens if is_token_subtype(kind, Name)]
+    if not exercise.banned:
+        return []
+    if source.language == "cuda":
+        from kraise_lab.frontend.cpp.macros import names_used
+
+        names = sorted(names_used(source.text), key=source.text.find)
+    else:
+        names = [text for kind, text in PythonLexer().get_tokens(source.text) if is_token_subtype(kind, Name)]
     return [name for name in names if any(fnmatchcase(name, pattern) for pattern in exercise.banned)]
 
 

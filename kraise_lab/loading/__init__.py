@@ -10,10 +10,11 @@ from types import FunctionType
 from typing import Any
 
 from kraise_lab.cuda.decorator import from_numba
+from kraise_lab.decoding import decode
 from kraise_lab.errors import CompileError
 from kraise_lab.language.signatures import is_from_numba
 from kraise_lab.loading.modules import Module, PathLike, checked_defines, compile_module, load_source
-from kraise_lab.loading.text import decode, detect_language, language_named, read_source
+from kraise_lab.loading.text import detect_language, language_named, read_source
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.wording import kind_of
 

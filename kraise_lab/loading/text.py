@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
 import re
-import tokenize
 from pathlib import Path
 
+from kraise_lab.decoding import decode
 from kraise_lab.errors import CompileError, Language, Source
 
 MAX_SOURCE = 4_000_000
 """In characters."""
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # It starts with UTF-16's mark, so it comes first.
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NAMES: dict[str, Language] = {
     **dict.fromkeys(("python", "py", "numba"), "python"),
     **dict.fromkeys(("cuda", "cu", "cuh", "c++", "cpp", "cc", "cxx", "c", "h", "hpp"), "cuda"),
@@ -56,27 +48,6 @@ def _read(path: Path) -> str:
         is_text = "\n" in os.fspath(path)
         hint = "kl.load takes a file's name, and kl.compile takes its text" if is_text else None
         raise CompileError(f"cannot read {'that file' if is_text else path}: {reason}", hint=hint) from None
-
-
-def decode(data: bytes) -> str:
-    """By the byte-order mark or a Python coding line; else as UTF-8; else as Windows saves Western text."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    start = data[:256]
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > len(start) // 4:
-            return data.decode(encoding, "replace")
-    try:
-        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
-    except (SyntaxError, UnicodeError, LookupError):
-        pass
-    for encoding in ("utf-8", "cp1252"):
-        try:
-            return data.decode(encoding)
-        except UnicodeError:
-            continue
-    return data.decode("latin-1")
 
 
 def _normalised(text: str) -> str:

@@ -63,6 +63,7 @@ WRONG_ANSWERS = [
     ("block_max", "= part[0]", "= block_reduce(part[0], 'max')", "banned", None),
     ("odd_block_sum", "t + half < live", "t < half", "uninitialized-read", 3),
     ("odd_block_sum", "part[t] += part[t + half]", "atomicAdd_block(part, 1)", "banned", None),
+    ("odd_block_sum", "part[t] += part[t + half]", "\n#define ADD atomicAdd\nADD(part, 1)", "banned", None),
     ("relative", "__syncthreads();", "if (i < n) __syncthreads();", "exit-before-barrier", 1),
     ("ranks", "        cuda.syncthreads()\n    if i", "    if i", "race", 33),
     ("warp_sums", " && i < n", "", "out-of-bounds", 1),

@@ -92,7 +92,7 @@ def test_an_answer_that_ends_its_process_costs_only_its_own_mark():
         "smooth": "import time; held = np.ones(600 << 20, np.uint8); time.sleep(300)",
         "scale": SCALE,
     }
-    sheet = mark_submission(Submission("a", answers), list(answers), list(answers), Limits(megabytes=400))
+    sheet = mark_submission(Submission("a", answers), list(answers), list(answers), Limits(60, megabytes=400))
     assert [mark.status for mark in sheet.marks.values()] == ["crashed", "memory limit", "passed"]
 
 

@@ -1,10 +1,12 @@
-"""The process that grades one submission. It hands over each mark as soon as it has it."""
+"""The process that grades one submission."""
 
 from __future__ import annotations
 
 import os
-import sys
-from pathlib import Path
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -12,21 +14,18 @@ from kraise_lab import cache
 from kraise_lab.course.catalogue import select
 from kraise_lab.course.definition import Exercise, ExerciseError
 from kraise_lab.course.grading import grade
-from kraise_lab.course.marking.mailbox import Mailbox
 from kraise_lab.course.marking.marks import Mark
 from kraise_lab.view import words
+from kraise_lab.workers import protocol
 
 
-def main(mailbox: Mailbox) -> None:
-    job = mailbox.read_job()
-    exercises = select(job.choices)
+def start(choices: list[str], seed: int, folder: str) -> Callable[[list[str] | None], dict[str, Any] | None]:
+    """A request is an exercise's name and the answer to it. An empty one asks whether it has started."""
+    protocol.silence(2)  # An answer may print from another thread, in the middle of a reply.
+    exercises = select(choices)
     cache.configure(max_bytes=0)
-    # Whatever an answer writes lands in a folder that is thrown away.
-    (mailbox.folder / "work").mkdir()
-    os.chdir(mailbox.folder / "work")
-    mailbox.ready.touch()
-    for number, (name, answer) in enumerate(job.answers.items()):
-        mailbox.write_mark(number, _mark(exercises[name], answer, job.seed))
+    os.chdir(tempfile.mkdtemp(dir=folder))  # Whatever an answer writes lands in a folder that is thrown away.
+    return lambda request: asdict(_mark(exercises[request[0]], request[1], seed)) if request else None
 
 
 def _mark(exercise: Exercise, answer: str, seed: int) -> Mark:
@@ -42,7 +41,3 @@ def _mark(exercise: Exercise, answer: str, seed: int) -> Mark:
         return Mark("passed")
     message = words.clip(f"{result.headline}: {result.message}", 500)
     return Mark("failed", message, result.reason, np.asarray(result.size).tolist())
-
-
-if __name__ == "__main__":
-    main(Mailbox(Path(sys.argv[1])))

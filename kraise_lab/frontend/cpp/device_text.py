@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from kraise_lab.frontend.cpp import headers
 from kraise_lab.frontend.cpp.diagnostics import first_problem
-from kraise_lab.frontend.cpp.files import decode
+from kraise_lab.frontend.cpp.macros import macros_in, names_in
 from kraise_lab.frontend.cpp.parsing import Declaration, Parsed
-from kraise_lab.frontend.cpp.scanning import directives, macros_in, names_in
 from kraise_lab.frontend.cpp.tree import Position
 
-_INCLUDE = re.compile(rb"\s*#\s*(?:include\b\s*(?:[<\"]([^>\"]*))?|pragma\s+once)")
+_INCLUDE = re.compile(r"#\s*(?:include\b\s*(?:[<\"]([^>\"]*))?|pragma\s+once)")
 _ODD_SPACES = re.compile("[\u00a0\u1680\u2000-\u200b\u202f\u205f\u3000\ufeff]")
 _INSTANTIATION = rb"(?:extern\s+)?(?<![.>:] )\btemplate\s+\w[^;{}]*"
 _ALIAS = re.compile(rb"(?:template\s*<[^;{}]*>\s*)?\busing\s+(\w+)\s*=[^;{}]*;|\btypedef\b[^;{}]*\b(\w+)\s*;")
@@ -35,13 +34,13 @@ def device_text(parsed: Parsed, address: str) -> str:
 def _unwanted(parsed: Parsed, address: str) -> list[Position]:
     """Keeps what the kernel reaches. Where clang's errors may hide some of that, names decide."""
     files = parsed.files
-    macros = macros_in(files[number].data for number in files.users)
+    macros = macros_in(files[number].source.text for number in files.users)
     candidates = list(_outermost(parsed.declarations))
-    names, kept = names_in([address.encode()], macros), []
+    names, kept = names_in([address], macros), []
     while found := [declaration for declaration in candidates if _is_needed(parsed, declaration, names)]:
         kept += found
         candidates = [declaration for declaration in candidates if declaration not in found]
-        names |= names_in((files.bytes_at(declaration.at) for declaration in found), macros)
+        names |= names_in((files.text_at(declaration.at) for declaration in found), macros)
     methods = [inner for outer in kept for inner in outer.walk() if _is_host_function(parsed, inner)]
     # One macro, or one `struct S {...} s;`, may hold several declarations.
     dropped = [d.at for d in candidates if not any(d.at.overlaps(other.at) for other in kept)]
@@ -87,7 +86,8 @@ def _is_host_function(parsed: Parsed, declaration: Declaration) -> bool:
 
 
 def _says(parsed: Parsed, declaration: Declaration, words: bytes) -> bool:
-    heading = parsed.files.bytes_at(declaration.at).partition(b"{")[0]
+    file, start, end = declaration.at
+    heading = parsed.files[file].code[start:end].partition(b"{")[0] if file >= 0 else b""
     return bool(re.search(rb"\b(%b)\b" % words, heading))
 
 
@@ -132,22 +132,24 @@ def _aliases(parsed: Parsed, names: set[str]) -> Iterator[Position]:
         declaration.at for declaration in _outermost(parsed.declarations) if declaration.kind != "alias"
     ]
     for number in parsed.files.users:
-        for alias in _ALIAS.finditer(parsed.files[number].data):
+        for alias in _ALIAS.finditer(parsed.files[number].code):
             place = Position(number, *alias.span())
             is_local = any(body.contains(place) and body.end > place.end for body in bodies)
-            if decode(alias[1] or alias[2]) in names and not is_local:
+            if (alias[1] or alias[2]).decode() in names and not is_local:
                 yield place
 
 
-def _instantiations(parsed: Parsed, macros: dict[str, list[bytes]]) -> Iterator[Position]:
+def _instantiations(parsed: Parsed, macros: dict[str, list[str]]) -> Iterator[Position]:
     """``template void f<int>(int);`` is no declaration to libclang, and may name what was dropped."""
     makers = [
-        name for name, bodies in macros.items() if any(re.search(_INSTANTIATION, body) for body in bodies)
+        name
+        for name, bodies in macros.items()
+        if any(re.search(_INSTANTIATION, body.encode()) for body in bodies)
     ]
     uses = [_INSTANTIATION + rb";", *(rb"%b\s*\([^;\n]*\)" % name.encode() for name in makers)]
     pattern = re.compile(rb"^[ \t]*(%b)" % b"|".join(uses), re.MULTILINE)
     for number in parsed.files.users:
-        yield from (Position(number, *found.span()) for found in pattern.finditer(parsed.files[number].data))
+        yield from (Position(number, *found.span(1)) for found in pattern.finditer(parsed.files[number].code))
 
 
 class _Assembler:
@@ -163,24 +165,26 @@ class _Assembler:
         for _, start, end in (place for place in self.unwanted if place.file == number):
             code[start:end] = _VISIBLE.sub(b" ", code[start:end])
         parts, done = [line_mark(1, file.source.name)], 0
-        for directive in directives(file.data):
-            parts += [decode(bytes(code[done : directive.start()])), self._directive(number, directive)]
-            done = directive.end()
-        parts.append(decode(bytes(code[done:])))
+        for start, end in file.directives():
+            parts += [code[done:start].decode(errors="replace"), self._directive(number, start, end)]
+            done = end
+        parts.append(code[done:].decode(errors="replace"))
         return _ODD_SPACES.sub(" ", re.sub(r"\r\n?", "\n", "".join(parts))) + "\n"
 
-    def _directive(self, number: int, directive: re.Match[bytes]) -> str:
-        include = _INCLUDE.match(directive[0])
+    def _directive(self, number: int, start: int, end: int) -> str:
+        file = self.files[number]
+        directive = file.text_between(start, end)
+        include = _INCLUDE.match(directive)
         if not include:
-            return decode(directive[0])
-        name, file = decode(include[1] or b""), self.files[number]
-        resume = line_mark(file.locate(directive.end())[0] + 1, file.source.name).rstrip("\n")
+            return directive
+        name = include[1] or ""
+        resume = line_mark(file.locate(end)[0] + 1, file.source.name).rstrip("\n")
         for offset, included in self.inclusions[number]:
-            if directive.start() <= offset < directive.end() and not self.files[included].source.builtin:
+            if start <= offset < end and not self.files[included].source.builtin:
                 self.inclusions[number].remove((offset, included))
                 return self.text(included) + resume
         if name in headers.SHARED_WITH_NVRTC:
             return headers.text_of(name) + resume
         if headers.TOOLKIT.fullmatch(name) and name not in self.needless_headers:
             return f"#if __has_include(<{name}>)\n#include <{name}>\n#endif\n{resume}"
-        return "\n" * directive[0].count(b"\n")
+        return "\n" * directive.count("\n")

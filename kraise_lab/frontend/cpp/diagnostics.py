@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 
 from kraise_lab.errors import CompileError, Span
 from kraise_lab.frontend.cpp.files import Files
+from kraise_lab.frontend.cpp.macros import macros_in, names_in
 from kraise_lab.frontend.cpp.messages import as_refusal, describe
 from kraise_lab.frontend.cpp.parsing import Declaration, Diagnostic, Parsed
-from kraise_lab.frontend.cpp.scanning import macros_in, names_in
 from kraise_lab.frontend.cpp.tree import Position
 
 _ALWAYS_FATAL = re.compile(
@@ -120,12 +120,12 @@ def _errors_of_lost_declarations(parsed: Parsed, reached: list[Position], spoile
     if not parsed.errors:
         return []
     files = parsed.files
-    macros = macros_in(files[number].data for number in files.users)
+    macros = macros_in(files[number].source.text for number in files.users)
     # A class's text also names the methods that nothing calls, so only its fields are read.
     records = {record.at: record.members for record in parsed.every_declaration() if record.kind == "record"}
     places = [place for place in reached if place not in records and not files.is_builtin(place)]
     places += [field.at for place in reached for field in records.get(place, ()) if field.kind != "function"]
-    used = names_in(map(files.bytes_at, places), macros)
+    used = names_in(map(files.text_at, places), macros)
     suspects = []
     for declaration in parsed.every_declaration():
         may_be_used_unnamed = declaration.name.startswith("operator") and declaration.device

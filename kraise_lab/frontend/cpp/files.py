@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from kraise_lab import cpp_lexer
+from kraise_lab.decoding import decode
 from kraise_lab.errors import Source, Span
 from kraise_lab.frontend.cpp.headers import FOLDER
 from kraise_lab.frontend.cpp.tree import Position
@@ -21,6 +22,19 @@ _LINE_END = re.compile(rb"\r\n|\r|\n")
 class File:
     source: Source
     data: bytes
+    """What clang read: UTF-8, once the parser has recoded the headers that were not."""
+
+    @cached_property
+    def code(self) -> bytes:
+        """The data with its comments and literals blanked."""
+        # Latin-1 has a character for each byte, so clang's offsets hold.
+        return cpp_lexer.blanked(self.data.decode("latin-1"), "comment", "literal").encode("latin-1")
+
+    def directives(self) -> Iterator[tuple[int, int]]:
+        return cpp_lexer.directives(self.data.decode("latin-1"))
+
+    def text_between(self, start: int, end: int) -> str:
+        return self.data[start:end].decode(errors="replace")
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -29,21 +43,12 @@ class File:
     def locate(self, offset: int) -> tuple[int, int]:
         """The 1-based line and the 0-based column."""
         line = bisect_right(self._line_starts, offset)
-        return line, len(decode(self.data[self._line_starts[line - 1] : offset]))
+        return line, len(self.text_between(self._line_starts[line - 1], offset))
 
 
-def decode(data: bytes) -> str:
-    """Clang itself reads no UTF-16, which some Windows editors save."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
-
-
-def _file(name: str, data: bytes, builtin: bool) -> File:
-    return File(Source(name, decode(_LINE_END.sub(b"\n", data)), "cuda", builtin), data)
+def _file(name: str, data: bytes, builtin: bool, text: str | None = None) -> File:
+    text = re.sub(r"\r\n?", "\n", decode(data) if text is None else text)
+    return File(Source(name, text, "cuda", builtin), data)
 
 
 def _read(path: str) -> bytes:
@@ -72,7 +77,7 @@ class Files:
                 self._files.append(File(main, texts[path].encode()))
             else:
                 data = texts[path].encode() if path in texts else _read(path)
-                self._files.append(_file(Path(path).name, data, builtin=False))
+                self._files.append(_file(Path(path).name, data, builtin=False, text=texts.get(path)))
         self.main_data = self._files[self.main_number].data
         self.users = [number for number, file in enumerate(self._files) if not file.source.builtin]
         """The numbers of those that are not ours."""
@@ -89,6 +94,9 @@ class Files:
 
     def bytes_at(self, position: Position) -> bytes:
         return b"" if position.file < 0 else self[position.file].data[position.start : position.end]
+
+    def text_at(self, position: Position) -> str:
+        return "" if position.file < 0 else self[position.file].text_between(position.start, position.end)
 
     def span(self, position: Position, function: str = "", caller: Span | None = None) -> Span | None:
         if position.file < 0 or self.is_appended(position):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
-from kraise_lab.errors import CompileError, Span
+from kraise_lab import cpp_lexer
+from kraise_lab.errors import CompileError, Source, Span
 from kraise_lab.frontend.cpp import headers
 from kraise_lab.frontend.cpp.files import Files
 from kraise_lab.frontend.cpp.parsing import Diagnostic, Parsed
@@ -83,7 +85,7 @@ def as_refusal(files: Files, error: Diagnostic) -> CompileError | None:
     span = _span_of(files, error)
     if span is None:
         return None
-    code = span.source.line(span.line).partition("//")[0]
+    code = _uncommented(span.source).line(span.line)
     if construct := _construct_in(code) or _construct_in(error.message):
         return refusal(construct, span)
     unknown, is_call = _UNKNOWN_NAME.search(error.message), code[span.end_column :].lstrip().startswith("(")
@@ -92,6 +94,11 @@ def as_refusal(files: Files, error: Diagnostic) -> CompileError | None:
     if "reference to __global__ function" in error.message:
         return refusal("launching a kernel from a kernel", span)
     return None
+
+
+@lru_cache(maxsize=4)
+def _uncommented(source: Source) -> Source:
+    return replace(source, text=cpp_lexer.blanked(source.text, "comment"))
 
 
 def _construct_in(text: str) -> str | None:
@@ -109,7 +116,7 @@ def _span_of(files: Files, error: Diagnostic) -> Span | None:
 
 
 def _pasting_hint(span: Span | None) -> str | None:
-    line = span.source.line(span.line).partition("//")[0] if span else ""
+    line = _uncommented(span.source).line(span.line) if span else ""
     return next((hint for characters, hint in _PASTED.items() if re.search(characters, line)), None)
 
 

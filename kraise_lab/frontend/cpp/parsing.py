@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.decoding import decode
 from kraise_lab.errors import CompileError, Source
-from kraise_lab.frontend.cpp import headers
-from kraise_lab.frontend.cpp.files import Files, decode
-from kraise_lab.frontend.cpp.process import WORKER
+from kraise_lab.frontend.cpp import headers, process
+from kraise_lab.frontend.cpp.files import Files
 from kraise_lab.frontend.cpp.tree import Position, Tree
 
 _OPTIONS = (
@@ -142,7 +142,7 @@ class Parser:
             *(word for path in (*first, self._before) for word in ("-include", path)),
         ]
         request = {"main": self._main, "texts": texts, "options": options, "headers": headers.FOLDER}
-        answer = WORKER.ask({**request, "token": self._token, "kernel": kernel})
+        answer = process.ask({**request, "token": self._token, "kernel": kernel})
         errors = [error for error in answer["errors"] if not _ONLY_ADVICE.match(error["message"])]
         return Parsed(
             Tree(answer),
@@ -181,7 +181,8 @@ class Parser:
     def _keep_headers(self, parsed: Parsed) -> bool:
         """A template is instantiated later, perhaps after an edit. Says whether any had to be recoded."""
         files, recoded = parsed.files, False
-        read = {files.paths[n]: files[n].data for n in files.users if files.paths[n] != self._before}
+        given = {self._before, *self._texts}
+        read = {files.paths[n]: files[n].data for n in files.users if files.paths[n] not in given}
         for path in (path for error in parsed.errors for path in _UNREADABLE.findall(error.message)):
             read[path] = Path(path).read_bytes()
         for path, data in read.items():

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import functools
 import hashlib
 import importlib
 import json
 import re
-import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,11 +18,11 @@ from kraise_lab import cache
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Listing
 from kraise_lab.native.llvm.target import Target
+from kraise_lab.workers import Limits, Worker, WorkerError, python_command
 
 MAX_SECONDS = 60
 
 _LONGEST_REASON = 1000
-_WORKER = Path(__file__).with_name("worker.py")
 
 _DEBUG_INFO = """
 !llvm.dbg.cu = !{!0}
@@ -89,10 +89,7 @@ def _compile(module: str, target: Target, library: str | None, as_object: bool) 
         "object": as_object,
     }
     key = cache.key("llvm", llvmlite.__version__, json.dumps(job), _digest(library) if library else None)
-    try:
-        return cache.fetch(key, lambda: _run_worker(job))
-    except _WorkerError as error:
-        raise BackendError(f"LLVM could not compile this kernel for {target.arch}: {error}") from None
+    return cache.fetch(key, lambda: _run_worker(job))
 
 
 @functools.cache
@@ -100,20 +97,15 @@ def _digest(path: str) -> bytes:
     return hashlib.sha256(Path(path).read_bytes()).digest()
 
 
-class _WorkerError(Exception):
-    pass
-
-
 def _run_worker(job: Mapping[str, object]) -> bytes:
-    request = json.dumps({**job, "path": [str(entry) for entry in sys.path]})
-    command = [sys.executable, "-P", str(_WORKER)]
-    try:
-        done = subprocess.run(command, input=request.encode(), capture_output=True, timeout=MAX_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise _WorkerError(f"it did not finish in {MAX_SECONDS} seconds") from None
-    except OSError as error:
-        raise _WorkerError(f"its process could not be started ({error})") from None
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()[:_LONGEST_REASON]
-        raise _WorkerError(said or f"its process ended with status {done.returncode}")
-    return done.stdout
+    """A fresh process each time, so that LLVM's memory is given back."""
+    with contextlib.closing(Worker(python_command(f"{__package__}.worker", light=True))) as worker:
+        try:
+            reply = worker.ask(job, Limits(MAX_SECONDS))
+        except WorkerError as error:
+            late = f"it did not finish in {MAX_SECONDS} seconds"
+            reply = {"failure": late if error.cause == "time" else error.said or f"it {error}"}
+    if "failure" in reply:
+        reason = reply["failure"].strip()[:_LONGEST_REASON]
+        raise BackendError(f"LLVM could not compile this kernel for {job['arch']}: {reason}")
+    return base64.b64decode(reply["output"])

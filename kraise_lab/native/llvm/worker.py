@@ -1,11 +1,10 @@
 """Runs LLVM in a process of its own, because LLVM answers some input by aborting.
 
-It is run as a script and imports nothing of ours, so that it starts quickly. A JSON job comes in on
-standard input, and the assembly or object file goes out on standard output.
+It is a light worker, so that it starts quickly: it imports nothing of ours.
 """
 
-import json
-import sys
+import base64
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +42,12 @@ def _on_demand(library: Any) -> Any:
     return library
 
 
-if __name__ == "__main__":
-    request = json.load(sys.stdin)
-    sys.path[:] = request["path"]
+def _reply(job: dict[str, Any]) -> dict[str, str]:
     try:
-        sys.stdout.buffer.write(compile_module(request))
+        return {"output": base64.b64encode(compile_module(job)).decode()}
     except (ImportError, OSError, RuntimeError) as error:
-        sys.exit(str(error))
+        return {"failure": str(error)}
+
+
+def start() -> Callable[[dict[str, Any]], dict[str, str]]:
+    return _reply

@@ -58,8 +58,7 @@ def test_long_but_real_code_compiles():
 
 def test_the_worker_is_started_again_if_it_dies():
     compiled = kl.compile("template <class T> " + kernel("x[0] = 2;", params="T* x"))
-    process.WORKER.process.kill()
-    process.WORKER.process.wait()
+    process.worker().close()
     assert compiled[1, 1].replay(floats())[0][0] == 2
 
 

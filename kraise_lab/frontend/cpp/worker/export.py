@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import codecs
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+from kraise_lab import cpp_lexer
 
 from . import libclang
 from .declarations import LVALUE_REF, RECORD, RVALUE_REF, Tables, declared_type, identity
@@ -41,7 +42,6 @@ _REFUSED = {
 }
 _PURE = ("constant", "string", "implicit", "cast", "unary", "binary", "conditional")
 _ARRAY_CLASSES = ("std::array<", "std::initializer_list<")
-_HEADER_TOKEN = re.compile(rb"//[^\n]*|/\*.*?\*/|\\\n|\"(?:\\.|[^\"\\])*\"|'(?:\\.|[^'\\])'|\S", re.DOTALL)
 
 
 class Exporter:
@@ -287,17 +287,14 @@ class Exporter:
     def _header(self, cursor: Cursor) -> list[bool]:
         """Whether each part between the statement's parentheses is written. libclang skips absent ones."""
         parts, depth = [False], 0
-        for match in _HEADER_TOKEN.finditer(self.unit.spelled_from(cursor, 1 << 14)):
-            token = match[0]
-            if token.startswith((b"//", b"/*", b"\\")):
-                continue
-            if depth == 1 and token == b")":
+        for token in cpp_lexer.tokens(self.unit.spelled_from(cursor, 1 << 14).decode(errors="replace")):
+            if depth == 1 and token == ")":
                 break
-            if depth == 1 and token == b";":
+            if depth == 1 and token == ";":
                 parts.append(False)
             elif depth:
                 parts[-1] = True
-            depth += (token in b"({") - (token in b")}")
+            depth += (token in "({") - (token in ")}")
         return parts
 
     def _split(self, cursor: Cursor) -> tuple[list[Cursor], list[Cursor]]:

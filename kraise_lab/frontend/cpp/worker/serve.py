@@ -1,26 +1,16 @@
-"""Answers requests, one line of JSON each, until its input is closed."""
+"""Answers requests: a survey of a source, or the export of one of its kernels."""
 
 from __future__ import annotations
 
-import json
-import os
 import re
-import signal
 import sys
-import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import survey
 from .export import Exporter
 from .libclang import Cursor, K, TranslationUnit, children, clang, evaluate, heading, spelling
 
-TOO_SLOW, TOO_BIG = 91, 92
-"""Exit statuses."""
-
-_PATIENCE = 6
-"""A loaded machine, or an include of a pipe, takes longer by the clock than in processor time."""
 _LAUNCH_BOUNDS = re.compile(r"__attribute__\(\(launch_bounds\((.*?)\)\)\)(?= __attribute__| \w+ |$)")
 
 
@@ -44,6 +34,14 @@ class _Server:
             self.last = None
         self.last = self.last or _Parsed(request, appendix)
         return self.last
+
+    def reply(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self.answer(request)
+        except RecursionError:
+            return {"failure": "the source nests too deeply"}
+        except RuntimeError as error:
+            return {"failure": str(error)}
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         kernel = request["kernel"]
@@ -110,46 +108,7 @@ def _addressed_function(probe: Cursor) -> Cursor | None:
     return function if function.kind == K.FUNCTION else None
 
 
-def _peak_bytes() -> int:
-    if sys.platform == "win32":
-        return 0
-    import resource
-
-    if sys.platform == "darwin":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    # The peak that Linux reports starts at the parent's size.
-    with open("/proc/self/statm") as statistics:
-        return int(statistics.read().split()[1]) * resource.getpagesize()
-
-
-def _watch(done: threading.Event, seconds: float, memory: int) -> None:
-    busy_until, deadline = time.process_time() + seconds, time.monotonic() + _PATIENCE * seconds
-    while not done.wait(0.05):
-        if time.process_time() > busy_until or time.monotonic() > deadline:
-            os._exit(TOO_SLOW)
-        if _peak_bytes() > memory:
-            os._exit(TOO_BIG)
-
-
-def main(library: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # A source that includes standard input must not read the requests.
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
+def start(library: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     sys.setrecursionlimit(20_000)
     clang.load(library)
-    server = _Server()
-    for line in requests:
-        request, done = json.loads(line), threading.Event()
-        threading.Thread(target=_watch, args=(done, *request["limits"]), daemon=True).start()
-        try:
-            answer = server.answer(request)
-        except RecursionError:
-            answer = {"failure": "the source nests too deeply"}
-        except RuntimeError as error:
-            answer = {"failure": str(error)}
-        done.set()
-        answers.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
-        answers.flush()
+    return _Server().reply
