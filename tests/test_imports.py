@@ -24,6 +24,14 @@ print(*{"jax", "clang", "matplotlib", "IPython", "llvmlite", "numba"} & set(sys.
     )
 
 
+def test_a_view_with_a_plot_loads_no_matplotlib():
+    assert run("""
+import sys, numpy as np, kraise_lab as kl
+view = kl.compile("def k(y): y[cuda.grid(1)] = cuda.grid(1)")[1, 128].inspect(np.zeros(128))
+print("by index" in view.html(), "matplotlib" in sys.modules)
+""") == ["True", "False"]
+
+
 def test_every_public_name_exists():
     assert [name for name in kl.__all__ if not hasattr(kl, name)] == []
     assert [name for name in kl.cuda.__all__ if not hasattr(kl.cuda, name)] == []

@@ -62,7 +62,9 @@ def test_a_class_is_graded_and_one_bad_notebook_stops_nobody(folder, capsys):
         ["é.ipynb", "0", "2", "missing", "missing"],
     ]
     assert "unknown exercise, 'scael' | scale fails at size 1: out-of-bounds" in rows[2][-1]
-    assert rows[3][-1] == "cannot read é.ipynb: it is damaged, or is not a Jupyter notebook"
+    assert (
+        rows[3][-1] == "cannot read é.ipynb: it is damaged or cut short: its JSON fails at line 1, column 3"
+    )
     table = json.loads(Path("grades.json").read_text(encoding="utf-8"))
     second = table["submissions"][1]
     assert (table["version"], second["name"], second["marks"]["scale"]["size"]) == (1, "=1+1/", 1)
@@ -122,11 +124,56 @@ def test_one_notebook_may_stand_for_the_folder_and_a_misplaced_magic_is_noted(fo
     assert read_submissions(folder / "a.ipynb") == [Submission("a.ipynb", {"invert": "2"}, (note,))]
 
 
-@pytest.mark.parametrize("text", [b"", b"[]", b'{"cells": [1]}', b"\xff\xfe\xfd", b"[" * 100_000], ids=len)
-def test_a_damaged_notebook_is_a_note(folder, text):
+def read_notebook(folder, data):
     folder.mkdir()
-    (folder / "a.ipynb").write_bytes(text)
-    assert "damaged" in read_submissions(folder)[0].problems[0]
+    (folder / "a.ipynb").write_bytes(data)
+    return read_submissions(folder)[0]
+
+
+DAMAGED = {
+    "it is empty": b" \n",
+    "other JSON than a notebook": b"[]",
+    "it has no list of cells": b'{"cells": null}',
+    "cell 1 is damaged": b'{"cells": [1]}',
+    "it is not a Jupyter notebook": b"\xff\xfe\xfd",
+    "it begins '<!DOCTYPE html>'": b"<!DOCTYPE html>",
+    "nests too deeply": b"[" * 1_000_000,
+    "cut short: its JSON fails at line 2": b'{"cells": [\n{"cell_ty',
+    "merge conflict at line 2": b'{"cells": [\n<<<<<<< HEAD\n',
+    "the format of IPython 2": b'{"worksheets": [], "nbformat": 3}',
+}
+
+
+@pytest.mark.parametrize("cause", DAMAGED)
+def test_a_damaged_notebook_is_a_note_that_names_the_cause(folder, cause):
+    (note,) = read_notebook(folder, DAMAGED[cause]).problems
+    assert note.startswith("cannot read a.ipynb: ") and cause in note
+
+
+ANSWER = {"cell_type": "code", "source": ["%%exercise scale\n", "é"], "metadata": {}, "outputs": []}
+SOUND = {"cells": [ANSWER], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "notebook",
+    [
+        SOUND | {"nbformat_minor": 0, "metadata": {"colab": {"provenance": []}, "widgets": {"stale": {}}}},
+        SOUND | {"cells": [ANSWER | {"source": "%%exercise scale\né", "id": "not an id!"}]},
+        SOUND | {"cells": [ANSWER | {"outputs": None, "metadata": None}]},
+        SOUND | {"cells": [ANSWER | {"outputs": [{"output_type": "stream", "text": [None]}]}]},
+        {"cells": [ANSWER]},
+    ],
+)
+def test_only_the_sources_of_a_notebook_need_be_sound(folder, notebook, encoding):
+    data = json.dumps(notebook, ensure_ascii=False).encode(encoding)
+    assert read_notebook(folder, data) == Submission("a.ipynb", {"scale": "é"})
+
+
+@pytest.mark.parametrize("damage", [{"source": None}, {"cell_type": "Code"}])
+def test_a_damaged_cell_costs_no_other_answer(folder, damage):
+    found = read_notebook(folder, json.dumps({"cells": [ANSWER | damage, ANSWER]}).encode())
+    assert found.answers == {"scale": "é"} and "cell 1 is damaged" in found.problems[0]
 
 
 @pytest.mark.parametrize(

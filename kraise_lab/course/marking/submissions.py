@@ -6,8 +6,10 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kraise_lab.course import cells
+from kraise_lab.decoding import decode
 from kraise_lab.errors import KraiseError
 
 LARGEST_NOTEBOOK_MB = 64
@@ -81,16 +83,48 @@ def _read(entry: Path) -> Submission:
 
 
 def _code_cells(path: Path) -> Iterator[str]:
-    # Not nbformat, whose validation would cost a student the whole notebook for one odd output.
+    """A damaged cell is reported last, so that it costs no other cell's answer."""
+    damaged = []
+    for number, cell in enumerate(_cells(path), 1):
+        try:
+            if cell["cell_type"] == "code":
+                yield "".join(cell["source"])
+            elif cell["cell_type"] not in ("markdown", "raw"):
+                damaged.append(number)
+        except (KeyError, TypeError):
+            damaged.append(number)
+    if damaged:
+        raise _Unreadable(f"cell {damaged[0]} is damaged, so only the sound cells are graded")
+
+
+def _cells(path: Path) -> list[Any]:
+    # Not nbformat, which takes seconds to import, and refuses a whole notebook for one odd output.
     try:
         if not path.is_file():
             raise _Unreadable("it is not a file")
         if path.stat().st_size > LARGEST_NOTEBOOK_MB << 20:
             raise _Unreadable(f"it is larger than {LARGEST_NOTEBOOK_MB} MB")
-        for cell in json.loads(path.read_bytes())["cells"]:
-            if cell["cell_type"] == "code":
-                yield "".join(cell["source"])
+        notebook = json.loads(decode(path.read_bytes()))
     except OSError as error:
         raise _Unreadable(error.strerror) from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise _Unreadable("it is damaged, or is not a Jupyter notebook") from None
+    except json.JSONDecodeError as error:
+        raise _Unreadable(_why_not_json(error)) from None
+    except (ValueError, RecursionError):
+        raise _Unreadable("it is damaged: its JSON nests too deeply, or has a huge number") from None
+    match notebook:
+        case {"cells": list(found)}:
+            return found
+        case {"worksheets": _}:
+            raise _Unreadable("it is in the format of IPython 2: open it in Jupyter, and save it again")
+    raise _Unreadable("it is damaged, or is other JSON than a notebook: it has no list of cells")
+
+
+def _why_not_json(error: json.JSONDecodeError) -> str:
+    text = error.doc.strip()
+    if not text:
+        return "it is empty"
+    if error.doc.startswith("<<<<<<<", error.pos):
+        return f"it has an unresolved merge conflict at line {error.lineno}"
+    if not text.startswith("{"):
+        return f"it is not a Jupyter notebook: it begins {text[:20]!r}"
+    return f"it is damaged or cut short: its JSON fails at line {error.lineno}, column {error.colno}"

@@ -28,6 +28,7 @@ def scale(title: str, low: float, high: float, *, whole: bool = False, margin: f
     if high - low <= max(abs(low) * 1e-14, 1e-300):
         spread = 1 if whole or abs(low) < 1e-200 else abs(low) / 10
         low, high = low - spread, high + spread
+    # Not matplotlib's locator, whose import would add a tenth of a second to the first view.
     power = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if (high - low) / (power * factor) <= 6)
     step = max(step, 1) if whole else step
