@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
     from kraise_lab import cache, cuda, testing
+    from kraise_lab.backends.raised import Raised
     from kraise_lab.check import Finding, Report
     from kraise_lab.check.profile import Profile
     from kraise_lab.cuda import jit as kernel
+    from kraise_lab.hardware.occupancy import LaunchConfig
     from kraise_lab.loading import compile, load
-    from kraise_lab.native.occupancy import LaunchConfig
     from kraise_lab.runtime.kernel import Kernel
     from kraise_lab.runtime.launch import Launch
     from kraise_lab.runtime.sweep import Sweep, sweep
-    from kraise_lab.runtime.xla import Raised
 
 __version__ = "0.1.0"
 
@@ -64,9 +64,9 @@ _HOMES = {
     "Finding": ("check", "Finding"),
     "Kernel": ("runtime.kernel", "Kernel"),
     "Launch": ("runtime.launch", "Launch"),
-    "LaunchConfig": ("native.occupancy", "LaunchConfig"),
+    "LaunchConfig": ("hardware.occupancy", "LaunchConfig"),
     "Profile": ("check.profile", "Profile"),
-    "Raised": ("runtime.xla", "Raised"),
+    "Raised": ("backends.raised", "Raised"),
     "Report": ("check", "Report"),
     "Sweep": ("runtime.sweep", "Sweep"),
     "compile": ("loading", "compile"),

@@ -4,7 +4,7 @@ import pytest
 
 from kraise_lab import cache
 
-pytest_plugins = ["tests.native.host.driver"]
+pytest_plugins = ["tests.gpu.host.driver"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,12 +28,12 @@ def pytest_addoption(parser):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        from kraise_lab.runtime import gpu
+        from kraise_lab import gpu
 
         if reason := gpu.missing():
             pytest.skip(f"needs an NVIDIA GPU: {reason}")
     if item.get_closest_marker("nvrtc"):
-        from kraise_lab.native import nvrtc
+        from kraise_lab.gpu import nvrtc
 
         if not nvrtc.available():
             pytest.skip("needs NVRTC: install the cu13 or cu12 extra")

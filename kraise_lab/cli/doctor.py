@@ -15,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 import kraise_lab as kl
+from kraise_lab import gpu
 from kraise_lab.cli.terminal import Status
-from kraise_lab.native import nvrtc
-from kraise_lab.runtime import gpu
+from kraise_lab.gpu import nvrtc
 
 _PYTHON = "def double(x):\n    x[cuda.grid(1)] *= 2\n"
 _CPP = "__global__ void twice(float* x) { x[threadIdx.x] *= 2; }\n"

@@ -10,9 +10,9 @@ from typing import Any, overload
 
 import numpy as np
 
+from kraise_lab.backends import Options
 from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.language import Signature, parse_signature
-from kraise_lab.runtime import gpu
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.wording import kind_of
 
@@ -57,7 +57,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
 
 
 def _decorate(
-    given: object, signatures: tuple[Signature, ...], device: bool, options: gpu.Options
+    given: object, signatures: tuple[Signature, ...], device: bool, options: Options
 ) -> Kernel | DeviceFunction:
     function = function_of(given, "cuda.jit")
     if device:
@@ -83,7 +83,7 @@ def from_numba(dispatcher: Any) -> Kernel | None:
     return Kernel(function, options=_native_options({k: v for k, v in options.items() if k in _OPTIONS}))
 
 
-def _native_options(options: dict[str, Any]) -> gpu.Options:
+def _native_options(options: dict[str, Any]) -> Options:
     for name, value in options.items():
         if name in ("link", "extensions") and value:
             raise CompileError(
@@ -103,7 +103,7 @@ def _native_options(options: dict[str, Any]) -> gpu.Options:
                 hint="write 256, or (256, 2) with blocks an SM",
             )
         bounds = tuple(_positive("launch_bounds", bound) for bound in bounds)
-    return gpu.Options(
+    return Options(
         fastmath=bool(options.get("fastmath")),
         debug=bool(options.get("debug")),
         lineinfo=bool(options.get("lineinfo")),

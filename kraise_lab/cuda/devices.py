@@ -6,10 +6,11 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
+from kraise_lab import gpu
 from kraise_lab.errors import BackendError
+from kraise_lab.hardware import gpus as limits
 from kraise_lab.ir.ops import WARP_SIZE
-from kraise_lab.native import gpus as limits
-from kraise_lab.runtime import gpu, omissions, targets
+from kraise_lab.runtime import omissions, targets
 
 _SIMULATED_MEMORY = 80 << 30
 

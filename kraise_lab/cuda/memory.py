@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
-from kraise_lab.runtime import gpu
 from kraise_lab.runtime.arguments import check_dtype, native_order
 from kraise_lab.runtime.arrays import DeviceArray, checked_order, host_zeros, memory_of, order_of
 from kraise_lab.runtime.wording import kind_of

@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
+from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
-from kraise_lab.runtime import gpu
 
 _DEFAULT, _LEGACY, _PER_THREAD = 0, 1, 2
 

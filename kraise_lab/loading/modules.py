@@ -17,11 +17,11 @@ import numpy as np
 
 import kraise_lab
 from kraise_lab import cuda
+from kraise_lab.backends import Options
 from kraise_lab.errors import CompileError, Language, Source
 from kraise_lab.language import Const, block_reduce, block_scan, dtypes, warp_reduce
 from kraise_lab.loading.neighbours import Imports
 from kraise_lab.loading.text import source_of
-from kraise_lab.runtime import gpu
 from kraise_lab.runtime.kernel import FRONT_END_LOCK, Kernel
 from kraise_lab.runtime.symbols import Symbols
 
@@ -219,7 +219,7 @@ class _CppModule(Module):
             with FRONT_END_LOCK:
                 definition = self._unit.kernel(name)
             bounds = definition.launch_bounds
-            options = gpu.Options(launch_bounds=(bounds,) if bounds else None)
+            options = Options(launch_bounds=(bounds,) if bounds else None)
             self._kernels[name] = kernel = Kernel(definition, options=options, symbols=self._symbols)
             kernel.recompile = lambda text: self._edited(text).kernel(name)
         return self._kernels[name]

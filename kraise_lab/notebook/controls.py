@@ -9,7 +9,7 @@ import ipywidgets
 from IPython.display import display
 
 from kraise_lab.errors import KraiseError
-from kraise_lab.native.gpus import GPUS
+from kraise_lab.hardware.gpus import GPUS
 from kraise_lab.notebook.screen import Screen
 from kraise_lab.notebook.variants import Variant, block_choices
 from kraise_lab.runtime.settings import BACKENDS

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from kraise_lab.errors import LaunchError
-from kraise_lab.native.gpus import GPUS, find_gpu
+from kraise_lab.hardware.gpus import GPUS, find_gpu
 from kraise_lab.notebook import scanning
 from kraise_lab.runtime.settings import BACKENDS
 from kraise_lab.view.names import PANELS, PARTS

@@ -16,10 +16,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType, Type, layout_of
 from kraise_lab.language import ArraySpec
-from kraise_lab.runtime import gpu, scalars
+from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.wording import kind_of
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
+from kraise_lab.gpu.views import stand_in
 from kraise_lab.ir import Array, DType
-from kraise_lab.runtime import gpu, omissions
-from kraise_lab.runtime.gpu.views import stand_in
+from kraise_lab.runtime import omissions
 from kraise_lab.runtime.settings import natural
 
 

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.errors import CompileError, LaunchError
+from kraise_lab.gpu.views import stand_in
 from kraise_lab.ir import ArgumentType, Array, ArrayParam, ArrayType, DType, Program, ScalarParam, ScalarType
 from kraise_lab.ir.flow import written_params
 from kraise_lab.language import ArraySpec, Signature
-from kraise_lab.runtime import gpu, scalars
+from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host
-from kraise_lab.runtime.gpu.views import stand_in
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource

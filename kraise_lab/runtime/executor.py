@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from kraise_lab import analysis
+from kraise_lab import analysis, gpu
+from kraise_lab.backends.cuda import launching
+from kraise_lab.backends.cuda.launching import Runner
+from kraise_lab.backends.xla import on_device
 from kraise_lab.cache import Recent
-from kraise_lab.runtime import checking, gpu, targets
+from kraise_lab.gpu.views import stand_in
+from kraise_lab.runtime import checking, targets
 from kraise_lab.runtime.arguments import Item, Shaped, accept
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.binding import Binding
-from kraise_lab.runtime.gpu.launching import Runner
-from kraise_lab.runtime.gpu.views import stand_in
 from kraise_lab.runtime.integers import Integers, hashable
 from kraise_lab.runtime.scalars import INT64_MAX
 from kraise_lab.runtime.settings import Settings
@@ -164,12 +166,14 @@ class Specialisation:
         if self.settings.is_empty:
             return lambda values, stream: None
         if self.native:
-            return gpu.prepare(binding.compiled, geometry, values, binding.native, binding.kernel.options)
+            return launching.prepare(
+                binding.compiled, geometry, values, binding.native, binding.kernel.options
+            )
         if self._on_device:
-            return gpu.prepare_raised(binding.program, geometry, values, static)
-        from kraise_lab.runtime import xla
+            return on_device.prepare_raised(binding.program, geometry, values, static)
+        from kraise_lab.backends.xla import in_place
 
-        run_on_xla = xla.prepare(binding.program, geometry, values, static)
+        run_on_xla = in_place.prepare(binding.program, geometry, values, static)
         return lambda values, stream: run_on_xla(values)
 
     def _aliasing(self, items: Sequence[Item]) -> tuple[tuple[int, int, int], ...]:

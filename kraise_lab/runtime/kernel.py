@@ -8,12 +8,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
+from kraise_lab.backends import Options
 from kraise_lab.cache import Recent
 from kraise_lab.errors import CompileError, Language, LaunchError, Source
 from kraise_lab.frontend.definition import Definition
 from kraise_lab.ir import ArgumentType, Geometry, Program
 from kraise_lab.language import Signature
-from kraise_lab.runtime import gpu, omissions
+from kraise_lab.runtime import omissions
 from kraise_lab.runtime.binding import argument_types
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.runtime.settings import Settings, check_limits, parse_settings
@@ -38,13 +39,13 @@ class Kernel:
         *,
         defines: Mapping[str, object] | None = None,
         signatures: Sequence[Signature] = (),
-        options: gpu.Options | None = None,
+        options: Options | None = None,
         symbols: Symbols | None = None,
     ) -> None:
         self.py_func = origin if isinstance(origin, FunctionType) else None
         self.defines = dict(defines or {})
         self.signatures = tuple(signatures)
-        self.options = options or gpu.Options()
+        self.options = options or Options()
         self.symbols = Symbols({}) if symbols is None else symbols
         self.recompile: Callable[[str], Kernel] | None = None
         """Set by whatever compiled it from text, for ``with_source``."""

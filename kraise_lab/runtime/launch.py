@@ -9,22 +9,23 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
-from kraise_lab.runtime import checking, executor, gpu, stages, targets
+from kraise_lab.runtime import checking, executor, stages, targets
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.settings import Settings, natural, parse_settings
 
 if TYPE_CHECKING:
+    from kraise_lab.backends.raised import Raised
     from kraise_lab.check import Report
     from kraise_lab.check.profile import Profile
     from kraise_lab.check.repair import NeedlessBarriers, Repair
     from kraise_lab.check.trace import Timeline
-    from kraise_lab.native.occupancy import LaunchConfig
+    from kraise_lab.hardware.occupancy import LaunchConfig
     from kraise_lab.runtime.kernel import Kernel
     from kraise_lab.runtime.tune import Tuning
-    from kraise_lab.runtime.xla import Raised
     from kraise_lab.simulate import Outcome
     from kraise_lab.view import View
 

@@ -13,9 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kraise_lab import analysis
+from kraise_lab import analysis, gpu
+from kraise_lab.backends import raised
 from kraise_lab.errors import LaunchError
-from kraise_lab.runtime import checking, gpu, targets, xla
+from kraise_lab.runtime import checking, targets
 from kraise_lab.runtime.arguments import Item, Shaped, accept, describe, is_jax, is_tracer, on_host
 from kraise_lab.runtime.arrays import DeviceArray, host_zeros
 from kraise_lab.runtime.binding import Binding
@@ -213,11 +214,11 @@ class _Call:
             elif _is_traced(arg):
                 values[position] = _traced_scalar(arg, parameter.dtype)
         if native:
-            from kraise_lab.runtime.gpu import in_jax
+            from kraise_lab.backends.cuda import in_jax
 
             options = binding.kernel.options
             return in_jax.apply(binding.program, self.geometry, values, binding.native, options, max_trips)
-        return xla.apply(binding.program, self.geometry, values, max_trips)
+        return raised.apply(binding.program, self.geometry, values, max_trips)
 
     def _items(self, args: Sequence[Any]) -> list[Item]:
         return list(map(_described, self.binding.kernel.parameter_names, args))

@@ -8,8 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from kraise_lab.errors import LaunchError
+from kraise_lab.hardware.gpus import check_geometry
 from kraise_lab.ir import Dim3, Geometry
-from kraise_lab.native.gpus import check_geometry
 from kraise_lab.runtime.wording import kind_of
 
 Backend: TypeAlias = Literal["auto", "xla", "cuda"]

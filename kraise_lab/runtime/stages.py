@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from kraise_lab import ir
+from kraise_lab.backends.cuda import compiling
 from kraise_lab.errors import BackendError, CompileError, LaunchError
+from kraise_lab.gpu import nvrtc
+from kraise_lab.hardware import gpus, occupancy
 from kraise_lab.ir import Geometry, Listing
-from kraise_lab.native import gpus, nvrtc, occupancy
-from kraise_lab.runtime import executor, gpu, targets
+from kraise_lab.runtime import executor, targets
 from kraise_lab.runtime.arguments import Item, Shaped
 from kraise_lab.runtime.arrays import host_zeros
 from kraise_lab.runtime.binding import Binding
@@ -17,8 +19,8 @@ from kraise_lab.runtime.settings import Settings
 from kraise_lab.runtime.wording import kind_of
 
 if TYPE_CHECKING:
+    from kraise_lab.backends.raised import Raised
     from kraise_lab.runtime.kernel import Kernel
-    from kraise_lab.runtime.xla import Raised
 
 STAGES = ("ir", "tensor", "stablehlo", "cuda", "llvm", "ptx", "gcn")
 
@@ -40,10 +42,12 @@ def listing(
         return raised(binding, geometry, items).stablehlo_listing
     values = binding.values(items)
     if stage == "cuda":
-        return gpu.listing(binding.compiled, geometry, values, binding.native)
+        return compiling.listing(binding.compiled, geometry, values, binding.native)
     if stage == "ptx" and (target := _nvrtc_architecture(arch)):
-        return gpu.ptx(binding.compiled, geometry, values, binding.native, binding.kernel.options, target)
-    from kraise_lab.native import llvm
+        return compiling.ptx(
+            binding.compiled, geometry, values, binding.native, binding.kernel.options, target
+        )
+    from kraise_lab.backends.cuda import llvm
 
     return llvm.listing(
         binding.program, cast("llvm.Stage", stage), arch, ndrange=geometry.ndrange is not None
@@ -51,9 +55,9 @@ def listing(
 
 
 def raised(binding: Binding, geometry: Geometry, items: Sequence[Item]) -> Raised:
-    from kraise_lab.runtime import xla
+    from kraise_lab.backends.raised import raised
 
-    return xla.raised(binding.program, geometry, binding.values(items))
+    return raised(binding.program, geometry, binding.values(items))
 
 
 def config(
@@ -65,7 +69,7 @@ def config(
     if arch := _nvrtc_architecture(target.arch):
         try:
             values = binding.values(items)
-            binary = gpu.precompile(
+            binary = compiling.precompile(
                 binding.compiled, geometry, values, binding.native, binding.kernel.options, arch
             )
             resources = occupancy.Resources(binary.registers, binary.shared_bytes)
@@ -80,7 +84,9 @@ def precompile(kernel: Kernel, settings: Settings, items: Sequence[Item]) -> Non
         # NVRTC alone is enough, so a machine with no GPU can fill the cache, and no GPU memory is taken.
         binding = Binding(kernel, items, native_only=True)
         geometry = targets.geometry_of(settings, binding)
-        gpu.precompile(binding.compiled, geometry, binding.values(items), binding.native, kernel.options)
+        compiling.precompile(
+            binding.compiled, geometry, binding.values(items), binding.native, kernel.options
+        )
     else:
         unknown = frozenset(position for position, item in enumerate(items) if isinstance(item, Shaped))
         executor.precompile(kernel, settings, [_made_up(item) for item in items], unknown)

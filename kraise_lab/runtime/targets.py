@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
+from kraise_lab import gpu
 from kraise_lab.errors import BackendError
+from kraise_lab.hardware import gpus, occupancy
 from kraise_lab.ir import Geometry
-from kraise_lab.native import gpus, occupancy
-from kraise_lab.runtime import gpu
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.settings import Settings
 

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from kraise_lab import analysis
+from kraise_lab import analysis, gpu
+from kraise_lab.backends import Options
+from kraise_lab.backends.cuda import launching
+from kraise_lab.backends.cuda.launching import Runner
+from kraise_lab.backends.xla.on_device import jax_device, prepare_raised
 from kraise_lab.errors import KraiseError
+from kraise_lab.gpu.twins import Twins
+from kraise_lab.hardware import gpus, occupancy
 from kraise_lab.ir import Array, Geometry, Program
 from kraise_lab.ir.flow import written_params
-from kraise_lab.native import gpus, occupancy
-from kraise_lab.runtime import gpu
 from kraise_lab.runtime.agreement import disagreement
-from kraise_lab.runtime.gpu import raised
-from kraise_lab.runtime.gpu.launching import Runner
-from kraise_lab.runtime.gpu.twins import Twins
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
@@ -74,7 +75,7 @@ def tune(
     geometry: Geometry,
     values: Sequence[Any],
     native: NativeSource | None,
-    options: gpu.Options,
+    options: Options,
     vary_block: bool,
 ) -> Tuning:
     """Every form runs on copies of the arrays, which are restored before each run."""
@@ -90,7 +91,7 @@ def tune(
     return Tuning(tuple(trials))
 
 
-def _other_geometries(program: Program, geometry: Geometry, options: gpu.Options) -> Iterator[Geometry]:
+def _other_geometries(program: Program, geometry: Geometry, options: Options) -> Iterator[Geometry]:
     assert geometry.ndrange
     limit = options.launch_bounds[0] if options.launch_bounds else gpus.MAX_THREADS_PER_BLOCK
     blocks = {
@@ -104,7 +105,7 @@ def _other_geometries(program: Program, geometry: Geometry, options: gpu.Options
 
 class _Bench:
     def __init__(
-        self, program: Program, values: Sequence[Any], native: NativeSource | None, options: gpu.Options
+        self, program: Program, values: Sequence[Any], native: NativeSource | None, options: Options
     ) -> None:
         self._program, self._native, self._options = program, native, options
         self._written = written_params(program)
@@ -122,7 +123,7 @@ class _Bench:
         symbols = [n for n in positions if getattr(params[n], "symbol", False)]
         arguments = [n for n in positions if n not in symbols]
         there = any(isinstance(self._originals[n], gpu.DeviceView) for n in arguments)
-        for group, on_device in ((symbols, False), (arguments, there or raised.jax_device() is not None)):
+        for group, on_device in ((symbols, False), (arguments, there or jax_device() is not None)):
             twins = Twins([self._originals[position] for position in group], on_device)
             for position, twin in zip(group, twins.arrays, strict=True):
                 self._values[position] = twin
@@ -167,10 +168,8 @@ class _Bench:
 
     def _prepare(self, backend: Backend, geometry: Geometry) -> Runner:
         if backend == "cuda":
-            return gpu.prepare(self._program, geometry, self._values, self._native, self._options)
-        return gpu.prepare_raised(
-            self._program, geometry, self._values, analysis.static_integers(self._program)
-        )
+            return launching.prepare(self._program, geometry, self._values, self._native, self._options)
+        return prepare_raised(self._program, geometry, self._values, analysis.static_integers(self._program))
 
     def _time(self, runner: Runner) -> float:
         self._restore()

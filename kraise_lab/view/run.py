@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.errors import CompileError
 from kraise_lab.ir import Array, Geometry
 from kraise_lab.ir.flow import written_params
-from kraise_lab.runtime import gpu
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.arrays import Allocation, DeviceArray
 from kraise_lab.runtime.checking import fresh_positions

@@ -243,7 +243,7 @@ def inspect(
     run: bool = True,
 ) -> View:
     """Checks the launch and runs it, on copies. ``block`` is the timeline's, counted with x fastest."""
-    from kraise_lab.native.gpus import find_gpu
+    from kraise_lab.hardware.gpus import find_gpu
 
     attempt = Run(launch, Inputs(launch, args), _expectations(launch, expect or {}))
     study = Study(attempt, Numbering.of(launch.kernel.source), gpu and find_gpu(gpu).name, block=block)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kraise_lab.runtime import gpu
+from kraise_lab import gpu
 
 TOPICS = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
 

@@ -14,8 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import kraise_lab as kl
-from kraise_lab import cache, cuda
-from kraise_lab.runtime import gpu
+from kraise_lab import cache, cuda, gpu
 from tests.samples import WORKLOADS, workload
 
 ROUNDS = 7

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from kraise_lab import cache
-from kraise_lab.native import nvrtc
-from kraise_lab.runtime import gpu
+from kraise_lab import cache, gpu
+from kraise_lab.gpu import nvrtc
 from tests.course.lessons import code_cells
 
 GPU_CELLS = ("native", "resident")

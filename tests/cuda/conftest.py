@@ -1,8 +1,8 @@
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.native import driver
-from tests.native.host.driver import host_gpu  # noqa: F401
+from kraise_lab.gpu import driver
+from tests.gpu.host.driver import host_gpu  # noqa: F401
 from tests.runtime import kernels
 
 

@@ -110,11 +110,11 @@ class Trial:
         self.launch.replace(backend="cuda", check=False)(*args)
 
     def _on_xla(self, args, general, specialise):
-        from kraise_lab.runtime import xla
+        from kraise_lab.backends.xla import in_place
 
         bound = self.launch.bind(*args)
         static = analysis.static_integers(bound.program) if specialise else frozenset()
-        xla.prepare(bound.program, bound.geometry, bound.values, static, general=general)(bound.values)
+        in_place.prepare(bound.program, bound.geometry, bound.values, static, general=general)(bound.values)
         _assign(args, bound.values)
 
 

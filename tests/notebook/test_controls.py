@@ -2,10 +2,10 @@ import ipywidgets
 import numpy as np
 import pytest
 
+from kraise_lab import gpu
 from kraise_lab.notebook import magic
 from kraise_lab.notebook.controls import Controls
 from kraise_lab.notebook.screen import Screen
-from kraise_lab.runtime import gpu
 from tests.view.kernels import RACY_SUM, SQUARE, TREE_SUM
 from tests.view.pages import inspect, page_of, sum_view
 

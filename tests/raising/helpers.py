@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from kraise_lab import analysis
-from kraise_lab.runtime import xla
+from kraise_lab.backends.xla import in_place
 
 
 def copies(args):
@@ -16,7 +16,7 @@ def run_general(launch, args):
     """In place, on the general path."""
     bound = launch.bind(*args)
     static = analysis.static_integers(bound.program)
-    xla.prepare(bound.program, bound.geometry, bound.values, static, general=True)(bound.values)
+    in_place.prepare(bound.program, bound.geometry, bound.values, static, general=True)(bound.values)
 
 
 def assert_close(actual, expected, rtol=1e-4, atol=1e-5):

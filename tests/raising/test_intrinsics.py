@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
+from kraise_lab.backends.xla import in_place
 from kraise_lab.errors import Source, Span
 from kraise_lab.ir import Address, ArrayParam, Builder, Geometry, Space, Subscript, Type
 from kraise_lab.ir.intrinsics import INTRINSICS, evaluate
 from kraise_lab.ir.ops import DIVISIONS
-from kraise_lab.runtime import xla
 
 
 def edge_values(type):
@@ -41,7 +41,7 @@ def run_all(names, type, operands):
     for name in names:
         result = b.apply(name, *values[: INTRINSICS[name].arity])
         b.store(address(np.zeros(len(operands[0]), result.type.dtype)), [result])
-    xla.prepare(b.finish(params), Geometry((len(operands[0]), 1, 1), (1, 1, 1)), arrays, ())(arrays)
+    in_place.prepare(b.finish(params), Geometry((len(operands[0]), 1, 1), (1, 1, 1)), arrays, ())(arrays)
     return arrays[len(operands) :]
 
 

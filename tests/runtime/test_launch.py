@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab import cuda
-from kraise_lab.runtime import checking, gpu, integers
+from kraise_lab import cuda, gpu
+from kraise_lab.runtime import checking, integers
 from tests.runtime.kernels import SCALE_CPP, count, fill, scale
 
 
@@ -140,10 +140,10 @@ def test_new_aliasing_is_checked():
 
 
 def test_an_integer_that_keeps_changing_stops_compiling_and_is_still_checked(monkeypatch):
-    from kraise_lab.runtime import xla
+    from kraise_lab.backends.xla import in_place
 
-    compiled, real = [], xla.prepare
-    monkeypatch.setattr(xla, "prepare", lambda *args: compiled.append(args[3]) or real(*args))
+    compiled, real = [], in_place.prepare
+    monkeypatch.setattr(in_place, "prepare", lambda *args: compiled.append(args[3]) or real(*args))
     monkeypatch.setattr(integers, "CHECKING_SECONDS", float("inf"))
     launch = kl.compile(fill.py_func).launch(1, 64, backend="xla")
     for n in range(41):

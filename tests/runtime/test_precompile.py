@@ -41,9 +41,9 @@ def own_cache(tmp_path):
 
 @pytest.fixture
 def no_more_compiling(monkeypatch):
-    from kraise_lab.runtime import xla
+    from kraise_lab.backends.xla import in_place
 
-    return lambda: monkeypatch.setattr(xla, "prepare", lambda *_: pytest.fail("compiled again"))
+    return lambda: monkeypatch.setattr(in_place, "prepare", lambda *_: pytest.fail("compiled again"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import kraise_lab as kl
 from kraise_lab import cuda
 from kraise_lab.ir import Geometry
 from kraise_lab.runtime.tune import Trial, Tuning
-from tests.native.host.driver import ON_BOTH
+from tests.gpu.host.driver import ON_BOTH
 
 ACCUMULATE = "def accumulate(y, x):\n    i = cuda.grid(1)\n    y[i] += x[i]\n"
 

@@ -14,7 +14,7 @@ from kraise_lab.view.study import Study
 
 if TYPE_CHECKING:
     from kraise_lab.check.profile import LineProfile, Profile
-    from kraise_lab.native.occupancy import LaunchConfig
+    from kraise_lab.hardware.occupancy import LaunchConfig
 
 _MOST_LINES = 60
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from kraise_lab.hardware.occupancy import LaunchConfig
 from kraise_lab.ir.types import Array
-from kraise_lab.native.occupancy import LaunchConfig
 from kraise_lab.runtime.sweep import Sweep
 from kraise_lab.view import words
 from kraise_lab.view.drawing.axes import Scale, draw_axes, scale

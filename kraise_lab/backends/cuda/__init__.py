@@ -1,0 +1,1 @@
+"""CUDA C++, compiled by NVRTC and launched through the driver."""

@@ -1,0 +1,6 @@
+"""The raised form of a launch, whatever runs it: as a pure function of JAX arrays, or to look at."""
+
+from kraise_lab.backends.raised.inspection import Raised, raised
+from kraise_lab.backends.raised.pure import apply
+
+__all__ = ["Raised", "apply", "raised"]

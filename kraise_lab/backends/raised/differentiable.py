@@ -1,0 +1,94 @@
+"""A raised function under ``jit``, which says so where its derivative would fail or be lost."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from kraise_lab.backends.raised.tracing import traceable
+from kraise_lab.ir import Type
+from kraise_lab.raising import Function
+from kraise_lab.raising.algebra.tensors import Atomics, Table, reachable
+from kraise_lab.raising.algebra.terms import Read, Reduce, is_op, walk
+from kraise_lab.raising.emit import Options
+from kraise_lab.raising.emit.derivatives import forward_only
+
+
+def jitted_function(function: Function, x64: bool) -> Callable[..., Any]:
+    run, name = traceable(function), function.problem.program.name
+    line = None if x64 else _line_with_doubles(function)
+    reason = (
+        f"{name} keeps float64 arrays (line {line}), so its reverse-mode derivative needs JAX's x64 mode\n"
+        'help: call jax.config.update("jax_enable_x64", True), or compute in float32 '
+        "(in Python, a float32 with a run-time integer gives float64: write float32(n))"
+    )
+    bits_line = _line_with_floats_as_bits(function)
+    lost = (
+        f"{name} handles floats through their bits (line {bits_line}), and no derivative flows through those"
+    )
+
+    def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[list[Any], Any]:
+        if bits_line:
+            arrays = [
+                _warning_if_differentiated(lost)(array) if jnp.issubdtype(array.dtype, jnp.inexact) else array
+                for array in arrays
+            ]
+        outputs, failed = run(arrays, scalars, Options(differentiable=True))
+        return [forward_only(output, reason) for output in outputs] if line else outputs, failed
+
+    kernel.__name__ = name
+    return jax.jit(kernel)
+
+
+def _warning_if_differentiated(message: str) -> Callable[[Any], Any]:
+    def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+        warnings.warn(message, stacklevel=outside_libraries())
+        return primals[0], tangents[0]
+
+    identity = jax.custom_jvp(lambda array: array)
+    identity.defjvp(rule)
+    return identity
+
+
+def _line_with_floats_as_bits(function: Function) -> int | None:
+    """Where a float is made from bits, in a kernel that also takes floats apart."""
+    first = function.problem.program.span.line
+    tensors = list(reachable(function.roots))
+    for tensor in tensors:
+        if isinstance(tensor, Atomics) and tensor.element.is_float != tensor.type.is_float:
+            return tensor.line or first
+    for view in function.problem.layout.views:
+        if view.dtype.kind in "fc" and not function.arrays[view.allocation].type.is_float:
+            return first
+    terms = (term for tensor in tensors for term in walk(tensor.terms, lambda term: term.data))
+    casts = {term.type.is_float: term.line for term in terms if is_op(term, "bitcast")}
+    return casts[True] or first if len(casts) == 2 else None
+
+
+def _line_with_doubles(function: Function) -> int | None:
+    """JAX transposes slices and loops after our x64 scope has closed. Arithmetic has rules of our own."""
+    for tensor in reachable(function.roots):
+        for term in walk(tensor.terms, lambda term: term.data):
+            is_array = isinstance(term, Read) and (term.args or term.tensor.serial)
+            is_extreme = isinstance(term, Reduce) and term.monoid.name != "add"
+            if (
+                term.type is Type.F64
+                and (is_array or is_extreme)
+                and not isinstance(getattr(term, "tensor", None), Table)
+            ):
+                return getattr(term, "tensor", tensor).line or term.line or function.problem.program.span.line
+    return None
+
+
+def outside_libraries() -> int:
+    """The stack level, seen from our caller, of the first frame that is neither ours nor JAX's."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next(
+        (n for n, name in enumerate(modules, 1) if name.partition(".")[0] not in ("jax", "kraise_lab")), 1
+    )

@@ -1,0 +1,1 @@
+"""The raised form of a kernel, run in place by XLA."""

@@ -1,0 +1,171 @@
+"""Running a raised kernel on NumPy arrays, and writing the results back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import jax
+import numpy as np
+
+from kraise_lab import simulate
+from kraise_lab.backends.raised.problems import (
+    array_positions,
+    fields_of,
+    function_for,
+    problem_for,
+    separate_layout,
+)
+from kraise_lab.backends.raised.tracing import specification, traceable
+from kraise_lab.backends.xla import interrupts, stored
+from kraise_lab.errors import BackendError
+from kraise_lab.ir import Geometry, Program, ScalarParam, ops
+from kraise_lab.ir.flow import written_params
+from kraise_lab.raising import Problem
+from kraise_lab.raising.algebra.tensors import Loop, reachable
+from kraise_lab.raising.emit import Options
+from kraise_lab.raising.emit.pacing import may_run_long
+
+
+def prepare(
+    program: Program,
+    geometry: Geometry,
+    values: Sequence[Any],
+    static: Collection[int],
+    general: bool = False,
+) -> Callable[[Sequence[Any]], str | None]:
+    """Compiles for values like these. The result runs in place, and gives what the kernel printed."""
+    if any(isinstance(op, ops.Print) for op in program.body.walk()) and not general:
+        return lambda values: _simulated(program, geometry, values)
+    return _Executable(problem_for(program, geometry, values, static, general), values).run
+
+
+def _simulated(program: Program, geometry: Geometry, values: Sequence[Any]) -> str:
+    """Printing needs the threads one by one, which is what raising removes."""
+    outcome = simulate.run(program, geometry, values)
+    if outcome.stopped:
+        raise BackendError(
+            f"{program.name} prints, so it runs on the simulator, which stopped: {outcome.stopped}"
+        )
+    for position in written_params(program):
+        values[position][...] = outcome.values[position]
+    return outcome.printed
+
+
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """How the user has set JAX up for their own code does not change what a kernel does."""
+    with (
+        jax.enable_x64(True),
+        jax.disable_jit(False),
+        jax.transfer_guard("allow"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+    ):
+        yield
+
+
+def _is_debugging() -> bool:
+    config: Any = jax.config
+    return bool(
+        config.jax_debug_nans or config.jax_debug_infs or config.jax_disable_jit or config.jax_transfer_guard
+    )
+
+
+class _Executable:
+    def __init__(self, problem: Problem, values: Sequence[Any]) -> None:
+        self._program, self._layout = problem.program, problem.layout
+        self._positions = array_positions(problem.program)
+        self._written = written_params(problem.program)
+        self._aliased = problem.layout != separate_layout(problem.program, values)
+        self._polls = False
+        with _own_settings():
+            self._interface, function, self._specification = self._load_or_raise(problem)
+            self._compiled = jax.jit(function).lower(*self._specification).compile()
+        arrays, scalars = self._specification[:2]
+        self._is_wide = any(spec.dtype.itemsize == 8 for spec in (*arrays, *scalars))
+        self._as_given = not self._aliased and all(
+            (spec.shape, spec.dtype) == (view.shape, view.dtype)
+            for spec, view in zip(arrays, self._layout.views, strict=True)
+        )
+        params = problem.program.params
+        self._scalars = [
+            (n, param, field)
+            for n, field in self._interface.scalars
+            if isinstance(param := params[n], ScalarParam)
+        ]
+
+    def _load_or_raise(
+        self, problem: Problem
+    ) -> tuple[stored.Interface, Callable[..., Any], tuple[Any, ...]]:
+        key = stored.key_of(problem)
+        if found := stored.load(key):
+            interface, exported = found
+            specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in exported.in_avals]
+            return interface, exported.call, jax.tree.unflatten(exported.in_tree, specs)[0]
+        function = function_for(problem)
+        interface = stored.Interface(
+            list(function.scalars), list(function.outputs), list(map(str, function.faults))
+        )
+        run, operands = traceable(function), specification(function)
+        self._polls = any(
+            isinstance(tensor, Loop) and may_run_long(tensor) for tensor in reachable(function.roots)
+        )
+        if self._polls:
+            # A call back to Python cannot be exported, so this program is not stored.
+            def interruptible(arrays: Sequence[Any], scalars: Sequence[Any], ticket: Any) -> Any:
+                return run(arrays, scalars, Options(keep_going=interrupts.keep_going(ticket)))
+
+            return interface, interruptible, (*operands, jax.ShapeDtypeStruct((), np.uint32))
+        exported = jax.export.export(jax.jit(lambda arrays, scalars: run(arrays, scalars, Options())))(
+            *operands
+        )
+        stored.store(key, interface, exported)
+        # JAX keeps each program that is called. The original would keep a megabyte of MLIR alive with it.
+        return interface, jax.export.deserialize(exported.serialize()).call, operands
+
+    def run(self, values: Sequence[Any]) -> None:
+        given = [values[position] for position in self._positions]
+        arrays = given if self._as_given else self._packed(given)
+        scalars = [fields_of(param, values[position])[field] for position, param, field in self._scalars]
+        try:
+            if self._polls:
+                results, failed = interrupts.interruptibly(lambda ticket: self._call(arrays, scalars, ticket))
+            else:
+                results, failed = self._call(arrays, scalars)
+        except jax.errors.JaxRuntimeError as error:
+            raise BackendError(
+                f"XLA could not run {self._program.name}: {str(error).splitlines()[0]}"
+            ) from None
+        if failed is not None and (flags := np.asarray(failed)).any():
+            raise BackendError(
+                f"{self._interface.faults[flags.argmax()]}\nhelp: launch.check(...) says in which thread"
+            )
+        if self._as_given:
+            for allocation, result in zip(self._interface.outputs, results, strict=True):
+                given[allocation][...] = result
+        else:
+            self._unpack(dict(zip(self._interface.outputs, results, strict=True)), given)
+
+    def _call(self, *operands: Any) -> tuple[list[Any], Any]:
+        with _own_settings() if self._is_wide or _is_debugging() else nullcontext():
+            outputs, failed = self._compiled(*operands)
+        return [np.asarray(output) for output in outputs], failed
+
+    def _packed(self, arrays: Sequence[Any]) -> list[Any]:
+        memories = (
+            self._layout.copy_in(arrays)
+            if self._aliased
+            else [np.ascontiguousarray(a).reshape(-1) for a in arrays]
+        )
+        specs = self._specification[0]
+        return [
+            memory.view(np.uint8)[: spec.size * spec.dtype.itemsize].view(spec.dtype).reshape(spec.shape)
+            for memory, spec in zip(memories, specs, strict=True)
+        ]
+
+    def _unpack(self, results: dict[int, Any], arrays: Sequence[Any]) -> None:
+        for position, view, array in zip(self._positions, self._layout.views, arrays, strict=True):
+            if position in self._written:
+                array[...] = view.of(results[view.allocation].reshape(-1).view(np.uint8))

@@ -1,1 +1,0 @@
-"""Device code: CUDA C++ and LLVM emission, NVRTC, the driver and occupancy."""

@@ -1,7 +1,0 @@
-"""The kernel IR as CUDA C++ that a student could read."""
-
-from kraise_lab.native.emit.facts import Facts
-from kraise_lab.native.emit.heading import Slot
-from kraise_lab.native.emit.kernel import Emitted, emit
-
-__all__ = ["Emitted", "Facts", "Slot", "emit"]
