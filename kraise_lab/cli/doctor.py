@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import platform
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 import kraise_lab as kl
-from kraise_lab import gpu
+from kraise_lab import backends
+from kraise_lab.backends import Backend, Tool
 from kraise_lab.cli.terminal import Status
-from kraise_lab.gpu import nvrtc
 
 _PYTHON = "def double(x):\n    x[cuda.grid(1)] *= 2\n"
 _CPP = "__global__ void twice(float* x) { x[threadIdx.x] *= 2; }\n"
@@ -33,7 +33,7 @@ def run(options: argparse.Namespace) -> Status:
     for overflow in ("ellipsis", "ellipsis", "fold"):
         table.add_column(overflow=overflow)
     status = Status.OK
-    for part, probe in _PROBES.items():
+    for part, probe in _probes():
         try:
             verdict, detail = Text("ok", "green"), probe()
         except _Absent as absent:
@@ -48,7 +48,7 @@ def run(options: argparse.Namespace) -> Status:
         f"kraise-lab {kl.__version__}, Python {platform.python_version()}, {platform.platform(terse=True)}\n"
     )
     Console(force_jupyter=False).print(table)
-    print(f'\nbackend="auto" runs kernels {"natively, on the GPU" if gpu.available() else "through XLA"}.')
+    print(f'\nbackend="auto" runs kernels on {backends.choose(backends.AUTO).place()}.')
     return status
 
 
@@ -56,19 +56,12 @@ def _versions(*distributions: str) -> str:
     return ", ".join(f"{name} {metadata.version(name)}" for name in distributions)
 
 
-def _launch(source: str, backend: str = "xla") -> kl.Launch:
-    return kl.compile(source).launch(1, 4, backend=backend)
+def _launch(source: str) -> kl.Launch:
+    return kl.compile(source).launch(1, 4)
 
 
 def _check(source: str) -> None:
     kl.testing.assert_clean(_launch(source), np.ones(4, np.float32), expect={"x": 2})
-
-
-def _run(backend: str) -> None:
-    x = np.ones(4, np.float32)
-    _launch(_PYTHON, backend)(x)
-    if x.tolist() != [2] * 4:
-        raise kl.BackendError(f"a kernel that doubles ones gave {x}")
 
 
 def _python() -> str:
@@ -81,33 +74,21 @@ def _cpp() -> str:
     return _versions("libclang")
 
 
-def _xla() -> str:
-    import jax
-
-    _run("xla")
-    devices = jax.devices()
-    return f"{_versions('jax', 'jaxlib')}; {len(devices)} x {devices[0].device_kind}"
-
-
-def _llvm() -> str:
-    _launch(_PYTHON).code("gcn", np.ones(4, np.float32))
-    return f"{_versions('llvmlite')}; makes LLVM IR, PTX and GCN"
-
-
-def _nvrtc() -> str:
-    if not nvrtc.available():
-        advice = 'run `pip install ".[cu13]"` in the project\'s folder, or ".[cu12]" for an older driver'
-        raise _Absent("NVIDIA does not make it for macOS" if sys.platform == "darwin" else advice)
-    _launch(_CPP).code("ptx", np.ones(4, np.float32))
-    return "CUDA {}.{}; gives NVIDIA's PTX and exact register counts".format(*nvrtc.version())
-
-
-def _gpu() -> str:
-    if reason := gpu.missing():
+def _backend(backend: Backend) -> str:
+    if reason := backend.missing():
         raise _Absent(reason)
-    _run("cuda")
-    device = gpu.device()
-    return "{}, compute capability {}.{}".format(device.name, *device.compute_capability)
+    x = np.ones(4, np.float32)
+    _launch(_PYTHON).replace(backend=backend.name)(x)
+    if x.tolist() != [2] * 4:
+        raise kl.BackendError(f"a kernel that doubles ones gave {x}")
+    return backend.describe()
+
+
+def _tool(tool: Tool) -> str:
+    if reason := tool.missing():
+        raise _Absent(reason)
+    _launch(_PYTHON).code(tool.stage, np.ones(4, np.float32))
+    return tool.describe()
 
 
 def _jupyter() -> str:
@@ -125,14 +106,12 @@ def _graphs() -> str:
     return _versions("pygraphviz", "matplotlib")
 
 
-_PROBES: dict[str, Callable[[], str]] = {
-    "Python kernels": _python,
-    "CUDA C++ kernels": _cpp,
-    "XLA": _xla,
-    "LLVM": _llvm,
-    "NVRTC": _nvrtc,
-    "NVIDIA GPU": _gpu,
-    "JupyterLab": _jupyter,
-    "Pictures": _graphs,
-    "Cache": kl.cache.describe,
-}
+def _probes() -> Iterator[tuple[str, Callable[[], str]]]:
+    yield "Python kernels", _python
+    yield "CUDA C++ kernels", _cpp
+    for backend in backends.TABLE.values():
+        yield from ((tool.title, partial(_tool, tool)) for tool in backend.tools)
+        yield backend.title, partial(_backend, backend)
+    yield "JupyterLab", _jupyter
+    yield "Pictures", _graphs
+    yield "Cache", kl.cache.describe

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from kraise_lab import backends
 from kraise_lab.cli.request import output_set_aside, read_request
 from kraise_lab.cli.terminal import Status, show
 from kraise_lab.errors import KraiseError
 from kraise_lab.runtime.launch import Launch
 
-_RAISED_STAGES = ("tensor", "stablehlo")
 _SECONDS_FOR_A_CHECK = 2
 
 
@@ -22,7 +22,7 @@ def run(options: argparse.Namespace) -> Status:
         line = request.line
         launch, args = line.evaluate(request.module.kernel(line.kernel), request.namespace)
         text = launch.code(options.stage, *args, arch=options.arch or line.flag("--gpu"))
-        if options.stage in _RAISED_STAGES and "--no-check" not in line.flags:
+        if backends.stages()[options.stage].raised and "--no-check" not in line.flags:
             _warn_of_errors(launch, args)
     sys.stdout.write(text.removesuffix("\n") + "\n")
     return Status.OK

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kraise_lab import __version__
+from kraise_lab import __version__, backends
 
 _EXAMPLE = """\
 example:
@@ -15,7 +15,6 @@ example:
 """
 _STATUS = "exit status: 0 with no errors, 1 with errors, 2 if it could not check, or checked only in part"
 _NO_SANDBOX = "This is no sandbox: a Python answer runs with your permissions."
-STAGES = ("ir", "tensor", "stablehlo", "cuda", "llvm", "ptx", "gcn")
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -65,7 +64,9 @@ def _parser() -> argparse.ArgumentParser:
 
     emit = command("emit", "print what a kernel compiles to", _EXAMPLE.format("emit --stage ptx"))
     _add_source(emit, needs_launch=True)
-    emit.add_argument("--stage", choices=STAGES, default="tensor", help="default: %(default)s")
+    emit.add_argument(
+        "--stage", choices=list(backends.stages()), default="tensor", help="default: %(default)s"
+    )
     emit.add_argument("--arch", help="a GPU or an architecture, such as T4, sm_90 or gfx942")
 
     _add_grading(command("grade", "grade the exercises in a folder of notebooks", _NO_SANDBOX))

@@ -6,11 +6,11 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
-from kraise_lab import gpu
+from kraise_lab import backends, gpu
 from kraise_lab.errors import BackendError
 from kraise_lab.hardware import gpus as limits
 from kraise_lab.ir.ops import WARP_SIZE
-from kraise_lab.runtime import omissions, targets
+from kraise_lab.runtime import omissions
 
 _SIMULATED_MEMORY = 80 << 30
 
@@ -26,7 +26,7 @@ class Device:
     id = 0
 
     def __init__(self) -> None:
-        found = targets.local_gpu()
+        found = gpu.model()
         model = found or limits.DEFAULT_GPU
         self.simulated = found is None
         self.name = _Name(f"Simulated {model.name}" if self.simulated else model.name)
@@ -161,7 +161,7 @@ def detect() -> bool:
         f"id {device.id}: {device.name}, compute capability {'.'.join(map(str, device.compute_capability))}"
     )
     if device.simulated:
-        print(f"Kernels run through XLA: {gpu.missing()}")
+        print(f"Kernels run through {backends.choose(backends.AUTO).title}: {gpu.missing()}")
     return True
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from kraise_lab.errors import BackendError
-from kraise_lab.gpu import driver
+from kraise_lab.gpu import driver, vendor
 from kraise_lab.gpu.views import DeviceView, contiguous_strides
 from kraise_lab.ir import DType
 
@@ -26,7 +26,7 @@ class Allocation:
         try:
             self.pointer = _allocate(gpu, max(nbytes, 1))
             self._finalizer: Any = weakref.finalize(self, gpu.free, self.pointer)
-        except driver.OutOfMemory:
+        except vendor.OutOfMemory:
             loan = _borrow_from_jax(gpu, nbytes)
             self.pointer = loan.unsafe_buffer_pointer()
             self._finalizer = weakref.finalize(self, _return_to_jax, gpu, loan)
@@ -37,15 +37,15 @@ class Allocation:
         self._finalizer.detach()
 
 
-def _allocate(gpu: driver.Driver, nbytes: int) -> int:
+def _allocate(gpu: vendor.Driver, nbytes: int) -> int:
     try:
         return gpu.allocate(nbytes)
-    except driver.OutOfMemory:
+    except vendor.OutOfMemory:
         gc.collect()
         return gpu.allocate(nbytes)
 
 
-def _borrow_from_jax(gpu: driver.Driver, nbytes: int) -> Any:
+def _borrow_from_jax(gpu: vendor.Driver, nbytes: int) -> Any:
     """JAX reserves three quarters of the GPU when it starts, most of which is usually idle."""
     free, total = gpu.memory_info()
     jax = sys.modules.get("jax")
@@ -60,14 +60,14 @@ def _borrow_from_jax(gpu: driver.Driver, nbytes: int) -> Any:
                     return jax.numpy.empty(nbytes, np.uint8, device=device).block_until_ready()
         except (RuntimeError, ValueError, KeyError, TypeError):
             pass
-    raise driver.OutOfMemory(
+    raise vendor.OutOfMemory(
         f"the GPU has no room for {nbytes / _GIB:.2f} GiB: {free / _GIB:.2f} of {total / _GIB:.2f} GiB are "
         "free. No restart is needed.\nhelp: delete device arrays that are no longer needed, and empty the "
         "pools of other libraries, as torch.cuda.empty_cache() does"
     )
 
 
-def _return_to_jax(gpu: driver.Driver, loan: Any) -> None:
+def _return_to_jax(gpu: vendor.Driver, loan: Any) -> None:
     try:
         gpu.synchronize(None)
     except BackendError:

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from kraise_lab.gpu import driver, nvrtc, streams
+from kraise_lab.gpu import driver, nvrtc, streams, vendor
 from kraise_lab.gpu.allocation import empty
 from kraise_lab.gpu.parameters import Parameters
 from kraise_lab.gpu.views import DeviceView, address_of, stand_in
@@ -87,7 +87,7 @@ def _copy_bytes(target: int, source: int, nbytes: int, stream: int, wait: bool) 
 
 
 @functools.cache
-def _copier(gpu: driver.Driver, word: int) -> driver.Function:
+def _copier(gpu: vendor.Driver, word: int) -> vendor.Function:
     return gpu.load(gpu.compile(nvrtc.Request(_COPY_KERNEL, f"copy<{_WORDS[word]}>")))
 
 

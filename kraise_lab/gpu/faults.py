@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kraise_lab.errors import BackendError
-from kraise_lab.gpu.driver import OutOfMemory
+from kraise_lab.gpu.vendor import OutOfMemory
 
 _FIND_IT = "launch.check(...) finds the line without using the GPU"
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.gpu import faults, nvrtc
-from kraise_lab.gpu.driver import Device, poll
 from kraise_lab.gpu.nvrtc import Binary, Request
+from kraise_lab.gpu.vendor import Device, poll
 from kraise_lab.ir import Geometry
 
 _USE_XLA = 'backend="xla" runs kernels without one'

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab.errors import LaunchError
-from kraise_lab.gpu import driver
+from kraise_lab.gpu import driver, vendor
 from kraise_lab.gpu.views import LEGACY_STREAM, DeviceView
 
 
@@ -74,7 +74,7 @@ class Event:
         return driver.current().has_happened(self.handle)
 
     def synchronize(self) -> None:
-        driver.poll(self.query)
+        vendor.poll(self.query)
 
     def milliseconds_until(self, later: Event) -> float:
         self.synchronize()

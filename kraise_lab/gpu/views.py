@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
@@ -89,3 +90,13 @@ def contiguous_strides(shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:
         strides.append(step)
         step *= extent or 1
     return tuple(reversed(strides))
+
+
+def overlapping(values: Sequence[Any], written: Sequence[int]) -> frozenset[int]:
+    """The positions of the arrays that may share memory with another that is written."""
+    arrays = {n: v for n, v in enumerate(values) if isinstance(v, np.ndarray | DeviceView) and address_of(v)}
+    return frozenset(
+        position
+        for position, other in itertools.product(arrays, arrays.keys() & written)
+        if position != other and np.may_share_memory(stand_in(arrays[position]), stand_in(arrays[other]))
+    )

@@ -22,8 +22,9 @@ from kraise_lab.errors import CompileError, Language, Source
 from kraise_lab.language import Const, block_reduce, block_scan, dtypes, warp_reduce
 from kraise_lab.loading.neighbours import Imports
 from kraise_lab.loading.text import source_of
-from kraise_lab.runtime.kernel import FRONT_END_LOCK, Kernel
+from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.symbols import Symbols
+from kraise_lab.runtime.template import FRONT_END_LOCK
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

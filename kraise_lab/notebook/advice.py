@@ -22,9 +22,9 @@ def reword(error: KraiseError, body: str) -> None:
     if isinstance(error, CompileError):
         if error.span is None and "__device__" in body and "__global__" not in body:
             error.hint = _HELPERS_ALONE
-        error.hint = error.hint and _with_flags(error.hint)
     else:
         error.args = tuple(_with_flags(part) if isinstance(part, str) else part for part in error.args)
+    error.hint = error.hint and _with_flags(error.hint)
 
 
 def _with_flags(text: str) -> str:

@@ -155,7 +155,7 @@ class Cell:
             self._namespace[run.launch.kernel.name] = run.launch.kernel
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
         study.changes = changes
-        study.swept_in_vain = bool(swept) and not self._may_read(swept, run.launch.kernel)
+        study.swept_in_vain = bool(swept) and not self._may_read(swept, run.launch.kernel.source)
         if run.launch.checks:
             run.check(lambda done, total: self._screen.progress("Checking", done, total, "blocks"))
         self.view = view = View(study)
@@ -172,14 +172,14 @@ class Cell:
         if "--strict" in self.line.flags:
             _insist(run)
 
-    def _may_read(self, name: str, kernel: Kernel) -> bool:
+    def _may_read(self, name: str, source: Source) -> bool:
         """Whether the line, the kernel or any function of the notebook names this variable."""
         functions = (
             item.py_func if isinstance(item, DeviceFunction) else item for item in self._namespace.values()
         )
         return (
             self.line.mentions(name)
-            or name in re.findall(r"\w+", f"{self._body} {kernel.source.text}")
+            or name in re.findall(r"\w+", f"{self._body} {source.text}")
             or any(name in item.__code__.co_names for item in functions if isinstance(item, FunctionType))
         )
 

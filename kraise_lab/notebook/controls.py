@@ -8,19 +8,18 @@ from typing import Any
 import ipywidgets
 from IPython.display import display
 
+from kraise_lab import backends
 from kraise_lab.errors import KraiseError
 from kraise_lab.hardware.gpus import GPUS
 from kraise_lab.notebook.screen import Screen
 from kraise_lab.notebook.variants import Variant, block_choices
-from kraise_lab.runtime.settings import BACKENDS
 from kraise_lab.view import View, words
 from kraise_lab.view.experiments import SCHEDULES
-from kraise_lab.view.names import MORE_STEPS, PARTS
+from kraise_lab.view.names import MORE_STEPS, parts
 from kraise_lab.view.run import Run
 
 _NOTHING = "…"
 _NO_SCHEDULE = "none"
-_REQUESTS = {part.label: name for name, part in PARTS.items()}
 
 
 class Controls:
@@ -30,18 +29,19 @@ class Controls:
         self.view = view.copy()
         self._screen = screen
         self._execute = execute
+        self._requests = {part.label: name for name, part in parts().items()}
         study, geometry = view.study, view.study.run.geometry
         blocks = [(words.extents(block), block) for block in block_choices(geometry)]
         gpu = study.parts["launch"].gpu.name if "launch" in study.parts else study.gpu or "H100"
         schedules = [_NO_SCHEDULE, *range(SCHEDULES)]
         self.block_size = _menu("Block size", blocks, geometry.block)
-        self.backend = _menu("Back end", BACKENDS, study.run.launch.backend)
+        self.backend = _menu("Back end", backends.choices(), study.run.launch.backend)
         self.gpu = _menu("GPU", list(dict.fromkeys([*GPUS, gpu])), gpu)
         self.schedule = _menu("Schedule", schedules, _NO_SCHEDULE)
         self.block = ipywidgets.BoundedIntText(
             study.chosen_block, max=geometry.blocks - 1, description="Trace block", **_appearance("140px")
         )
-        self.request = _menu("Compute", [_NOTHING, *_REQUESTS, MORE_STEPS], _NOTHING, "124px")
+        self.request = _menu("Compute", [_NOTHING, *self._requests, MORE_STEPS], _NOTHING, "124px")
         self.request.add_class("kl-menu").add_class(f"kl-menu-{view.key}")
         for widget in (self.block_size, self.backend, self.schedule):
             widget.observe(self._vary, "value")
@@ -112,7 +112,7 @@ class Controls:
             if change["new"] == MORE_STEPS:
                 self.view.next_steps()
             else:
-                self.view.show(_REQUESTS[change["new"]])
+                self.view.show(self._requests[change["new"]])
         except KeyboardInterrupt:
             pass  # Redrawing offers the part again.
         self._screen.finish(self.view)

@@ -4,33 +4,34 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from kraise_lab import backends
 from kraise_lab.errors import LaunchError
 from kraise_lab.hardware.gpus import GPUS, find_gpu
 from kraise_lab.notebook import scanning
-from kraise_lab.runtime.settings import BACKENDS
-from kraise_lab.view.names import PANELS, PARTS
+from kraise_lab.view.names import PANELS, parts
 
 
 @dataclass(frozen=True)
 class Flag:
     example: str = ""
     """Empty if the flag takes no value."""
-    choices: tuple[str, ...] = ()
+    choices: Callable[[], Collection[str]] | None = None
     repeatable: bool = False
     needs_launch: bool = True
 
 
 FLAGS = {
-    "--backend": Flag("xla", BACKENDS, needs_launch=False),
+    "--backend": Flag("xla", backends.choices, needs_launch=False),
     "--ndrange": Flag("x.size"),
     "--block": Flag("128"),
     "--expect": Flag('"y=x**2"', repeatable=True),
     "--sweep": Flag("n=1:200"),
-    "--gpu": Flag("T4", tuple(name.replace(" ", "") for name in GPUS), needs_launch=False),
-    "--show": Flag("timeline", tuple(dict.fromkeys([*PANELS, *PARTS])), repeatable=True),
-    "--lang": Flag("cuda", ("python", "cuda"), needs_launch=False),
+    "--gpu": Flag("T4", lambda: [name.replace(" ", "") for name in GPUS], needs_launch=False),
+    "--show": Flag("timeline", lambda: {**PANELS, **parts()}, repeatable=True),
+    "--lang": Flag("cuda", lambda: ("python", "cuda"), needs_launch=False),
     "-D": Flag("TILE=16", repeatable=True, needs_launch=False),
     "--no-run": Flag(needs_launch=False),
     "--no-check": Flag(needs_launch=False),
@@ -77,8 +78,8 @@ def _value(name: str, text: str) -> str:
         raise LaunchError(f"{name} needs a value, as in {name} {flag.example}")
     if name == "--gpu":
         return find_gpu(value).name
-    if flag.choices and value.lower() not in flag.choices:
-        raise LaunchError(f"{name} cannot be `{value[:40]}`\nhelp: choose from {', '.join(flag.choices)}")
+    if flag.choices and value.lower() not in flag.choices():
+        raise LaunchError(f"{name} cannot be `{value[:40]}`\nhelp: choose from {', '.join(flag.choices())}")
     return value.lower() if flag.choices else value
 
 
@@ -97,6 +98,6 @@ def completions(before: str) -> list[str]:
     *earlier, word = re.split(r"\s+", before)
     flag = FLAGS.get(earlier[-1]) if earlier else None
     if flag and flag.choices:
-        return [choice for choice in flag.choices if choice.lower().startswith(word.lower())]
+        return [choice for choice in flag.choices() if choice.lower().startswith(word.lower())]
     unused = (name for name, flag in FLAGS.items() if flag.repeatable or name not in earlier)
     return [name for name in unused if word.startswith("-") and name.startswith(word)]

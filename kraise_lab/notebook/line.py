@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 
 from kraise_lab import language
+from kraise_lab.backends import AUTO
 from kraise_lab.errors import Language, LaunchError
 from kraise_lab.notebook import expressions, scanning
 from kraise_lab.notebook.flags import FLAGS, assignment, parse_flags, refuse_unknown_flag
@@ -60,9 +61,7 @@ class Line:
         launch = self._launch(kernel, namespace)
         gather = "(lambda *args, **keywords: (args, keywords))({})"
         args, keywords = expressions.evaluate(self.arguments, "the argument list", namespace, gather)
-        launch = launch.replace(
-            backend=self.flag("--backend") or "auto", check="--no-check" not in self.flags
-        )
+        launch = launch.replace(backend=self.flag("--backend") or AUTO, check="--no-check" not in self.flags)
         return launch, kernel.positional(args, keywords)
 
     def _launch(self, kernel: Kernel, namespace: Namespace) -> Launch:

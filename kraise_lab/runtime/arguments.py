@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kraise_lab import gpu
+from kraise_lab.backends.values import leaves
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType, Type, layout_of
 from kraise_lab.language import ArraySpec
@@ -42,6 +43,20 @@ class Shaped:
 
 
 ARRAYS = (np.ndarray, gpu.DeviceView, Shaped)
+BUT_OWNERSHIP = ~0x4
+"""Whether an array owns its memory makes no difference to a launch."""
+
+
+def fingerprint(item: Item) -> object:
+    """What must be the same for two items to share a check and compiled code."""
+    if isinstance(item, gpu.DeviceView):
+        return item.dtype, item.shape, item.strides, "read-only" if item.readonly else "device"
+    if isinstance(item, np.ndarray):
+        return item.dtype, item.shape, item.strides, item.flags.num & BUT_OWNERSHIP
+    if isinstance(item, Shaped):
+        return item
+    # Dtypes compare equal whether or not a field is a weak float; their descriptions do not.
+    return repr(item.dtype.descr) if isinstance(item, np.void) else type(item)
 
 
 def is_jax(value: object) -> bool:
@@ -210,7 +225,7 @@ def native_order(dtype: DType) -> DType:
 
 
 def check_dtype(name: str, dtype: DType) -> None:
-    for _, leaf in scalars.leaves(dtype):
+    for _, leaf in leaves(dtype):
         if native_order(leaf) not in scalars.NUMBER_DTYPES:
             conversion = ".view(np.int64)" if leaf.kind in "mM" else ".astype(np.float64)"
             raise LaunchError(

@@ -6,24 +6,36 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kraise_lab import gpu
+from kraise_lab.backends import Job
 from kraise_lab.errors import CompileError, LaunchError
+from kraise_lab.frontend.mismatch import WrongDtype
 from kraise_lab.gpu.views import stand_in
-from kraise_lab.ir import ArgumentType, Array, ArrayParam, ArrayType, DType, Program, ScalarParam, ScalarType
+from kraise_lab.ir import (
+    ArgumentType,
+    Array,
+    ArrayParam,
+    ArrayType,
+    DType,
+    Geometry,
+    Program,
+    ScalarParam,
+    ScalarType,
+)
 from kraise_lab.ir.flow import written_params
-from kraise_lab.language import ArraySpec, Signature
+from kraise_lab.language import ArraySpec
 from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host
+from kraise_lab.runtime.template import Template, argument_types
 
-if TYPE_CHECKING:
-    from kraise_lab.frontend.cpp import NativeSource
-    from kraise_lab.runtime.kernel import Kernel
+ENABLE_X64 = 'call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
 
+_X64_ADVICE = f"JAX narrows 64-bit arrays while x64 is off; {ENABLE_X64}"
+_NARROWED_BY_JAX = ("float64", "int64", "uint64", "complex128")
 _MAX_READINGS = 64
 _MAX_OVERLAP_WORK: Any = 1_000_000
 
@@ -41,12 +53,22 @@ class Parameter:
 class Binding:
     """Good for any items with the types, shapes, strides and flags of those that it was made from."""
 
-    def __init__(self, kernel: Kernel, items: Sequence[Item], *, native_only: bool = False) -> None:
-        """With ``native_only``, C++ that the front end refuses is let through, for NVRTC to judge."""
-        self.kernel = kernel
-        self.compiled: Program | None = None
-        self.refusal: CompileError | None = None
-        self.signature = self._lower(items, native_only)
+    def __init__(
+        self, template: Template, items: Sequence[Item], *, needs_ir: bool = True, narrowed: bool = False
+    ) -> None:
+        """Without ``needs_ir``, C++ that the front end refuses is let through, for NVRTC to judge.
+
+        ``narrowed`` says that JAX has made each 64-bit array a 32-bit one.
+        """
+        self.template = template
+        try:
+            self.signature, self._lowered = _lower(template, items, needs_ir)
+        except WrongDtype as error:
+            # Widening would be in vain. And users and JSON reports know only the documented classes.
+            in_vain = narrowed and error.wanted.name in _NARROWED_BY_JAX
+            raise LaunchError(error.message, _X64_ADVICE if in_vain else error.hint) from None
+        self.compiled = self._lowered if isinstance(self._lowered, Program) else None
+        self._find_native = template.native_source(self.signature)
         self.parameters = tuple(self._parameters())
         self.arrays = tuple(n for n, parameter in enumerate(self.parameters) if parameter.is_array)
         self.written = tuple(n for n in self.arrays if self.parameters[n].written)
@@ -59,15 +81,12 @@ class Binding:
 
     @property
     def program(self) -> Program:
-        if self.compiled is None:
-            assert self.refusal
-            raise self.refusal
-        return self.compiled
+        if isinstance(self._lowered, CompileError):
+            raise self._lowered
+        return self._lowered
 
-    @cached_property
-    def native(self) -> NativeSource | None:
-        """What NVRTC is given for a CUDA C++ kernel."""
-        return self.kernel.native_source(self.signature)
+    def job(self, geometry: Geometry) -> Job:
+        return Job(self._lowered, geometry, self.template.options, self._find_native)
 
     def values(self, items: Sequence[Item]) -> list[Any]:
         """One value for each of the program's parameters."""
@@ -126,24 +145,10 @@ class Binding:
                     hint='copy their common base with astype(dtype.newbyteorder("="))',
                 )
 
-    def _lower(self, items: Sequence[Item], native_only: bool) -> tuple[ArgumentType, ...]:
-        failure: CompileError | LaunchError | None = None
-        for signature in itertools.islice(_readings(self.kernel, items), _MAX_READINGS):
-            try:
-                self.compiled = self.kernel.lower(signature)
-                return signature
-            except (CompileError, LaunchError) as error:
-                if native_only and isinstance(error, CompileError) and self.kernel.language == "cuda":
-                    self.refusal = error
-                    return signature
-                failure = failure or error
-        assert failure
-        raise failure
-
     def _parameters(self) -> Iterator[Parameter]:
         if self.compiled is None:
-            assert self.native
-            for native, given in zip(self.native.parameters, self.signature, strict=True):
+            assert self._find_native
+            for native, given in zip(self._find_native().parameters, self.signature, strict=True):
                 if given == scalars.NULL_POINTER:
                     yield Parameter(native.name, False, np.dtype(np.uint64))
                 else:
@@ -160,16 +165,17 @@ class Binding:
                 )
 
     def _symbol_arrays(self) -> list[Array]:
-        memory = self.kernel.symbols.memory
+        memory = self.template.symbols.memory
         if self.compiled is None:
-            return [memory(symbol.name) for symbol in self.native.symbols] if self.native else []
+            assert self._find_native
+            return [memory(symbol.name) for symbol in self._find_native().symbols]
         params = (param for param in self.compiled.params if isinstance(param, ArrayParam) and param.symbol)
         return [memory(param.name).view(param.buffer.dtype) for param in params]
 
     def _step(self, position: int, item: Item) -> Callable[[Any], Any] | None:
         parameter = self.parameters[position]
         if parameter.is_array:
-            return _pointer_step(parameter.name, item) if self.kernel.language == "cuda" else None
+            return _pointer_step(parameter.name, item) if self.template.language == "cuda" else None
         given = _type_of(item).dtype
         convert = scalars.converter(parameter.name, given, parameter.dtype)
         if isinstance(item, ARRAYS):
@@ -186,20 +192,35 @@ class Binding:
             values[position] = made[_place(array)]
 
 
+def _lower(
+    template: Template, items: Sequence[Item], needs_ir: bool
+) -> tuple[tuple[ArgumentType, ...], Program | CompileError]:
+    failure: CompileError | LaunchError | None = None
+    for signature in itertools.islice(_readings(template, items), _MAX_READINGS):
+        try:
+            return signature, template.lower(signature)
+        except (CompileError, LaunchError) as error:
+            if not needs_ir and isinstance(error, CompileError) and template.language == "cuda":
+                return signature, error
+            failure = failure or error
+    assert failure
+    raise failure
+
+
 def _type_of(item: Item) -> ArgumentType:
     if isinstance(item, ARRAYS):
         return ArrayType(native_order(item.dtype), item.ndim)
     return scalars.scalar_type(item)
 
 
-def _readings(kernel: Kernel, items: Sequence[Item]) -> Iterator[tuple[ArgumentType, ...]]:
+def _readings(template: Template, items: Sequence[Item]) -> Iterator[tuple[ArgumentType, ...]]:
     """The signatures that the items could mean, likeliest first: a 0-d array may be meant as a number."""
     choices: list[tuple[ArgumentType, ...]] = []
-    for name, item in zip(kernel.parameter_names, items, strict=True):
+    for name, item in zip(template.parameter_names, items, strict=True):
         given = _type_of(item)
         if item is not None:
             check_dtype(name, given.dtype)
-        elif kernel.language == "python":
+        elif template.language == "python":
             raise LaunchError(
                 f"argument `{name}` is None", hint="pass an array (it may be empty) or a number"
             )
@@ -207,12 +228,12 @@ def _readings(kernel: Kernel, items: Sequence[Item]) -> Iterator[tuple[ArgumentT
         choices.append(
             (ScalarType(given.dtype, isinstance(item, Shaped) and item.weak), given) if is_0d else (given,)
         )
-    if kernel.signatures:
-        return iter([_declared(kernel, choices)])
+    if template.signatures:
+        return iter([_declared(template, choices)])
     return itertools.product(*choices)
 
 
-def _declared(kernel: Kernel, choices: list[tuple[ArgumentType, ...]]) -> tuple[ArgumentType, ...]:
+def _declared(template: Template, choices: list[tuple[ArgumentType, ...]]) -> tuple[ArgumentType, ...]:
     """Of the signatures given to ``cuda.jit``, the one that takes the arrays and converts fewest scalars."""
 
     def misfits(signature: tuple[ArgumentType, ...]) -> list[int]:
@@ -227,23 +248,17 @@ def _declared(kernel: Kernel, choices: list[tuple[ArgumentType, ...]]) -> tuple[
         pairs = [(wanted.dtype, given[0].dtype) for wanted, given in zip(signature, choices, strict=True)]
         return len(misfits(signature)), sum(a.kind != b.kind for a, b in pairs), sum(a != b for a, b in pairs)
 
-    best = min(map(argument_types, kernel.signatures), key=distance)
+    best = min(map(argument_types, template.signatures), key=distance)
     for position in misfits(best):
-        name, wanted, given = kernel.parameter_names[position], best[position], choices[position][0]
-        same_rank = getattr(wanted, "ndim", None) == getattr(given, "ndim", None)
-        remedy = f"pass {name}.astype(np.{wanted.dtype}), or " if same_rank else ""
-        raise LaunchError(
-            f"argument `{name}` is {_spelled(given)}, and the kernel's signature says {_spelled(wanted)}",
-            hint=f"{remedy}leave the signature out, so that the kernel takes any types",
+        name, wanted, given = template.parameter_names[position], best[position], choices[position][0]
+        problem = (
+            f"argument `{name}` is {_spelled(given)}, and the kernel's signature says {_spelled(wanted)}"
         )
+        remedy = "leave the signature out, so that the kernel takes any types"
+        if getattr(wanted, "ndim", None) == getattr(given, "ndim", None):
+            raise WrongDtype(problem, f"pass {name}.astype(np.{wanted.dtype}), or {remedy}", wanted.dtype)
+        raise LaunchError(problem, remedy)
     return best
-
-
-def argument_types(signature: Signature) -> tuple[ArgumentType, ...]:
-    return tuple(
-        ArrayType(item.dtype, item.ndim) if isinstance(item, ArraySpec) else ScalarType(item.dtype)
-        for item in signature.parameters
-    )
 
 
 def _spelled(type: ArgumentType) -> str:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kraise_lab import gpu
+from kraise_lab import backends, gpu
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
 from kraise_lab.runtime import checking, executor, stages, targets
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding
-from kraise_lab.runtime.settings import Settings, natural, parse_settings
+from kraise_lab.runtime.settings import Settings, check_limits, natural, parse_settings
+from kraise_lab.runtime.template import Template
 
 if TYPE_CHECKING:
     from kraise_lab.backends.raised import Raised
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from kraise_lab.check.repair import NeedlessBarriers, Repair
     from kraise_lab.check.trace import Timeline
     from kraise_lab.hardware.occupancy import LaunchConfig
-    from kraise_lab.runtime.kernel import Kernel
     from kraise_lab.runtime.tune import Tuning
     from kraise_lab.simulate import Outcome
     from kraise_lab.view import View
@@ -45,7 +45,8 @@ class Bound:
 class Launch:
     """Calling it runs the kernel, and writes the results into the arguments."""
 
-    def __init__(self, kernel: Kernel, settings: Settings, checks: bool, stream: Any) -> None:
+    def __init__(self, kernel: Template, settings: Settings, checks: bool, stream: Any) -> None:
+        check_limits(settings)
         if isinstance(stream, int | np.integer) and int(stream) in _NOT_STREAMS:
             raise LaunchError(
                 f"{stream} is not a stream\nhelp: for dynamic shared memory write "
@@ -80,8 +81,8 @@ class Launch:
         return self.settings.backend
 
     @property
-    def resolved_backend(self) -> Literal["xla", "cuda"]:
-        return targets.resolve_backend(self.settings)
+    def resolved_backend(self) -> str:
+        return backends.choose(self.backend).name
 
     def replace(self, **changes: Any) -> Launch:
         """A launch that differs in these keywords of ``Kernel.launch``."""
@@ -92,7 +93,7 @@ class Launch:
         for given, displaced in (("grid", "ndrange"), ("ndrange", "grid")):
             if changes.get(given) is not None:
                 fields[displaced] = None
-        return self.kernel.configured(parse_settings(**fields | changes), check, stream)
+        return Launch(self.kernel, parse_settings(**fields | changes), check, stream)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
         args = self.kernel.positional(args, keywords)
@@ -129,24 +130,25 @@ class Launch:
         return pure_function(self.kernel, self.settings, self.checks, outputs, max_trips)
 
     def code(self, stage: str, *args: Any, arch: str | None = None) -> str:
-        """The text of "ir", "tensor", "stablehlo", "cuda", "llvm", "ptx" or "gcn". It needs no GPU."""
-        stages.check_stage(stage)
-        if stage == "stablehlo":
-            return self.raised(*args).stablehlo
+        """The text of a stage, such as "ir", "tensor" or "ptx". It needs no GPU."""
         return str(self.listing(stage, *args, arch=arch))
 
     def listing(self, stage: str, *args: Any, arch: str | None = None) -> Listing:
         """As ``code``, with the source line that each line came from."""
-        stages.check_stage(stage)
-        return stages.listing(stage, *self._describe(args, native_only=True), arch)
+        found = stages.find_stage(stage)
+        binding, geometry, items = self._describe(args, needs_ir=False)
+        return found.listing(binding.job(geometry), binding.values(items), arch)
 
     def raised(self, *args: Any) -> Raised:
-        return stages.raised(*self._describe(args))
+        from kraise_lab.backends.raised import raised
+
+        binding, geometry, items = self._describe(args)
+        return raised(binding.program, geometry, binding.values(items))
 
     def config(self, *args: Any, gpu: str | None = None) -> LaunchConfig:
         """Occupancy on the named GPU: by default this machine's, or else an H100. It works under a trace."""
         items = self._items(args, describe)
-        return stages.config(self.settings, Binding(self.kernel, items, native_only=True), items, gpu)
+        return stages.config(self.settings, Binding(self.kernel, items, needs_ir=False), items, gpu)
 
     def precompile(self, *args: Any) -> None:
         """Compiles now what a call would. An argument may be only ``(shape, dtype)``, or a scalar's dtype."""
@@ -210,8 +212,7 @@ class Launch:
                 binding, geometry, items, checking.fresh_positions(self.kernel.positional(args))
             )
         vary_block = self.block is None and not self.settings.whole_blocks
-        values = binding.values(items)
-        tuning = tune(binding.program, geometry, values, binding.native, self.kernel.options, vary_block)
+        tuning = tune(binding.job(geometry), binding.values(items), backends.choose(self.backend), vary_block)
         tuned = self.replace(backend=tuning.best.backend, block=tuning.best.geometry.block)
         tuned.tuning = tuning
         return tuned
@@ -228,7 +229,7 @@ class Launch:
 
     def geometry(self, *args: Any) -> Geometry:
         """The grid and the block, chosen if this is an ``ndrange`` launch."""
-        return self._describe(args, native_only=True)[1]
+        return self._describe(args, needs_ir=False)[1]
 
     def _items(self, args: tuple[Any, ...], convert: Callable[[str, Any], Item]) -> list[Item]:
         return list(map(convert, self.kernel.parameter_names, self.kernel.positional(args)))
@@ -239,16 +240,14 @@ class Launch:
         binding.check_aliasing(items)
         return binding, targets.geometry_of(self.settings, binding), items
 
-    def _describe(
-        self, args: tuple[Any, ...], native_only: bool = False
-    ) -> tuple[Binding, Geometry, list[Item]]:
+    def _describe(self, args: tuple[Any, ...], needs_ir: bool = True) -> tuple[Binding, Geometry, list[Item]]:
         items = self._items(args, describe)
-        binding = Binding(self.kernel, items, native_only=native_only)
+        binding = Binding(self.kernel, items, needs_ir=needs_ir)
         return binding, targets.geometry_of(self.settings, binding), items
 
     def __repr__(self) -> str:
         fields = self.settings._asdict() | {"check": self.checks}
-        usual = {"backend": "auto", "check": True}
+        usual = {"backend": backends.AUTO, "check": True}
         shown = [
             f"{name}={value!r}" for name, value in fields.items() if value != usual.get(name, value and None)
         ]

@@ -5,54 +5,55 @@ from __future__ import annotations
 import difflib
 import inspect
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kraise_lab import analysis, gpu
-from kraise_lab.backends import raised
-from kraise_lab.errors import LaunchError
-from kraise_lab.runtime import checking, targets
-from kraise_lab.runtime.arguments import Item, Shaped, accept, describe, is_jax, is_tracer, on_host
+from kraise_lab import backends, gpu
+from kraise_lab.errors import BackendError, LaunchError
+from kraise_lab.runtime import checking
+from kraise_lab.runtime.arguments import (
+    Item,
+    Shaped,
+    accept,
+    describe,
+    fingerprint,
+    is_jax,
+    is_tracer,
+    on_host,
+)
 from kraise_lab.runtime.arrays import DeviceArray, host_zeros
-from kraise_lab.runtime.binding import Binding
-from kraise_lab.runtime.executor import fingerprint
-from kraise_lab.runtime.integers import Integers
+from kraise_lab.runtime.binding import ENABLE_X64, Binding
 from kraise_lab.runtime.settings import Settings, natural
-
-if TYPE_CHECKING:
-    from kraise_lab.runtime.kernel import Kernel
-
-_ENABLE_X64 = 'call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
-_ADVICE_TO_WIDEN = re.compile(r"help: .*astype\(np\.(float64|u?int64|complex128)\).*")
+from kraise_lab.runtime.specialisation import Specialisation, specialisation_of
+from kraise_lab.runtime.template import Template
 
 
 def pure_function(
-    kernel: Kernel,
+    template: Template,
     settings: Settings,
     check: bool,
     outputs: str | Sequence[str] | None,
     max_trips: int | None,
 ) -> Callable[..., Any]:
-    wanted = _output_positions(kernel, outputs)
+    wanted = _output_positions(template, outputs)
     bound = None if max_trips is None else natural("max_trips", max_trips)
-    native = settings.backend == "cuda"
-    if native:
-        targets.require_gpu()
-    else:
-        settings = settings._replace(backend="xla")
+    settings = settings._replace(backend=backends.under_jax(settings.backend))
+    if reason := backends.choose(settings.backend).missing():
+        raise BackendError(reason)
 
     def function(*args: Any, **keywords: Any) -> Any:
-        args = tuple(map(_canonical, kernel.parameter_names, kernel.positional(args, keywords)))
-        call = _specialised(kernel, settings, args)
-        positions = call.binding.written if wanted is None else call.arrays_at(wanted)
-        if check:
-            call.check(args)
-        results = call.apply(args, native, bound)
+        args = tuple(map(_canonical, template.parameter_names, template.positional(args, keywords)))
+        items = list(map(_described, template.parameter_names, args))
+        key = (settings, *map(fingerprint, items))
+        narrowed = jax.dtypes.canonicalize_dtype(np.float64) != np.float64
+        specialisation = specialisation_of(template, settings, key, items, needs_ir=True, narrowed=narrowed)
+        binding = specialisation.binding
+        positions = binding.written if wanted is None else _arrays_at(binding, wanted)
+        results = {} if specialisation.is_empty else _apply(specialisation, args, items, check, bound)
         # An array that is not written is copied, or the result would be the caller's own NumPy array.
         chosen = tuple(
             jnp.reshape(results[n], jnp.shape(args[n])) if n in results else jnp.array(args[n])
@@ -60,36 +61,36 @@ def pure_function(
         )
         return chosen[0] if isinstance(outputs, str) else chosen
 
-    function.__name__ = function.__qualname__ = kernel.name
-    function.__doc__ = kernel.__doc__
+    function.__name__ = function.__qualname__ = template.name
+    function.__doc__ = template.__doc__
     # With the parameters' names, jit's static_argnames works.
-    function.__signature__ = _signature(kernel)  # type: ignore[attr-defined]
+    function.__signature__ = _signature(template)  # type: ignore[attr-defined]
     return function
 
 
-def _signature(kernel: Kernel) -> inspect.Signature | None:
-    if kernel.py_func:
-        return inspect.signature(kernel.py_func)
+def _signature(template: Template) -> inspect.Signature | None:
+    if template.py_func:
+        return inspect.signature(template.py_func)
     try:
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return inspect.Signature([inspect.Parameter(name, kind) for name in kernel.parameter_names])
+        return inspect.Signature([inspect.Parameter(name, kind) for name in template.parameter_names])
     except ValueError:  # C++ allows names that Python does not, such as `in` and `lambda`.
         return None
 
 
-def _output_positions(kernel: Kernel, outputs: object) -> tuple[int, ...] | None:
+def _output_positions(template: Template, outputs: object) -> tuple[int, ...] | None:
     if outputs is None:
         return None
     names = outputs if isinstance(outputs, tuple | list) else [outputs]
     for name in names:
-        if not isinstance(name, str) or name not in kernel.parameter_names:
-            close = difflib.get_close_matches(str(name), kernel.parameter_names, n=1)
+        if not isinstance(name, str) or name not in template.parameter_names:
+            close = difflib.get_close_matches(str(name), template.parameter_names, n=1)
             raise LaunchError(
                 f"`outputs` takes names of parameters, and {name!r} is not one of "
-                f"{kernel.name}({', '.join(kernel.parameter_names)})"
+                f"{template.name}({', '.join(template.parameter_names)})"
                 + (f"\nhelp: did you mean {close[0]!r}?" if close else "")
             )
-    return tuple(map(kernel.parameter_names.index, names))
+    return tuple(map(template.parameter_names.index, names))
 
 
 def _canonical(name: str, value: Any) -> Any:
@@ -117,7 +118,7 @@ def _canonical(name: str, value: Any) -> Any:
     if dtype.itemsize < item.itemsize and not _survives(item, narrowed):
         raise LaunchError(
             f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and x64 is off\n"
-            f"help: {_ENABLE_X64}"
+            f"help: {ENABLE_X64}"
         )
     return narrowed
 
@@ -151,77 +152,46 @@ def _described(name: str, value: Any) -> Item:
     return describe(name, value) if _is_traced(value) else on_host([accept(name, value)])[0]
 
 
-def _specialised(kernel: Kernel, settings: Settings, args: Sequence[Any]) -> _Call:
-    items = list(map(_described, kernel.parameter_names, args))
-    key = (_Call, settings, *map(fingerprint, items))
-    kernel.refresh()
-    with kernel.lock:
-        call: _Call = kernel.specialisations.get(key) or _Call(kernel, settings, items)
-        kernel.specialisations[key] = call
-    return call
+def _arrays_at(binding: Binding, positions: tuple[int, ...]) -> tuple[int, ...]:
+    for position in positions:
+        if position not in binding.arrays:
+            name = binding.parameters[position].name
+            raise LaunchError(f"`outputs` names `{name}`, which is a scalar: a kernel writes only arrays")
+    return positions
 
 
-class _Call:
-    """The function on arguments of fixed types and shapes."""
-
-    def __init__(self, kernel: Kernel, settings: Settings, items: Sequence[Item]) -> None:
-        self.settings = settings
-        try:
-            self.binding = Binding(kernel, items)
-        except LaunchError as error:
-            if jax.dtypes.canonicalize_dtype(np.float64) == np.float64:
-                raise
-            # A wider array would only be narrowed again.
-            advice = f"help: JAX narrows 64-bit arrays while x64 is off; {_ENABLE_X64}"
-            raise LaunchError(_ADVICE_TO_WIDEN.sub(advice, str(error))) from None
-        self.geometry = targets.geometry_of(settings, self.binding)
-        self._integers = Integers(analysis.static_integers(self.binding.program))
-
-    def arrays_at(self, positions: tuple[int, ...]) -> tuple[int, ...]:
-        for position in positions:
-            if position not in self.binding.arrays:
-                name = self.binding.parameters[position].name
-                raise LaunchError(f"`outputs` names `{name}`, which is a scalar: a kernel writes only arrays")
-        return positions
-
-    def check(self, args: Sequence[Any]) -> None:
-        if self.settings.is_empty:
-            return
+def _apply(
+    specialisation: Specialisation,
+    args: Sequence[Any],
+    items: Sequence[Item],
+    check: bool,
+    max_trips: int | None,
+) -> dict[int, jax.Array]:
+    binding = specialisation.binding
+    values = binding.values(items)
+    if check:
         unknown = frozenset(position for position, arg in enumerate(args) if not _is_known(arg))
-        values = self.binding.values(self._items(args))
-        with self.binding.kernel.lock:
-            self._integers.observe(values)
-            self._integers.check_if_new(values, [unknown], lambda: self._check(args, unknown))
+        specialisation.check_if_new(values, [unknown], lambda: _check(specialisation, args, items, unknown))
+    static = specialisation.static(values)
+    for position, (arg, parameter) in enumerate(zip(args, binding.parameters, strict=True)):
+        if parameter.is_array:
+            is_pointer = binding.template.language == "cuda"
+            values[position] = jnp.reshape(arg, math.prod(arg.shape)) if is_pointer else jnp.asarray(arg)
+        elif _is_traced(arg):
+            values[position] = _traced_scalar(arg, parameter.dtype)
+    return specialisation.backend.apply(specialisation.job, values, static, max_trips)
 
-    def _check(self, args: Sequence[Any], unknown: frozenset[int]) -> None:
-        items = self._items(args)
-        for position, item in enumerate(items):
-            if position in unknown:
-                items[position] = host_zeros(item.shape, item.dtype)
-            elif position in self.binding.arrays:
-                items[position] = np.array(args[position], order="C")  # A copy, as arguments never alias.
-        checking.check_before_running(self.binding, self.geometry, items, unknown=unknown)
 
-    def apply(self, args: Sequence[Any], native: bool, max_trips: int | None) -> dict[int, jax.Array]:
-        if self.settings.is_empty:
-            return {}
-        binding = self.binding
-        values = binding.values(self._items(args))
-        for position, (arg, parameter) in enumerate(zip(args, binding.parameters, strict=True)):
-            if parameter.is_array:
-                is_pointer = binding.kernel.language == "cuda"
-                values[position] = jnp.reshape(arg, math.prod(arg.shape)) if is_pointer else jnp.asarray(arg)
-            elif _is_traced(arg):
-                values[position] = _traced_scalar(arg, parameter.dtype)
-        if native:
-            from kraise_lab.backends.cuda import in_jax
-
-            options = binding.kernel.options
-            return in_jax.apply(binding.program, self.geometry, values, binding.native, options, max_trips)
-        return raised.apply(binding.program, self.geometry, values, max_trips)
-
-    def _items(self, args: Sequence[Any]) -> list[Item]:
-        return list(map(_described, self.binding.kernel.parameter_names, args))
+def _check(
+    specialisation: Specialisation, args: Sequence[Any], items: Sequence[Item], unknown: frozenset[int]
+) -> None:
+    binding, filled = specialisation.binding, list(items)
+    for position, item in enumerate(items):
+        if position in unknown:
+            filled[position] = host_zeros(item.shape, item.dtype)
+        elif position in binding.arrays:
+            filled[position] = np.array(args[position], order="C")  # A copy, as arguments never alias.
+    checking.check_before_running(binding, specialisation.job.geometry, filled, unknown=unknown)
 
 
 def _is_known(value: Any) -> bool:

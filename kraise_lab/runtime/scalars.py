@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable
 from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
 
+from kraise_lab.backends.values import leaves
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import DType, ScalarType, Type
 from kraise_lab.language import WEAK_FLOAT
@@ -30,6 +31,11 @@ _PYTHON_TYPES = {
 
 def scalar_type(value: Any) -> ScalarType:
     return _PYTHON_TYPES.get(type(value)) or ScalarType(value.dtype)
+
+
+def exactly(scalar: Any) -> Hashable:
+    """A key for a NumPy scalar. A float's is its bits, so a NaN equals itself, and -0.0 is not 0.0."""
+    return scalar if isinstance(scalar, np.integer) else scalar.tobytes()
 
 
 def plain_number(name: str, value: int | float | complex) -> Any:
@@ -72,19 +78,6 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
 
 def tuple_scalar(name: str, items: tuple[Any, ...]) -> np.void:
     return cast("np.void", np.array(items, tuple_dtype(name, items))[()])
-
-
-def leaves(dtype: DType, offset: int = 0) -> Iterator[tuple[int, DType]]:
-    """The byte offset and the dtype of each number in a scalar, in the order of its fields."""
-    if dtype.subdtype:
-        element, shape = dtype.subdtype
-        for number in range(math.prod(shape)):
-            yield from leaves(element, offset + number * element.itemsize)
-    elif dtype.fields is not None:
-        for field in dtype.fields.values():
-            yield from leaves(field[0], offset + field[1])
-    else:
-        yield offset, dtype
 
 
 def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kraise_lab import backends
 from kraise_lab.errors import LaunchError
 from kraise_lab.hardware.gpus import check_geometry
 from kraise_lab.ir import Dim3, Geometry
 from kraise_lab.runtime.wording import kind_of
 
-Backend: TypeAlias = Literal["auto", "xla", "cuda"]
-BACKENDS: tuple[Backend, ...] = ("auto", "xla", "cuda")
+_SETTINGS_KEPT = 1024
 
 
 class Settings(NamedTuple):
@@ -23,7 +24,7 @@ class Settings(NamedTuple):
     block: Dim3 | None
     ndrange: Dim3 | None
     shared_bytes: int
-    backend: Backend
+    backend: str
     whole_blocks: bool = False
     """As in Numba's ``forall``: the threads past the range exist, and the kernel guards against them."""
 
@@ -40,8 +41,10 @@ def parse_settings(
     backend: Any,
     whole_blocks: bool = False,
 ) -> Settings:
-    if not isinstance(backend, str) or backend not in BACKENDS:
-        raise LaunchError(f"there is no back end called {backend!r}\nhelp: choose from {', '.join(BACKENDS)}")
+    if not isinstance(backend, str) or (backend != backends.AUTO and backend not in backends.TABLE):
+        raise LaunchError(
+            f"there is no back end called {backend!r}", hint=f"choose from {', '.join(backends.choices())}"
+        )
     if ndrange is None and (grid is None or block is None):
         raise LaunchError(
             "a launch needs a grid and a block, or an ndrange\n"
@@ -59,6 +62,7 @@ def parse_settings(
     )
 
 
+@functools.lru_cache(_SETTINGS_KEPT)
 def check_limits(settings: Settings) -> None:
     """Refuses what no GPU takes, whatever the kernel. An empty range is legal, and runs nothing."""
     if settings.ndrange and min(settings.ndrange) < 0:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab.backends.values import leaves
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
 from kraise_lab.runtime import scalars
@@ -80,7 +81,7 @@ class Symbols(Mapping[str, Any]):
 
 def _converted(value: Any, dtype: DType) -> Array:
     if dtype.fields is not None:
-        elements = {element for _, element in scalars.leaves(dtype)}
+        elements = {element for _, element in leaves(dtype)}
         if isinstance(value, np.ndarray) and value.dtype.fields is None and len(elements) == 1:
             return _converted(value, elements.pop()).reshape(-1).view(dtype)
         return np.array(value, dtype)

@@ -1,12 +1,11 @@
-"""Where a launch runs, and the geometry that it has there."""
+"""The geometry that a launch has on the GPU that it is meant for."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Literal
 
-from kraise_lab import gpu
-from kraise_lab.errors import BackendError
+from kraise_lab import backends
+from kraise_lab.errors import LaunchError
 from kraise_lab.hardware import gpus, occupancy
 from kraise_lab.ir import Geometry
 from kraise_lab.runtime.binding import Binding
@@ -15,36 +14,16 @@ from kraise_lab.runtime.settings import Settings
 _UNKNOWN_RESOURCES = occupancy.Resources(registers=32, static_shared=0, estimated=True)
 
 
-def resolve_backend(settings: Settings) -> Literal["xla", "cuda"]:
-    if settings.backend == "auto":
-        return "cuda" if gpu.available() else "xla"
-    return settings.backend
-
-
-def require_gpu() -> None:
-    if reason := gpu.missing():
-        raise BackendError(reason)
-
-
-def local_gpu() -> gpus.Gpu | None:
-    if not gpu.available():
-        return None
-    device = gpu.device()
-    return gpus.gpu_of(device.name, device.compute_capability, device.multiprocessors)
-
-
 def geometry_of(settings: Settings, binding: Binding, target: gpus.Gpu | None = None) -> Geometry:
     """Refuses a launch past the target's limits: by default the GPU that it would run on, else any GPU's."""
-    if target is None and resolve_backend(settings) == "cuda":
-        target = local_gpu()
-    program = binding.compiled
+    target = target or backends.choose(settings.backend).target()
+    program, bounds = binding.compiled, binding.template.options.launch_bounds
     if settings.is_empty:
         return Geometry((1, 1, 1), settings.block or (1, 1, 1), settings.ndrange, settings.shared_bytes)
     if settings.ndrange is None:
         assert settings.grid and settings.block
         geometry = Geometry(settings.grid, settings.block, None, settings.shared_bytes)
     else:
-        bounds = binding.kernel.options.launch_bounds
         geometry = occupancy.ndrange_geometry(
             settings.ndrange,
             occupancy.resources_of(program) if program else _UNKNOWN_RESOURCES,
@@ -56,5 +35,9 @@ def geometry_of(settings: Settings, binding: Binding, target: gpus.Gpu | None = 
         if settings.whole_blocks:
             geometry = replace(geometry, ndrange=None)
     gpus.check_launch(program, geometry, target)
-    binding.kernel.check_launch_bounds(geometry)
+    if bounds and geometry.threads_per_block > bounds[0]:
+        raise LaunchError(
+            f"the block has {geometry.threads_per_block} threads, and {binding.template.name}'s launch "
+            f"bounds limit it to {bounds[0]}"
+        )
     return geometry

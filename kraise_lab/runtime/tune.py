@@ -1,32 +1,23 @@
-"""Finds the fastest equivalent launch: natively or raised, and with which block."""
+"""Finds the fastest equivalent launch: on which back end, and with which block."""
 
 from __future__ import annotations
 
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from kraise_lab import analysis, gpu
-from kraise_lab.backends import Options
-from kraise_lab.backends.cuda import launching
-from kraise_lab.backends.cuda.launching import Runner
-from kraise_lab.backends.xla.on_device import jax_device, prepare_raised
+from kraise_lab import analysis, backends, gpu
+from kraise_lab.backends import Backend, Job, Options, Runner
 from kraise_lab.errors import KraiseError
 from kraise_lab.gpu.twins import Twins
 from kraise_lab.hardware import gpus, occupancy
-from kraise_lab.ir import Array, Geometry, Program
-from kraise_lab.ir.flow import written_params
+from kraise_lab.ir import Array, Geometry
 from kraise_lab.runtime.agreement import disagreement
-
-if TYPE_CHECKING:
-    from kraise_lab.frontend.cpp import NativeSource
-
-Backend: TypeAlias = Literal["xla", "cuda"]
 
 BLOCK_SIZES = (32, 64, 128, 256, 512, 1024)
 _MAX_RUNS, _MIN_RUNS, _SECONDS_EACH = 25, 3, 0.25
@@ -38,7 +29,7 @@ _NOISE = 1.02
 
 @dataclass(frozen=True)
 class Trial:
-    backend: Backend
+    backend: str
     geometry: Geometry
     seconds: float | None
     """The median time of a launch, or None if the form was ruled out."""
@@ -61,7 +52,7 @@ class Tuning:
     def __str__(self) -> str:
         rows = [("", "form", "block", "ms", "")]
         for trial in self.trials:
-            form = "native" if trial.backend == "cuda" else "raised"
+            form = backends.TABLE[trial.backend].form
             block = " x ".join(map(str, trial.geometry.block)).removesuffix(" x 1").removesuffix(" x 1")
             milliseconds = "-" if trial.seconds is None else f"{1000 * trial.seconds:.3f}"
             rows.append(("*" * (trial is self.best), form, block, milliseconds, trial.note))
@@ -70,28 +61,23 @@ class Tuning:
     __repr__ = __str__
 
 
-def tune(
-    program: Program,
-    geometry: Geometry,
-    values: Sequence[Any],
-    native: NativeSource | None,
-    options: Options,
-    vary_block: bool,
-) -> Tuning:
+def tune(job: Job, values: Sequence[Any], given: Backend, vary_block: bool) -> Tuning:
     """Every form runs on copies of the arrays, which are restored before each run."""
-    backends: tuple[Backend, ...] = ("cuda", "xla") if gpu.available() else ("xla",)
-    bench = _Bench(program, values, native, options)
-    trials = [bench.measure(backends[0], geometry)]
-    trials += [bench.attempt(backend, geometry) for backend in backends[1:]]
-    for other in _other_geometries(program, geometry, options) if vary_block and geometry.ndrange else ():
+    present = list(backends.present())
+    first, *others = sorted(present, key=lambda backend: backend is not given)
+    bench = _Bench(job, values, all(backend.takes_device_arrays() for backend in present))
+    trials = [bench.measure(first, job.geometry)]
+    trials += [bench.attempt(backend, job.geometry) for backend in others]
+    preferred = present[0]
+    for other in _other_geometries(job.geometry, job.options) if vary_block and job.geometry.ndrange else ():
         objection = bench.objection(other)
         trials.append(
-            Trial(backends[0], other, None, objection) if objection else bench.attempt(backends[0], other)
+            Trial(preferred.name, other, None, objection) if objection else bench.attempt(preferred, other)
         )
     return Tuning(tuple(trials))
 
 
-def _other_geometries(program: Program, geometry: Geometry, options: Options) -> Iterator[Geometry]:
+def _other_geometries(geometry: Geometry, options: Options) -> Iterator[Geometry]:
     assert geometry.ndrange
     limit = options.launch_bounds[0] if options.launch_bounds else gpus.MAX_THREADS_PER_BLOCK
     blocks = {
@@ -104,11 +90,10 @@ def _other_geometries(program: Program, geometry: Geometry, options: Options) ->
 
 
 class _Bench:
-    def __init__(
-        self, program: Program, values: Sequence[Any], native: NativeSource | None, options: Options
-    ) -> None:
-        self._program, self._native, self._options = program, native, options
-        self._written = written_params(program)
+    def __init__(self, job: Job, values: Sequence[Any], all_on_gpu: bool) -> None:
+        self._job, self._program, self._all_on_gpu = job, job.program, all_on_gpu
+        self._written = job.written(values)
+        self._static = analysis.static_integers(job.program)
         self._originals = list(values)
         self._values = list(values)
         self._twins: list[tuple[Twins, list[int]]] = []
@@ -118,12 +103,12 @@ class _Bench:
         self._fastest = float("inf")
 
     def _make_copies(self, positions: list[int]) -> None:
-        """Where both forms run on the GPU, transfers cost them the same, and would only add noise."""
+        """Where all forms run on the GPU, transfers cost them the same, and would only add noise."""
         params = self._program.params
         symbols = [n for n in positions if getattr(params[n], "symbol", False)]
         arguments = [n for n in positions if n not in symbols]
         there = any(isinstance(self._originals[n], gpu.DeviceView) for n in arguments)
-        for group, on_device in ((symbols, False), (arguments, there or jax_device() is not None)):
+        for group, on_device in ((symbols, False), (arguments, there or self._all_on_gpu)):
             twins = Twins([self._originals[position] for position in group], on_device)
             for position, twin in zip(group, twins.arrays, strict=True):
                 self._values[position] = twin
@@ -149,14 +134,14 @@ class _Bench:
             return self.measure(backend, geometry)
         except (KraiseError, RuntimeError, MemoryError) as error:
             self._wait()  # After a fault this raises, as nothing more can run.
-            return Trial(backend, geometry, None, f"failed: {_first_line(error)}")
+            return Trial(backend.name, geometry, None, f"failed: {_first_line(error)}")
 
     def measure(self, backend: Backend, geometry: Geometry) -> Trial:
         self._restore()
-        runner = self._prepare(backend, geometry)
+        runner = backend.runner(replace(self._job, geometry=geometry), self._values, self._static)
         self._time(runner)
         if difference := self._compare():
-            return Trial(backend, geometry, None, difference)
+            return Trial(backend.name, geometry, None, difference)
         times = [self._time(runner)]
         while min(times) < _HOPELESS * self._fastest and len(times) < _MAX_RUNS:
             if len(times) >= _MIN_RUNS and sum(times) > _SECONDS_EACH:
@@ -164,12 +149,7 @@ class _Bench:
             times.append(self._time(runner))
         seconds = statistics.median(times)
         self._fastest = min(self._fastest, seconds)
-        return Trial(backend, geometry, seconds)
-
-    def _prepare(self, backend: Backend, geometry: Geometry) -> Runner:
-        if backend == "cuda":
-            return launching.prepare(self._program, geometry, self._values, self._native, self._options)
-        return prepare_raised(self._program, geometry, self._values, analysis.static_integers(self._program))
+        return Trial(backend.name, geometry, seconds)
 
     def _time(self, runner: Runner) -> float:
         self._restore()

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab import backends
 from kraise_lab.errors import LaunchError
 from kraise_lab.view import words
 from kraise_lab.view.run import Run
@@ -70,7 +71,8 @@ class Timing:
     backend: str
 
     def __str__(self) -> str:
-        where = "the GPU, with the copies to it and back" if self.backend == "cuda" else "XLA"
+        backend = backends.TABLE[self.backend]
+        where = backend.place() + ", with the copies to the GPU and back" * backend.takes_device_arrays()
         return (
             f"A launch on NumPy arrays takes {words.duration(statistics.median(self.seconds))} on {where}: "
             f"the median of {len(self.seconds)}, after compiling. "

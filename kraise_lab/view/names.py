@@ -4,18 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-PANELS = {"checks": "Checks", "result": "Result", "timeline": "Timeline", "code": "IR", "launch": "Launch"}
+from kraise_lab import backends
 
-STAGES = {
-    "ir": "Kernel IR",
-    "tensor": "Tensor IR",
-    "graph": "Graph",
-    "stablehlo": "StableHLO",
-    "cuda": "CUDA C++",
-    "llvm": "LLVM IR",
-    "ptx": "PTX",
-    "gcn": "GCN",
-}
+PANELS = {"checks": "Checks", "result": "Result", "timeline": "Timeline", "code": "IR", "launch": "Launch"}
 
 
 @dataclass(frozen=True)
@@ -25,7 +16,7 @@ class Part:
     """On the button that asks for it."""
 
 
-PARTS = {
+_PARTS = {
     "full-check": Part("checks", "Check every block"),
     "repairs": Part("checks", "Find a repair"),
     "schedules": Part("checks", "Try other schedules"),
@@ -34,7 +25,20 @@ PARTS = {
     "timeline": Part("timeline", "Trace this block"),
     "launch": Part("launch", "Compute occupancy"),
     "profile": Part("launch", "Profile memory"),
-    **{stage: Part("code", f"Show {name}") for stage, name in STAGES.items()},
 }
 
 MORE_STEPS = "Show other steps"
+
+
+def code_tabs() -> dict[str, str]:
+    """The label of each stage of code. The graph of the tensor IR stands beside that."""
+    labels = {}
+    for name, stage in backends.stages().items():
+        labels[name] = stage.label
+        if name == "tensor":
+            labels["graph"] = "Graph"
+    return labels
+
+
+def parts() -> dict[str, Part]:
+    return _PARTS | {name: Part("code", f"Show {label}") for name, label in code_tabs().items()}

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from kraise_lab import ir
+from kraise_lab import backends, ir
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.view import diagnostics, words
 from kraise_lab.view.document import Block, Linked, Paragraph, Tab, Tabs, Tone, Verdict
@@ -79,12 +80,12 @@ class Overview:
             name: ir.listing(program) for name, program in list(self._programs.items())[:_MOST_KERNELS]
         }:
             python = self._numbering.own.language == "python"
-            title = "Kernel IR" + ", for guessed types" * python
+            stage = replace(backends.stages()["ir"], caption="Kernel IR" + ", for guessed types" * python)
             stages = [
                 Tab(
                     str(n),
                     words.clip(name, 40),
-                    [listing_code(listing, "ir", title, self._numbering.offset, _MOST_LINES)],
+                    [listing_code(listing, stage, self._numbering.offset, _MOST_LINES)],
                 )
                 for n, (name, listing) in enumerate(listings.items())
             ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kraise_lab import gpu
+from kraise_lab import backends, gpu
 from kraise_lab.errors import CompileError
 from kraise_lab.ir import Array, Geometry
 from kraise_lab.ir.flow import written_params
@@ -62,7 +61,7 @@ class Inputs:
 @dataclass(frozen=True)
 class Result:
     backend: str
-    """``xla``, ``cuda`` or ``simulator``."""
+    """A back end's name, or ``simulator``."""
     where: str
     values: tuple[Any, ...]
     printed: str
@@ -116,8 +115,8 @@ class Run:
         """Runs the launch in place, on arguments that the inputs are copies of."""
         printed = self.launch.run(*args)
         _wait_for(self.launch)
-        backend = self.launch.resolved_backend
-        self._finish(backend, f"ran on {_device(backend)}", self._copies_of_changed(args), printed)
+        backend = backends.TABLE[self.launch.resolved_backend]
+        self._finish(backend.name, f"ran on {backend.place()}", self._copies_of_changed(args), printed)
 
     def _copies_of_changed(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """An input that shares no memory with an output is as it was, and may be large."""
@@ -153,10 +152,3 @@ def _wait_for(launch: Launch) -> None:
     """Copies are made on the default stream, which does not wait for every other."""
     if (handle := gpu.stream_handle(launch.stream)) and gpu.available():
         gpu.Stream(handle).synchronize()
-
-
-def _device(backend: str) -> str:
-    if backend == "cuda":
-        return f"{gpu.device().name} (CUDA)"
-    jax = sys.modules.get("jax")
-    return f"XLA ({jax.default_backend().upper()})" if jax else "XLA"

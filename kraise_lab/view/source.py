@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token as Kind
 
+from kraise_lab.backends import Stage
 from kraise_lab.errors import Source, Span
 from kraise_lab.ir import Listing
 from kraise_lab.view import words
@@ -38,6 +39,7 @@ _GENERATED = re.compile(
     r"|(?P<n>(?<![\w%.@$])\d+(?:\.\d*)?(?:e[-+]?\d+)?\b)"
 )
 _ASSEMBLY = re.compile(r"(?P<c>(?://|;) .*)|(?P<k>(?:^|(?<=\s))(?<![,=] )[a-z]\w*(?=[\w.:]*(?:\s|;|$)))")
+_PATTERNS = {"": _GENERATED, "assembly": _ASSEMBLY}
 
 
 def cell_name(execution_count: int | None) -> str:
@@ -91,13 +93,13 @@ def highlighted(text: str, language: str) -> tuple[tuple[Token, ...], ...]:
 
 
 def _tokens(text: str, language: str) -> Iterable[Token]:
-    if language in ("python", "cuda"):
+    if language not in _PATTERNS:
         lexer = get_lexer_by_name(language)
         for _, kind, piece in lexer.get_tokens_unprocessed(text[:_LONGEST_LEXED] + "\n"):
             yield next((style for parent, style in _STYLES if parent in kind.split()), ""), piece
         return
     at = 0
-    for match in (_ASSEMBLY if language in ("ptx", "gcn") else _GENERATED).finditer(text):
+    for match in _PATTERNS[language].finditer(text):
         yield from [("", text[at : match.start()]), (match.lastgroup or "", match[0])]
         at = match.end()
     yield "", text[at:]
@@ -126,17 +128,16 @@ def source_code(numbering: Numbering, wanted: Iterable[int], most: int) -> Code:
     return Code([*lines, *_rest(len(shown) - most, "")], "Source")
 
 
-def listing_code(listing: Listing, stage: str, title: str, offset: int, most: int) -> Code:
+def listing_code(listing: Listing, stage: Stage, offset: int, most: int) -> Code:
     """The gutter has the line of source that each line came from, so the link is there on paper too."""
     shown = listing.lines[:most]
-    tokens = highlighted("\n".join(text.replace("\n", " ") for text, _ in shown), stage)
+    tokens = highlighted("\n".join(text.replace("\n", " ") for text, _ in shown), stage.syntax)
     lines = [
         CodeLine(str(line + offset) if line else "", row, line)
         for row, (_, line) in zip(tokens, shown, strict=False)
     ]
-    return Code(
-        [*lines, *_rest(len(listing.lines) - most, f'; launch.code("{stage}", ...) has them all')], title
-    )
+    rest = _rest(len(listing.lines) - most, f'; launch.code("{stage.name}", ...) has them all')
+    return Code([*lines, *rest], stage.caption)
 
 
 def _rest(count: int, advice: str) -> list[CodeLine]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from kraise_lab.errors import CompileError, KraiseError, LaunchError
 from kraise_lab.ir import Listing
 from kraise_lab.view import experiments
-from kraise_lab.view.names import PARTS
+from kraise_lab.view.names import parts
 from kraise_lab.view.run import Run
 from kraise_lab.view.source import Numbering
 
@@ -53,8 +53,8 @@ class Study:
         return replace(self, run=run, parts={}, failures={}, _timelines={}, first_step=0)
 
     def compute(self, part: str) -> Any:
-        if part not in PARTS:
-            raise LaunchError(f"the view has no part called {part!r}\nhelp: choose from {', '.join(PARTS)}")
+        if part not in parts():
+            raise LaunchError(f"the view has no part called {part!r}\nhelp: choose from {', '.join(parts())}")
         self.failures.pop(part, None)
         again = part in ("time", "timeline") or part not in self.parts
         value = self._compute(part) if again else self.parts[part]

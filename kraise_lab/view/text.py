@@ -10,7 +10,7 @@ import numpy as np
 
 from kraise_lab.errors import Source, Span
 from kraise_lab.view import words
-from kraise_lab.view.names import PARTS, STAGES
+from kraise_lab.view.names import code_tabs, parts
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
 from kraise_lab.view.verdict import verdict
@@ -59,7 +59,7 @@ def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
         yield run.result.printed and f"The kernel printed:\n{words.head(run.result.printed, 100)}"
     for part in asked:
         if part in study.failures:
-            yield f"{PARTS[part].label}: {study.failures[part]}"
+            yield f"{parts()[part].label}: {study.failures[part]}"
         elif part in study.parts:
             yield words.head(_part(part, study.parts[part], offset), 400)
 
@@ -101,5 +101,5 @@ def _part(part: str, value: Any, offset: int) -> str:
             )
         case "tensor":
             notes = (f"line {line + offset}: {note}" for line, note in sorted(value.notes.items()))
-            return "\n".join([f"{STAGES[part]}:", str(value.tensor), *notes])
-    return f"{STAGES[part]}:\n{value}" if part in STAGES else str(value)
+            return "\n".join([f"{code_tabs()[part]}:", str(value.tensor), *notes])
+    return f"{code_tabs()[part]}:\n{value}" if part in code_tabs() else str(value)

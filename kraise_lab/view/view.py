@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab import backends
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array
 from kraise_lab.runtime.launch import Launch
@@ -19,7 +20,7 @@ from kraise_lab.view import diagnostics, document, words
 from kraise_lab.view.document import Block, Paragraph, Tab, Tabs, Tone, Verbatim
 from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.expectations import Expectation
-from kraise_lab.view.names import PANELS, PARTS, STAGES
+from kraise_lab.view.names import PANELS, code_tabs, parts
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
@@ -72,12 +73,12 @@ class View:
 
     @property
     def backend(self) -> str | None:
-        """Where the outputs come from: ``xla``, ``cuda`` or ``simulator``."""
+        """Where the outputs come from: a back end's name, or ``simulator``."""
         return self.study.run.result.backend if self.study.run.result else None
 
     @property
     def ran(self) -> bool:
-        return self.backend in ("xla", "cuda")
+        return self.backend in backends.TABLE
 
     @property
     def outputs(self) -> dict[str, Array]:
@@ -104,12 +105,13 @@ class View:
 
     def show(self, name: str) -> View:
         """Opens the view on a panel, or on a part, which is computed now. A failure is shown, not raised."""
-        if name not in PARTS and name not in PANELS:
-            raise LaunchError(f"the view has no {name!r}\nhelp: choose from {', '.join({**PANELS, **PARTS})}")
-        if name in PARTS:
+        known = parts()
+        if name not in known and name not in PANELS:
+            raise LaunchError(f"the view has no {name!r}", hint=f"choose from {', '.join(PANELS | known)}")
+        if name in known:
             self.study.attempt(name)
             self._note(name)
-        self._panel = PARTS[name].panel if name in PARTS else name
+        self._panel = known[name].panel if name in known else name
         self._turn += 1
         return self
 
@@ -187,7 +189,7 @@ class View:
         for part in () if early else _CHEAP_PARTS:
             if part not in study.parts and part not in study.failures:
                 study.attempt(part)
-        stage = next((part for part in reversed(self._asked) if part in STAGES), "tensor")
+        stage = next((part for part in reversed(self._asked) if part in code_tabs()), "tensor")
         builders: dict[str, Callable[[], list[Block]]] = {
             "checks": lambda: checks.checks_panel(study, room, pictures=not early),
             "result": lambda: result.result_panel(study, room),

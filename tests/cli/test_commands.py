@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from kraise_lab import cache
-from kraise_lab.cli import main, options
-from kraise_lab.runtime import stages
+from kraise_lab.cli import main
 
 SUM = """\
 __global__ void sum(float* out, const float* x) {
@@ -120,10 +119,6 @@ def test_emit_warns_that_a_racy_kernel_has_no_raised_form(run):
     for launch in (f"sum<<<4, 1>>>{ARRAYS}", 'sum<<<4, 32>>>((4, "f4"), (128, "f4"))'):
         status, _, err = run(f"emit sum.cu --launch '{launch}'")
         assert (status, err) == (0, "")
-
-
-def test_emit_offers_every_stage():
-    assert options.STAGES == stages.STAGES
 
 
 def test_doctor_tries_every_part(run):

@@ -2,16 +2,21 @@
 
 import traceback
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 import kraise_lab as kl
-from kraise_lab import analysis
+from kraise_lab import analysis, backends
 from tests.oracle.interpreter import judge
 
-ON_THE_CPU = ("schedule", "oracle", "general", "raised", "dynamic")
-"""``dynamic`` is the raised path with no integer argument known in advance."""
+JUDGES = ("schedule", "oracle", "general", "dynamic")
+"""Beside these, each back end is a route. ``dynamic`` is XLA with no integer argument known in advance."""
+ROUTES = (*JUDGES, *backends.TABLE)
+
+
+def routes_here():
+    return [*JUDGES, *(backend.name for backend in backends.present())]
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,8 @@ class Trial:
             case "simulate":
                 assert len(self.reference) == len(self.sample.bases)
             case _:
-                if detail := self.difference(self.after(getattr(self, route))):
+                run = getattr(self, route) if route in JUDGES else partial(self.on_backend, route)
+                if detail := self.difference(self.after(run)):
                     return Failure(route, "wrong answer", detail)
         return None
 
@@ -88,6 +94,9 @@ class Trial:
                 )
         return ""
 
+    def on_backend(self, name, args):
+        self.launch.replace(backend=name, check=False)(*args)
+
     def schedule(self, args):
         _assign(args, self.launch.replay(*args, schedule=len(self.sample.source)))
 
@@ -100,14 +109,8 @@ class Trial:
     def general(self, args):
         self._on_xla(args, general=True, specialise=True)
 
-    def raised(self, args):
-        self.launch.replace(backend="xla", check=False)(*args)
-
     def dynamic(self, args):
         self._on_xla(args, general=False, specialise=False)
-
-    def cuda(self, args):
-        self.launch.replace(backend="cuda", check=False)(*args)
 
     def _on_xla(self, args, general, specialise):
         from kraise_lab.backends.xla import in_place

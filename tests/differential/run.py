@@ -1,7 +1,7 @@
 """Runs generated kernels every way, and reports each disagreement with the simulator.
 
-python -m tests.differential.run --count 5000 --seed 0 --jobs 8 [--gpu]
-python -m tests.differential.run --show 1234 [--routes raised]      # one kernel, shrunk
+python -m tests.differential.run --count 5000 --seed 0 --jobs 8
+python -m tests.differential.run --show 1234 [--routes xla]      # one kernel, shrunk
 """
 
 import argparse
@@ -16,7 +16,7 @@ from dataclasses import asdict
 
 from kraise_lab import cache
 from tests.differential.kernels import generate
-from tests.differential.routes import ON_THE_CPU, Failure, Trial
+from tests.differential.routes import ROUTES, Failure, Trial, routes_here
 from tests.differential.shrink import shrink
 
 SEEDS_A_PROCESS = 50
@@ -99,14 +99,13 @@ def main(argv=None):
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--routes", nargs="+", choices=[*ON_THE_CPU, "cuda"], default=list(ON_THE_CPU))
-    parser.add_argument("--gpu", action="store_true", help="add the cuda route: NVRTC on this machine's GPU")
+    parser.add_argument("--routes", nargs="+", choices=ROUTES, help="default: all that can run here")
     parser.add_argument("--show", type=int, metavar="SEED", help="print one kernel, shrunk if it fails")
     parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args(argv)
     if options.count < 1 or options.jobs < 1:
         parser.error("--count and --jobs must be at least 1")
-    routes = list(dict.fromkeys(options.routes + ["cuda"] * options.gpu))
+    routes = list(dict.fromkeys(options.routes or routes_here()))
     seeds = range(options.seed, options.seed + options.count)
     if options.worker:
         return work(seeds, routes)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from kraise_lab import backends
 from tests.differential import run
 from tests.differential.kernels import generate
 from tests.differential.routes import Trial
@@ -17,8 +18,18 @@ def assert_agreement(seed, routes):
 
 
 @pytest.mark.parametrize("seed", range(32))
-def test_xla_agrees_with_the_simulator(seed):
-    assert_agreement(seed, ["raised", "general" if seed % 4 < 2 else "dynamic"])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.gpu] * (name == "cuda")) for name in backends.TABLE]
+)
+def test_each_back_end_agrees_with_the_simulator(name, seed):
+    if reason := backends.TABLE[name].missing():
+        pytest.skip(reason)
+    assert_agreement(seed, [name])
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_xla_agrees_with_the_simulator_when_it_raises_less(seed):
+    assert_agreement(seed, ["general" if seed % 4 < 2 else "dynamic"])
 
 
 @pytest.mark.parametrize("seed", range(40, 80))
@@ -26,21 +37,15 @@ def test_the_oracle_and_another_schedule_agree_with_the_simulator(seed):
     assert_agreement(seed, ["oracle", "schedule"])
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("seed", range(32))
-def test_the_gpu_agrees_with_the_simulator(seed):
-    assert_agreement(seed, ["cuda"])
-
-
 def test_a_seed_always_gives_the_same_kernel():
     assert str(generate(7)) == str(generate(7)) != str(generate(9))
 
 
 def test_a_back_end_that_does_nothing_is_caught_and_its_kernel_shrunk(monkeypatch):
-    monkeypatch.setattr(Trial, "raised", lambda self, args: None)
+    monkeypatch.setattr(Trial, "on_backend", lambda self, name, args: None)
 
     def is_wrong(sample):
-        return [failure.problem for failure in Trial(sample).failures(["raised"])] == ["wrong answer"]
+        return [failure.problem for failure in Trial(sample).failures(["xla"])] == ["wrong answer"]
 
     sample = generate(10)
     assert is_wrong(sample)
@@ -51,7 +56,7 @@ def test_a_back_end_that_does_nothing_is_caught_and_its_kernel_shrunk(monkeypatc
 
 def test_a_kernel_with_an_error_goes_no_further():
     sample = generate(10)
-    (failure,) = Trial(replace(sample, source=sample.source + "    assert t < 0\n")).failures(["raised"])
+    (failure,) = Trial(replace(sample, source=sample.source + "    assert t < 0\n")).failures(["xla"])
     assert (failure.route, failure.problem) == ("check", "assertion")
 
 

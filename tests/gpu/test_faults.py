@@ -1,6 +1,6 @@
 import pytest
 
-from kraise_lab.gpu import driver, faults
+from kraise_lab.gpu import faults, vendor
 
 
 def test_a_fatal_error_names_the_last_kernel_and_asks_for_a_restart():
@@ -12,4 +12,4 @@ def test_a_fatal_error_names_the_last_kernel_and_asks_for_a_restart():
 def test_other_errors_say_that_no_restart_is_needed(code):
     error = faults.describe(code, "cuMemAlloc", "pack")
     assert f"({code}). No restart is needed." in str(error)
-    assert isinstance(error, driver.OutOfMemory) == ("MEMORY" in code)
+    assert isinstance(error, vendor.OutOfMemory) == ("MEMORY" in code)

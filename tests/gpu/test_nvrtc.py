@@ -7,7 +7,7 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import cache
-from kraise_lab.backends import Options
+from kraise_lab.backends import Job
 from kraise_lab.backends.cuda import compiling
 from kraise_lab.errors import Source
 from kraise_lab.gpu import nvrtc
@@ -31,7 +31,7 @@ TRIALS = {
 @pytest.mark.parametrize("name", TRIALS)
 def test_every_operation_compiles_for_the_oldest_gpus(name):
     trial, oldest = TRIALS[name](), min(number for number in nvrtc.architectures() if number >= 70)
-    binary = compiling.precompile(trial.program, trial.geometry, trial.args, None, Options(), f"sm_{oldest}")
+    binary = compiling.precompile(Job(trial.program, trial.geometry), trial.args, f"sm_{oldest}")
     assert binary.image.startswith(ELF)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import cuda, gpu
-from kraise_lab.runtime import checking, integers
+from kraise_lab.runtime import checking, integers, verdicts
 from tests.runtime.kernels import SCALE_CPP, count, fill, scale
 
 
@@ -144,7 +144,7 @@ def test_an_integer_that_keeps_changing_stops_compiling_and_is_still_checked(mon
 
     compiled, real = [], in_place.prepare
     monkeypatch.setattr(in_place, "prepare", lambda *args: compiled.append(args[3]) or real(*args))
-    monkeypatch.setattr(integers, "CHECKING_SECONDS", float("inf"))
+    monkeypatch.setattr(verdicts, "CHECKING_SECONDS", float("inf"))
     launch = kl.compile(fill.py_func).launch(1, 64, backend="xla")
     for n in range(41):
         y = np.zeros(40, np.int32)
@@ -156,11 +156,11 @@ def test_an_integer_that_keeps_changing_stops_compiling_and_is_still_checked(mon
 
 
 def test_once_checks_are_costly_only_a_new_magnitude_is_checked(monkeypatch, checks):
-    monkeypatch.setattr(integers, "CHECKING_SECONDS", 0.0)
+    monkeypatch.setattr(verdicts, "CHECKING_SECONDS", 0.0)
     launch, y = kl.compile(fill.py_func)[1, 8], np.zeros(8, np.int32)
     for step in range(64):
         launch(y, step)
-    assert len(checks) == integers.ALWAYS_CHECKED + len([16, 32])
+    assert len(checks) == verdicts.ALWAYS_CHECKED + len([16, 32])
 
 
 def test_check_and_replay_leave_the_arguments():

@@ -9,7 +9,7 @@ from nbconvert import HTMLExporter
 
 import kraise_lab as kl
 from kraise_lab.view.drawing.inks import COLOURS
-from kraise_lab.view.names import PARTS
+from kraise_lab.view.names import parts
 from tests import samples
 from tests.view.kernels import RACY_SUM, SQUARE
 from tests.view.pages import inspect, page_of, panel, sum_view, svg_of, words_of
@@ -138,7 +138,7 @@ def test_any_dtype_and_any_value_draws(x):
 
 def test_every_part_has_text_for_a_terminal():
     view = sum_view()
-    for part in PARTS.keys() - {"full-check", "graph"}:
+    for part in parts().keys() - {"full-check", "graph"}:
         before = str(view)
         view.compute(part)
         assert len(str(view)) > len(before), part

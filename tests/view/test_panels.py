@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.view.names import STAGES
+from kraise_lab.view.names import code_tabs
 from tests.view.kernels import DIVERGENT, RACY_REVERSE_CUDA, RACY_SUM, SQUARE, TRANSPOSE
 from tests.view.pages import inspect, labels_of, page_of, panel, sum_view, words_of
 
@@ -83,7 +83,7 @@ def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
     assert "8-way" in words_of(panel(page, "launch").select("tbody tr")[-1])
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", code_tabs())
 def test_every_stage_is_linked_to_the_source(stage):
     page = page_of(sum_view(run=False, show=stage))
     shown = panel(page, stage)

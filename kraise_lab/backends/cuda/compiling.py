@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab import gpu
 from kraise_lab.backends.cuda.emit import Facts, Slot, emit
+from kraise_lab.backends.job import Job
 from kraise_lab.errors import LaunchError
 from kraise_lab.gpu import driver, nvrtc
-from kraise_lab.gpu.views import DeviceView, address_of, stand_in
+from kraise_lab.gpu.views import overlapping
 from kraise_lab.hardware import gpus
-from kraise_lab.ir import Geometry, Listing, Op, Program, ops
-from kraise_lab.ir.flow import written_params
+from kraise_lab.hardware.occupancy import Resources
+from kraise_lab.ir import Listing
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
@@ -24,82 +25,6 @@ if TYPE_CHECKING:
 _POINTER = np.dtype(np.uint64)
 _LINE_MARK = re.compile(r'#line (\d+) "(.*)"')
 _LOCATION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)")
-
-
-@dataclass(frozen=True)
-class Options:
-    """Those of ``cuda.jit`` that reach the compiler."""
-
-    fastmath: bool = False
-    debug: bool = False
-    lineinfo: bool = False
-    max_registers: int | None = None
-    launch_bounds: tuple[int, ...] | None = None
-
-    @property
-    def flags(self) -> tuple[str, ...]:
-        chosen = {
-            "--use_fast_math": self.fastmath,
-            "--generate-line-info": self.lineinfo or self.debug,
-            f"--maxrregcount={self.max_registers}": self.max_registers,
-        }
-        return tuple(flag for flag, wanted in chosen.items() if wanted)
-
-
-@dataclass(frozen=True)
-class Job:
-    """One launch of one kernel. ``program`` is None for C++ that only NVRTC takes."""
-
-    program: Program | None
-    geometry: Geometry
-    native: NativeSource | None
-    options: Options
-
-    @property
-    def as_written(self) -> NativeSource | None:
-        """The user's C++, unless threads past an ndrange need a guard that it lacks."""
-        whole = replace(self.geometry, ndrange=None).range_dim
-        if self.geometry.range_dim == whole:
-            return self.native
-        if self.program is None:
-            raise LaunchError(
-                "this kernel runs only as it is written, so its ndrange must be whole blocks\n"
-                "help: launch it with a grid and a block, and guard its last threads with an if"
-            )
-        return None
-
-    @property
-    def name(self) -> str:
-        return self.program.name if self.program else self._native.expression
-
-    @property
-    def cooperative(self) -> bool:
-        return self.uses(ops.GridSync) if self.program else self._native.cooperative
-
-    @property
-    def prints(self) -> bool:
-        return self.uses(ops.Print) if self.program else bool(re.search(r"\bprintf\s*\(", self._native.text))
-
-    @property
-    def may_assert(self) -> bool:
-        return self.program is None or self.uses(ops.Assert)
-
-    @property
-    def _native(self) -> NativeSource:
-        assert self.native
-        return self.native
-
-    def written(self, values: Sequence[Any]) -> tuple[int, ...]:
-        if self.program:
-            return written_params(self.program)
-        parameters = self._native.parameters
-        arguments = [
-            n for n, p in enumerate(parameters) if p.is_pointer and not p.is_const and values[n].ndim
-        ]
-        return (*arguments, *range(len(parameters), len(values)))
-
-    def uses(self, kind: type[Op]) -> bool:
-        return self.program is not None and any(isinstance(op, kind) for op in self.program.body.walk())
 
 
 @dataclass(frozen=True)
@@ -114,7 +39,6 @@ class Plan:
 def plan(job: Job, values: Sequence[Any]) -> Plan:
     if native := job.as_written:
         return _plan_as_written(native, job, values)
-    assert job.program
     facts = Facts.of(job.program, job.geometry, values, overlapping(values, job.written(values)))
     # Launch bounds would override a limit on registers.
     emitted = emit(job.program, facts, job.options.launch_bounds, bound_block=not job.options.max_registers)
@@ -148,49 +72,36 @@ def _own_lines(native: NativeSource) -> Iterator[tuple[str, int | None]]:
             number += 1
 
 
-def overlapping(values: Sequence[Any], written: Sequence[int]) -> frozenset[int]:
-    """The positions of the arrays that may share memory with another that is written."""
-    arrays = {n: v for n, v in enumerate(values) if isinstance(v, np.ndarray | DeviceView) and address_of(v)}
-    return frozenset(
-        position
-        for position, other in itertools.product(arrays, arrays.keys() & written)
-        if position != other and np.may_share_memory(stand_in(arrays[position]), stand_in(arrays[other]))
-    )
-
-
-def listing(
-    program: Program | None, geometry: Geometry, values: Sequence[Any], native: NativeSource | None
-) -> Listing:
-    """The CUDA C++ that a launch would compile."""
-    return plan(Job(program, geometry, native, Options()), values).listing
-
-
-def precompile(
-    program: Program | None,
-    geometry: Geometry,
-    values: Sequence[Any],
-    native: NativeSource | None,
-    options: Options,
-    arch: str | None = None,
-) -> nvrtc.Binary:
+def precompile(job: Job, values: Sequence[Any], arch: str | None = None) -> nvrtc.Binary:
     """Fills the disk cache, by default for this machine's GPU. It takes no GPU memory, and needs no GPU."""
-    request = plan(Job(program, geometry, native, options), values).request
+    request = plan(job, values).request
     if arch is None and not driver.missing():
         return driver.current().compile(request)
     return nvrtc.compile(request, arch or gpus.DEFAULT_GPU.arch)
 
 
-def ptx(
-    program: Program | None,
-    geometry: Geometry,
-    values: Sequence[Any],
-    native: NativeSource | None,
-    options: Options,
-    arch: str,
-) -> Listing:
-    job = Job(program, geometry, native, replace(options, lineinfo=True))
-    binary = nvrtc.compile(plan(job, values).request, arch)
-    own = native.filename if native else job.program.source.name if job.program else ""
+def resources(job: Job, values: Sequence[Any], target: gpus.Gpu) -> Resources | None:
+    if not (arch := architecture(target.arch)):
+        return None
+    binary = precompile(job, values, arch)
+    return Resources(binary.registers, binary.shared_bytes)
+
+
+def architecture(name: str | None) -> str | None:
+    """The target's name for NVRTC, if NVRTC is installed and still knows that target."""
+    if not nvrtc.available():
+        return None
+    try:
+        target = (name is None and gpu.model()) or gpus.find_gpu(name)
+    except LaunchError:
+        return None
+    return target.arch if int(target.arch.removeprefix("sm_")) in nvrtc.architectures() else None
+
+
+def ptx(job: Job, values: Sequence[Any], arch: str) -> Listing:
+    with_lines = replace(job, options=replace(job.options, lineinfo=True))
+    binary = nvrtc.compile(plan(with_lines, values).request, arch)
+    own = job.native.filename if job.find_native else job.program.source.name
     return Listing(tuple(_with_source_lines(binary.ptx, own)))
 
 

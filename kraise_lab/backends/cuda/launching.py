@@ -4,41 +4,29 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from kraise_lab.backends.cuda import output
-from kraise_lab.backends.cuda.compiling import Job, Options, Plan, plan
+from kraise_lab.backends.cuda.compiling import Plan, plan
 from kraise_lab.backends.cuda.emit import Slot
 from kraise_lab.backends.cuda.emit.facts import element_strides, integer_positions, size_class
+from kraise_lab.backends.job import Job, Runner
 from kraise_lab.errors import BackendError, LaunchError
-from kraise_lab.gpu import driver, streams
+from kraise_lab.gpu import driver, streams, vendor
 from kraise_lab.gpu.copying import copy
 from kraise_lab.gpu.parameters import Parameters
 from kraise_lab.gpu.twins import Twins
 from kraise_lab.gpu.views import DeviceView
-from kraise_lab.ir import Geometry, Program, ScalarParam, Type
-
-if TYPE_CHECKING:
-    from kraise_lab.frontend.cpp import NativeSource
-
-Runner: TypeAlias = Callable[[Sequence[Any], int], str | None]
-"""Takes the values and a stream, and gives what the kernel printed."""
+from kraise_lab.ir import ScalarParam, Type
 
 _MAX_COMPLAINTS = 3
 
 
-def prepare(
-    program: Program | None,
-    geometry: Geometry,
-    values: Sequence[Any],
-    native: NativeSource | None,
-    options: Options,
-) -> Runner:
-    """Good for values with the types, shapes, strides and aliasing of these, each on the same side."""
-    return _Runner(Job(program, geometry, native, options), values).run
+def prepare(job: Job, values: Sequence[Any]) -> Runner:
+    return _Runner(job, values).run
 
 
 class _Runner:
@@ -47,7 +35,7 @@ class _Runner:
         self._on_device = [n for n, value in enumerate(values) if isinstance(value, DeviceView)]
         for position in self._on_device:
             self._check_usable(position, values[position])
-        self._integers = integer_positions(job.program) if job.program and not job.as_written else ()
+        self._integers = () if job.as_written else integer_positions(job.program)
         self._variants: dict[tuple[Any, ...], _Variant] = {}
         self._symbols = self._variant(values).symbols
         self._on_host = [
@@ -58,7 +46,7 @@ class _Runner:
         self._waits = bool(self._on_host or self._symbols or job.prints)
 
     def _check_usable(self, position: int, view: DeviceView) -> None:
-        program = self._job.program
+        program = self._job.compiled
         name = program.params[position].name if program else f"#{position + 1}"
         if any(stride % view.dtype.itemsize for stride in view.strides) or not view.dtype.isnative:
             raise LaunchError(
@@ -139,7 +127,7 @@ class _Runner:
 class _Variant:
     """One compiled form, with the parameters that never change filled in."""
 
-    def __init__(self, gpu: driver.Driver, job: Job, plan: Plan, values: Sequence[Any]) -> None:
+    def __init__(self, gpu: vendor.Driver, job: Job, plan: Plan, values: Sequence[Any]) -> None:
         function = gpu.load(gpu.compile(plan.request))
         self._launch = function.launcher(job.name, job.geometry, job.cooperative)
         self._parameters = Parameters([slot.dtype for slot in plan.slots])
@@ -188,7 +176,7 @@ class _Variant:
 
 
 def _field_type(job: Job, slot: Slot) -> Type:
-    param = job.program and job.program.params[slot.position]
+    param = job.program.params[slot.position]
     assert isinstance(param, ScalarParam)
     return dict(param.fields)[slot.index].type
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.backends.values import known_integers
 from kraise_lab.cache import Recent
-from kraise_lab.ir import ArrayParam, Geometry, Layout, Program, Scalar, ScalarParam, View, layout_of
+from kraise_lab.ir import ArrayParam, Geometry, Layout, Program, View, layout_of
 from kraise_lab.ir.flow import written_params
-from kraise_lab.ir.intrinsics import to_python
 from kraise_lab.raising import Function, Problem, raise_kernel
 from kraise_lab.raising.passes.inverse import nested
 
@@ -28,28 +28,6 @@ def function_for(problem: Problem) -> Function:
 
 def array_positions(program: Program) -> list[int]:
     return [position for position, param in enumerate(program.params) if isinstance(param, ArrayParam)]
-
-
-def fields_of(param: ScalarParam, value: Any) -> list[Any]:
-    """Each number in a scalar argument, as a NumPy scalar."""
-    if len(param.fields) == 1 and param.dtype == param.fields[0][1].type.dtype:
-        return [value]
-    raw = np.asarray(value, param.dtype).tobytes()
-    return [np.frombuffer(raw, field.type.dtype, 1, offset)[0] for offset, field in param.fields]
-
-
-def known_integers(
-    program: Program, values: Sequence[Any], static: Collection[int]
-) -> tuple[tuple[int, int, Scalar], ...]:
-    return tuple(
-        (position, number, to_python(value, field.type))
-        for position, param in enumerate(program.params)
-        if position in static and isinstance(param, ScalarParam)
-        for number, ((_, field), value) in enumerate(
-            zip(param.fields, fields_of(param, values[position]), strict=True)
-        )
-        if not field.type.is_float
-    )
 
 
 def separate_layout(program: Program, values: Sequence[Any]) -> Layout:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,31 +15,54 @@ from kraise_lab import analysis
 from kraise_lab.backends.raised.differentiable import jitted_function, outside_libraries
 from kraise_lab.backends.raised.problems import (
     array_positions,
-    fields_of,
     function_for,
-    known_integers,
     separate_layout,
 )
+from kraise_lab.backends.values import fields_of, known_integers
 from kraise_lab.cache import Recent
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Geometry, Program, ScalarParam, Type
-from kraise_lab.ir.flow import written_params
 from kraise_lab.raising import Fault, Function, Problem
-from kraise_lab.runtime.integers import Integers
 
 _families: Recent[tuple[Any, ...], _Family] = Recent(64)
 
 
+class Attempt(NamedTuple):
+    arrays: dict[int, jax.Array]
+    """Those that the kernel may write, by position."""
+    failed: jax.Array | None
+    """A flag for each of the faults, if there are any."""
+    faults: Sequence[Fault]
+
+
 def apply(
-    program: Program, geometry: Geometry, values: Sequence[Any], max_trips: int | None = None
+    program: Program,
+    geometry: Geometry,
+    values: Sequence[Any],
+    static: Collection[int],
+    max_trips: int | None = None,
 ) -> dict[int, jax.Array]:
-    """The arrays that the kernel may write, by position."""
+    """The arrays that the kernel may write, by position. A fault is raised when they are computed."""
+    family = _family(program, geometry, values, max_trips)
+    family.warn_of_traced_integers(values)
+    arrays, failed, faults = family.attempt(values, static)
+    if failed is None:
+        return arrays
+    return dict(zip(arrays, _unless_failed(list(arrays.values()), failed, faults), strict=True))
+
+
+def attempt(program: Program, geometry: Geometry, values: Sequence[Any], static: Collection[int]) -> Attempt:
+    """As ``apply``, for a caller who looks at the flags, as an error raised inside XLA loses its type."""
+    return _family(program, geometry, values, None).attempt(values, static)
+
+
+def _family(program: Program, geometry: Geometry, values: Sequence[Any], max_trips: int | None) -> _Family:
     layout = separate_layout(program, values)
     key = (program, geometry, layout, max_trips)
     family = _families.get(key)
     if family is None:
         _families[key] = family = _Family(Problem(program, geometry, layout, max_trips=max_trips))
-    return family.apply(values)
+    return family
 
 
 def _is_traced(value: Any) -> bool:
@@ -54,26 +77,21 @@ class _Family:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._steering = analysis.static_integers(problem.program)
-        self._integers: dict[frozenset[int], Integers] = {}
+        self._warned = {frozenset[int]()}
         self._jitted: Recent[Problem, tuple[Function, Callable[..., Any]]] = Recent(16)
         self._positions = array_positions(problem.program)
-        self._written = written_params(problem.program)
 
-    def apply(self, values: Sequence[Any]) -> dict[int, jax.Array]:
+    def attempt(self, values: Sequence[Any], static: Collection[int]) -> Attempt:
         program, x64 = self._problem.program, jax.dtypes.canonicalize_dtype(np.float64) == np.float64
         fields = {
             n: _fields(param, values[n])
             for n, param in enumerate(program.params)
             if isinstance(param, ScalarParam)
         }
-        traced = frozenset(position for position in fields if _is_traced(values[position]))
-        if traced & self._steering not in self._integers:
-            self._warn(traced & self._steering)
-        integers = self._integers.setdefault(traced & self._steering, Integers(self._steering - traced))
         too_wide = {
-            n for n in fields if not x64 and n not in traced and not all(map(_fits_32_bits, fields[n]))
+            n for n in fields if not (x64 or _is_traced(values[n]) or all(map(_fits_32_bits, fields[n])))
         }
-        known = known_integers(program, values, integers.observe(values) | too_wide)
+        known = known_integers(program, values, too_wide.union(static))
         problem = Problem(
             program,
             self._problem.geometry,
@@ -93,24 +111,21 @@ class _Family:
             for (position, field), tensor in function.scalars.items()
         ]
         outputs, failed = _partitioned(jitted, function, arrays)(arrays, scalars)
-        if failed is not None:
-            outputs = _unless_failed(outputs, failed, function.faults)
-        return {
-            self._positions[allocation]: output
-            for allocation, output in zip(function.outputs, outputs, strict=True)
-        }
+        positions = (self._positions[allocation] for allocation in function.outputs)
+        return Attempt(dict(zip(positions, outputs, strict=True)), failed, function.faults)
 
-    def _warn(self, positions: frozenset[int]) -> None:
-        if positions:
-            names = ", ".join(
-                f"`{self._problem.program.params[position].name}`" for position in sorted(positions)
-            )
-            warnings.warn(
-                f"{self._problem.program.name}: {names} is traced, so the indices and bounds that depend "
-                "on it cannot be raised; close over it, or pass "
-                f"static_argnums={tuple(sorted(positions))} to jax.jit",
-                stacklevel=outside_libraries(),
-            )
+    def warn_of_traced_integers(self, values: Sequence[Any]) -> None:
+        positions = frozenset(position for position in self._steering if _is_traced(values[position]))
+        if positions in self._warned:
+            return
+        program = self._problem.program
+        names = ", ".join(f"`{program.params[position].name}`" for position in sorted(positions))
+        warnings.warn(
+            f"{program.name}: {names} is traced, so the indices and bounds that depend on it cannot be "
+            f"raised; close over it, or pass static_argnums={tuple(sorted(positions))} to jax.jit",
+            stacklevel=outside_libraries(),
+        )
+        self._warned.add(positions)
 
 
 def _fields(param: ScalarParam, value: Any) -> list[Any]:

@@ -1,1 +1,67 @@
-"""The raised form of a kernel, run in place by XLA."""
+"""The raised form of a kernel, run by XLA on JAX's default device."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from kraise_lab.backends.interface import Backend
+from kraise_lab.backends.job import Job, Runner
+from kraise_lab.backends.listings import Stage
+from kraise_lab.backends.through_host import is_on_device, through_the_host
+from kraise_lab.ir import Listing
+
+if TYPE_CHECKING:
+    import jax
+
+
+def _stablehlo(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
+    from kraise_lab.backends.raised import raised
+
+    return raised(job.program, job.geometry, values).stablehlo_listing
+
+
+class Xla(Backend):
+    name = "xla"
+    title = "XLA"
+    form = "raised"
+    stages = (Stage("stablehlo", "StableHLO", "What XLA compiles", _stablehlo, raised=True),)
+    preference = 1
+    compiles_integers = True
+
+    def place(self) -> str:
+        jax = sys.modules.get("jax")
+        return f"XLA ({jax.default_backend().upper()})" if jax else "XLA"
+
+    def describe(self) -> str:
+        import jax
+        import jaxlib.version
+
+        devices = jax.devices()
+        versions = f"jax {jax.__version__}, jaxlib {jaxlib.version.__version__}"
+        return f"{versions}; {len(devices)} x {devices[0].device_kind}"
+
+    def takes_device_arrays(self) -> bool:
+        from kraise_lab.backends.xla import on_device
+
+        return on_device.jax_device() is not None
+
+    def prepare(self, job: Job, values: Sequence[Any], static: frozenset[int]) -> Runner:
+        if is_on_device(values):
+            from kraise_lab.backends.xla import on_device
+
+            return on_device.prepare(job, values, static) or through_the_host(
+                self.prepare, job, values, static
+            )
+        from kraise_lab.backends.xla import in_place
+
+        run = in_place.prepare(job.program, job.geometry, values, static)
+        return lambda values, stream: run(values)
+
+    def apply(
+        self, job: Job, values: Sequence[Any], static: frozenset[int], max_trips: int | None
+    ) -> dict[int, jax.Array]:
+        from kraise_lab.backends import raised
+
+        return raised.apply(job.program, job.geometry, values, static, max_trips)

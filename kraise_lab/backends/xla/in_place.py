@@ -12,12 +12,12 @@ import numpy as np
 from kraise_lab import simulate
 from kraise_lab.backends.raised.problems import (
     array_positions,
-    fields_of,
     function_for,
     problem_for,
     separate_layout,
 )
 from kraise_lab.backends.raised.tracing import specification, traceable
+from kraise_lab.backends.values import fields_of
 from kraise_lab.backends.xla import interrupts, stored
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Geometry, Program, ScalarParam, ops
@@ -51,6 +51,17 @@ def _simulated(program: Program, geometry: Geometry, values: Sequence[Any]) -> s
     for position in written_params(program):
         values[position][...] = outcome.values[position]
     return outcome.printed
+
+
+def failure(name: str, error: jax.errors.JaxRuntimeError) -> BackendError:
+    return BackendError(f"XLA could not run {name}: {str(error).splitlines()[0]}")
+
+
+def fault_in(failed: Any, faults: Sequence[str]) -> BackendError | None:
+    """For the first of a raised program's flags that is set."""
+    if failed is None or not (flags := np.asarray(failed)).any():
+        return None
+    return BackendError(f"{faults[int(flags.argmax())]}\nhelp: launch.check(...) says in which thread")
 
 
 @contextmanager
@@ -135,13 +146,9 @@ class _Executable:
             else:
                 results, failed = self._call(arrays, scalars)
         except jax.errors.JaxRuntimeError as error:
-            raise BackendError(
-                f"XLA could not run {self._program.name}: {str(error).splitlines()[0]}"
-            ) from None
-        if failed is not None and (flags := np.asarray(failed)).any():
-            raise BackendError(
-                f"{self._interface.faults[flags.argmax()]}\nhelp: launch.check(...) says in which thread"
-            )
+            raise failure(self._program.name, error) from None
+        if fault := fault_in(failed, self._interface.faults):
+            raise fault
         if self._as_given:
             for allocation, result in zip(self._interface.outputs, results, strict=True):
                 given[allocation][...] = result

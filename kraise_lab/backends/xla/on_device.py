@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import threading
-import warnings
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
+import jax
 import ml_dtypes
 import numpy as np
 
-from kraise_lab.backends.cuda.compiling import overlapping
-from kraise_lab.backends.cuda.launching import Runner
+from kraise_lab.backends import raised
+from kraise_lab.backends.job import Job, Runner
+from kraise_lab.backends.xla.in_place import failure, fault_in
 from kraise_lab.cache import Recent
 from kraise_lab.errors import BackendError
 from kraise_lab.gpu import driver, streams
 from kraise_lab.gpu.allocation import empty
 from kraise_lab.gpu.copying import copy
-from kraise_lab.gpu.twins import mirror
-from kraise_lab.gpu.views import LEGACY_STREAM, DeviceView, contiguous_strides
+from kraise_lab.gpu.views import LEGACY_STREAM, DeviceView, contiguous_strides, overlapping
 from kraise_lab.ir import DType, Geometry, Program, ops
 from kraise_lab.ir.flow import written_params
 
@@ -36,8 +36,6 @@ _in_flight_lock = threading.Lock()
 
 def jax_device() -> Any:
     """JAX's name for our GPU, or None if JAX was installed without CUDA."""
-    import jax
-
     if not driver.missing():
         ordinal = driver.current().device.ordinal
         with contextlib.suppress(RuntimeError):
@@ -45,14 +43,11 @@ def jax_device() -> Any:
     return None
 
 
-def prepare_raised(
-    program: Program, geometry: Geometry, values: Sequence[Any], static: frozenset[int]
-) -> Runner:
-    """As ``in_place.prepare``, for values of which any may be on the GPU."""
-    on_device = any(isinstance(value, DeviceView) for value in values)
-    if on_device and jax_device() and _is_a_pure_function(program, values):
-        return _OnDevice(program, geometry, values, static).run
-    return _through_the_host(program, geometry, values, static)
+def prepare(job: Job, values: Sequence[Any], static: frozenset[int]) -> Runner | None:
+    """None if the arrays must go through the host."""
+    if not _is_a_pure_function(job.program, values):
+        return None
+    return _OnDevice(job.program, job.geometry, values, static).run
 
 
 def _is_a_pure_function(program: Program, values: Sequence[Any]) -> bool:
@@ -74,36 +69,12 @@ def _may_overlap_itself(array: Any) -> bool:
     return False
 
 
-def _through_the_host(
-    program: Program, geometry: Geometry, values: Sequence[Any], static: frozenset[int]
-) -> Runner:
-    from kraise_lab.backends.xla import in_place
-
-    run_on_host = in_place.prepare(program, geometry, mirror(values), static)
-    written = written_params(program)
-
-    def run(values: Sequence[Any], stream: int) -> str | None:
-        mirrored = mirror(values, stream)
-        printed = run_on_host(mirrored)
-        for position in written:
-            if mirrored[position] is not values[position]:
-                copy(values[position], mirrored[position], stream)
-        return printed
-
-    return run
-
-
 class _OnDevice:
     """XLA reads the arrays where they lie. It writes buffers of its own, which are copied back."""
 
     def __init__(
         self, program: Program, geometry: Geometry, values: Sequence[Any], static: frozenset[int]
     ) -> None:
-        import jax
-
-        from kraise_lab.backends import raised
-
-        self._jax: Any = jax
         self._name = program.name
         self._operands = [position for position in range(len(values)) if position not in static]
         self._imports: Recent[tuple[int, int], Any] = Recent(_IMPORTS_KEPT)
@@ -111,19 +82,20 @@ class _OnDevice:
         self._waits = any(isinstance(op, ops.Assert) for op in program.body.walk()) or any(
             isinstance(value, np.ndarray) for value in values
         )
+        self._faults: list[str] = []
         known, dtypes = {n: values[n] for n in static}, [value.dtype for value in values]
 
-        def kernel(_gate: Any, *operands: Any) -> dict[int, Any]:
+        def kernel(_gate: Any, *operands: Any) -> tuple[dict[int, Any], Any]:
             given = known | {n: x.view(dtypes[n]) for n, x in zip(self._operands, operands, strict=True)}
-            return raised.apply(program, geometry, [given[position] for position in range(len(dtypes))])
+            attempt = raised.attempt(program, geometry, [given[n] for n in range(len(dtypes))], static)
+            self._faults = list(map(str, attempt.faults))
+            return attempt.arrays, attempt.failed
 
         here = self._token.sharding
         types = [
-            self._jax.ShapeDtypeStruct(values[n].shape, _carrier(dtypes[n]), sharding=here)
-            for n in self._operands
+            jax.ShapeDtypeStruct(values[n].shape, _carrier(dtypes[n]), sharding=here) for n in self._operands
         ]
-        with jax.enable_x64(True), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They give advice on jax.jit, which is not the caller's.
+        with jax.enable_x64(True):
             self._compiled = jax.jit(kernel, keep_unused=True).lower(self._token, *types).compile()
 
     def run(self, values: Sequence[Any], stream: int) -> None:
@@ -132,15 +104,17 @@ class _OnDevice:
         given = [_readable(values[position], stream) for position in self._operands]
         waits = self._waits or any(view.borrowed for view in views)
         try:
-            with self._jax.enable_x64(True):
-                gate = self._jax.dlpack.from_dlpack(_Gate(self._token, stream))
-                results = self._compiled(gate, *map(self._operand, self._operands, given))
+            with jax.enable_x64(True):
+                gate = jax.dlpack.from_dlpack(_Gate(self._token, stream))
+                results, failed = self._compiled(gate, *map(self._operand, self._operands, given))
             if waits:
-                self._jax.block_until_ready(results)
+                jax.block_until_ready(results)
+            if fault := fault_in(failed, self._faults):
+                raise fault
             for position, result in results.items():
                 _write_back(values[position], result, stream)
-        except self._jax.errors.JaxRuntimeError as error:
-            raise BackendError(f"XLA could not run {self._name}: {_cause(str(error))}") from None
+        except jax.errors.JaxRuntimeError as error:
+            raise failure(self._name, error) from None
         streams.release(others, stream)
         if waits:
             driver.current().synchronize(stream)
@@ -154,9 +128,7 @@ class _OnDevice:
         imported = self._imports.get((position, value.pointer))
         if imported is None:
             bare = replace(value, dtype=_carrier(value.dtype), readonly=False).__cuda_array_interface__
-            imported = self._jax.numpy.asarray(
-                SimpleNamespace(__cuda_array_interface__=bare | {"stream": None})
-            )
+            imported = jax.numpy.asarray(SimpleNamespace(__cuda_array_interface__=bare | {"stream": None}))
             if imported.unsafe_buffer_pointer() != value.pointer:
                 raise BackendError("this version of JAX copies arrays that are already on the GPU")
             self._imports[position, value.pointer] = imported
@@ -217,10 +189,3 @@ def _readable(value: Any, stream: int) -> Any:
 def _carrier(dtype: DType) -> DType:
     """The CUDA array interface has no name for bfloat16."""
     return np.dtype(np.uint16) if dtype == ml_dtypes.bfloat16 else dtype
-
-
-def _cause(message: str) -> str:
-    """A failed assertion reaches us as the traceback of a callback."""
-    return (
-        message.rpartition("LaunchError: ")[2] if "LaunchError: " in message else message.partition("\n")[0]
-    )

@@ -20,6 +20,7 @@ from kraise_lab.frontend.cpp.types import (
     ScalarType,
     element_and_shape,
 )
+from kraise_lab.frontend.mismatch import WrongDtype
 
 _CHARACTERS = (np.dtype(np.int8), np.dtype(np.uint8))
 
@@ -92,9 +93,10 @@ def check_argument(parameter: Parameter, given: ir.ArgumentType) -> None:
             )
     elif isinstance(given, ir.ArrayType):
         if not _holds(given.dtype, parameter.element):
-            raise LaunchError(
+            raise WrongDtype(
                 f"argument `{name}` is an array of {given.dtype}, and the parameter is a `{declared}`",
                 hint=_conversion(name, parameter.element),
+                wanted=(parameter.element.only_scalar or parameter.element).dtype,
             )
     elif not is_null:
         raise LaunchError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kraise_lab.view import words
 from kraise_lab.view.document import Ask, Block, Verbatim
-from kraise_lab.view.names import PARTS
+from kraise_lab.view.names import parts
 from kraise_lab.view.study import Study
 
 
@@ -12,7 +12,7 @@ def missing(study: Study, part: str, explanation: str = "") -> list[Block]:
     """Nothing if the part is there. Otherwise why it failed, or the way to ask for it."""
     if part in study.failures:
         return [Verbatim(words.head(study.failures[part], 20), "warning")]
-    return [] if part in study.parts else [Ask(PARTS[part].label, explanation)]
+    return [] if part in study.parts else [Ask(parts()[part].label, explanation)]
 
 
 def share(usual: int, room: float) -> int:

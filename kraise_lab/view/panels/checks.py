@@ -42,7 +42,11 @@ def checks_panel(study: Study, room: float, *, pictures: bool = True) -> list[Bl
     shown = report.findings[: share(_MOST_FINDINGS, room)]
     for number, finding in enumerate(shown):
         drawn = pictures and number < share(_MOST_PICTURES, room)
-        picture = finding_picture(finding, study) if drawn else None
+        picture = (
+            finding_picture(finding, study.run.geometry, study.numbering, study.timeline_if_any)
+            if drawn
+            else None
+        )
         blocks.append(finding_card(finding, study.numbering, picture))
     if rest := len(report.findings) - len(shown):
         blocks.append(Paragraph(f"`launch.check(...)` lists {words.count(rest, 'more finding')}.", "muted"))

@@ -4,28 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kraise_lab import backends
 from kraise_lab.view import words
 from kraise_lab.view.document import Block, Cell, Figure, Heading, Linked, Paragraph, Row, Tab, Table, Tabs
-from kraise_lab.view.names import STAGES
+from kraise_lab.view.names import code_tabs
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.source import Numbering, listing_code, source_code
 from kraise_lab.view.study import Study
 
 MOST_LINES = 600
 _MOST_NOTES = 80
-_TITLES = {
-    "ir": "What one thread does",
-    "tensor": "What the whole launch computes",
-    "stablehlo": "What XLA compiles",
-    "cuda": "What NVRTC compiles",
-    "llvm": "For the NVPTX target",
-    "ptx": "For NVIDIA GPUs",
-    "gcn": "For AMD GPUs",
-}
 
 
 def code_panel(study: Study, room: float, chosen: str) -> list[Block]:
-    tabs = [Tab(stage, name, _stage(study, stage, room, stage == chosen)) for stage, name in STAGES.items()]
+    tabs = [
+        Tab(stage, name, _stage(study, stage, room, stage == chosen)) for stage, name in code_tabs().items()
+    ]
     lines = {line for _, line in study.parts["ir"].lines if line} if "ir" in study.parts else set()
     source = source_code(study.numbering, lines, share(MOST_LINES // 2, room))
     return [Linked(source, Tabs("Stages", tabs, chosen), list(_notes(study, room)))]
@@ -40,7 +34,7 @@ def _stage(study: Study, stage: str, room: float, chosen: bool) -> list[Block]:
     listing = value.tensor if stage == "tensor" else value
     # The listing that was asked for last gives way last.
     most = share(MOST_LINES, room**0.5 if chosen else room)
-    return [listing_code(listing, stage, _TITLES[stage], study.numbering.offset, most)]
+    return [listing_code(listing, backends.stages()[stage], study.numbering.offset, most)]
 
 
 def _notes(study: Study, room: float) -> Iterator[Block]:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from kraise_lab.check import Finding
+from kraise_lab.check.timeline import Timeline
 from kraise_lab.check.witness import BarrierWitness, BoundsWitness, MaskWitness, RaceWitness, UndefinedWitness
 from kraise_lab.ir import Geometry
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture
 from kraise_lab.view.pictures.cells import READABLE, WARP, Grid, Shades, number_threads
 from kraise_lab.view.pictures.race import flat_index, race_picture
+from kraise_lab.view.source import Numbering
 
-if TYPE_CHECKING:
-    from kraise_lab.view.study import Study
+Timelines: TypeAlias = Callable[[int], Timeline | None]
+"""Gives a block's timeline, if it can be traced."""
 
 _MOST_GROUPS = 6
 
@@ -31,23 +33,24 @@ def block_of(finding: Finding, geometry: Geometry) -> int:
     return words.ravel(site.thread.block, geometry.grid) if site else 0
 
 
-def finding_picture(finding: Finding, study: Study) -> Picture | None:
-    geometry = study.run.geometry
+def finding_picture(
+    finding: Finding, geometry: Geometry, numbering: Numbering, timeline_of: Timelines
+) -> Picture | None:
     match witness := finding.witness:
         case RaceWitness():
             timelines = {
-                touch: study.timeline_if_any(words.ravel(touch.site.thread.block, geometry.grid))
+                touch: timeline_of(words.ravel(touch.site.thread.block, geometry.grid))
                 for touch in (witness.first, witness.second)
             }
-            return race_picture(witness, geometry, timelines, study.numbering.name)
+            return race_picture(witness, geometry, timelines, numbering.name)
         case BarrierWitness():
-            return _waiting_picture(witness, study)
+            return _waiting_picture(witness, geometry, numbering)
         case MaskWitness():
             return _mask_picture(witness)
         case BoundsWitness() if finding.kind == "out-of-bounds":
             return _bounds_picture(witness)
         case UndefinedWitness():
-            return _undefined_picture(witness, block_of(finding, geometry), study)
+            return _undefined_picture(witness, block_of(finding, geometry), timeline_of)
     return None
 
 
@@ -72,15 +75,13 @@ def _draw_groups(picture: Picture, groups: Sequence[tuple[str, str, Sequence[int
     return top - 10
 
 
-def _waiting_picture(witness: BarrierWitness, study: Study) -> Picture:
-    geometry = study.run.geometry
-
+def _waiting_picture(witness: BarrierWitness, geometry: Geometry, numbering: Numbering) -> Picture:
     def who(ranks: Sequence[int], one: str, many: str) -> str:
         return f"thread {ranks[0]} {one}" if len(ranks) == 1 else f"threads {words.ranges(ranks, 3)} {many}"
 
     groups = [
         (
-            f"{who(group.ranks, 'waits', 'wait')} on {study.numbering.name(group.span)}"
+            f"{who(group.ranks, 'waits', 'wait')} on {numbering.name(group.span)}"
             + (f", in {group.iterations[-1]}" if group.iterations else ""),
             "write",
             group.ranks,
@@ -151,9 +152,9 @@ def _bounds_picture(witness: BoundsWitness) -> Picture:
     )
 
 
-def _undefined_picture(witness: UndefinedWitness, block: int, study: Study) -> Picture | None:
+def _undefined_picture(witness: UndefinedWitness, block: int, timeline_of: Timelines) -> Picture | None:
     element = witness.element
-    timeline = study.timeline_if_any(block) if element and element.space == "shared" else None
+    timeline = timeline_of(block) if element and element.space == "shared" else None
     if element is None or timeline is None:
         return None
     item, rank = flat_index(element), witness.read.thread.rank

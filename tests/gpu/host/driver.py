@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kraise_lab.gpu import driver, faults
+from kraise_lab.gpu import driver, faults, vendor
 from kraise_lab.gpu.nvrtc import Binary
 
 HERE = Path(__file__).parent
@@ -79,7 +79,7 @@ def _for_host(request):
 
 
 class HostDriver:
-    device = driver.Device("Stand-in", (9, 0), 2, 1 << 30, 0, (13, 0))
+    device = vendor.Device("Stand-in", (9, 0), 2, 1 << 30, 0, (13, 0))
 
     def __init__(self):
         self.memory = {}

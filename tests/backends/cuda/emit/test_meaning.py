@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.backends.cuda.compiling import Job
+from kraise_lab.backends import Job
 from tests.differential.kernels import generate
 from tests.differential.routes import Trial
 from tests.gpu.host.driver import ON_BOTH

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kraise_lab.backends import Options
+from kraise_lab.backends import Job
 from kraise_lab.backends.cuda import launching
 from kraise_lab.ir import Type
 from tests.backends.cuda.llvm import programs
@@ -13,7 +13,7 @@ pytestmark = [ON_BOTH, pytest.mark.usefixtures("any_gpu")]
 
 
 def run(trial):
-    printed = launching.prepare(trial.program, trial.geometry, trial.args, None, Options())(trial.args, 0)
+    printed = launching.prepare(Job(trial.program, trial.geometry), trial.args)(trial.args, 0)
     trial.assert_right()
     return printed
 

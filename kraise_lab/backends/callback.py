@@ -1,49 +1,49 @@
-"""The native kernel as a pure function of JAX arrays. Its derivatives are those of the raised form."""
+"""A back end's own kernel as a pure function of JAX arrays. Its derivatives are those of the raised form."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from kraise_lab.backends.cuda import launching
-from kraise_lab.backends.cuda.compiling import Job, Options
+from kraise_lab.backends.job import Job, Runner
+from kraise_lab.backends.values import known_integers, leaves
 from kraise_lab.cache import Recent
 from kraise_lab.gpu import foreign
 from kraise_lab.gpu.allocation import empty
 from kraise_lab.gpu.copying import copy, to_host
 from kraise_lab.gpu.views import DeviceView, address_of, contiguous_strides
-from kraise_lab.ir import Geometry, Program, ScalarParam
-from kraise_lab.runtime import scalars
-
-if TYPE_CHECKING:
-    from kraise_lab.frontend.cpp import NativeSource
+from kraise_lab.ir import ScalarParam
 
 _DLPACK_CPU = 1
-_runners: Recent[Hashable, launching.Runner] = Recent(64)
+_runners: Recent[Hashable, Runner] = Recent(64)
+
+
+class Compiler(Protocol):
+    """What a callback needs of a ``Backend``."""
+
+    compiles_integers: bool
+
+    def takes_device_arrays(self) -> bool: ...
+    def runner(self, job: Job, values: Sequence[Any], static: frozenset[int]) -> Runner: ...
 
 
 def apply(
-    program: Program,
-    geometry: Geometry,
-    values: Sequence[Any],
-    native: NativeSource | None,
-    options: Options,
-    max_trips: int | None = None,
+    compiler: Compiler, job: Job, values: Sequence[Any], static: frozenset[int], max_trips: int | None
 ) -> dict[int, jax.Array]:
     """The new contents of each array that the kernel may write, by position."""
-    call = _Call(program, Job(program, geometry, native, options), values)
+    call = _Call(compiler, job, values, static if compiler.compiles_integers else frozenset())
 
     def raised(*operands: Any) -> list[jax.Array]:
         from kraise_lab.backends.raised import apply
 
         placed = call.placed(operands)
-        results = apply(program, geometry, placed, max_trips)
+        results = apply(job.program, job.geometry, placed, static, max_trips)
         return [results.get(position, placed[position]) for position in call.outputs]
 
     @jax.custom_jvp
@@ -60,8 +60,9 @@ def apply(
 class _Call:
     """Arrays and traced scalars are JAX's operands. Known scalars and symbols stay on the host."""
 
-    def __init__(self, program: Program, job: Job, values: Sequence[Any]) -> None:
-        self._params, self._job = program.params, job
+    def __init__(self, compiler: Compiler, job: Job, values: Sequence[Any], static: frozenset[int]) -> None:
+        self._compiler, self._job, self._static = compiler, job, static
+        self._params = job.program.params
         self.inputs = [n for n, value in enumerate(values) if not isinstance(value, np.ndarray | np.generic)]
         self.outputs = [position for position in job.written(values) if position in self.inputs]
         self._known: list[Any] = [
@@ -79,8 +80,8 @@ class _Call:
             [self._placeholder(n, value) if n in self.inputs else value for n, value in enumerate(values)]
         )
         outputs = {position: jnp.copy(values[position]) for position in self.outputs}
-        leaves = jax.tree.leaves((operands, outputs))
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves) or not all(map(_is_whole, leaves)):
+        arrays = jax.tree.leaves((operands, outputs))
+        if any(isinstance(array, jax.core.Tracer) for array in arrays) or not all(map(_is_whole, arrays)):
             return self._run_inside_xla(operands)
         return self._run_now(values, outputs)
 
@@ -88,16 +89,16 @@ class _Call:
         param = self._params[position]
         if isinstance(param, ScalarParam):
             return np.zeros((), param.dtype)[()]
+        if not self._compiler.takes_device_arrays():
+            return np.zeros(value.shape, value.dtype)
         return DeviceView(0, value.shape, contiguous_strides(value.shape, value.dtype), value.dtype)
 
-    def _runner(self, values: Sequence[Any]) -> launching.Runner:
-        key = (self._job, *((type(value), value.shape) for value in values))
+    def _runner(self, values: Sequence[Any]) -> Runner:
+        known = known_integers(self._job.program, values, self._static)
+        key = (self._compiler, self._job, known, *((type(value), value.shape) for value in values))
         runner = _runners.get(key)
         if runner is None:
-            job = self._job
-            _runners[key] = runner = launching.prepare(
-                job.program, job.geometry, values, job.native, job.options
-            )
+            _runners[key] = runner = self._compiler.runner(self._job, values, self._static)
         return runner
 
     def _launch(self, values: list[Any], stream: int) -> None:
@@ -124,9 +125,9 @@ class _Call:
         ]
 
     def _run_inside_xla(self, operands: Sequence[Any]) -> list[jax.Array]:
-        leaves, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, list(operands)))
-        dtypes = [leaf.dtype for leaf in leaves]
-        numbers = self.placed(jax.tree.unflatten(structure, range(len(leaves))))
+        flat, structure = jax.tree.flatten(jax.tree.map(jnp.asarray, list(operands)))
+        dtypes = [array.dtype for array in flat]
+        numbers = self.placed(jax.tree.unflatten(structure, range(len(flat))))
         written = [numbers[position] for position in self.outputs]
 
         def callback(context: Any, results: Sequence[Any], *buffers: Any) -> None:
@@ -135,7 +136,7 @@ class _Call:
             outputs = {n: _array(result, dtypes[n]) for n, result in zip(written, results, strict=True)}
             self._launch(self.placed(jax.tree.unflatten(structure, _apart(arrays, outputs, stream))), stream)
 
-        bits = list(map(_as_bits, leaves))
+        bits = list(map(_as_bits, flat))
         results = buffer_callback(
             callback,
             [bits[number] for number in written],
@@ -182,6 +183,6 @@ def _scalar(param: ScalarParam, parts: Sequence[Any], stream: int) -> Any:
     """A kernel takes its scalars by value, so one that XLA computed has to come to the host."""
     numbers = [to_host(part, stream) if isinstance(part, DeviceView) else part for part in parts]
     result = np.zeros((), param.dtype)
-    for (offset, dtype), number in zip(scalars.leaves(param.dtype), numbers, strict=True):
+    for (offset, dtype), number in zip(leaves(param.dtype), numbers, strict=True):
         result.getfield(dtype, offset)[...] = number
     return result[()]

@@ -1,0 +1,62 @@
+"""Device code for people to read. None of it needs a GPU."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+from kraise_lab.backends.interface import Tool
+from kraise_lab.backends.job import Job
+from kraise_lab.backends.listings import Stage
+from kraise_lab.gpu import nvrtc
+from kraise_lab.ir import Listing
+
+
+def _cpp(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
+    from kraise_lab.backends.cuda import compiling
+
+    return compiling.plan(job, values).listing
+
+
+def _from_llvm(
+    stage: Literal["llvm", "ptx", "gcn"], job: Job, values: Sequence[Any], arch: str | None
+) -> Listing:
+    from kraise_lab.backends.cuda import llvm
+
+    return llvm.listing(job.program, stage, arch, ndrange=job.geometry.ndrange is not None)
+
+
+def _ptx(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
+    from kraise_lab.backends.cuda import compiling
+
+    if target := compiling.architecture(arch):
+        return compiling.ptx(job, values, target)
+    return _from_llvm("ptx", job, values, arch)
+
+
+def _llvm_version() -> str:
+    from importlib import metadata
+
+    return f"llvmlite {metadata.version('llvmlite')}; makes LLVM IR, PTX and GCN"
+
+
+def _nvrtc_version() -> str:
+    return "CUDA {}.{}; gives NVIDIA's PTX and exact register counts".format(*nvrtc.version())
+
+
+def _nvrtc_missing() -> str | None:
+    if nvrtc.available():
+        return None
+    advice = 'run `pip install ".[cu13]"` in the project\'s folder, or ".[cu12]" for an older driver'
+    return "NVIDIA does not make it for macOS" if sys.platform == "darwin" else advice
+
+
+DEVICE_CODE = (
+    Stage("cuda", "CUDA C++", "What NVRTC compiles", _cpp, "cuda"),
+    Stage("llvm", "LLVM IR", "For the NVPTX target", partial(_from_llvm, "llvm")),
+    Stage("ptx", "PTX", "For NVIDIA GPUs", _ptx, "assembly"),
+    Stage("gcn", "GCN", "For AMD GPUs", partial(_from_llvm, "gcn"), "assembly"),
+)
+COMPILERS = (Tool("LLVM", "gcn", _llvm_version), Tool("NVRTC", "ptx", _nvrtc_version, _nvrtc_missing))

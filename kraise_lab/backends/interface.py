@@ -1,0 +1,106 @@
+"""What the runtime, the view and the command line ask of a back end."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from kraise_lab.backends.job import Job, Runner
+from kraise_lab.backends.listings import Stage
+from kraise_lab.backends.through_host import is_on_device, through_the_host
+from kraise_lab.hardware.gpus import Gpu
+from kraise_lab.hardware.occupancy import Resources
+
+if TYPE_CHECKING:
+    import jax
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A compiler that works without its back end, so that ``doctor`` gives it a row of its own."""
+
+    title: str
+    stage: str
+    """The one that shows whether it works."""
+    describe: Callable[[], str]
+    missing: Callable[[], str | None] = lambda: None
+
+
+class Backend(ABC):
+    """Only ``name`` and ``prepare`` must be given. A back end imports its libraries when it first needs
+    them, as every process loads the table."""
+
+    name: str
+    stages: tuple[Stage, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    preference = 0
+    """``"auto"`` takes the highest that is present. XLA always is, so at 0 a back end must be named."""
+    compiles_integers = False
+    """Whether its code gains by knowing the integers that steer a kernel. If not, ``static`` is empty."""
+    takes_cpp = False
+    """Whether it compiles CUDA C++ itself, and so can run, unchecked, a kernel that has no IR."""
+
+    @property
+    def title(self) -> str:
+        """Of its row in ``doctor``."""
+        return self.name
+
+    @property
+    def form(self) -> str:
+        """Of its rows in ``tune``'s table."""
+        return self.name
+
+    def place(self) -> str:
+        """Completes "ran on"."""
+        return self.title
+
+    def describe(self) -> str:
+        """Its versions and devices."""
+        return ""
+
+    def missing(self) -> str | None:
+        """What keeps it from running here, and the remedy."""
+        return None
+
+    def takes_device_arrays(self) -> bool:
+        """Whether ``prepare`` takes arrays in an NVIDIA GPU's memory. If not, they go through the host."""
+        return False
+
+    def target(self) -> Gpu | None:
+        """The GPU whose limits a launch must keep. With none, a launch must fit some GPU."""
+        return None
+
+    @abstractmethod
+    def prepare(self, job: Job, values: Sequence[Any], static: frozenset[int]) -> Runner:
+        """Compiles for values with the types, shapes, strides, aliasing and places of these.
+
+        The integers at the ``static`` positions will be the same in every call.
+        """
+
+    def runner(self, job: Job, values: Sequence[Any], static: frozenset[int]) -> Runner:
+        """As ``prepare``, wherever the arrays are."""
+        static = static if self.compiles_integers else frozenset()
+        if is_on_device(values) and not self.takes_device_arrays():
+            return through_the_host(self.prepare, job, values, static)
+        return self.prepare(job, values, static)
+
+    def precompile(self, job: Job, values: Sequence[Any]) -> bool:
+        """Fills the disk cache from shapes and dtypes alone, if it can. If not, it prepares for zeros."""
+        return False
+
+    def resources(self, job: Job, values: Sequence[Any], target: Gpu) -> Resources | None:
+        """What its compiler says that the kernel needs on that GPU, if it can say."""
+        return None
+
+    def apply(
+        self, job: Job, values: Sequence[Any], static: frozenset[int], max_trips: int | None
+    ) -> dict[int, jax.Array]:
+        """Under JAX: the new contents of each array that the kernel may write, by position.
+
+        XLA calls back into the runner, and derivatives come from the raised form.
+        """
+        from kraise_lab.backends import callback
+
+        return callback.apply(self, job, values, static, max_trips)

@@ -1,0 +1,139 @@
+"""A launch on arguments of fixed types and shapes: checked and compiled once, and then looked up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+from kraise_lab import analysis, backends, gpu
+from kraise_lab.backends import Runner
+from kraise_lab.backends.through_host import is_on_device
+from kraise_lab.backends.values import known_integers
+from kraise_lab.cache import Recent
+from kraise_lab.errors import BackendError
+from kraise_lab.runtime import checking, targets
+from kraise_lab.runtime.aliasing import Aliasing, Overlaps
+from kraise_lab.runtime.arguments import Item, Shaped
+from kraise_lab.runtime.binding import Binding
+from kraise_lab.runtime.integers import Integers
+from kraise_lab.runtime.scalars import exactly
+from kraise_lab.runtime.settings import Settings
+from kraise_lab.runtime.template import Template
+from kraise_lab.runtime.verdicts import Verdicts
+
+_RUNNERS_KEPT = 64
+
+
+def specialisation_of(
+    template: Template,
+    settings: Settings,
+    key: Hashable,
+    items: Sequence[Item],
+    needs_ir: bool,
+    narrowed: bool = False,
+) -> Specialisation:
+    """``key`` has the settings and each item's fingerprint."""
+    template.refresh()
+    found: Specialisation | None = template.specialisations.get(key)
+    if found is None:
+        with template.lock:
+            found = template.specialisations.get(key)
+            if found is None:
+                found = Specialisation(template, settings, items, needs_ir, narrowed)
+                template.specialisations[key] = found
+    return found
+
+
+class Specialisation:
+    """It serves calls in place and under JAX alike. Their aliasing and their scalars still vary."""
+
+    def __init__(
+        self, template: Template, settings: Settings, items: Sequence[Item], needs_ir: bool, narrowed: bool
+    ) -> None:
+        self.backend = backend = backends.choose(settings.backend)
+        if reason := backend.missing():
+            raise BackendError(reason)
+        self.binding = binding = Binding(
+            template, items, needs_ir=needs_ir or not backend.takes_cpp, narrowed=narrowed
+        )
+        self.job = binding.job(targets.geometry_of(settings, binding))
+        self.is_empty = settings.is_empty
+        self._lock = template.lock
+        self._aliasing = Aliasing(binding.arrays, items)
+        steering = analysis.static_integers(binding.compiled) if binding.compiled else frozenset()
+        given = frozenset(n for n, item in enumerate(items) if not isinstance(item, Shaped))
+        self._checked, self._compiled = steering & given, steering & given
+        self._ready: Recent[Hashable, Runner] = Recent(_RUNNERS_KEPT)
+        self._runners: Recent[Hashable, Runner] = Recent(_RUNNERS_KEPT)
+        self._compiled_in = self._compiled if backend.compiles_integers else frozenset()
+
+    @cached_property
+    def _verdicts(self) -> Verdicts:
+        return Verdicts(self.job.program, self._checked)
+
+    @cached_property
+    def _integers(self) -> Integers:
+        return Integers(self.job.program, self._compiled)
+
+    def check_if_new(
+        self, values: Sequence[Any], contexts: Sequence[Hashable], check: Callable[[], None]
+    ) -> None:
+        if not self.is_empty:
+            with self._lock:
+                self._verdicts.check_if_new(values, contexts, check)
+
+    def static(self, values: Sequence[Any]) -> frozenset[int]:
+        """The positions of the integers to compile in for this call."""
+        with self._lock:
+            return self._integers.observe(values)
+
+    def run(
+        self, args: Sequence[Any], items: Sequence[Item], stream: int, check: bool, fresh: tuple[int, ...]
+    ) -> str | None:
+        binding = self.binding
+        values = binding.values(items)
+        overlaps = self._aliasing.of(items)
+        scalars = self._checked if check else self._compiled_in
+        key = (check, overlaps, fresh, *[exactly(values[position]) for position in scalars])
+        runner = self._ready.get(key)
+        if runner is None:
+            self._admit(args, items, overlaps)
+            if check:
+                # What passes on undefined contents passes once they are written.
+                contexts = [(overlaps, fresh), (overlaps, ())]
+                self.check_if_new(values, contexts, lambda: self._check(items, fresh, stream))
+            self._ready[key] = runner = self._runner(values, overlaps)
+        printed = runner(values, stream)
+        if binding.staged:
+            binding.unstage(items, values)
+        return printed
+
+    def precompile(self, items: Sequence[Item], unknown: frozenset[int]) -> None:
+        """Compiles what ``run`` would. The ``unknown`` integers are left as run-time arguments."""
+        self.binding.check_writable(items, items)
+        with self._lock:
+            if self._compiled_in:
+                self._integers.make_dynamic(unknown)
+            self._runner(self.binding.values(items), self._aliasing.of(items))
+
+    def _admit(self, args: Sequence[Any], items: Sequence[Item], overlaps: Overlaps) -> None:
+        self.binding.check_writable(args, items)
+        if overlaps:
+            self.binding.check_aliasing(items)
+
+    def _check(self, items: Sequence[Item], fresh: tuple[int, ...], stream: int) -> None:
+        if is_on_device([items[position] for position in self.binding.arrays]):
+            gpu.Stream(stream).synchronize()  # The checker must see what earlier launches wrote.
+        checking.check_before_running(self.binding, self.job.geometry, items, fresh)
+
+    def _runner(self, values: Sequence[Any], overlaps: Overlaps) -> Runner:
+        if self.is_empty:
+            return lambda values, stream: None
+        with self._lock:
+            static = self.static(values) if self._compiled_in else frozenset()
+            key = overlaps, known_integers(self.job.program, values, static) if static else ()
+            runner = self._runners.get(key)
+            if runner is None:
+                self._runners[key] = runner = self.backend.runner(self.job, values, static)
+            return runner

@@ -1,0 +1,172 @@
+"""A kernel apart from any launch: its source, and how that is lowered for the types of its arguments."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from kraise_lab.backends import Options
+from kraise_lab.cache import Recent
+from kraise_lab.errors import CompileError, Language, LaunchError, Source
+from kraise_lab.frontend.definition import Definition
+from kraise_lab.ir import ArgumentType, ArrayType, Program, ScalarType
+from kraise_lab.language import ArraySpec, Signature
+from kraise_lab.runtime.symbols import Symbols
+
+if TYPE_CHECKING:
+    from kraise_lab.frontend.cpp import CppDefinition, NativeSource
+
+_SPECIALISATIONS_KEPT = 128
+
+# The front ends keep state between calls, libclang's among it.
+FRONT_END_LOCK = threading.RLock()
+
+
+class Template:
+    """All of a ``Kernel`` that a launch needs. ``Kernel`` adds the ways to make one."""
+
+    def __init__(
+        self,
+        origin: Definition | FunctionType,
+        *,
+        defines: Mapping[str, object] | None = None,
+        signatures: Sequence[Signature] = (),
+        options: Options | None = None,
+        symbols: Symbols | None = None,
+    ) -> None:
+        self.py_func = origin if isinstance(origin, FunctionType) else None
+        self.defines = dict(defines or {})
+        self.signatures = tuple(signatures)
+        self.options = options or Options()
+        self.symbols = Symbols({}) if symbols is None else symbols
+        self.recompile: Callable[[str], Self] | None = None
+        """Set by whatever compiled it from text, for ``with_source``."""
+        self.lock = threading.RLock()
+        self.specialisations: Recent[Hashable, Any] = Recent(_SPECIALISATIONS_KEPT)
+        """What launches have made of it. They are dropped when it goes stale."""
+        self._definition = None if isinstance(origin, FunctionType) else origin
+        if isinstance(origin, FunctionType):
+            self.__name__, self.__doc__ = origin.__name__, origin.__doc__
+            self.parameter_names = tuple(inspect.signature(origin).parameters)
+        else:
+            self.__name__ = origin.name
+            self.parameter_names = origin.parameter_names
+        # A C++ struct that holds pointers has one parameter for each member, such as `A.data`.
+        self._takes_structs = any("." in name for name in self.parameter_names)
+        for signature in self.signatures:
+            if len(signature.parameters) != len(self.parameter_names):
+                raise CompileError(
+                    f"the signature {signature} does not fit {self.name}({', '.join(self.parameter_names)})",
+                    hint="give one type for each parameter",
+                )
+
+    @property
+    def definition(self) -> Definition:
+        # Not made by the decorator: importing a module of kernels should not load a compiler.
+        if self._definition is None:
+            from kraise_lab.frontend import python
+
+            with FRONT_END_LOCK:
+                self._definition = self._definition or python.define(self.py_func, self.defines or None)
+        return self._definition
+
+    @property
+    def name(self) -> str:
+        return self.__name__
+
+    @property
+    def source(self) -> Source:
+        return self.definition.source
+
+    @property
+    def language(self) -> Language:
+        return "python" if self.py_func else "cuda"
+
+    def program_without_arguments(self) -> Program | None:
+        if self.signatures:
+            return self.lower(argument_types(self.signatures[0]))
+        self.refresh()
+        with FRONT_END_LOCK:
+            return self.definition.lower_without_arguments()
+
+    def with_source(self, text: str) -> Self:
+        """This kernel, as an edited copy of its source defines it."""
+        if self.recompile:
+            return self.recompile(text)
+        from kraise_lab.runtime.editing import edited_function
+
+        assert self.py_func
+        function = edited_function(self.py_func, self.source, text)
+        return type(self)(function, defines=self.defines, signatures=self.signatures, options=self.options)
+
+    def with_defines(self, defines: Mapping[str, object]) -> Self:
+        if not self.py_func:
+            raise CompileError(
+                "a macro cannot change once its source is compiled", hint="compile the text again"
+            )
+        return type(self)(
+            self.py_func,
+            defines=self.defines | dict(defines),
+            signatures=self.signatures,
+            options=self.options,
+        )
+
+    def refresh(self) -> None:
+        """Forgets what was compiled if a constant or a helper has changed since."""
+        if self.definition.is_stale():
+            with self.lock:
+                self.specialisations.clear()
+
+    def lower(self, signature: Sequence[ArgumentType]) -> Program:
+        # Lowering makes the definition current again, so this is the last chance to notice that it was not.
+        self.refresh()
+        with FRONT_END_LOCK:
+            return self.definition.lower(signature)
+
+    def native_source(self, signature: Sequence[ArgumentType]) -> Callable[[], NativeSource] | None:
+        """For CUDA C++, a function that gives the text for a native compiler."""
+        if self.py_func:
+            return None
+        definition = cast("CppDefinition", self.definition)
+
+        @functools.cache
+        def find() -> NativeSource:
+            with FRONT_END_LOCK:
+                return definition.native(signature)
+
+        return find
+
+    def positional(self, args: tuple[Any, ...], keywords: Mapping[str, Any] | None = None) -> tuple[Any, ...]:
+        """One argument for each parameter, with keywords placed and a Python kernel's defaults filled in."""
+        names = self.parameter_names
+        if self._takes_structs and any(isinstance(arg, tuple | list | dict) for arg in args):
+            args = cast("CppDefinition", self.definition).flatten(args)
+        if len(args) == len(names) and not keywords:
+            return args
+        self.refresh()  # A kernel with *args is refused for that, and not for its number of arguments.
+        defaults = (self.py_func and self.py_func.__defaults__) or ()
+        named = dict(zip(reversed(names), reversed(defaults), strict=False)) | dict(keywords or {})
+        heading = f"{self.name}({', '.join(names)})"
+        for name in keywords or ():
+            if name not in names[len(args) :]:
+                problem = "was given twice" if name in names else "is not one of its parameters"
+                raise LaunchError(f"cannot call {heading}: `{name}` {problem}")
+        missing = [f"`{name}`" for name in names[len(args) :] if name not in named]
+        if missing or len(args) > len(names):
+            given = len(args) + len(keywords or ())
+            raise LaunchError(
+                f"{heading} takes {len(names)} argument{'s' * (len(names) != 1)}, and got {given}"
+                + f": {', '.join(missing)} {'is' if len(missing) == 1 else 'are'} missing" * bool(missing)
+            )
+        return (*args, *(named[name] for name in names[len(args) :]))
+
+
+def argument_types(signature: Signature) -> tuple[ArgumentType, ...]:
+    return tuple(
+        ArrayType(item.dtype, item.ndim) if isinstance(item, ArraySpec) else ScalarType(item.dtype)
+        for item in signature.parameters
+    )
