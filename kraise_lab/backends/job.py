@@ -75,8 +75,8 @@ class Job:
             return self.native
         if not self.compiled:
             raise LaunchError(
-                "this kernel runs only as it is written, so its ndrange must be whole blocks\n"
-                "help: launch it with a grid and a block, and guard its last threads with an if"
+                "this kernel runs only as it is written, so its ndrange must be whole blocks",
+                hint="launch it with a grid and a block, and guard its last threads with an if",
             )
         return None
 

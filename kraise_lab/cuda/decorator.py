@@ -34,8 +34,8 @@ class DeviceFunction:
 
     def __getitem__(self, configuration: object) -> Any:
         raise LaunchError(
-            f"{self.py_func.__name__} is a device function, which cannot be launched\n"
-            "help: call it from a kernel, or remove device=True"
+            f"{self.py_func.__name__} is a device function, which cannot be launched",
+            hint="call it from a kernel, or remove device=True",
         )
 
     def __repr__(self) -> str:

@@ -143,8 +143,8 @@ def list_devices() -> _DeviceList:
 def select_device(device_id: int) -> Device:
     if device_id != 0:
         raise BackendError(
-            f"there is no device {device_id!r}: kraise_lab uses one device, whose number is 0\n"
-            "help: choose among GPUs by setting CUDA_VISIBLE_DEVICES before Python starts"
+            f"there is no device {device_id!r}: kraise_lab uses one device, whose number is 0",
+            hint="choose among GPUs by setting CUDA_VISIBLE_DEVICES before Python starts",
         )
     return Device()
 

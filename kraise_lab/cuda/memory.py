@@ -81,7 +81,7 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceArray:
     view = gpu.view_of(obj)
     if view is None:
         raise LaunchError(
-            f"this {type(obj).__name__} is not on a GPU\nhelp: copy it there with cuda.to_device"
+            f"this {type(obj).__name__} is not on a GPU", hint="copy it there with cuda.to_device"
         )
     return DeviceArray(view)
 
@@ -99,15 +99,15 @@ def _layout(
         sizes = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
     except TypeError:
         raise LaunchError(
-            f"the shape is {shape!r}, and must be an integer or a tuple of integers\n"
-            "help: divide with // or round with math.ceil"
+            f"the shape is {shape!r}, and must be an integer or a tuple of integers",
+            hint="divide with // or round with math.ceil",
         ) from None
     if min(sizes, default=0) < 0:
         raise LaunchError(f"the shape {sizes} has a negative size")
     try:
         element = native_order(np.dtype(dtype))
     except (TypeError, ValueError):
-        raise LaunchError(f"{dtype!r} is not a dtype\nhelp: write one such as np.float32") from None
+        raise LaunchError(f"{dtype!r} is not a dtype", hint="write one such as np.float32") from None
     check_dtype("array", element)
     if strides is None:
         return sizes, element, checked_order(order)
@@ -117,5 +117,5 @@ def _layout(
     if given == tuple(element.itemsize * math.prod(sizes[:axis]) for axis in range(len(sizes))):
         return sizes, element, "F"
     raise LaunchError(
-        f"the strides {given} are those of neither C nor Fortran order\nhelp: allocate more, and slice it"
+        f"the strides {given} are those of neither C nor Fortran order", hint="allocate more, and slice it"
     )

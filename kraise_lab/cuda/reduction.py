@@ -43,7 +43,7 @@ class Reduce:
         values = to_device(arr, stream)
         if values.ndim != 1:
             raise LaunchError(
-                f"cuda.reduce takes a 1-D array, and got {values.ndim}-D\nhelp: pass arr.ravel()"
+                f"cuda.reduce takes a 1-D array, and got {values.ndim}-D", hint="pass arr.ravel()"
             )
         if size is not None:
             values = values[: natural("the size", size)]

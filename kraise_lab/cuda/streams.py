@@ -101,11 +101,11 @@ def event(timing: bool = True) -> Event:
 def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
     """In milliseconds."""
     if not (isinstance(evtstart, Event) and isinstance(evtend, Event)):
-        raise LaunchError("elapsed time is taken between two events\nhelp: make each with cuda.event()")
+        raise LaunchError("elapsed time is taken between two events", hint="make each with cuda.event()")
     if not (evtstart._timing and evtend._timing):
         raise LaunchError("an event made with timing=False has no time")
     if evtstart._recorded_at is None or evtend._recorded_at is None:
-        raise LaunchError("an event has no time until it is recorded\nhelp: call record() on both events")
+        raise LaunchError("an event has no time until it is recorded", hint="call record() on both events")
     if evtstart._native and evtend._native:
         evtend.synchronize()
         return evtstart._native.milliseconds_until(evtend._native)

@@ -62,8 +62,9 @@ def _borrow_from_jax(gpu: vendor.Driver, nbytes: int) -> Any:
             pass
     raise vendor.OutOfMemory(
         f"the GPU has no room for {nbytes / _GIB:.2f} GiB: {free / _GIB:.2f} of {total / _GIB:.2f} GiB are "
-        "free. No restart is needed.\nhelp: delete device arrays that are no longer needed, and empty the "
-        "pools of other libraries, as torch.cuda.empty_cache() does"
+        "free. No restart is needed.",
+        hint="delete device arrays that are no longer needed, and empty the "
+        "pools of other libraries, as torch.cuda.empty_cache() does",
     )
 
 

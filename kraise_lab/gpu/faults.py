@@ -47,8 +47,9 @@ def describe(code: str, call: str, last_kernel: str | None) -> BackendError:
         return BackendError(
             f"a kernel on the GPU {what} ({code}).{suspect}\n"
             "Everything in GPU memory is lost, and no library can use the GPU again in this process: "
-            f"restart the notebook's kernel, or Python.\nhelp: {hint}"
+            "restart the notebook's kernel, or Python.",
+            hint=hint,
         )
     what, hint = _HARMLESS.get(name, (f"the CUDA driver refused {call}", ""))
     kind = OutOfMemory if name == "OUT_OF_MEMORY" else BackendError
-    return kind(f"{what} ({code}). No restart is needed." + f"\nhelp: {hint}" * bool(hint))
+    return kind(f"{what} ({code}). No restart is needed.", hint=hint or None)

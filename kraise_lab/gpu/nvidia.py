@@ -23,19 +23,17 @@ def _open() -> Any:
         api = importlib.import_module("cuda.bindings.driver")
     except ImportError:
         raise BackendError(
-            'backend="cuda" needs an NVIDIA GPU and the CUDA extra, which is not installed\n'
-            f"{nvrtc.INSTALL_HINT}"
+            'backend="cuda" needs an NVIDIA GPU and the CUDA extra, which is not installed',
+            hint=nvrtc.INSTALL_HINT,
         ) from None
     try:
         (status,) = api.cuInit(0)
     except (OSError, RuntimeError):
         raise BackendError(
-            f'backend="cuda" needs an NVIDIA GPU, and this machine has no NVIDIA driver\nhelp: {_USE_XLA}'
+            'backend="cuda" needs an NVIDIA GPU, and this machine has no NVIDIA driver', hint=_USE_XLA
         ) from None
     if status:
-        raise BackendError(
-            f"the NVIDIA driver finds no GPU that it can use ({status.name})\nhelp: {_USE_XLA}"
-        )
+        raise BackendError(f"the NVIDIA driver finds no GPU that it can use ({status.name})", hint=_USE_XLA)
     return api
 
 
@@ -51,8 +49,8 @@ class NvidiaDriver:
         runs, compiles = self.device.driver_version[0], nvrtc.version()[0]
         if compiles > runs:
             raise BackendError(
-                f"the driver runs CUDA {runs}, and NVRTC is CUDA {compiles}\n"
-                'help: update the driver, or install the older extra afresh: pip install ".[cu12]"'
+                f"the driver runs CUDA {runs}, and NVRTC is CUDA {compiles}",
+                hint='update the driver, or install the older extra afresh: pip install ".[cu12]"',
             )
         self._architecture = nvrtc.architecture_for(self.device.compute_capability)
         self._context: int | None = None
@@ -207,8 +205,8 @@ class NvidiaFunction:
         if geometry.threads_per_block > most:
             raise LaunchError(
                 f"the block has {geometry.threads_per_block} threads, and the limit for `{name}` is {most}, "
-                f"set by its launch bounds or its {self._get('NUM_REGS')} registers a thread\n"
-                "help: use smaller blocks"
+                f"set by its launch bounds or its {self._get('NUM_REGS')} registers a thread",
+                hint="use smaller blocks",
             )
         if geometry.shared_bytes > self._get("MAX_DYNAMIC_SHARED_SIZE_BYTES"):
             attribute = self._attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES")
@@ -225,6 +223,6 @@ class NvidiaFunction:
         if geometry.blocks > most:
             raise LaunchError(
                 f"`{name}` synchronises its grid, so all {geometry.blocks} blocks must run at once, "
-                f"and the limit on {self._driver.device.name} is {most}\n"
-                "help: launch fewer blocks, with a grid-stride loop"
+                f"and the limit on {self._driver.device.name} is {most}",
+                hint="launch fewer blocks, with a grid-stride loop",
             )

@@ -13,7 +13,7 @@ from typing import Any
 from kraise_lab import cache
 from kraise_lab.errors import BackendError, CompileError, Source, Span
 
-INSTALL_HINT = 'help: install the extra that fits the driver: pip install ".[cu13]", or ".[cu12]"'
+INSTALL_HINT = 'install the extra that fits the driver: pip install ".[cu13]", or ".[cu12]"'
 
 _FORMAT = 1
 _LOG_LINES = 12
@@ -61,7 +61,7 @@ def available() -> bool:
 
 def _call(function: str, *args: Any) -> Any:
     if not available():
-        raise BackendError(f"NVIDIA's compiler, NVRTC, is not installed\n{INSTALL_HINT}")
+        raise BackendError("NVIDIA's compiler, NVRTC, is not installed", hint=INSTALL_HINT)
     status, *results = getattr(_library(), function)(*args)
     if status:
         raise BackendError(f"NVRTC failed in {function}: {status.name}")
@@ -83,8 +83,8 @@ def architecture_for(capability: tuple[int, int]) -> str:
     nearest = max((known for known in architectures() if known <= number), default=None)
     if nearest is None:
         raise BackendError(
-            f"CUDA {version()[0]} no longer compiles for this GPU (sm_{number})\n"
-            'help: install the older extra in a fresh environment: pip install ".[cu12]"'
+            f"CUDA {version()[0]} no longer compiles for this GPU (sm_{number})",
+            hint='install the older extra in a fresh environment: pip install ".[cu12]"',
         )
     return f"sm_{number}" if nearest == number else f"compute_{nearest}"
 
@@ -165,6 +165,5 @@ def _failure(request: Request, log: str) -> BackendError | CompileError:
         return CompileError(f"NVRTC: {first[3]}", Span(request.source, int(first[2])))
     lines = [line for line in log.splitlines() if line.strip() and not line.startswith("ptxas info")]
     message = "\n".join([f"NVRTC could not compile {request.name_expression}:", *lines[:_LOG_LINES]])
-    if "open source file" in log:
-        message += "\nhelp: NVIDIA's headers come with the extras cu12 and cu13"
-    return CompileError(message) if request.source else BackendError(message)
+    hint = "NVIDIA's headers come with the extras cu12 and cu13" if "open source file" in log else None
+    return (CompileError if request.source else BackendError)(message, hint=hint)

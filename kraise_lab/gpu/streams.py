@@ -20,8 +20,8 @@ def stream_handle(stream: Any) -> int:
     handle = stream if isinstance(stream, int) else _handle_of(stream)
     if isinstance(handle, bool) or not isinstance(handle, int | np.integer) or not 0 <= handle < 2**64:
         raise LaunchError(
-            f"the stream is {stream!r}, and must be a stream or 0\n"
-            "help: a launch is written kernel[grid, block, stream, shared_bytes]"
+            f"the stream is {stream!r}, and must be a stream or 0",
+            hint="a launch is written kernel[grid, block, stream, shared_bytes]",
         )
     return 0 if handle == LEGACY_STREAM else int(handle)
 

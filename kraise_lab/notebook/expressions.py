@@ -41,10 +41,10 @@ def evaluate(text: str, what: str, namespace: Mapping[str, Any], template: str =
         raise
     except (Exception, SystemExit) as error:
         refuse_unknown_flag(text)
-        advice = "\nhelp: the launch line is Python, so that name must be defined before it"
+        advice = "the launch line is Python, so that name must be defined before it"
         raise LaunchError(
-            f"cannot evaluate {what}, `{text[:80]}`: {type(error).__name__}: {error}"
-            + advice * isinstance(error, NameError)
+            f"cannot evaluate {what}, `{text[:80]}`: {type(error).__name__}: {error}",
+            hint=advice if isinstance(error, NameError) else None,
         ) from None
 
 

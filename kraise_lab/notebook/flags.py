@@ -47,7 +47,7 @@ def parse_flags(text: str) -> dict[str, list[str]]:
     ends = [*(match.start() for match in found), len(text)]
     if stray := text[: ends[0]].strip():
         refuse_unknown_flag(stray)
-        raise LaunchError(f"`{stray[:40]}` is neither part of the launch nor a flag\nhelp: see %%gpukernel?")
+        raise LaunchError(f"`{stray[:40]}` is neither part of the launch nor a flag", hint="see %%gpukernel?")
     values: dict[str, list[str]] = {}
     for match, end in zip(found, ends[1:], strict=True):
         name = match[1] or match[2]
@@ -65,7 +65,7 @@ def refuse_unknown_flag(text: str) -> None:
         close = difflib.get_close_matches(match[0].lower().lstrip("-"), names, n=1)
         every = f"the flags are {', '.join(FLAGS)}; %%gpukernel? describes them"
         advice = f"did you mean {names[close[0]]}?" if close else every
-        raise LaunchError(f"there is no flag {match[0]}\nhelp: {advice}") from None
+        raise LaunchError(f"there is no flag {match[0]}", hint=advice) from None
 
 
 def _value(name: str, text: str) -> str:
@@ -79,7 +79,7 @@ def _value(name: str, text: str) -> str:
     if name == "--gpu":
         return find_gpu(value).name
     if flag.choices and value.lower() not in flag.choices():
-        raise LaunchError(f"{name} cannot be `{value[:40]}`\nhelp: choose from {', '.join(flag.choices())}")
+        raise LaunchError(f"{name} cannot be `{value[:40]}`", hint=f"choose from {', '.join(flag.choices())}")
     return value.lower() if flag.choices else value
 
 

@@ -30,7 +30,7 @@ MAX_SWEEP = 100_000
 
 _NAME = re.compile(r"(?:::)?[^\W\d]\w*(?:::[^\W\d]\w*)*")
 _LATE_LAUNCH = r"(?<=\w\s)([^\W\d]\w*)(?:<<<|\[.*\]\()"
-_FORMS = "help: write name[grid, block](args), name<<<grid, block>>>(args) or name(args) --ndrange n"
+_FORMS = "write name[grid, block](args), name<<<grid, block>>>(args) or name(args) --ndrange n"
 _FIELDS = {
     "[]": ("grid", "block", "stream", "shared_bytes"),
     "<<<>>>": ("grid", "block", "shared_bytes", "stream"),
@@ -57,7 +57,7 @@ class Line:
 
     def evaluate(self, kernel: Kernel, namespace: Namespace) -> tuple[Launch, tuple[Any, ...]]:
         if self.arguments is None:
-            raise LaunchError(f"there is no launch, as the arguments are missing\n{_FORMS}")
+            raise LaunchError("there is no launch, as the arguments are missing", hint=_FORMS)
         launch = self._launch(kernel, namespace)
         gather = "(lambda *args, **keywords: (args, keywords))({})"
         args, keywords = expressions.evaluate(self.arguments, "the argument list", namespace, gather)
@@ -75,7 +75,7 @@ class Line:
         if len(items) == 1 and isinstance(items[0], tuple) and self.spelling == "[]":
             items = items[0]
         if self.spelling == "forall" or not 2 <= len(items) <= 4:
-            raise LaunchError(f"`{self.configuration}` is not a grid and a block\n{_FORMS}")
+            raise LaunchError(f"`{self.configuration}` is not a grid and a block", hint=_FORMS)
         return kernel.launch(**dict(zip(_FIELDS[self.spelling], items, strict=False)))
 
     def defined(self, namespace: Namespace, lang: Language = "python") -> dict[str, Any]:
@@ -97,8 +97,8 @@ class Line:
             target, text = assignment("--expect", given)
             if not expressions.names_in(expressions.parse(target, "--expect")) & positions.keys():
                 raise LaunchError(
-                    f"--expect compares an argument, and `{target}` is none\n"
-                    f"help: name one of {', '.join(positions)}"
+                    f"--expect compares an argument, and `{target}` is none",
+                    hint=f"name one of {', '.join(positions)}",
                 )
             before = dict(zip(parameters, args, strict=True)) | dict(namespace)
             expected = _snapshot(expressions.evaluate(text, "--expect", before))
@@ -127,27 +127,31 @@ class Line:
         name, text = assignment("--sweep", given)
         colons = [-1, *(match.start() for match in scanning.find(":", text)), len(text)]
         ends = [text[start + 1 : end] for start, end in itertools.pairwise(colons)]
-        advice = "help: write --sweep n=1:200, or n=32:1024:32 with a step"
+        advice = "write --sweep n=1:200, or n=32:1024:32 with a step"
         if not name.isidentifier() or len(ends) not in (2, 3):
-            raise LaunchError(f"--sweep needs a variable and a range, and got `{given}`\n{advice}")
+            raise LaunchError(f"--sweep needs a variable and a range, and got `{given}`", hint=advice)
         try:
             first, last, step, *_ = (
                 *(operator.index(expressions.evaluate(e, "--sweep", namespace)) for e in ends),
                 1,
             )
         except TypeError:
-            raise LaunchError(f"the ends of a sweep must be integers, and are `{text}`\n{advice}") from None
+            raise LaunchError(
+                f"the ends of a sweep must be integers, and are `{text}`", hint=advice
+            ) from None
         if step < 1 or last < first:
-            raise LaunchError(f"`{text}` holds no value, as a sweep counts upwards\n{advice}")
+            raise LaunchError(f"`{text}` holds no value, as a sweep counts upwards", hint=advice)
         if (last - first) // step >= MAX_SWEEP:
-            raise LaunchError(f"a sweep takes at most {MAX_SWEEP:,} values, and `{text}` has more\n{advice}")
+            raise LaunchError(
+                f"a sweep takes at most {MAX_SWEEP:,} values, and `{text}` has more", hint=advice
+            )
         return name, range(first, last + 1, step)
 
 
 def parse_line(text: str) -> Line:
     if len(text) > MAX_LINE:
         raise LaunchError(
-            f"the launch is over {MAX_LINE:,} characters long\nhelp: put its parts in variables"
+            f"the launch is over {MAX_LINE:,} characters long", hint="put its parts in variables"
         )
     kernel, rest = _split_name(scanning.as_typed(text))
     spelling, configuration, rest = _split_configuration(rest) if kernel else (None, "", rest)
@@ -156,9 +160,9 @@ def parse_line(text: str) -> Line:
         arguments, rest = scanning.bracketed(rest)
         rest = rest.removeprefix(";")
     elif spelling:
-        raise LaunchError(f"the launch of {kernel} needs its arguments, in parentheses\n{_FORMS}")
+        raise LaunchError(f"the launch of {kernel} needs its arguments, in parentheses", hint=_FORMS)
     elif not kernel and (late := next(scanning.find(_LATE_LAUNCH, rest), None)):
-        raise LaunchError(f"the launch of {late[1]} must come before the flags\n{_FORMS}")
+        raise LaunchError(f"the launch of {late[1]} must come before the flags", hint=_FORMS)
     line = Line(kernel, spelling, configuration, arguments, parse_flags(rest))
     _check_combination(line)
     return line
@@ -177,7 +181,7 @@ def _split_name(text: str) -> tuple[str | None, str]:
         depth += 1 if match[0] == "<" else -1
         if not depth:
             return name[0] + rest[: match.end()], rest[match.end() :].lstrip()
-    raise LaunchError(f"the template arguments of {name[0]} are never closed with `>`\n{_FORMS}")
+    raise LaunchError(f"the template arguments of {name[0]} are never closed with `>`", hint=_FORMS)
 
 
 def _split_configuration(text: str) -> tuple[Spelling | None, str, str]:
@@ -189,20 +193,20 @@ def _split_configuration(text: str) -> tuple[Spelling | None, str, str]:
         return None, "", text
     end = next(scanning.find(">>>", text), None)
     if end is None or not text.startswith("<<<"):
-        raise LaunchError(f"the grid and the block go between `<<<` and `>>>`\n{_FORMS}")
+        raise LaunchError("the grid and the block go between `<<<` and `>>>`", hint=_FORMS)
     return "<<<>>>", text[3 : end.start()].strip(), text[end.end() :].lstrip()
 
 
 def _check_combination(line: Line) -> None:
     for name in line.flags:
         if line.arguments is None and FLAGS[name].needs_launch:
-            raise LaunchError(f"{name} needs a launch, which comes before the flags\n{_FORMS}")
+            raise LaunchError(f"{name} needs a launch, which comes before the flags", hint=_FORMS)
         if line.spelling and name in ("--ndrange", "--block"):
-            raise LaunchError(f"{name} is for a launch that gives no grid and block of its own\n{_FORMS}")
+            raise LaunchError(f"{name} is for a launch that gives no grid and block of its own", hint=_FORMS)
     if line.arguments is not None and not line.spelling and "--ndrange" not in line.flags:
-        raise LaunchError(f"the launch of {line.kernel} needs a grid and a block, or --ndrange\n{_FORMS}")
+        raise LaunchError(f"the launch of {line.kernel} needs a grid and a block, or --ndrange", hint=_FORMS)
     if "--no-check" in line.flags and "--sweep" in line.flags:
-        raise LaunchError("--sweep repeats the check, and --no-check skips it\nhelp: remove one of them")
+        raise LaunchError("--sweep repeats the check, and --no-check skips it", hint="remove one of them")
 
 
 def _constant(name: str, text: str, namespace: Namespace) -> Any:

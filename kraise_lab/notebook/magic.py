@@ -156,5 +156,5 @@ def installed() -> GpuKernelMagics:
     shell = get_ipython()
     magics = shell and shell.magics_manager.registry.get("GpuKernelMagics")
     if not isinstance(magics, GpuKernelMagics):
-        raise KraiseError("the magic is not loaded\nhelp: run %load_ext kraise_lab")
+        raise KraiseError("the magic is not loaded", hint="run %load_ext kraise_lab")
     return magics

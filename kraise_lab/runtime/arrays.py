@@ -127,7 +127,7 @@ class DeviceArray:
         indices = index if isinstance(index, tuple) else (index,)
         if not all(_is_basic(item) for item in indices):
             raise LaunchError(
-                "a device array takes only integers and slices as indices\nhelp: call copy_to_host() first"
+                "a device array takes only integers and slices as indices", hint="call copy_to_host() first"
             )
         # With an ellipsis even a single element is a view, and nothing is read.
         return self._derive(lambda array: array[indices if ... in indices else (*indices, ...)])
@@ -185,7 +185,7 @@ class DeviceArray:
         def __getattr__(self, name: str) -> NoReturn:
             if not name.startswith("_") and hasattr(np.ndarray, name):
                 raise omissions.MissingName(
-                    f"a device array has no `{name}`\nhelp: copy_to_host() gives a NumPy array, which has"
+                    f"a device array has no `{name}`", hint="copy_to_host() gives a NumPy array, which has"
                 )
             raise omissions.missing("device_array", name, dir(self))
 
@@ -233,8 +233,8 @@ def _copy(target: Array | gpu.DeviceView, source: Array | gpu.DeviceView, stream
     same_dtype = target.dtype.newbyteorder("=") == source.dtype.newbyteorder("=")
     if not same_dtype or stand_in(target).squeeze().shape != stand_in(source).squeeze().shape:
         raise LaunchError(
-            f"cannot copy {source.dtype}{list(source.shape)} into {target.dtype}{list(target.shape)}\n"
-            "help: a copy to or from the device needs the same shape and dtype"
+            f"cannot copy {source.dtype}{list(source.shape)} into {target.dtype}{list(target.shape)}",
+            hint="a copy to or from the device needs the same shape and dtype",
         )
     shape, handle = target.shape, gpu.stream_handle(stream)
     if isinstance(source, gpu.DeviceView):

@@ -49,8 +49,8 @@ class Kernel(Template):
 
     def __call__(self, *args: Any, **keywords: Any) -> NoReturn:
         raise LaunchError(
-            f"{self.name} is a kernel, and needs a grid and a block to run\n"
-            f"help: write {self.name}[blocks, threads](...), or {self.name}.launch(ndrange=n)(...)"
+            f"{self.name} is a kernel, and needs a grid and a block to run",
+            hint=f"write {self.name}[blocks, threads](...), or {self.name}.launch(ndrange=n)(...)",
         )
 
     def check(self) -> Report:
@@ -60,8 +60,8 @@ class Kernel(Template):
         program = self.program_without_arguments()
         if program is None:
             raise LaunchError(
-                f"the types of {self.name}'s arguments cannot be guessed\n"
-                f"help: give it arguments, as in {self.name}[blocks, threads].check(...)"
+                f"the types of {self.name}'s arguments cannot be guessed",
+                hint=f"give it arguments, as in {self.name}[blocks, threads].check(...)",
             )
         return check_without_arguments(program)
 

@@ -49,8 +49,9 @@ class Launch:
         check_limits(settings)
         if isinstance(stream, int | np.integer) and int(stream) in _NOT_STREAMS:
             raise LaunchError(
-                f"{stream} is not a stream\nhelp: for dynamic shared memory write "
-                f"{kernel.name}[grid, block, 0, {stream}], or {kernel.name}<<<grid, block, {stream}>>>"
+                f"{stream} is not a stream",
+                hint="for dynamic shared memory write "
+                f"{kernel.name}[grid, block, 0, {stream}], or {kernel.name}<<<grid, block, {stream}>>>",
             )
         self.kernel = kernel
         self.settings = settings

@@ -73,11 +73,11 @@ def module_attribute(module: str, name: str, offered: Iterable[str]) -> LeftOut:
 
 def missing(module: str, name: str, offered: Iterable[str]) -> MissingName:
     if instead := INSTEAD.get(f"{module}.{name}"):
-        return MissingName(f"kraise_lab leaves out Numba's {module}.{name}\nhelp: {instead}")
+        return MissingName(f"kraise_lab leaves out Numba's {module}.{name}", hint=instead)
     # Libraries probe every argument for protocols, and must not pay for a search.
     close = [] if name.startswith("_") else difflib.get_close_matches(name, list(offered), n=1)
     if module == "kernel" and name in _ON_A_LAUNCH:
         hint = f"it belongs to a launch, as in kernel[grid, block].{name}(...)"
     else:
         hint = f"did you mean {module}.{close[0]}?" if close else "docs/numba.md lists what is here"
-    return MissingName(f"there is no {module}.{name} in kraise_lab\nhelp: {hint}")
+    return MissingName(f"there is no {module}.{name} in kraise_lab", hint=hint)

@@ -87,8 +87,8 @@ def _output_positions(template: Template, outputs: object) -> tuple[int, ...] | 
             close = difflib.get_close_matches(str(name), template.parameter_names, n=1)
             raise LaunchError(
                 f"`outputs` takes names of parameters, and {name!r} is not one of "
-                f"{template.name}({', '.join(template.parameter_names)})"
-                + (f"\nhelp: did you mean {close[0]!r}?" if close else "")
+                f"{template.name}({', '.join(template.parameter_names)})",
+                hint=f"did you mean {close[0]!r}?" if close else None,
             )
     return tuple(map(template.parameter_names.index, names))
 
@@ -97,8 +97,8 @@ def _canonical(name: str, value: Any) -> Any:
     """Arrays take the dtypes that ``jax.jit`` would give them, so that jit changes nothing."""
     if is_jax(value) and not isinstance(value.dtype, np.dtype):
         raise LaunchError(
-            f"argument `{name}` has the dtype {value.dtype}, which only JAX knows\n"
-            f"help: for a random key, pass jax.random.key_data({name})"
+            f"argument `{name}` has the dtype {value.dtype}, which only JAX knows",
+            hint=f"for a random key, pass jax.random.key_data({name})",
         )
     if is_jax(value) or _is_traced(value):
         return value
@@ -109,16 +109,16 @@ def _canonical(name: str, value: Any) -> Any:
         return item
     if item.dtype.kind in "OSUTMm" or item.dtype.fields is not None:
         raise LaunchError(
-            f"argument `{name}` has the dtype {item.dtype}, which JAX's arrays cannot have\n"
-            "help: pass an array of plain numbers"
+            f"argument `{name}` has the dtype {item.dtype}, which JAX's arrays cannot have",
+            hint="pass an array of plain numbers",
         )
     dtype = jax.dtypes.canonicalize_dtype(item.dtype.newbyteorder("="))
     with np.errstate(over="ignore"):
         narrowed = item.astype(dtype, copy=isinstance(value, DeviceArray))
     if dtype.itemsize < item.itemsize and not _survives(item, narrowed):
         raise LaunchError(
-            f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and x64 is off\n"
-            f"help: {ENABLE_X64}"
+            f"argument `{name}` holds {item.dtype} values that do not fit {dtype}, and x64 is off",
+            hint=ENABLE_X64,
         )
     return narrowed
 

@@ -47,11 +47,13 @@ def parse_settings(
         )
     if ndrange is None and (grid is None or block is None):
         raise LaunchError(
-            "a launch needs a grid and a block, or an ndrange\n"
-            "help: write kernel[blocks, threads](...), or kernel.launch(ndrange=n)(...)"
+            "a launch needs a grid and a block, or an ndrange",
+            hint="write kernel[blocks, threads](...), or kernel.launch(ndrange=n)(...)",
         )
     if ndrange is not None and grid is not None:
-        raise LaunchError("a launch takes a grid or an ndrange, not both\nhelp: the ndrange decides the grid")
+        raise LaunchError(
+            "a launch takes a grid or an ndrange, not both", hint="the ndrange decides the grid"
+        )
     return Settings(
         None if grid is None else _dimensions("grid", grid),
         None if block is None else _dimensions("block", block),
@@ -89,8 +91,8 @@ def integer(what: str, given: Any) -> int:
         return given
     if isinstance(given, float | np.floating):
         raise LaunchError(
-            f"{what} is the float {given}, and must be an integer\n"
-            "help: divide with // or round with math.ceil, as in (n + threads - 1) // threads"
+            f"{what} is the float {given}, and must be an integer",
+            hint="divide with // or round with math.ceil, as in (n + threads - 1) // threads",
         )
     try:
         number = None if isinstance(given, bool | np.bool) else operator.index(given)
@@ -98,8 +100,8 @@ def integer(what: str, given: Any) -> int:
         number = None
     if number is None:
         traced = "Tracer" in type(given).__name__
-        hint = "\nhelp: JAX is tracing it; compute it from shapes, or name it in static_argnums" * traced
-        raise LaunchError(f"{what} must be an integer, and is {kind_of(given)}{hint}")
+        hint = "JAX is tracing it; compute it from shapes, or name it in static_argnums" if traced else None
+        raise LaunchError(f"{what} must be an integer, and is {kind_of(given)}", hint=hint)
     if number.bit_length() > 64:
         raise LaunchError(f"{what} is an integer of {number.bit_length()} bits, and the limit is 64")
     return number

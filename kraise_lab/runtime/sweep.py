@@ -84,7 +84,7 @@ def sweep(launch_for: Callable[[Any], Case], values: Iterable[Any], budget: floa
     ``budget`` is in seconds for each value. Results come from the simulator, and no argument changes.
     """
     if not callable(launch_for) or isinstance(launch_for, Launch) or not isinstance(values, Iterable):
-        raise LaunchError(f"a sweep takes a function, and the values to call it with\nhelp: {_EXAMPLE}")
+        raise LaunchError("a sweep takes a function, and the values to call it with", hint=_EXAMPLE)
     trials = tuple(trial(launch_for, value, budget) for value in values)
     if not trials:
         raise LaunchError("the sweep has no values, so it would check nothing")
@@ -99,7 +99,7 @@ def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = 
     is_case = isinstance(case, tuple) and len(case) in (2, 3) and isinstance(case[0], Launch)
     if not is_case or not isinstance(case[1], Sequence):
         raise LaunchError(
-            f"the function that is swept must return a launch and a list of its arguments\nhelp: {_EXAMPLE}"
+            "the function that is swept must return a launch and a list of its arguments", hint=_EXAMPLE
         )
     launch, args, expected = case[0], case[1], case[2] if len(case) == 3 else None
     try:
@@ -116,8 +116,8 @@ def compare_results(
 
     if not isinstance(expected, Mapping | None):
         raise LaunchError(
-            f"the expected results must be a dict, and are {kind_of(expected)}\n"
-            'help: give each under the name of its parameter, as in {"y": x**2}'
+            f"the expected results must be a dict, and are {kind_of(expected)}",
+            hint='give each under the name of its parameter, as in {"y": x**2}',
         )
     if not expected:
         return ()

@@ -54,7 +54,9 @@ class Study:
 
     def compute(self, part: str) -> Any:
         if part not in parts():
-            raise LaunchError(f"the view has no part called {part!r}\nhelp: choose from {', '.join(parts())}")
+            raise LaunchError(
+                f"the view has no part called {part!r}", hint=f"choose from {', '.join(parts())}"
+            )
         self.failures.pop(part, None)
         again = part in ("time", "timeline") or part not in self.parts
         value = self._compute(part) if again else self.parts[part]

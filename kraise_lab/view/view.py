@@ -141,7 +141,9 @@ class View:
             self.compute(name)
         pictures = self._pictures()
         if name not in pictures:
-            raise LaunchError(f"this view has no picture called {name!r}\nhelp: it has {', '.join(pictures)}")
+            raise LaunchError(
+                f"this view has no picture called {name!r}", hint=f"it has {', '.join(pictures)}"
+            )
         return figure(pictures[name], dark)
 
     def html(self) -> str:

@@ -50,8 +50,8 @@ class _Runner:
         name = program.params[position].name if program else f"#{position + 1}"
         if any(stride % view.dtype.itemsize for stride in view.strides) or not view.dtype.isnative:
             raise LaunchError(
-                f"argument `{name}` has strides that are not whole elements, or another byte order\n"
-                "help: pass a contiguous copy"
+                f"argument `{name}` has strides that are not whole elements, or another byte order",
+                hint="pass a contiguous copy",
             )
         if view.size and view.pointer and not self._gpu.can_reach(view.pointer):
             raise LaunchError(f"argument `{name}` is not in memory that {self._gpu.device.name} can reach")

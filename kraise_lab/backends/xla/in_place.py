@@ -61,7 +61,7 @@ def fault_in(failed: Any, faults: Sequence[str]) -> BackendError | None:
     """For the first of a raised program's flags that is set."""
     if failed is None or not (flags := np.asarray(failed)).any():
         return None
-    return BackendError(f"{faults[int(flags.argmax())]}\nhelp: launch.check(...) says in which thread")
+    return BackendError(faults[int(flags.argmax())], hint="launch.check(...) says in which thread")
 
 
 @contextmanager

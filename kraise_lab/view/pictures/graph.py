@@ -25,8 +25,8 @@ def graph_picture(digraph: Any) -> Picture:
     graph = pygraphviz.AGraph(string=digraph.source)
     if len(graph) > MOST_NODES:
         raise BackendError(
-            f"the graph has {len(graph):,} nodes, and the view draws at most {MOST_NODES}\n"
-            "help: launch.raised(...).graph() has all of it"
+            f"the graph has {len(graph):,} nodes, and the view draws at most {MOST_NODES}",
+            hint="launch.raised(...).graph() has all of it",
         )
     labels = {str(node): _lines(node) for node in graph.nodes()}
     stores = {str(node) for node in graph.nodes() if node.attr.get("shape") in ("ellipse", "oval")}
