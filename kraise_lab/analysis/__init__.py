@@ -1,5 +1,11 @@
-"""Facts about a program that hold for every input: uniformity, ranges, and which integers steer it."""
+"""Facts about a program that hold for every input. Most are questions to one solver, on one graph."""
 
-from kraise_lab.analysis.static_integers import static_integers
+from kraise_lab.analysis.steering import Steering, steering
+from kraise_lab.ir import Program
 
-__all__ = ["static_integers"]
+
+def static_integers(program: Program) -> frozenset[int]:
+    return steering(program).compiled
+
+
+__all__ = ["Steering", "static_integers", "steering"]

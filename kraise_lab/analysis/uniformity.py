@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
-from kraise_lab.ir import Buffer, Op, Program, Region, Space, Value, ops
-from kraise_lab.ir.flow import joins, referents
+from kraise_lab.analysis.graph import graph_of
+from kraise_lab.analysis.solver import Contents, Edge, Node, Way
+from kraise_lab.ir import Op, Program, Space, Value, ops
 
 Slope: TypeAlias = tuple[int, int, int]
 """The value is ``slope · threadIdx`` plus something uniform, so that ``i - threadIdx.x`` can cancel."""
@@ -36,13 +37,14 @@ class Uniformity:
     ) -> None:
         self._across_grid = across == "grid"
         self._block_widths = block_widths
-        self._referents = referents(program)
-        self._definitions = {value: op for op in program.body.walk() for value in op.results}
-        self._facts: dict[Value | Buffer, _Fact] = {}
-        self._changed = True
-        while self._changed:
-            self._changed = False
-            self._region(program.body, _UNIFORM)
+        self._graph = graph = graph_of(program)
+        self._definitions = graph.definitions
+        self._facts: dict[Node, _Fact] = dict.fromkeys(graph.ops, _UNIFORM)
+        for node in (*graph.leaving, *graph.definitions):
+            if node not in graph.entering:
+                op = graph.definitions.get(node) if isinstance(node, Value) else None
+                self._facts[node] = self._result(op) if op else _UNIFORM
+        graph.solve(self._facts, get_args(Way), _join, self._across)
 
     def varies(self, value: Value) -> bool:
         return self._fact(value).slope != FLAT
@@ -51,51 +53,40 @@ class Uniformity:
         """Why a value varies: a coordinate, an atomic or a warp operation."""
         return self._fact(value).origin
 
-    def _fact(self, item: Value | Buffer) -> _Fact:
-        return self._facts.get(item, _UNIFORM)
+    def _fact(self, node: Node) -> _Fact:
+        return self._facts.get(node, _UNIFORM)
 
-    def _mix(self, items: Iterable[Value | Buffer]) -> _Fact:
+    def _mix(self, nodes: Iterable[Node]) -> _Fact:
         """The fact for an arbitrary function of these."""
-        varying = (fact for fact in map(self._fact, items) if fact.slope != FLAT)
+        varying = (fact for fact in map(self._fact, nodes) if fact.slope != FLAT)
         return next((_Fact(None, fact.origin) for fact in varying), _UNIFORM)
 
-    def _learn(self, item: Value | Buffer, fact: _Fact) -> None:
-        old = self._facts.get(item)
-        if old is None or (old.slope is not None and old.slope != fact.slope):
-            self._facts[item] = fact if old is None else _Fact(None, fact.origin or old.origin)
-            self._changed = True
+    def _across(self, edge: Edge, fact: _Fact) -> _Fact | None:
+        op, target = edge.op, edge.target
+        if edge.way == "copy":
+            return fact if self._is_assigned(edge.source) else None
+        if edge.way == "choice":
+            return self._mix([edge.source]) if fact.slope != FLAT and self._mixes_paths(op, target) else None
+        if edge.way == "control" and not (op.regions or isinstance(op, ops.Store | ops.Atomic)):
+            return None
+        if isinstance(target, Op | Contents):
+            return self._mix([edge.source])
+        if isinstance(op, ops.Load) and edge.way == "memory":
+            # Only in a local array can threads find different things at one address.
+            is_private = any(buffer.space is Space.LOCAL for buffer in self._graph.targets[op])
+            return self._mix([edge.source]) if is_private and fact.slope != FLAT else None
+        if isinstance(op, ops.If | ops.Loop):
+            return None
+        return self._result(op)
 
-    def _region(self, region: Region, control: _Fact) -> None:
-        for op in region.ops:
-            if isinstance(op, ops.If | ops.Loop):
-                self._structured(op, control)
-                continue
-            if isinstance(op, ops.Store | ops.Atomic):
-                stored = control if control.slope != FLAT else self._mix(op.operands)
-                for buffer in self._referents[op.address.ref]:
-                    if buffer.space is Space.LOCAL:
-                        self._learn(buffer, stored)
-            for result in op.results:
-                self._learn(result, self._result(op))
+    def _is_assigned(self, value: Node) -> bool:
+        return not (isinstance(value, Value) and isinstance(self._definitions.get(value), ops.Undefined))
 
-    def _structured(self, op: ops.If | ops.Loop, control: _Fact) -> None:
+    def _mixes_paths(self, op: Op, target: Node) -> bool:
         if isinstance(op, ops.Loop):
-            for param, first in zip(op.params, op.initial, strict=True):
-                self._join(param, [first])
-        for region in op.regions:
-            self._region(region, control if control.slope != FLAT else self._mix([op.condition]))
-        for target, sources in joins(op):
-            assigned = self._join(target, sources)
             # Threads that are still in a loop have all made the same number of trips.
-            mixes_paths = len(assigned) > 1 if isinstance(op, ops.If) else target in op.results
-            if mixes_paths and self.varies(op.condition):
-                self._learn(target, self._mix([op.condition]))
-
-    def _join(self, target: Value, sources: Iterable[Value]) -> list[Value]:
-        assigned = [value for value in sources if not isinstance(self._definitions.get(value), ops.Undefined)]
-        for value in assigned:
-            self._learn(target, self._fact(value))
-        return assigned
+            return target in op.results
+        return all(self._is_assigned(arm.yields[op.results.index(target)]) for arm in op.regions)
 
     def _result(self, op: Op) -> _Fact:
         match op:
@@ -112,10 +103,8 @@ class Uniformity:
             case ops.Shuffle():
                 return self._mix([op.value])
             case ops.Load():
-                buffers = self._referents[op.address.ref]
-                if self._across_grid and any(buffer.space is Space.SHARED for buffer in buffers):
+                if self._across_grid and any(b.space is Space.SHARED for b in self._graph.targets[op]):
                     return _Fact(None, op)
-                return self._mix([*op.operands, *buffers])
             case ops.Apply():
                 mixed = self._mix(op.args)
                 slope = self._slope(op)
@@ -179,6 +168,10 @@ class Uniformity:
         while isinstance(op, ops.Apply) and op.intrinsic == "cast" and op.result.type.is_integer:
             op = self._definitions.get(op.args[0])
         return op
+
+
+def _join(old: _Fact, new: _Fact) -> _Fact:
+    return old if old.slope in (None, new.slope) else _Fact(None, new.origin or old.origin)
 
 
 def _combine(a: Slope, b: Slope, factor: int) -> Slope:

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.analysis.dependence import Dependence
 from kraise_lab.check.races import RaceDetector
 from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, ops
 from kraise_lab.simulate import Access, Observer
-from kraise_lab.simulate.dependence import Dependence
 from kraise_lab.simulate.machine import Machine
 from kraise_lab.simulate.memory import Place, cells_of
 
@@ -93,7 +93,7 @@ def _larger_launches(machine: Machine) -> Iterator[tuple[int, Geometry, int]]:
     """For each axis that the kernel looks at: a launch with more threads along it, and the block to try."""
     geometry = machine.geometry
     used = {(op.kind, op.axis) for op in machine.code.ops if isinstance(op, ops.Coordinate)}
-    if any(isinstance(op, ops.GridSync | ops.Fence) for op in machine.code.ops):
+    if any(isinstance(op, ops.GridSync) or ops.orders_memory(op) for op in machine.code.ops):
         return
     for axis in range(3):
         # A kernel that strides by the size of its launch covers the same elements with any number of threads.

@@ -6,19 +6,19 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
+from kraise_lab.analysis.dependence import Dependence
+from kraise_lab.analysis.solver import Node
 from kraise_lab.check.collector import Cause, Collector
 from kraise_lab.check.coverage import shortfalls
 from kraise_lab.check.explain import explain
 from kraise_lab.check.races import Race, RaceDetector
 from kraise_lab.check.report import ERROR_KINDS, Report, Scope
 from kraise_lab.check.sampling import blocks_are_independent, sample_blocks
-from kraise_lab.ir import ArrayParam, Geometry, Program, ops
+from kraise_lab.ir import ArrayParam, Geometry, Op, Program, ops
 from kraise_lab.simulate import faults
-from kraise_lab.simulate.dependence import Dependence, Node
 from kraise_lab.simulate.machine import FIRST_RAMPED_THREADS, Machine, Progress
 
 SHORT_BUDGET = 1.0
-_SYNCS = (ops.Barrier, ops.GridSync, ops.WarpSync, ops.Fence)
 
 
 def check_launch(
@@ -60,7 +60,7 @@ def check_launch(
         if detector.inexact:
             stopped = stopped or "too many threads share an array for all their accesses to be compared"
 
-        data = Dependence(machine.code, program.body, machine.entered, machine.arrays)
+        data = Dependence(machine.graph, machine.arrays, machine.entered)
         scope: Scope = "partial" if stopped else _scope(machine, data, causes, races)
         faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
         missing = [] if stopped or faulty or unknown else shortfalls(machine, args, detector, data)
@@ -87,8 +87,7 @@ def _regardless_of(
     contents: list[Node] = []
     for param in (machine.program.params[position] for position in positions):
         contents += [param.buffer] if isinstance(param, ArrayParam) else [value for _, value in param.fields]
-    regions = {region for op in machine.code.ops for region in op.regions}
-    made_up = Dependence(machine.code, machine.program.body, regions, contents)
+    made_up = Dependence(machine.graph, contents)
     return (
         [cause for cause in causes if not _cause_depends(cause, made_up, machine)],
         [race for race in races if not _race_depends(race, made_up, machine)],
@@ -105,15 +104,19 @@ def _cause_depends(cause: Cause, data: Dependence, machine: Machine) -> bool:
         involved += [source, *code.operands[source]] if not isinstance(source, ops.Shuffle) else [source]
         involved += code.accesses[fault.origin.buffer] if fault.origin.buffer else []
     elif isinstance(fault, faults.BarrierFault | faults.MaskFault | faults.EndlessFault):
-        involved += [op for op in code.ops if isinstance(op, (*_SYNCS, ops.WarpOp))]
+        involved += [op for op in code.ops if _synchronises(op) or isinstance(op, ops.WarpOp)]
     return any(node in data for node in involved)
 
 
 def _race_depends(race: Race, data: Dependence, machine: Machine) -> bool:
     involved: list[Node] = [race.first.op, race.second.op]
-    syncs = [op for op in machine.code.ops if isinstance(op, _SYNCS)]
-    if any(isinstance(op, ops.Fence) for op in syncs):
-        involved += [op for op in machine.code.ops if isinstance(op, ops.Atomic)]
+    syncs = [op for op in machine.code.ops if _synchronises(op)]
+    if any(map(ops.orders_memory, syncs)):
+        involved += [op for op in machine.code.targets if op.is_atomic]
     if race.kind == "same-value-race":
         involved += [value for past in (race.first, race.second) for value in machine.code.operands[past.op]]
     return any(node in data for node in [*involved, *syncs])
+
+
+def _synchronises(op: Op) -> bool:
+    return isinstance(op, ops.Barrier | ops.GridSync | ops.WarpSync) or ops.orders_memory(op)

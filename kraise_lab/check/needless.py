@@ -6,14 +6,15 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from kraise_lab import check
+from kraise_lab.analysis.references import referents
 from kraise_lab.check.report import Report, Scope
 from kraise_lab.ir import Buffer, Geometry, Op, Program, Region, ops
-from kraise_lab.ir.flow import referents, used_values
+from kraise_lab.ir.flow import used_values
+from kraise_lab.transforms.rewriting import without
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,23 +106,6 @@ def _in_primitive(op: Op, program: Program) -> bool:
     return op.span.source.builtin and "sync" not in op.span.user.text and program.source.language == "python"
 
 
-def without(program: Program, removed: Collection[Op]) -> Program:
-    """A copy of the program that lacks these operations, which must have no results."""
-
-    def prune(region: Region) -> Region:
-        return Region([rebuilt(op) for op in region.ops if op not in removed], region.yields)
-
-    def rebuilt(op: Op) -> Op:
-        new = copy(op)
-        if isinstance(new, ops.If):
-            new.then, new.otherwise = map(prune, new.regions)
-        elif isinstance(new, ops.Loop):
-            new.header, new.body = map(prune, new.regions)
-        return new
-
-    return replace(program, body=prune(program.body))
-
-
 def _findings(report: Report) -> set[tuple[str, tuple[int, ...]]]:
     return {(finding.kind, finding.lines) for finding in report.findings}
 
@@ -137,15 +121,15 @@ def _between_ordered_effects(program: Program) -> set[Op]:
     for op in order:
         if isinstance(op, ops.Print):
             groups[None].append(op)
-        elif isinstance(op, ops.Atomic):
+        elif isinstance(op, ops.Access) and op.is_atomic:
             for buffer in targets[op.address.ref]:
                 groups[buffer].append(op)
     sensitive: set[Op] = set()
     between: set[Op] = set()
     for group in groups.values():
-        kinds = {op.kind.replace("sub", "add") if isinstance(op, ops.Atomic) else "print" for op in group}
+        kinds = {op.kind.replace("sub", "add") if isinstance(op, ops.Atomic) else "ordered" for op in group}
         results = itertools.chain.from_iterable(op.results for op in group)
-        if len(kinds) > 1 or kinds & {"exch", "cas", "print"} or not used.isdisjoint(results):
+        if len(kinds) > 1 or kinds & {"exch", "cas", "ordered"} or not used.isdisjoint(results):
             sensitive.update(group)
             between.update(order[order.index(group[0]) : order.index(group[-1])])
     for loop in order:

@@ -54,7 +54,7 @@ def _repeated_loads(region: Region) -> Iterator[Op]:
     """Any compiler loads once for ``x[i] * x[i]``."""
     loaded: set[Hashable] = set()
     for op in region.ops:
-        if isinstance(op, ops.Load) and not op.volatile:
+        if isinstance(op, ops.Load) and not op.polls:
             operands = (value if value.constant is None else value.constant for value in op.operands)
             key = (op.element, op.count, op.address.unit, *operands)
             if key in loaded:

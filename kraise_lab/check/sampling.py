@@ -15,9 +15,8 @@ def blocks_are_independent(program: Program) -> bool:
     code = code_of(program)
     if any(buffer.space is Space.GLOBAL for op in code.polls for buffer in code.targets[op]):
         return False
-    return not any(
-        isinstance(op, ops.GridSync) or (isinstance(op, ops.Fence) and op.scope != "block") for op in code.ops
-    )
+    wide = (op for op in code.ops if isinstance(op, ops.MemoryOp) and op.scope != "block")
+    return not any(map(ops.orders_memory, wide)) and not any(isinstance(op, ops.GridSync) for op in code.ops)
 
 
 def sample_blocks(geometry: Geometry, threads: int = SAMPLED_THREADS) -> Array:

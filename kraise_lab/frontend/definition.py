@@ -24,10 +24,12 @@ class Definition(Protocol):
     @property
     def parameter_names(self) -> tuple[str, ...]: ...
 
-    def lower(self, signature: Sequence[ArgumentType]) -> Program:
+    def lower(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         """Raises CompileError, or LaunchError if the types do not fit. The same object comes back for
         the same signature until the definition is stale. The runtime converts each scalar argument to
         its ``ScalarParam.dtype``, and passes C++ pointers as flat arrays.
+
+        With ``records`` the program also says what each source variable holds after each statement.
         """
 
     def lower_without_arguments(self) -> Program | None:

@@ -36,8 +36,10 @@ MAX_OPERATIONS = 200_000
 
 
 class Builder:
-    def __init__(self, name: str, span: Span) -> None:
+    def __init__(self, name: str, span: Span, records: bool = False) -> None:
         self.name = name
+        self.records = records
+        """Whether the front end is to record the source's variables."""
         self.span = span
         """Given to each new operation; see ``at``."""
         self.buffers: list[Buffer] = []
@@ -82,6 +84,10 @@ class Builder:
         op.results = tuple(Value(type) for type in results)
         self._region.ops.append(op)
         return op
+
+    def append(self, op: Op) -> None:
+        """Append an operation that has its results already."""
+        self._region.ops.append(op)
 
     # Values
 
@@ -132,11 +138,16 @@ class Builder:
     def stride(self, buffer: Buffer, axis: int) -> Value:
         return self.emit(ops.Stride(buffer, axis, span=self.span), Type.I64).result
 
-    def load(self, address: Address, type: Type, count: int = 1, volatile: bool = False) -> tuple[Value, ...]:
-        return self.emit(ops.Load(address, volatile, span=self.span), *[type] * count).results
+    def load(
+        self, address: Address, type: Type, count: int = 1, volatile: bool = False, packed: bool = False
+    ) -> tuple[Value, ...]:
+        load = ops.Load(address, volatile=volatile, packed=packed, span=self.span)
+        return self.emit(load, *[type] * count).results
 
-    def store(self, address: Address, values: Sequence[Value], volatile: bool = False) -> None:
-        self.emit(ops.Store(address, tuple(values), volatile, span=self.span))
+    def store(
+        self, address: Address, values: Sequence[Value], volatile: bool = False, packed: bool = False
+    ) -> None:
+        self.emit(ops.Store(address, tuple(values), volatile=volatile, packed=packed, span=self.span))
 
     def atomic(
         self,
@@ -145,8 +156,19 @@ class Builder:
         value: Value,
         compare: Value | None = None,
         scope: ops.Scope = "device",
+        order: ops.Order = "relaxed",
     ) -> Value:
-        return self.emit(ops.Atomic(address, kind, value, compare, scope, span=self.span), value.type).result
+        update = ops.Atomic(address, kind, value, compare, order=order, scope=scope, span=self.span)
+        return self.emit(update, value.type).result
+
+    # Records of the source's variables. They do not count towards the limit on operations.
+
+    def record(self, variable: ops.Name, path: str, held: Value | Address | None) -> None:
+        self.append(ops.Record(variable, path, held, span=self.span))
+
+    def step(self, scope: ops.Name | None) -> None:
+        if self.records and not self.span.source.builtin:
+            self.append(ops.Step(scope, span=self.span))
 
     # Variables and control flow
 

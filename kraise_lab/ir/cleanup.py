@@ -119,9 +119,7 @@ def _matters(op: Op) -> bool:
     """Whether it must stay though nothing uses it. A load, a division or a loop can still go wrong."""
     if isinstance(op, ops.If):
         return any(_matters(inner) for arm in op.regions for inner in arm.ops)
-    if isinstance(op, ops.Apply) and op.intrinsic in ops.DIVISIONS and op.result.type.is_integer:
-        return not op.args[1].constant
-    return not isinstance(op, ops.PURE)
+    return op.may_divide_by_zero if isinstance(op, ops.Apply) else not isinstance(op, ops.PURE)
 
 
 def _remove_dead(body: Region) -> None:

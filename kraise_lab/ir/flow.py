@@ -68,3 +68,8 @@ def used_values(program: Program) -> set[Value]:
     for op in program.body.walk():
         used.update(op.operands, *(region.yields for region in op.regions))
     return used
+
+
+def observes_others(op: Op, used: set[Value]) -> bool:
+    """Whether a thread can learn through it what others do, and so wait for them."""
+    return isinstance(op, ops.Access) and op.polls and not used.isdisjoint(op.results)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kraise_lab.ir.program import Address, Buffer, Op, Region, Value
@@ -10,6 +11,7 @@ from kraise_lab.ir.types import Type
 
 CoordinateKind: TypeAlias = Literal["thread", "block", "block_dim", "grid_dim", "range_dim"]
 Scope: TypeAlias = Literal["block", "device", "system"]
+Order: TypeAlias = Literal["relaxed", "acquire", "release", "acq_rel", "seq_cst"]
 AtomicKind: TypeAlias = Literal["add", "sub", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"]
 BarrierKind: TypeAlias = Literal["sync", "and", "or", "count"]
 ShuffleKind: TypeAlias = Literal["idx", "up", "down", "xor"]
@@ -29,7 +31,15 @@ class Apply(Op):
     intrinsic: str
     args: tuple[Value, ...]
     no_wrap: bool = False
-    """C++ signed arithmetic: it still wraps, but the checker warns when it does."""
+    """C++ signed arithmetic, division included: it still wraps, but the checker warns when it does."""
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return self.args
+
+    @property
+    def may_divide_by_zero(self) -> bool:
+        return self.intrinsic in DIVISIONS and self.result.type.is_integer and not self.args[1].constant
 
 
 @dataclass(eq=False)
@@ -79,11 +89,41 @@ class Stride(Op):
     axis: int
 
 
+@dataclass(eq=False, kw_only=True)
+class MemoryOp(Op):
+    """The base of accesses and fences. Orders and scopes mean what they do in C++ and PTX."""
+
+    order: Order | None = None
+    """None on an access that is not atomic."""
+    scope: Scope = "device"
+    """The threads among which it is atomic and ordered."""
+
+    @property
+    def acquires(self) -> bool:
+        return self.order in ("acquire", "acq_rel", "seq_cst") and not isinstance(self, Store)
+
+    @property
+    def releases(self) -> bool:
+        return self.order in ("release", "acq_rel", "seq_cst") and not isinstance(self, Load)
+
+
 @dataclass(eq=False)
-class Access(Op):
+class Access(MemoryOp):
     """The base of the operations that touch memory."""
 
     address: Address
+    volatile: bool = field(default=False, kw_only=True)
+    packed: bool = field(default=False, kw_only=True)
+    """A wide access that is no fault if aligned only as one element is, like NumPy's complex numbers."""
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.order is not None
+
+    @property
+    def polls(self) -> bool:
+        """Whether it is a way to see what other threads do meanwhile."""
+        return bool(self.results) and (self.volatile or self.is_atomic)
 
     @property
     def element(self) -> Type:
@@ -91,21 +131,23 @@ class Access(Op):
 
     @property
     def count(self) -> int:
-        """How many consecutive elements are touched. The address must be a multiple of their total size."""
+        """How many consecutive elements are touched."""
         return len(self.results)
+
+    @property
+    def alignment(self) -> int:
+        """What the address must be a multiple of."""
+        return self.element.size * (1 if self.packed else self.count)
 
 
 @dataclass(eq=False)
 class Load(Access):
     """Has several results for a wide access, such as a ``float4`` or a complex number."""
 
-    volatile: bool = False
-
 
 @dataclass(eq=False)
 class Store(Access):
     values: tuple[Value, ...]
-    volatile: bool = False
 
     @property
     def element(self) -> Type:
@@ -124,12 +166,12 @@ class Atomic(Access):
     value: Value
     compare: Value | None = None
     """For ``cas``: the value is stored if the old bits equal these."""
-    scope: Scope = "device"
+    order: Order = field(default="relaxed", kw_only=True)
 
 
-@dataclass(eq=False)
-class Fence(Op):
-    scope: Scope
+@dataclass(eq=False, kw_only=True)
+class Fence(MemoryOp):
+    order: Order = "seq_cst"
 
 
 @dataclass(eq=False)
@@ -143,6 +185,9 @@ class Barrier(Op):
 @dataclass(eq=False)
 class GridSync(Op):
     """A barrier for every thread of the launch."""
+
+    predicate: Value | None = None
+    """With one, it gives whether that holds in every thread. Only ``transforms.interleave`` asks."""
 
 
 @dataclass(eq=False)
@@ -213,6 +258,43 @@ class Assert(Op):
     message: str
 
 
+@dataclass(frozen=True, eq=False)
+class Name:
+    """A variable of the source, in one inlined call."""
+
+    text: str
+    outer: Name | None = None
+    """The one that came into scope before it."""
+
+    def visible(self) -> Iterator[Name]:
+        """Itself and the outer names that none hides, innermost first."""
+        name: Name | None = self
+        seen = set()
+        while name:
+            if name.text not in seen:
+                seen.add(name.text)
+                yield name
+            name = name.outer
+
+
+@dataclass(eq=False)
+class Record(Op):
+    """A source variable has changed. Programs hold these, and steps, only if lowered with ``records``."""
+
+    variable: Name
+    path: str
+    """A part of it, such as ``.x`` or ``[2]``. With none, all its earlier records are void."""
+    held: Value | Address | None
+    """An address for a pointer, an array and whatever lives in memory. None if it has no value to show."""
+
+
+@dataclass(eq=False)
+class Step(Op):
+    """A statement, or the test of a branch or a loop, has run. Each variable is as its records left it."""
+
+    scope: Name | None
+
+
 @dataclass(eq=False)
 class If(Op):
     """Its results are the yields of the region that ran."""
@@ -238,6 +320,8 @@ class Loop(Op):
     params: tuple[Value, ...]
     header: Region
     body: Region
+    remark: str = ""
+    """Why a transform made it, for those who read the code."""
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -254,12 +338,20 @@ class Loop(Op):
 
 PURE = (Apply, Undefined, Read, Coordinate, Reference, Extent, Stride)
 
+RECORDS = (Record, Step)
+
 ALL: tuple[type[Op], ...] = (
     *PURE,
     *(Load, Store, Atomic, Fence, Barrier, GridSync),
     *(WarpSync, Shuffle, Vote, Match, WarpReduce, ActiveMask),
     *(Print, Assert, If, Loop),
+    *RECORDS,
 )
-"""What every reader of the IR must handle."""
+"""What the simulator handles. ``transforms.lower`` takes out those that a back end need not."""
 
 DIVISIONS = frozenset({"div", "rem", "floordiv", "mod"})
+
+
+def orders_memory(op: Op) -> bool:
+    """Whether it is a fence, or an atomic access that is not relaxed."""
+    return isinstance(op, MemoryOp) and (op.acquires or op.releases)

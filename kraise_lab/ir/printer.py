@@ -118,16 +118,20 @@ class Printer:
             case ops.Extent() | ops.Stride():
                 return f"{type(op).__name__.lower()} {self._name(op.buffer)}, axis {op.axis}"
             case ops.Load():
-                return f"load{'.volatile' * op.volatile} {self._address(op.address)}"
+                return f"load{_qualifiers(op)} {self._address(op.address)}"
             case ops.Store():
-                return (
-                    f"store{'.volatile' * op.volatile} {self._address(op.address)}, {self._list(op.values)}"
-                )
+                return f"store{_qualifiers(op)} {self._address(op.address)}, {self._list(op.values)}"
             case ops.Atomic():
                 operands = self._list([op.compare, op.value] if op.compare else [op.value])
-                return f"atomic.{op.kind}.{op.scope} {self._address(op.address)}, {operands}"
+                return f"atomic.{op.kind}{_qualifiers(op)} {self._address(op.address)}, {operands}"
             case ops.Fence():
-                return f"fence.{op.scope}"
+                return f"fence{_qualifiers(op)}"
+            case ops.Record(held=held):
+                shown = f"&{self._address(held)}" if isinstance(held, Address) else held and self._name(held)
+                return f"record {op.variable.text}{op.path}" + (f" = {shown}" if shown else "")
+            case ops.Step():
+                names = reversed(list(op.scope.visible())) if op.scope else ()
+                return f"step {', '.join(name.text for name in names)}".rstrip()
             case ops.Print():
                 return f"print {', '.join([repr(op.format), *map(self._name, op.args)])}"
             case ops.Assert():
@@ -140,3 +144,10 @@ class Printer:
         kind = getattr(op, "kind", "sync")
         word = type(op).__name__.lower() + ("" if kind == "sync" else f".{kind}")
         return f"{word} {self._list(op.operands)}".rstrip()
+
+
+def _qualifiers(op: ops.MemoryOp) -> str:
+    if op.order is None:
+        return ".volatile" * (isinstance(op, ops.Access) and op.volatile)
+    usual = {ops.Atomic: "relaxed", ops.Fence: "seq_cst"}.get(type(op))
+    return f".{op.order}" * (op.order != usual) + f".{op.scope}"

@@ -6,8 +6,9 @@ import enum
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, TypeAlias
+from functools import cache, cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 from kraise_lab.errors import Source, Span
 from kraise_lab.ir.types import Array, DType, Scalar, Type
@@ -79,6 +80,11 @@ class Address:
     name: str = ""
     """What the source calls the array or pointer at this access."""
 
+    @property
+    def operands(self) -> list[Value]:
+        parts = (part for s in self.subscripts for part in (s.index, s.extent, s.stride))
+        return [self.ref, self.offset, *filter(None, parts)]
+
 
 @dataclass(eq=False)
 class Region:
@@ -118,26 +124,29 @@ class Op:
     @property
     def operands(self) -> tuple[Value, ...]:
         """The values that the operation itself reads, apart from those in its regions."""
-        return tuple(value for name in self._operand_fields() for value in _values_in(getattr(self, name)))
+        found: list[Value] = []
+        for name in self._operand_fields():
+            _collect_values(getattr(self, name), found)
+        return tuple(found)
 
     def map_operands(self, function: Callable[[Value], Value]) -> None:
         for name in self._operand_fields():
             setattr(self, name, _map_values(getattr(self, name), function))
 
-    def _operand_fields(self) -> list[str]:
-        return [name for name in self.__dataclass_fields__ if name not in ("span", "results", "params")]
+    @classmethod
+    @cache
+    def _operand_fields(cls) -> tuple[str, ...]:
+        return tuple(name for name in cls.__dataclass_fields__ if name not in ("span", "results", "params"))
 
 
-def _values_in(item: object) -> Iterator[Value]:
+def _collect_values(item: object, found: list[Value]) -> None:
     if isinstance(item, Value):
-        yield item
+        found.append(item)
     elif isinstance(item, tuple):
         for part in item:
-            yield from _values_in(part)
+            _collect_values(part, found)
     elif isinstance(item, Address):
-        yield from _values_in((item.ref, item.offset, item.subscripts))
-    elif isinstance(item, Subscript):
-        yield from _values_in((item.index, item.extent, item.stride))
+        found += item.operands
 
 
 def _map_values(item: Any, function: Callable[[Value], Value]) -> Any:
@@ -193,3 +202,23 @@ class Program:
     @cached_property
     def array_params(self) -> tuple[ArrayParam, ...]:
         return tuple(param for param in self.params if isinstance(param, ArrayParam))
+
+
+_Options = ParamSpec("_Options")
+_Answer = TypeVar("_Answer")
+
+
+def per_program(
+    function: Callable[Concatenate[Program, _Options], _Answer],
+) -> Callable[Concatenate[Program, _Options], _Answer]:
+    """Keeps each answer while its program lives. An answer that referred to it would keep it for ever."""
+    answers: WeakKeyDictionary[Program, dict[object, _Answer]] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembered(program: Program, /, *args: _Options.args, **keywords: _Options.kwargs) -> _Answer:
+        known, key = answers.setdefault(program, {}), (args, *keywords.items())
+        if key not in known:
+            known[key] = function(program, *args, **keywords)
+        return known[key]
+
+    return remembered

@@ -7,19 +7,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LIMIT = 1_000_000
 _lock = threading.Lock()
-_outer_limits: list[int] = []
+_wanted: list[int] = []
+"""The limit as it was, and then each that is asked for now. All threads share it."""
 
 
 @contextmanager
-def deep_recursion() -> Iterator[None]:
+def deep_recursion(limit: int = 1_000_000) -> Iterator[None]:
     """Calls from Python to Python use no C stack, so recurse through list comprehensions and not ``map``."""
     with _lock:
-        _outer_limits.append(sys.getrecursionlimit())
-        sys.setrecursionlimit(max(_LIMIT, _outer_limits[0]))
+        _wanted.extend([limit] if _wanted else [sys.getrecursionlimit(), limit])
+        sys.setrecursionlimit(max(_wanted))
     try:
         yield
     finally:
         with _lock:
-            sys.setrecursionlimit(_outer_limits.pop())
+            del _wanted[_wanted.index(limit, 1)]
+            sys.setrecursionlimit(max(_wanted))
+            if len(_wanted) == 1:
+                _wanted.clear()

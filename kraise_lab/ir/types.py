@@ -82,6 +82,11 @@ class Type(enum.Enum):
         return self.name.lower()
 
 
+INTEGERS = frozenset(type for type in Type if type.is_integer)
+FLOATS = frozenset(type for type in Type if type.is_float)
+NUMBERS = INTEGERS | FLOATS
+
+
 @dataclass(frozen=True)
 class ArrayType:
     dtype: DType

@@ -11,6 +11,12 @@ from kraise_lab.ir.printer import Printer
 from kraise_lab.ir.program import Op, Program, Region, ScalarParam, Value
 from kraise_lab.ir.types import Type
 
+_SENSELESS_ORDERS: dict[type[Op], tuple[str | None, ...]] = {
+    ops.Load: ("release", "acq_rel"),
+    ops.Store: ("acquire", "acq_rel"),
+    ops.Atomic: (None,),
+}
+
 
 class InvalidIR(Exception):
     pass
@@ -75,6 +81,10 @@ class _Verifier:
                 return op.buffer is None or op.buffer in self.program.buffers
             case ops.Access():
                 return _well_typed_access(op)
+            case ops.Fence():
+                return op.order != "relaxed"
+            case ops.GridSync():
+                return results == [v.type for v in op.operands] == [Type.BOOL] * len(results)
             case ops.Barrier():
                 expected = {"sync": [], "count": [Type.I32]}.get(op.kind, [Type.BOOL])
                 return results == expected and [v.type for v in op.operands] == [Type.BOOL] * len(expected)
@@ -96,7 +106,6 @@ class _Verifier:
 
 def _well_typed_access(op: ops.Access) -> bool:
     address = op.address
-    integers = [address.offset, *(v for s in address.subscripts for v in (s.index, s.extent, s.stride) if v)]
     data = list(op.values if isinstance(op, ops.Store) else op.results)
     if isinstance(op, ops.Atomic):
         data += [op.value, op.compare] if op.compare else [op.value]
@@ -104,7 +113,8 @@ def _well_typed_access(op: ops.Access) -> bool:
             return False
     return (
         address.ref.type is Type.REF
-        and all(value.type is Type.I64 for value in integers)
+        and all(value.type is Type.I64 for value in address.operands[1:])
         and {value.type for value in data} == {op.element} != {Type.REF}
-        and op.count in (1, 2, 4, 8, 16)
+        and op.count in ((1,) if op.is_atomic else (1, 2, 4, 8, 16))
+        and op.order not in _SENSELESS_ORDERS[type(op)]
     )

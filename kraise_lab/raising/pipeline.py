@@ -5,25 +5,33 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from kraise_lab.ir import source_line
+from kraise_lab.ir import Type, source_line
 from kraise_lab.ir.flow import written_buffers
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
 from kraise_lab.raising.algebra.tensors import Input
 from kraise_lab.raising.algebra.terms import Bounds
-from kraise_lab.raising.interleave import NeedsInterleaving, interleave
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.layout import lay_out
 from kraise_lab.raising.problem import Function, Problem
 from kraise_lab.raising.symbolic.loops import KernelEvaluator
+from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
 from kraise_lab.raising.symbolic.memory import Touch
+from kraise_lab.transforms import lower
+from kraise_lab.transforms.interleave import interleave
 
 
 def raise_kernel(problem: Problem) -> Function:
     with deep_recursion():
-        function = _evaluate(problem)
+        function = _evaluate(replace(problem, program=lower(problem.program, is_a_term)))
         roots = forward([], function.roots, substituting=not problem.general)[1]
         return function.with_roots(lay_out(roots))
+
+
+def is_a_term(name: str, type: Type) -> bool:
+    """The composites that XLA has an instruction for, or that the algebra reasons about."""
+    in_xla = name in ("clz", "isnan", "isfinite", "round", "rsqrt")
+    return in_xla or (name in ("floordiv", "mod", "pow") and type.is_integer)
 
 
 def _evaluate(problem: Problem) -> Function:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kraise_lab.ir import Array, Space, Subscript, ops
+from kraise_lab.ir import Address, Array, Space, Subscript, ops
 from kraise_lab.simulate.faults import AlignmentFault, IndexFault, RangeFault
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.memory import Place
-from kraise_lab.simulate.values import DEFINED, Tainted, at, distinct, spread
+from kraise_lab.simulate.values import DEFINED, Tainted, at, distinct, either, split, spread
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Machine
@@ -40,6 +41,20 @@ def locate(machine: Machine, group: Group, op: ops.Access) -> list[Target]:
                 targets.append(target._replace(positions=within))
         return targets
     return [Target(place, group, None, index)]
+
+
+def whereabouts(group: Group, address: Address) -> Any:
+    """The ref and the byte that an address names, whether or not it is in bounds."""
+    data, origins = zip(*(split(group.values[value]) for value in address.operands), strict=True)
+    known = dict(zip(address.operands, data, strict=True))
+    byte = known[address.offset]
+    for subscript in address.subscripts:
+        index = known[subscript.index]
+        if subscript.extent:
+            index = index + (index < 0) * known[subscript.extent]
+        byte = byte + address.unit * index * known[subscript.stride]
+    origin = reduce(either, origins)
+    return (known[address.ref], byte) if origin is None else Tainted((known[address.ref], byte), origin)
 
 
 class _Split(Exception):
@@ -132,8 +147,7 @@ def _elements(
     """The address in elements of the access's type, once it is known to be inside the buffer and aligned."""
     size = op.element.size
     width = size * op.count
-    # Python has no wide loads of its own: a complex number need only be aligned as its parts are.
-    alignment = size if machine.language == "python" else width
+    alignment = op.alignment
     low, last = place.start + place.low, place.start + place.high - width
     steps = fixed
     for _, step in terms:

@@ -32,7 +32,7 @@ _UNSIGNED = {4: np.uint32, 8: np.uint64}
 def instruction(op: ops.Apply) -> Instruction:
     function, result, args = _function(op), op.result, op.args
     check = None
-    if op.intrinsic in ops.DIVISIONS and result.type.is_integer and not args[1].constant:
+    if op.may_divide_by_zero:
         check = _check_divisor
     elif op.no_wrap and op.intrinsic in _EXACT and result.type in (Type.I32, Type.I64):
         check = _check_overflow
@@ -117,7 +117,7 @@ def _check_divisor(machine: Machine, group: Group, op: ops.Apply, items: Any, or
     if not items[1].all():
         _report(machine, group, op, "division-by-zero", items, items[1] == 0, origin)
     type = op.result.type
-    if machine.language != "python" and type.is_signed and (by_minus_one := items[1] == -1).any():
+    if op.no_wrap and (by_minus_one := items[1] == -1).any():
         _report(
             machine, group, op, "signed-overflow", items, by_minus_one & (items[0] == type.limits[0]), origin
         )

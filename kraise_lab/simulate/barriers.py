@@ -12,7 +12,7 @@ from kraise_lab.ir import Array, Op, ops
 from kraise_lab.simulate.faults import BarrierFault
 from kraise_lab.simulate.groups import Group, split_between
 from kraise_lab.simulate.threads import Batch, Visit, trips_of
-from kraise_lab.simulate.values import split, spread, taint
+from kraise_lab.simulate.values import data_of, split, spread, taint
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Machine
@@ -60,7 +60,7 @@ class Barriers:
                 self._pass([wait], wait.counts)
                 return False
         elif everyone and self._machine.scheduler.is_last(batch):
-            self._tell_grid_sync(wait, [batch])
+            self._meet_grid([wait], [batch])
             self._pass([wait], wait.counts)
             return False
         self._waits.setdefault(batch, []).append(wait)
@@ -95,14 +95,18 @@ class Barriers:
         waiting = sum(len(wait.group.threads) for wait in everyone if isinstance(wait.op, ops.GridSync))
         if not waiting or waiting < sum(batch.living for batch in batches):
             return []
-        self._tell_grid_sync(everyone[0], batches)
+        self._meet_grid(everyone, batches)
         for batch, waits in self._waits.items():
             self._check_divergence(waits, batch.living_per_block > 0)
             self._pass(waits, batch.living_per_block)
         self._waits.clear()
         return [wait.group for wait in everyone]
 
-    def _tell_grid_sync(self, wait: _Wait, batches: Sequence[Batch]) -> None:
+    def _meet_grid(self, waits: Sequence[_Wait], batches: Sequence[Batch]) -> None:
+        wait, voters = waits[0], [wait for wait in waits if wait.op.predicate]
+        unanimous = np.bool(all(data_of(w.group.values[w.op.operands[0]]).all() for w in voters))
+        for voter in voters:
+            voter.group.values[voter.op.result] = unanimous
         ended = self._machine.blocks_done + sum(int((batch.living_per_block == 0).sum()) for batch in batches)
         if ended:
             threads = wait.group.threads
@@ -117,7 +121,7 @@ class Barriers:
         batch = waits[0].group.threads.batch
         if batch.living < batch.population:
             self._check_exits(waits, counts)
-        if voters := [wait for wait in waits if wait.op.results]:
+        if voters := [wait for wait in waits if wait.op.results and isinstance(wait.op, ops.Barrier)]:
             _count_votes(voters, counts)
         for wait in waits:
             for observer in self._machine.observers:

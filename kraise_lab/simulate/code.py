@@ -6,38 +6,33 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kraise_lab.ir import Buffer, Op, Program, Region, Value, ops
-from kraise_lab.ir.flow import referents
+from kraise_lab.analysis.references import referents
+from kraise_lab.ir import Address, Buffer, Op, Program, Region, Value, ops
+from kraise_lab.ir.flow import observes_others
 from kraise_lab.ir.intrinsics import to_numpy
+from kraise_lab.ir.program import per_program
 from kraise_lab.simulate import accesses, arithmetic
+from kraise_lab.simulate.addressing import whereabouts
 from kraise_lab.simulate.control import Branch, Repetition, end_threads
 from kraise_lab.simulate.faults import AssertionFault
 from kraise_lab.simulate.groups import Group
-from kraise_lab.simulate.repeats import polls
 from kraise_lab.simulate.threads import warp_masks
-from kraise_lab.simulate.values import UNREAD, Tainted, spread
+from kraise_lab.simulate.values import DEFINED, UNREAD, Tainted, split, spread
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Instruction, Machine
 
-_compiled: WeakKeyDictionary[Program, dict[bool, Code]] = WeakKeyDictionary()
 
-
+@per_program
 def code_of(program: Program, stepping: bool = False) -> Code:
     """``stepping`` code tells observers of every operation."""
-    variants = _compiled.setdefault(program, {})
-    if stepping not in variants:
-        variants[stepping] = Code(program, stepping)
-    return variants[stepping]
+    return Code(program, stepping)
 
 
 class Code:
-    """It must not refer to its program, which is its key in a weak dictionary."""
-
     def __init__(self, program: Program, stepping: bool) -> None:
         self.ops = list(program.body.walk())
         self.operands = {op: op.operands for op in self.ops}
@@ -52,8 +47,10 @@ class Code:
         for access, buffers in self.targets.items():
             for buffer in buffers:
                 self.accesses[buffer].append(access)
-        self.address_operands = {op: _address_operands(op) for op in self.targets}
-        self.polls = {op for op in self.targets if polls(op) and not self.used.isdisjoint(op.results)}
+        self.address_operands = {
+            op: [value for value in op.address.operands if value.constant is None] for op in self.targets
+        }
+        self.polls = {op for op in self.targets if observes_others(op, self.used)}
         """The atomics and volatile loads through which a thread can learn what others do."""
         loops = [op for op in self.ops if isinstance(op, ops.Loop)] if self.polls else []
         self.polling_loops = [loop for loop in loops if not self.polls.isdisjoint(Region([loop]).walk())]
@@ -127,16 +124,6 @@ class Code:
         return partial(_SIMPLE[type(op)], op)
 
 
-def _address_operands(op: ops.Access) -> list[Value]:
-    address = op.address
-    parts = [
-        address.ref,
-        address.offset,
-        *(v for s in address.subscripts for v in (s.index, s.extent, s.stride)),
-    ]
-    return [value for value in parts if value is not None and value.constant is None]
-
-
 def _step(op: Op, machine: Machine, group: Group) -> None:
     for observer in machine.observers:
         observer.step(op, group.threads)
@@ -178,6 +165,18 @@ def _fence(op: ops.Fence, machine: Machine, group: Group) -> None:
         observer.fence(op, group.threads)
 
 
+def _record(op: ops.Record, machine: Machine, group: Group) -> None:
+    held = whereabouts(group, op.held) if isinstance(op.held, Address) else op.held and group.values[op.held]
+    data, origins = split(held)
+    for observer in machine.observers:
+        observer.record(op, group.threads, data, np.True_ if origins is None else origins == DEFINED)
+
+
+def _statement(op: ops.Step, machine: Machine, group: Group) -> None:
+    for observer in machine.observers:
+        observer.statement(op, group.threads)
+
+
 def _active_mask(op: ops.ActiveMask, machine: Machine, group: Group) -> None:
     threads = group.threads
     group.values[op.result] = warp_masks(threads.batch.flags(threads.lanes)).take(threads.warps)
@@ -206,4 +205,6 @@ _SIMPLE: dict[type[Op], Any] = {
     ops.ActiveMask: _active_mask,
     ops.Print: _print,
     ops.Assert: _assert,
+    ops.Record: _record,
+    ops.Step: _statement,
 }

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from kraise_lab.analysis.dependence import Dependence
+from kraise_lab.analysis.graph import Graph, graph_of
+from kraise_lab.analysis.loops import Relevance, relevance
 from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, Value, ops
 from kraise_lab.simulate.barriers import Barriers
 from kraise_lab.simulate.code import code_of
-from kraise_lab.simulate.dependence import Dependence
 from kraise_lab.simulate.faults import Fault, UndefinedFault, Use
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.meetings import Meetings
@@ -20,7 +23,6 @@ from kraise_lab.simulate.memory import Memory, Place, declared_bytes, place_argu
 from kraise_lab.simulate.observer import Observer
 from kraise_lab.simulate.origins import Origins
 from kraise_lab.simulate.printing import MAX_PRINTED, format_line
-from kraise_lab.simulate.repeats import Relevance, relevance
 from kraise_lab.simulate.scheduler import Scheduler, Stop
 from kraise_lab.simulate.threads import LANE_BITS, Batch, Threads, rank_bits
 from kraise_lab.simulate.values import Tainted, at, distinct
@@ -53,7 +55,6 @@ class Machine:
     ) -> None:
         self.program = program
         self.geometry = geometry
-        self.language = program.source.language
         self.code = code_of(program)
         self.random = None if schedule is None else np.random.default_rng(schedule)
         self.arrays: dict[Buffer, Array] = {}
@@ -261,9 +262,20 @@ class Machine:
             )
         ]
 
+    @cached_property
+    def graph(self) -> Graph:
+        memories = {
+            position: self.globals[param.buffer].memory
+            for position, param in enumerate(self.program.params)
+            if isinstance(param, ArrayParam)
+        }
+        pairs = combinations(memories, 2)
+        return graph_of(self.program, [(a, b) for a, b in pairs if memories[a] is memories[b]])
+
     def relevance(self, loop: ops.Loop) -> Relevance:
         if loop not in self._relevance:
             self._relevance[loop] = relevance(
+                self.graph,
                 loop,
                 lambda op: any(not isinstance(other, ops.Load) for other in self.neighbours(op)),
                 self._may_steer,
@@ -273,12 +285,8 @@ class Machine:
     def _may_steer(self, write: ops.Access) -> bool:
         """Whether what it writes can decide a branch or an address of any thread."""
         seen = frozenset(value for op in self.neighbours(write) for value in op.results) & self.code.used
-        # Dependence does not follow a value from one argument into another that overlaps it.
-        if not seen or len({place.memory for place in self.globals.values()}) < len(self.globals):
-            return bool(seen)
         if seen not in self._steering:
-            regions = {region for op in self.code.ops for region in op.regions}
-            self._steering[seen] = Dependence(self.code, self.program.body, regions, seen).steers_anything()
+            self._steering[seen] = Dependence(self.graph, seen).steers_anything()
         return self._steering[seen]
 
 

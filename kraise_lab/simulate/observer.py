@@ -71,6 +71,15 @@ class Observer:
     def fence(self, op: ops.Fence, threads: Threads) -> None:
         """Threads pass a fence."""
 
+    def record(self, op: ops.Record, threads: Threads, held: Any, defined: Any) -> None:
+        """A source variable changes. ``held`` and ``defined`` are arrays, or scalars where all agree.
+
+        An address is a pair of them: the buffer's position in the program, and the byte in it.
+        """
+
+    def statement(self, op: ops.Step, threads: Threads) -> None:
+        """Threads have run a statement of the source."""
+
     def exit(self, threads: Threads) -> None:
         """Threads end."""
 

@@ -7,24 +7,25 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from kraise_lab.ir.formats import Conversion, pieces_of
+
 MAX_PRINTED = 1_000_000
 """Characters that a launch may print. The rest is dropped."""
-
-_CONVERSION = re.compile(r"%([-+ #0]*)(\d*)(\.\d*)?(?:hh|h|ll|l|z|j|t|L)?([diuoxXeEfFgGaAcsp%])")
 
 
 def format_line(format: str, args: Sequence[Any]) -> str:
     """``args`` are NumPy scalars, whose types stand in for the length modifiers."""
     remaining = iter(args)
-
-    def convert(match: re.Match[str]) -> str:
-        flags, width, precision, letter = match.groups("")
-        return "%" if letter == "%" else _convert(next(remaining), flags, width, precision, letter)
-
-    return _CONVERSION.sub(convert, format)
+    return "".join(
+        piece.replace("%%", "%") if isinstance(piece, str) else _convert(next(remaining), piece)
+        for piece in pieces_of(format)
+    )
 
 
-def _convert(arg: Any, flags: str, width: str, precision: str, letter: str) -> str:
+def _convert(arg: Any, conversion: Conversion) -> str:
+    flags, width, _, _, letter = conversion
+    precision = "" if conversion.precision is None else f".{conversion.precision}"
+
     def padded(text: str) -> str:
         return f"%{'-' * ('-' in flags)}{width}s" % text
 

@@ -6,14 +6,11 @@ take a lock, or a sum in a loop that forgot its increment, does not hide a repea
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kraise_lab.ir import Array, Op, Region, Value, ops
-from kraise_lab.ir.flow import joins
+from kraise_lab.ir import Array, ops
 from kraise_lab.ir.intrinsics import to_python
 from kraise_lab.simulate.faults import EndlessFault
 from kraise_lab.simulate.groups import Group
@@ -28,59 +25,6 @@ FIRST_WATCHED_TRIP = 40
 _PATIENCE = 400
 """Trips after which a loop that may be waiting for others lets them run, though its state keeps changing."""
 _SMALL_MEMORY, _LARGE_MEMORY = 1 << 16, 1 << 24
-_COLLECTIVE = (ops.WarpOp, ops.ActiveMask, ops.Barrier, ops.GridSync)
-
-
-@dataclass(frozen=True)
-class Relevance:
-    """What decides whether a loop goes on."""
-
-    params: tuple[Value, ...]
-    reads: tuple[ops.Access, ...]
-    """Of memory that the kernel writes."""
-    writes: tuple[ops.Access, ...]
-    private: bool
-    """Each thread's own variables decide it."""
-
-
-def relevance(
-    loop: ops.Loop, may_change: Callable[[ops.Access], bool], may_steer: Callable[[ops.Access], bool]
-) -> Relevance:
-    needs: dict[Value | Op, list[Value | Op]] = {target: [*sources] for target, sources in joins(loop)}
-
-    def visit(region: Region, conditions: list[Value | Op]) -> None:
-        for op in region.ops:
-            needs[op] = [op.condition] if isinstance(op, ops.If | ops.Loop) else [*op.operands, *conditions]
-            needs.update({result: [op] for result in op.results})
-            needs.update({target: [op, *sources] for target, sources in joins(op)})
-            for inner in op.regions:
-                visit(inner, [*conditions, op])
-
-    def closure(seeds: Sequence[Value | Op]) -> dict[Value | Op, None]:
-        reached, pending = dict.fromkeys(seeds), list(seeds)
-        while pending:
-            fresh = [item for item in needs.get(pending.pop(), ()) if item not in reached]
-            reached.update(dict.fromkeys(fresh))
-            pending += fresh
-        return reached
-
-    def changing(reached: dict[Value | Op, None]) -> tuple[ops.Access, ...]:
-        return tuple(op for op in reached if isinstance(op, ops.Load | ops.Atomic) and may_change(op))
-
-    for region in loop.regions:
-        visit(region, [])
-    reached = closure([loop.condition])
-    private = not changing(reached) and not any(isinstance(op, _COLLECTIVE) for op in reached)
-    writes = (
-        ()
-        if private
-        else tuple(op for op in needs if isinstance(op, ops.Store | ops.Atomic) and may_steer(op))
-    )
-    if not private:
-        reached = closure([loop.condition, *writes, *(op for op in needs if isinstance(op, _COLLECTIVE))])
-    return Relevance(
-        tuple(param for param in loop.params if param in reached), changing(reached), writes, private
-    )
 
 
 class Watch:
@@ -137,7 +81,8 @@ class Watch:
         if self._trips % _PATIENCE == 0 and self._relevance.reads:
             before, self._progress = self._progress, scheduler.progress
             if before == self._progress:
-                scheduler.rest(group, any(map(polls, self._relevance.reads)) or self._trips.bit_count() <= 3)
+                polls = any(op.polls for op in self._relevance.reads)
+                scheduler.rest(group, polls or self._trips.bit_count() <= 3)
                 return True
         return False
 
@@ -172,8 +117,3 @@ class Watch:
         self._machine.scheduler.hang(self.fault(group.part(stuck.nonzero()[0])))
         if not stuck.all():
             self._machine.scheduler.ready.append(group.part((~stuck).nonzero()[0]))
-
-
-def polls(op: Op) -> bool:
-    """Whether it is a way to see what other threads do meanwhile."""
-    return isinstance(op, ops.Atomic) or (isinstance(op, ops.Load) and op.volatile)

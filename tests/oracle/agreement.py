@@ -9,7 +9,8 @@ from collections import Counter
 
 import kraise_lab as kl
 from kraise_lab.check import check_launch
-from kraise_lab.check.needless import barriers_by_line, without
+from kraise_lab.check.needless import barriers_by_line
+from kraise_lab.transforms.rewriting import without
 from tests.differential import kernels
 from tests.oracle import races
 from tests.oracle.interpreter import judge

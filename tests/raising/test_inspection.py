@@ -9,6 +9,7 @@ import kraise_lab as kl
 from kraise_lab.ir import Type
 from kraise_lab.ir.intrinsics import INTRINSICS
 from kraise_lab.raising.emit import scalars
+from kraise_lab.raising.pipeline import is_a_term
 from tests.raising.test_samples import case_launch, workload_launch
 from tests.samples import CASES, workload
 
@@ -92,9 +93,14 @@ def test_a_long_chain_of_shared_terms_prints_short():
 def test_the_emitter_handles_every_intrinsic():
     elsewhere = {"select", "cast", "bitcast"}
     linear = {"sub", "neg", "not", "ne", "le", "gt", "ge"}
-    assert {name for name, entry in INTRINSICS.items() if Type.F32 in entry.accepts} - elsewhere <= set(
-        scalars.FLOAT
-    )
-    assert {
-        name for name, entry in INTRINSICS.items() if Type.I32 in entry.accepts
-    } - elsewhere - linear <= set(scalars.INTEGER)
+
+    def reaching(type):
+        kept = (
+            name
+            for name, entry in INTRINSICS.items()
+            if type not in entry.composite_for or is_a_term(name, type)
+        )
+        return {name for name in kept if type in INTRINSICS[name].accepts} - elsewhere
+
+    assert reaching(Type.F32) == set(scalars.FLOAT)
+    assert reaching(Type.I32) - linear == set(scalars.INTEGER)

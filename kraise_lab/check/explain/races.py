@@ -143,9 +143,8 @@ def _unread_indices(words: Words, race: Race, a: Thread, b: Thread) -> list[str]
 
 def _too_narrow(words: Words, race: Race) -> bool:
     """Whether a fence or an atomic of block scope stands where the device's is needed."""
-    candidates = [*_ops(race), *(op for op in words.machine.code.ops if isinstance(op, ops.Fence))]
-    if words.has(ops.Fence):
-        candidates += _flags(words, race)
+    ordering = [op for op in words.machine.code.ops if ops.orders_memory(op)]
+    candidates = [*_ops(race), *ordering, *(_flags(words, race) if ordering else ())]
     return race.distance == 2 and any(getattr(op, "scope", "") == "block" for op in candidates)
 
 
@@ -185,16 +184,16 @@ def _reason(words: Words, race: Race) -> str:
             )
     if _flags(words, race):
         reason += "; a flag or a lock orders other memory only with a fence on each side"
-    elif any(getattr(op, "volatile", False) for op in _ops(race)):
+    elif any(op.volatile for op in _ops(race)):
         reason += "; `volatile` stops caching, and orders nothing"
-    elif sum(isinstance(op, ops.Atomic) for op in _ops(race)) == 1:
+    elif sum(op.is_atomic for op in _ops(race)) == 1:
         reason += "; an atomic is safe only against other atomics"
     return reason
 
 
 def _unequal_atomics(race: Race) -> bool:
     first, second = _ops(race)
-    return action_of(first) == action_of(second) == "atomic" and first.element.size != second.element.size
+    return first.is_atomic and second.is_atomic and first.element.size != second.element.size
 
 
 def _is_awaited(words: Words, race: Race) -> bool:
@@ -292,7 +291,7 @@ def _restructuring(words: Words, race: Race, cluster: Sequence[Race]) -> str:
     if not reads and _both_store(race) and race.distance == 2:
         return "see that each element has one writer, or split the two writes into two launches"
     if race.distance == 2:
-        if any(isinstance(op, ops.Atomic) for op in _ops(race)):
+        if any(op.is_atomic for op in _ops(race)):
             return (
                 "do the plain access in a launch of its own, before or after this one, or make it atomic too"
             )

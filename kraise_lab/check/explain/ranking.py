@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from kraise_lab.analysis.dependence import Dependence
 from kraise_lab.check.report import ERROR_KINDS, WARNING_KINDS, Finding
 from kraise_lab.ir import Op, ops
-from kraise_lab.simulate.dependence import Dependence
 from kraise_lab.simulate.machine import Machine
 
 _KINDS = (*ERROR_KINDS, *WARNING_KINDS)
@@ -38,9 +38,7 @@ def ranked(machine: Machine, drafts: Sequence[Draft]) -> tuple[Finding, ...]:
                 finding = replace(finding, consequence_of=cause.finding.kind)
             elif len(suspects) < _MAX_SUSPECTS:
                 wrong_values = [value for op in draft.blamed for value in op.results]
-                suspects.append(
-                    (draft, Dependence(machine.code, machine.program.body, machine.entered, wrong_values))
-                )
+                suspects.append((draft, Dependence(machine.graph, wrong_values, machine.entered)))
         findings.append(finding)
     return tuple(
         sorted(findings, key=lambda f: (f.severity, f.consequence_of is not None, _KINDS.index(f.kind)))

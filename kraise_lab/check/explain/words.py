@@ -96,7 +96,7 @@ class Words:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.geometry = machine.geometry
-        self.python = machine.language == "python"
+        self.python = machine.program.source.language == "python"
 
     def spell(self, name: str) -> str:
         return f"`{_SPELLINGS[name][not self.python]}`"

@@ -6,15 +6,14 @@ from collections import defaultdict
 
 import numpy as np
 
+from kraise_lab.analysis.graph import Graph
 from kraise_lab.ir import Array, Op, Value, ops
-from kraise_lab.ir.flow import joins
 from kraise_lab.simulate import Access, Batch
-from kraise_lab.simulate.code import Code
 
 
 class Comparands:
-    def __init__(self, code: Code) -> None:
-        self._feeds = _feeding_loads(code)
+    def __init__(self, graph: Graph) -> None:
+        self._feeds = _feeding_loads(graph)
         self.loads: set[Op] = {load for loads in self._feeds.values() for load in loads}
         self._last_read: dict[tuple[Op, Batch], Array] = {}
         self._same_element: dict[Op, bool] = {}
@@ -39,29 +38,13 @@ class Comparands:
         return {op for op, same in self._same_element.items() if not same}
 
 
-def _feeding_loads(code: Code) -> dict[Op, list[ops.Load]]:
+def _feeding_loads(graph: Graph) -> dict[Op, list[ops.Load]]:
     """For each compare-and-swap, the plain loads of the same buffer that its comparand is computed from."""
-    swaps = [op for op in code.targets if isinstance(op, ops.Atomic) and op.compare]
-    sources: dict[Value, tuple[Value, ...]] = {}
-    loads: dict[Value, Op] = {}
-    for op in code.ops if swaps else ():
-        sources.update(joins(op))
-        if isinstance(op, ops.PURE):
-            sources[op.result] = code.operands[op]
-        loads.update(dict.fromkeys(op.results, op))
     found: dict[Op, list[ops.Load]] = defaultdict(list)
-    for swap in swaps:
-        assert swap.compare is not None
-        pending, seen = [swap.compare], {swap.compare}
-        while pending:
-            value = pending.pop()
-            load = loads.get(value)
-            if (
-                isinstance(load, ops.Load)
-                and not load.volatile
-                and {*code.targets[load]} & {*code.targets[swap]}
-            ):
-                found[swap].append(load)
-            pending += set(sources.get(value, ())) - seen
-            seen.update(pending)
+    for swap, buffers in graph.targets.items():
+        if isinstance(swap, ops.Atomic) and swap.compare:
+            for node in graph.reach([swap.compare], {"copy", "operand"}, backward=True):
+                load = graph.definitions.get(node) if isinstance(node, Value) else None
+                if isinstance(load, ops.Load) and not load.polls and {*graph.targets[load]} & {*buffers}:
+                    found[swap].append(load)
     return dict(found)

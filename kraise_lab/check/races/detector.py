@@ -44,11 +44,11 @@ class RaceDetector(Observer):
         self._machine = machine
         self._shift = rank_bits(machine.geometry)
         code = machine.code
-        fences = [op for op in code.ops if isinstance(op, ops.Fence)]
+        fences = [op for op in code.ops if ops.orders_memory(op)]
         block_scoped = any(getattr(op, "scope", "") == "block" for op in code.ops)
         self._signals = Signals(block_scoped) if fences else None
         self._keeps_crowds = bool(fences) or any(isinstance(op, ops.WarpSync) for op in code.ops)
-        self._comparands = Comparands(code)
+        self._comparands = Comparands(machine.graph)
         self._manners = {
             op: manners_of(op, op in self._comparands.loads, bool(fences)) for op in code.targets
         }
@@ -131,7 +131,7 @@ class RaceDetector(Observer):
 
     def fence(self, op: ops.Fence, threads: Threads) -> None:
         assert self._signals is not None
-        self._signals.fence(op.scope, self._clocks[threads.batch], threads.lanes, self._log.next_stamp)
+        self._signals.fence(op, self._clocks[threads.batch], threads.lanes, self._log.next_stamp)
 
     def access(self, access: Access) -> None:
         op, manners = access.op, self._manners[access.op]
@@ -165,10 +165,13 @@ class RaceDetector(Observer):
         if manner in history.wanted:
             self._check_and_record(event, history)
         # Only now, as an access cannot be ordered by what it observes: it might have come sooner.
-        if self._signals and history.polled and manner.role in ("atomic", "signal", "volatile-read"):
-            self._signals.access(
-                access, event.stamp + access.threads.lanes, access.op in self._machine.code.polls
-            )
+        if (
+            self._signals
+            and history.polled
+            and (access.op.is_atomic or access.op.polls or manner.role == "signal")
+        ):
+            observes = access.op in self._machine.code.polls
+            self._signals.access(access, event.clocks, event.stamp + access.threads.lanes, observes)
         return event
 
     def _check_and_record(self, event: Event, history: _History) -> None:

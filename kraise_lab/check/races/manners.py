@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from kraise_lab.ir import ops
 
-Role: TypeAlias = Literal["read", "volatile-read", "comparand", "write", "signal", "atomic"]
+Role: TypeAlias = Literal["read", "volatile-read", "atomic-read", "comparand", "write", "signal", "atomic"]
 """A comparand is a read that feeds a compare-and-swap. A signal is a volatile store after a fence."""
 Conflict: TypeAlias = Literal["race", "stale-read", "race-across-blocks"]
 
@@ -19,7 +19,7 @@ class Manner(NamedTuple):
 
     @property
     def reads_only(self) -> bool:
-        return self.role in ("read", "volatile-read", "comparand")
+        return self.role in ("read", "volatile-read", "atomic-read", "comparand")
 
     @property
     def stores(self) -> bool:
@@ -32,8 +32,8 @@ READ, WRITE = Manner("read"), Manner("write")
 def manners_of(op: ops.Access, feeds_swap: bool, fences: bool) -> tuple[Manner, ...]:
     """A volatile store has two, as it depends on whether its thread has passed a fence."""
     width = op.element.size * op.count
-    if isinstance(op, ops.Atomic):
-        return (Manner("atomic", width, op.scope == "block"),)
+    if op.is_atomic:
+        return (Manner("atomic-read" if isinstance(op, ops.Load) else "atomic", width, op.scope == "block"),)
     if isinstance(op, ops.Store):
         return (WRITE, Manner("signal", width)) if op.volatile and fences else (WRITE,)
     assert isinstance(op, ops.Load)
@@ -46,7 +46,7 @@ def conflict(a: Manner, b: Manner) -> Conflict | None:
         return None
     if {a, b} & {READ, WRITE}:
         return "race"
-    if not a.reads_only and not b.reads_only:
+    if all(not manner.reads_only or manner.role == "atomic-read" for manner in (a, b)):
         return (
             "race"
             if a.width != b.width

@@ -1,7 +1,7 @@
 """The order that fences and atomics impose.
 
 A vector clock for each thread would grow with the launch. Instead, what a thread knows is a node in a graph:
-a fence makes a node, an atomic hangs it on an element, and whoever observes that element points at it. The
+a release makes a node, an atomic hangs it on an element, and whoever observes that element points at it. The
 graph is walked, newest first, only for accesses that no barrier orders.
 """
 
@@ -143,19 +143,26 @@ class Signals:
     def _within(self, scope: str) -> Sequence[str]:
         return self._scopes[:1] if scope == "block" else self._scopes
 
-    def fence(self, scope: str, clocks: Clocks, lanes: Array, stamp: int) -> None:
+    def fence(self, op: ops.Fence, clocks: Clocks, lanes: Array, stamp: int) -> None:
         batch = clocks.batch
         minds = self._minds[batch]
         minds.unshared[lanes >> batch.shift] = True
-        for within in self._within(scope):
+        for within in self._within(op.scope) if op.acquires else ():
             minds.acquired[lanes] = _unions(minds.acquired[lanes], minds.observed[within][lanes])
             minds.observed[within][lanes] = None
+        if op.releases:
+            nodes = self._past(clocks, lanes, stamp)
+            for within in self._within(op.scope):
+                minds.fenced[within][lanes] = nodes
+
+    def _past(self, clocks: Clocks, lanes: Array, stamp: int) -> Array:
+        """All that is ordered before each lane now, which a release offers to others."""
+        acquired = self._minds[clocks.batch].acquired[lanes].tolist()
         nodes = [
-            Knowledge(stamp, _own_past(clocks, lane, stamp), (acquired,) if acquired else ())
-            for lane, acquired in zip(lanes.tolist(), minds.acquired[lanes].tolist(), strict=True)
+            Knowledge(stamp, _own_past(clocks, lane, stamp), (known,) if known else ())
+            for lane, known in zip(lanes.tolist(), acquired, strict=True)
         ]
-        for within in self._within(scope):
-            minds.fenced[within][lanes] = nodes
+        return np.array(nodes, object)
 
     def has_fenced(self, batch: Batch, lanes: Array) -> Array:
         return self._minds[batch].fenced[self._scopes[0]][lanes].astype(np.bool)
@@ -172,21 +179,23 @@ class Signals:
         for warp, mask in zip(warps[chosen].tolist(), masks[chosen].tolist(), strict=True):
             minds.share([(warp << LANE_BITS) + lane for lane in range(ops.WARP_SIZE) if mask >> lane & 1])
 
-    def access(self, access: Access, stamps: Array, observes: bool) -> None:
+    def access(self, access: Access, clocks: Clocks, stamps: Array, observes: bool) -> None:
         """Passes knowledge through the elements of an atomic or volatile access, one thread after another."""
         op, batch, lanes = access.op, access.threads.batch, access.threads.lanes
         minds, carried = self._minds[batch], self._carried.setdefault(access.memory, {})
-        publishes = self.has_fenced(batch, lanes) & (not isinstance(op, ops.Load))
+        publishes = (self.has_fenced(batch, lanes) | op.releases) & (not isinstance(op, ops.Load))
         if access.wrote is not None:
             publishes &= access.wrote
         if not publishes.any() and not (observes and carried):
             return
         bytes_ = access.index * op.element.size
-        for scope in self._within(getattr(op, "scope", "device")):
+        # Unlike a fence, a release or an acquire on an access counts for that access alone.
+        released = self._past(clocks, lanes, int(stamps[0]) & ~THREAD_MASK) if op.releases else None
+        for scope in self._within(op.scope):
             audiences = np.full(len(lanes), _DEVICE)
             if scope == "block":
                 audiences = batch.first + (lanes >> batch.shift << batch.shift)
-            offers = minds.fenced[scope][lanes]
+            offers = minds.fenced[scope][lanes] if released is None else released
             publishing = publishes & offers.astype(np.bool)
             # Neighbours that only look at one element all see the same, so the first looks for them.
             leads = np.ones(len(lanes), np.bool)
@@ -203,7 +212,8 @@ class Signals:
                     carried.setdefault(byte, {})[audience] = _published(offer, previous, stamp)
             if observes and any(seen):
                 each = np.array(seen, object).take(leads.cumsum() - 1)
-                minds.observed[scope][lanes] = _unions(minds.observed[scope][lanes], each)
+                learnt = minds.acquired if op.acquires else minds.observed[scope]
+                learnt[lanes] = _unions(learnt[lanes], each)
                 minds.unshared[lanes >> batch.shift] = True
 
     def overwrite(self, access: Access) -> None:

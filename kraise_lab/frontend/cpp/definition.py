@@ -88,12 +88,12 @@ class CppDefinition:
             item for variable, arg in pairs for item in members_of(variable.name, variable.type, arg)
         )
 
-    def lower(self, signature: Signature) -> ir.Program:
+    def lower(self, signature: Signature, records: bool = False) -> ir.Program:
         # A pointer takes an array of any shape, and the runtime converts numbers.
-        key = tuple((type(given), given.dtype) for given in signature)
+        key = (records, *((type(given), given.dtype) for given in signature))
         program = self._programs.get(key)
         if program is None:
-            program = self._programs[key] = self._lower(self._fitting(signature), signature)
+            program = self._programs[key] = self._lower(self._fitting(signature), signature, records)
         return program
 
     def lower_without_arguments(self) -> ir.Program | None:
@@ -112,11 +112,11 @@ class CppDefinition:
             self._parser, instance.parsed, instance.address, instance.parameters, signature, symbols
         )
 
-    def _lower(self, instance: _Instance, signature: Signature) -> ir.Program:
+    def _lower(self, instance: _Instance, signature: Signature, records: bool = False) -> ir.Program:
         if instance.refusal:
             raise copy(instance.refusal)
         parsed, arguments = instance.parsed, list(zip(instance.parameters, signature, strict=True))
-        return lower_kernel(parsed.tree, parsed.files, self.name, self.span, arguments)
+        return lower_kernel(parsed.tree, parsed.files, self.name, self.span, arguments, records)
 
     def _usable(self, headings: Sequence[KernelHeading]) -> list[KernelHeading]:
         template, name = self._name.template, headings[0].name

@@ -61,7 +61,8 @@ class Node:
     lambda                                                      variables to copy, and declarations
     declare                      the variable                   [initialiser]
     unpack                                                      a declaration, the names of its parts
-    block, break, continue                                      statements
+    block                        whether it only declares       statements
+    break, continue
     if, return, switch                                          test or result, branches
     loop, do                                                    test, body, [step]; for do: body, test
     each                         the hidden iterator            the range, a declaration, body

@@ -207,7 +207,7 @@ def fetch(b: Emitter, view: ArrayView) -> Thing:
         return Number(b.load(address(view), Type.of(view.dtype))[0])
     type = numbers.part_type(view.dtype)
     if _is_wide(view):
-        return Complex(*map(Number, b.load(address(view), type, 2)))
+        return Complex(*map(Number, b.load(address(view), type, 2, packed=True)))
     return Complex(*(Number(b.load(address(half), type)[0]) for half in complex_parts(b, view)))
 
 
@@ -245,7 +245,8 @@ def assign(b: Emitter, view: ArrayView, thing: Thing, combine: Combine | None = 
             for half, number in zip(complex_parts(b, view), numbers.parts(stored), strict=True):
                 b.store(address(half), [number.value])
         else:
-            b.store(address(view), [number.value for number in numbers.parts(stored)])
+            values = [number.value for number in numbers.parts(stored)]
+            b.store(address(view), values, packed=len(values) > 1)
 
 
 def _assign_axis(b: Emitter, view: ArrayView, thing: Thing, combine: Combine | None) -> None:

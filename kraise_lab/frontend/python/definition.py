@@ -66,13 +66,13 @@ class PythonDefinition:
     def is_stale(self) -> bool:
         return self._captures.changed()
 
-    def lower(self, signature: Sequence[ArgumentType]) -> Program:
+    def lower(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         try:
-            return self._cached(signature)
+            return self._cached(signature, records)
         except CompileError as failure:
             raise _plain(failure) from None
 
-    def _cached(self, signature: Sequence[ArgumentType]) -> Program:
+    def _cached(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         if len(signature) != len(self.parameter_names):
             wanted = counted(len(self.parameter_names), "argument")
             raise LaunchError(f"{self.name} takes {wanted}, and got {len(signature)}")
@@ -80,11 +80,11 @@ class PythonDefinition:
             self._captures = Captures(self._captures.defines)
             self._code = code_of(self._function)
             self._programs.clear()
-        key = (*signature, *(parameters.weak_fields(type.dtype) for type in signature))
+        key = (records, *signature, *(parameters.weak_fields(type.dtype) for type in signature))
         if key not in self._programs:
             if len(self._programs) >= _PROGRAMS_KEPT:
                 del self._programs[next(iter(self._programs))]
-            self._programs[key] = self._compile(signature)
+            self._programs[key] = self._compile(signature, records)
         return self._programs[key]
 
     def lower_without_arguments(self) -> Program | None:
@@ -98,8 +98,8 @@ class PythonDefinition:
                 continue
         return None
 
-    def _compile(self, signature: Sequence[ArgumentType]) -> Program:
-        b, code, function = Emitter(self.name, self.span), self._code, self._function
+    def _compile(self, signature: Sequence[ArgumentType], records: bool) -> Program:
+        b, code, function = Emitter(self.name, self.span, records), self._code, self._function
         self._captures.attribute(function, "__code__")
         params, given = [], {}
         try:

@@ -24,8 +24,8 @@ class Mark:
 
 
 class Emitter(Builder):
-    def __init__(self, name: str, span: Span) -> None:
-        super().__init__(name, span)
+    def __init__(self, name: str, span: Span, records: bool = False) -> None:
+        super().__init__(name, span, records)
         self.certain: set[Value] = set()
         """Never undefined: made from coordinates, shapes and arguments alone."""
         self.varying: set[Value] = set()

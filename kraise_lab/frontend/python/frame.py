@@ -18,6 +18,7 @@ from kraise_lab.frontend.python.syntax import Code
 from kraise_lab.frontend.python.things import Thing
 from kraise_lab.ir import Value
 from kraise_lab.ir.draft import Block
+from kraise_lab.ir.ops import Name
 
 MAX_NESTING = 100
 
@@ -66,6 +67,8 @@ class Frame:
     """Some may have returned already."""
     unrolled: tuple[tuple[int, int, tuple[tuple[str, int], ...]], ...] = ()
     """As ``Span.unrolled``."""
+    variables: dict[str, Name] | None = None
+    """Where they are recorded."""
 
     @property
     def b(self) -> Emitter:
@@ -79,9 +82,18 @@ class Frame:
 
     def point_at(self, node: ast.stmt | ast.expr) -> None:
         """New operations, and an error with no place of its own, are put down to this node."""
-        span = self.code.span(node, self.call)
-        self.b.span = replace(span, unrolled=self.unrolled) if self.unrolled else span
+        self.b.span = self._span(node)
         self.b.spend(1)
+
+    def _span(self, node: ast.stmt | ast.expr) -> Span:
+        span = self.code.span(node, self.call)
+        return replace(span, unrolled=self.unrolled) if self.unrolled else span
+
+    def step(self, node: ast.stmt) -> None:
+        """The statement has run, or its test has."""
+        if self.variables is not None:
+            with self.b.at(self._span(node)):
+                self.b.step(next(reversed(self.variables.values()), None))
 
     def edge(self) -> Edge:
         return Edge(dict(self.names), self.b.placeholder())

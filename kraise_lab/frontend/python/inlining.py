@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType, MethodType
 
-from kraise_lab.frontend.python import joins, names, numbers, statements
+from kraise_lab.frontend.python import joins, names, numbers, records, statements
 from kraise_lab.frontend.python.captures import to_thing
 from kraise_lab.frontend.python.frame import Closure, Compilation, Frame, Target, Unreachable
 from kraise_lab.frontend.python.joins import RESULT, Edge, Names
@@ -77,6 +77,8 @@ def run_function(
         frame = Frame(unit, code, function, {}, returns, caller, call if caller else None, enclosing)
         if caller and not written:
             frame.call, frame.unrolled = caller.call, caller.unrolled
+        if b.records and written and not code.source.builtin:
+            frame.variables = records.declare(b, code, list(given))
         for name, thing in given.items():
             names.bind(frame, name, thing)
         statements.run(frame, code.body)

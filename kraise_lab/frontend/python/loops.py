@@ -100,6 +100,7 @@ def _unroll(f: Frame, node: ast.For, iterable: Thing, breaks: Target, run: Run) 
         assign(f, node.target, sequences.item(b, iterable, position))
         f.unrolled = (*outer, (node.lineno, trip + 1, _constant_target(f, node)))
         try:
+            f.step(node)
             f.resume(_trip(f, node, breaks, run))
         finally:
             f.unrolled = outer
@@ -200,6 +201,7 @@ def _attempt(
         f.names = dict(at_head := current())
         if isinstance(node, ast.While):
             loop.condition = condition(f, node.test)
+            f.step(node)
         elif counter:
             loop.condition = _has_more(b, _position(b, position, counter.span), counter.span)
     # The body and the exit read the variables afresh, so that the header's values stay its own.
@@ -209,6 +211,7 @@ def _attempt(
         f.resume(None if known is False else current() | tested)
         if counter and isinstance(node, ast.For):
             assign(f, node.target, counter.item(_position(b, position, counter.span)))
+            f.step(node)
         f.resume(_trip(f, node, breaks, run))
         again = f.edge()
         if counter:

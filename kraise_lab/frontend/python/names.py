@@ -6,7 +6,7 @@ import builtins
 from dataclasses import replace
 
 from kraise_lab.errors import CompileError
-from kraise_lab.frontend.python import generators, library
+from kraise_lab.frontend.python import generators, library, records
 from kraise_lab.frontend.python.captures import MISSING, to_thing
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.frame import Frame, Unreachable
@@ -90,3 +90,14 @@ def bind(f: Frame, name: str, thing: Thing) -> None:
         f.b.name_buffer(thing.name, name)
         thing = thing if is_ours else replace(thing, name=name)
     f.names[name] = thing
+    _record(f, name, thing)
+
+
+def unbind(f: Frame, name: str) -> None:
+    f.names.pop(name, None)
+    _record(f, name, None)
+
+
+def _record(f: Frame, name: str, thing: Thing | None) -> None:
+    if f.variables and name in f.variables:
+        records.record(f.b, f.variables[name], thing)

@@ -39,6 +39,8 @@ def run(f: Frame, body: Sequence[ast.stmt]) -> None:
     for node in body:
         f.point_at(node)
         _statement(f, node)
+        if not isinstance(node, ast.If | ast.While | ast.For):
+            f.step(node)
 
 
 def _statement(f: Frame, node: ast.stmt) -> None:
@@ -64,9 +66,12 @@ def _statement(f: Frame, node: ast.stmt) -> None:
             with f.nested():
                 loops.lower(f, node, run)
         case ast.Break() | ast.Continue():
+            f.step(node)
             raise f.jump(f.loops[-1][isinstance(node, ast.Continue)], f.names)
         case ast.Return():
-            raise f.jump(f.returns, {RESULT: _returned(f, node)})
+            result = _returned(f, node)
+            f.step(node)
+            raise f.jump(f.returns, {RESULT: result})
         case ast.Assert():
             f.b.require(condition(f, node.test), _message(node.msg) or text_of(f, node.test))
         case ast.Raise():
@@ -77,7 +82,7 @@ def _statement(f: Frame, node: ast.stmt) -> None:
             _check_only_read(f, node)
         case ast.Delete() if all(isinstance(target, ast.Name) for target in node.targets):
             for target in node.targets:
-                f.names.pop(text_of(f, target), None)
+                names.unbind(f, text_of(f, target))
         case ast.Pass():
             pass
         case _:
@@ -107,6 +112,7 @@ def _update(f: Frame, node: ast.AugAssign) -> None:
 
 def _branch(f: Frame, node: ast.If) -> None:
     test = condition(f, node.test)
+    f.step(node)
     if test.constant is not None:
         run(f, node.body if test.constant else node.orelse)
         return
@@ -144,6 +150,7 @@ def _raise(f: Frame, node: ast.Raise) -> None:
     if isinstance(node.exc, ast.Call) and len(node.exc.args) == 1:
         message = f"{ast.unparse(node.exc.func)}: {_message(node.exc.args[0])}"
     f.b.require(f.b.constant(False, Type.BOOL), message)
+    f.step(node)
     *_, kernel = f.chain()
     raise f.jump(kernel.returns, {RESULT: NONE})
 

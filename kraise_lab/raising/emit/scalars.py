@@ -70,8 +70,6 @@ def _gamma(x: Any) -> Any:
 
 
 _COMPOSITE: dict[str, Callable[..., Any]] = {
-    "floordiv": jnp.floor_divide,
-    "mod": jnp.mod,
     "exp2": lambda x: lax.pow(_like(x, 2), x),
     "log2": _logarithm(2),
     "log10": _logarithm(10),
@@ -95,7 +93,6 @@ FLOAT: dict[str, Callable[..., Any]] = {
     "trunc": jnp.trunc,
     "rint": lambda x: lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN),
     "isnan": _is_nan,
-    "isinf": lambda x: lax.eq(lax.abs(x), _like(x, math.inf)),
     "isfinite": lax.is_finite,
     "signbit": jnp.signbit,
 }
@@ -116,23 +113,6 @@ def _is_signed(x: Any) -> bool:
 
 def shift_right(x: Any, amount: Any) -> Any:
     return (lax.shift_right_arithmetic if _is_signed(x) else lax.shift_right_logical)(x, amount)
-
-
-def _reverse_bits(x: Any) -> Any:
-    bits, value = 8 * x.dtype.itemsize, _unsigned(x)
-    for step in [1 << n for n in range(bits.bit_length() - 1)]:
-        mask = np.asarray(((1 << bits) - 1) // ((1 << step) + 1), value.dtype)
-        value = ((value >> step) & mask) | ((value & mask) << step)
-    return value.astype(x.dtype)
-
-
-def _multiply_high(a: Any, b: Any) -> Any:
-    half, x, y = 4 * a.dtype.itemsize, _unsigned(a), _unsigned(b)
-    mask = np.asarray((1 << half) - 1, x.dtype)
-    cross = (x >> half) * (y & mask) + (((x & mask) * (y & mask)) >> half)
-    other = (x & mask) * (y >> half) + (cross & mask)
-    high = ((x >> half) * (y >> half) + (cross >> half) + (other >> half)).astype(a.dtype)
-    return high - jnp.where(a < 0, b, 0) - jnp.where(b < 0, a, 0) if _is_signed(a) else high
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -157,8 +137,6 @@ INTEGER: dict[str, Callable[..., Any]] = {
     "shl": lax.shift_left,
     "shr": shift_right,
     "popc": lax.population_count,
-    "brev": _reverse_bits,
-    "mulhi": _multiply_high,
     "pow": _power,
 }
 

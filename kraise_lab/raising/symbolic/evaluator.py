@@ -18,9 +18,9 @@ from kraise_lab.raising.algebra.logic import both, given, negate, select
 from kraise_lab.raising.algebra.rewrite import inherit
 from kraise_lab.raising.algebra.tensors import Blank, Input, Update, define, read
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Axis, Read, Term, const, integer, undefined
-from kraise_lab.raising.interleave import GridVote, NeedsInterleaving, may_meet_elsewhere
 from kraise_lab.raising.problem import Fault, Problem
 from kraise_lab.raising.symbolic import addresses
+from kraise_lab.raising.symbolic.meetings import NeedsInterleaving, may_meet_elsewhere
 from kraise_lab.raising.symbolic.memory import Memory, Place
 from kraise_lab.raising.symbolic.storage import Plane, Storage
 from kraise_lab.raising.symbolic.threads import Threads
@@ -192,13 +192,14 @@ class Evaluator:
     def _access_at(self, op: ops.Access, place: Place) -> Sequence[Term]:
         if isinstance(op, ops.Load):
             words = op.element.size // place.plane.type.size
-            return [
-                self.memory.load(place.after(n * words), op.element, op.volatile) for n in range(op.count)
-            ]
+            return [self.memory.load(place.after(n * words), op.element, op.polls) for n in range(op.count)]
         if isinstance(op, ops.Atomic):
             value, compare = self.term(op.value), self.term(op.compare) if op.compare else None
             return [self.memory.atomic(place, op.kind, op.element, value, compare, op.result in self.used)]
         assert isinstance(op, ops.Store)
+        if op.is_atomic:  # Unlike those of a plain store, its threads may disagree on the value.
+            self.memory.atomic(place, "exch", op.element, self.term(op.values[0]), None, used=False)
+            return []
         self.memory.store(place, self.terms(op.values), op.element)
         if place.plane.space is not Space.GLOBAL:
             self.remarks.append(
@@ -247,11 +248,12 @@ class Evaluator:
     def _synchronise(self, op: Op) -> Sequence[Term]:
         self.memory.synchronise()
         self.remark(op, "a barrier or fence, whose job the order of the definitions now does")
-        if isinstance(op, ops.GridSync) and self.threads.among(self.path):
+        if isinstance(op, ops.GridSync) and not op.predicate and self.threads.among(self.path):
             raise NeedsInterleaving(
                 self.enclosing[0][0], op, "blocks may reach this sync from different branches"
             )
+        if isinstance(op, ops.GridSync) and op.predicate:
+            return [barrier_vote("and", self.threads.axes, self.term(op.predicate), self.guard)]
         if isinstance(op, ops.Barrier) and op.predicate:
-            axes = self.threads.axes if isinstance(op, GridVote) else self.threads.thread_axes
-            return [barrier_vote(op.kind, axes, self.term(op.predicate), self.guard)]
+            return [barrier_vote(op.kind, self.threads.thread_axes, self.term(op.predicate), self.guard)]
         return []

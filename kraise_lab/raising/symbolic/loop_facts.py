@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from kraise_lab.ir import Op, Region, Value, ops
-from kraise_lab.ir.flow import joins
-from kraise_lab.raising.algebra.terms import Axis
-from kraise_lab.raising.interleave import GridVote
 
 Steps: TypeAlias = list[tuple[int, Value]]
 """Signed values, the same on every trip, whose sum is added to a variable."""
@@ -63,38 +59,6 @@ class LoopFacts:
         defined = {*self.loop.params, *(result for op in self.loop.header.ops for result in op.results)}
         used = [value for op in self.loop.body.walk() for value in _uses(op)]
         return [value for value in dict.fromkeys([*used, *self.loop.body.yields]) if value in defined]
-
-    def varying_axes(
-        self,
-        known: Callable[[Value], frozenset[Axis]],
-        own_axes: Callable[[Op], Sequence[Axis]],
-    ) -> Mapping[Value, frozenset[Axis]]:
-        """The block and thread axes that each value in the loop may vary along.
-
-        ``known`` answers for values from outside, and ``own_axes`` says what an operation adds.
-        """
-        found: dict[Value, frozenset[Axis]] = defaultdict(frozenset)
-        edges: list[tuple[Value, Sequence[Value]]] = []
-        for op in (self.loop, *self.operations):
-            if isinstance(op, ops.If | ops.Loop):
-                edges += [(target, (*sources, op.condition)) for target, sources in joins(op)]
-            for result in () if op.regions else op.results:
-                found[result] = frozenset(own_axes(op))
-                edges.append((result, () if isinstance(op, GridVote | ops.Barrier) else op.operands))
-        targets = {target for target, _ in edges}
-        for source in {
-            self.loop.condition,
-            *(source for _, sources in edges for source in sources),
-        } - targets:
-            found[source] = known(source)
-        changed = True
-        while changed:
-            changed = False
-            for target, sources in edges:
-                merged = found[target].union(*(found[source] for source in sources))
-                changed |= merged != found[target]
-                found[target] = merged
-        return found
 
 
 def _uses(op: Op) -> list[Value]:

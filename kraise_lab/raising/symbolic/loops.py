@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from kraise_lab.analysis.graph import graph_of
+from kraise_lab.analysis.loops import varying_axes
+from kraise_lab.analysis.widths import needing_high_bits
 from kraise_lab.ir import Op, Space, Type, Value, ops
+from kraise_lab.ir.flow import observes_others
 from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, linear, weighted, weighted_bounds
 from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, given, select
@@ -30,16 +34,15 @@ from kraise_lab.raising.algebra.terms import (
     walk,
     zero,
 )
-from kraise_lab.raising.interleave import GridVote, NeedsInterleaving, observes_others
 from kraise_lab.raising.problem import Problem
 from kraise_lab.raising.symbolic.closing import Closer, Stores, Variable, as_tensor, trips_are_independent
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.loop_facts import LoopFacts
+from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
 from kraise_lab.raising.symbolic.memory import Touch
 from kraise_lab.raising.symbolic.storage import Plane
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, trip_count
 from kraise_lab.raising.symbolic.warps import ANY
-from kraise_lab.raising.symbolic.widths import needing_high_bits
 
 MAX_UNROLLED_TRIPS = 64
 """For loops that are not counted, such as one that halves its variable."""
@@ -195,7 +198,7 @@ class KernelEvaluator(Evaluator):
         self, facts: LoopFacts, plane: Plane, touched: Sequence[Touch], counter: Axis
     ) -> bool:
         if plane is self.failed or plane in self.storage.written_in(
-            o for o in facts.operations if isinstance(o, ops.Atomic)
+            o for o in facts.operations if isinstance(o, ops.Access) and o.is_atomic
         ):
             return False
         talking = self.threads.thread_axes if facts.synchronises else ()
@@ -280,7 +283,12 @@ class KernelEvaluator(Evaluator):
         first: Sequence[Term],
         bounds: Mapping[Value, Bounds] | None = None,
     ) -> dict[Value, Variable]:
-        varying = facts.varying_axes(lambda value: self.threads.among(self.term(value)), self._own_axes)
+        varying = varying_axes(
+            graph_of(self.program),
+            facts.loop,
+            lambda value: self.threads.among(self.term(value)),
+            self._own_axes,
+        )
         variables = {}
         for value, term in zip(carried, first, strict=True):
             along = varying[value] | varying[facts.loop.condition] | self.threads.among(term)
@@ -300,8 +308,8 @@ class KernelEvaluator(Evaluator):
         if isinstance(op, ops.Load):
             return [axis for plane in self.storage.touched_by(op) for axis in plane.owners]
         if isinstance(op, ops.Barrier):
-            return () if isinstance(op, GridVote) else self.threads.block_axes
-        return () if isinstance(op, ops.PURE) else self.threads.axes
+            return self.threads.block_axes
+        return () if isinstance(op, (*ops.PURE, ops.GridSync)) else self.threads.axes
 
     def _carry_planes(self, facts: LoopFacts) -> dict[Plane, Stores]:
         written = self.storage.written_in(facts.operations)

@@ -26,6 +26,12 @@ _BITWISE = {"and": "&", "or": "|", "xor": "^"}
 _SIGN_BLIND = {"add": "+", "mul": "*", "div": "/", "floordiv": "/", "rem": "%", "mod": "%", **_BITWISE}
 _WORDS = {Type.I32, Type.U32}
 _DEPEND_ON_WIDTH = ("popc", "clz", "brev", "mulhi")
+_IN_CUDA = frozenset({"clz", "brev", "mulhi", "isnan", "isinf", "isfinite", "round", "rsqrt"})
+
+
+def is_built_in(name: str, type: Type) -> bool:
+    """The composites to keep. On integers Python's division is C's, where the ranges rule out a sign."""
+    return name in _IN_CUDA or (name in ("floordiv", "mod") and type.is_integer)
 
 
 def expression(op: ops.Apply, args: Sequence[Expr], ranges: Ranges) -> Expr:
@@ -64,8 +70,6 @@ def _conversion(op: ops.Apply, operand: Expr, ranges: Ranges) -> Expr:
 def _float(name: str, args: Sequence[Expr], type: Type) -> Expr:
     intrinsic = INTRINSICS[name]
     result = Type.BOOL if intrinsic.predicate else type
-    if name in ("floordiv", "mod"):
-        return call(type, f"float_{name}", *args)
     if intrinsic.symbol and name != "pow":
         return binary(result, args[0], intrinsic.symbol, args[1])
     if name == "neg":
@@ -121,8 +125,6 @@ def _in_type(name: str, args: Sequence[Expr], bounds: Sequence[Interval], type: 
     may_wrap = type.is_signed and not exact
     if name in ops.DIVISIONS:
         return _division(name, args, bounds, type)
-    if name == "pow":
-        return call(type, "integer_power", *typed)
     if name in ("min", "max"):
         return call(type, name, *typed)
     if name == "not":

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from kraise_lab.backends.cuda.emit.memory import Operand
 from kraise_lab.backends.cuda.emit.syntax import (
     C_TYPES,
@@ -20,9 +18,8 @@ from kraise_lab.backends.cuda.emit.syntax import (
     unary,
 )
 from kraise_lab.ir import Op, Type, ops
+from kraise_lab.ir.formats import Conversion, pieces_of
 
-_CONVERSION = re.compile(r"%%|(%[-+ #0]*\d*(?:\.\d*)?)(?:hh|h|ll|l|j|z|t|L)?([a-zA-Z])")
-_MAX_PRINT_ARGUMENTS = 32
 _COMBINED = {
     "add": "a + b",
     "min": "min(a, b)",
@@ -47,7 +44,7 @@ def collective(op: Op, operand: Operand) -> Expr:
             return _as(type, _act(Type.I32, f"__syncthreads_{op.kind}", operand(op.predicate)))
         case ops.Barrier():
             return _act(type, "__syncthreads")
-        case ops.GridSync():
+        case ops.GridSync(predicate=None):
             return _act(type, "grid_sync")
         case ops.ActiveMask():
             return _act(type, "__activemask")
@@ -87,27 +84,22 @@ def _as(type: Type, expr: Expr) -> Expr:
     return unary(type, "(bool)", expr) if type is Type.BOOL else expr
 
 
-def prints(op: ops.Print, args: list[Expr]) -> list[Expr]:
-    """More than one call if there are more arguments than a GPU's printf takes."""
-    calls, remaining = [], iter(args)
-    text, position, taken = "", 0, list[Expr]()
-    for found in _CONVERSION.finditer(op.format):
-        if found[0] == "%%":
-            continue
-        if len(taken) == _MAX_PRINT_ARGUMENTS:
-            calls.append(_act(Type.I32, "printf", join(Type.REF, quoted(text)), *taken))
-            text, taken = "", []
-        length, arg = _converted(found[2], next(remaining))
-        text += op.format[position : found.start()] + found[1] + length + found[2]
-        position = found.end()
-        taken.append(arg)
-    return [*calls, _act(Type.I32, "printf", join(Type.REF, quoted(text + op.format[position:])), *taken)]
+def printf(op: ops.Print, args: list[Expr]) -> Expr:
+    remaining, text, passed = iter(args), "", []
+    for piece in pieces_of(op.format):
+        if isinstance(piece, Conversion):
+            length, arg = _converted(piece, next(remaining))
+            piece = piece._replace(length=length)
+            passed.append(arg)
+        text += str(piece)
+    return _act(Type.I32, "printf", join(Type.REF, quoted(text)), *passed)
 
 
-def _converted(letter: str, arg: Expr) -> tuple[str, Expr]:
+def _converted(conversion: Conversion, arg: Expr) -> tuple[str, Expr]:
+    letter = conversion.letter
     if letter == "s":
         return "", choice(arg, join(Type.REF, quoted("True")), join(Type.REF, quoted("False")))
-    if letter in "aAeEfFgG":
+    if conversion.takes_float:
         return "", arg if arg.type is Type.F32 else cast(arg, Type.F64)
     if letter != "c" and (arg.type.size == 8 or arg.type.is_float):
         return "ll", cast(arg, Type.I64) if arg.type.is_float else arg

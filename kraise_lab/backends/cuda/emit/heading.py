@@ -71,7 +71,7 @@ class Heading:
         self.parameters[Slot("pointer", Type.U64.dtype, position)] = variable
 
     def _is_polled(self, buffer: Buffer) -> bool:
-        loads = (op for op in self.program.body.walk() if isinstance(op, ops.Load) and op.volatile)
+        loads = (op for op in self.program.body.walk() if isinstance(op, ops.Load) and op.polls)
         return any(buffer in self.referents[op.address.ref] for op in loads)
 
     def _scalar(self, position: int, param: ScalarParam) -> None:

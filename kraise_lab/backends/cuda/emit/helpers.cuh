@@ -64,31 +64,6 @@ template <class T> __device__ T integer_mod(T a, T b) {
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-// integer_power
-template <class T> __device__ T integer_power(T base, T exponent) {
-    if (exponent < 0) return base == 1 || base == (T)-1 ? (exponent & 1 ? base : 1) : 0;
-    T power = 1;
-    for (; exponent; exponent >>= 1, base = wrapping_mul(base, base))
-        if (exponent & 1) power = wrapping_mul(power, base);
-    return power;
-}
-
-// float_mod: Python's remainder has the sign of the divisor.
-template <class T> __device__ T float_mod(T a, T b) {
-    T rest = fmod(a, b);
-    return rest == 0 ? copysign((T)0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-// float_floordiv: floor(a / b) is one too many when the quotient rounds up to a whole number.
-template <class T> __device__ T float_floordiv(T a, T b) {
-    if (b == 0) return a / b;
-    T rest = fmod(a, b);
-    T quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
-    if (quotient == 0) return copysign((T)0, a / b);
-    T whole = floor(quotient);
-    return quotient - whole > (T)0.5 ? whole + 1 : whole;
-}
-
 // Unsigned
 template <int Bytes> struct Unsigned { using type = unsigned long long; };
 template <> struct Unsigned<4> { using type = unsigned; };

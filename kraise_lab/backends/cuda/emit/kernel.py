@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kraise_lab.analysis.ranges import Ranges
+from kraise_lab.backends.cuda.emit.arithmetic import is_built_in
 from kraise_lab.backends.cuda.emit.coalescing import coalesce
 from kraise_lab.backends.cuda.emit.facts import Facts
 from kraise_lab.backends.cuda.emit.heading import Heading, Slot
 from kraise_lab.backends.cuda.emit.helpers import helpers_for, identifiers
 from kraise_lab.backends.cuda.emit.names import identifier
 from kraise_lab.backends.cuda.emit.pruning import prune
-from kraise_lab.backends.cuda.emit.short_loops import with_short_loops
 from kraise_lab.backends.cuda.emit.statements import built_in, statements
 from kraise_lab.backends.cuda.emit.syntax import (
     Part,
@@ -29,6 +29,9 @@ from kraise_lab.backends.cuda.emit.syntax import (
 from kraise_lab.backends.cuda.emit.text import Text
 from kraise_lab.ir import Listing, Program, Type, ops
 from kraise_lab.ir.recursion import deep_recursion
+from kraise_lab.transforms import lower
+from kraise_lab.transforms.prints import split_long_prints
+from kraise_lab.transforms.short_loops import with_short_loops
 
 _WIDTH = 100
 
@@ -58,6 +61,7 @@ def emit(
 def _emit(
     program: Program, facts: Facts, launch_bounds: tuple[int, ...] | None, bound_block: bool
 ) -> Emitted:
+    program = split_long_prints(lower(program, is_built_in))
     ranges = Ranges(program, facts.bounds(program))
     if (longer := with_short_loops(program, ranges)) is not program:
         program, ranges = longer, Ranges(longer, facts.bounds(longer))

@@ -12,7 +12,6 @@ from dataclasses import replace
 
 from kraise_lab.backends.cuda.emit import arithmetic, calls, memory
 from kraise_lab.backends.cuda.emit.heading import Heading, held_as
-from kraise_lab.backends.cuda.emit.short_loops import ShortLoop
 from kraise_lab.backends.cuda.emit.syntax import (
     C_TYPES,
     HALVES,
@@ -153,8 +152,7 @@ class _Writer:
                 self.access(op)
             case ops.Print():
                 args = [cast(self.settled(arg), arg.type) for arg in op.args]
-                for expr in calls.prints(op, args):
-                    self.act(expr, op.span)
+                self.act(calls.printf(op, args), op.span)
             case ops.If():
                 self.branch(op)
             case ops.Loop():
@@ -188,16 +186,18 @@ class _Writer:
         return binary(blocks.type, blocks, "*", built_in("block_dim", op.axis))
 
     def access(self, op: ops.Load | ops.Store | ops.Atomic) -> None:
+        # On NVIDIA's GPUs a volatile access is a relaxed atomic one, at the widest scope.
+        volatile = op.volatile or op.is_atomic
         if isinstance(op, ops.Atomic):
             operand = self.settled if memory.needs_loop(op, self.heading) else self.take
             value = cast(operand(op.value), op.value.type)
             compare = cast(operand(op.compare), op.compare.type) if op.compare else None
             target = memory.element(op, self.heading, self.take)
             self.define(op.result, memory.atomic(op, self.heading, target, value, compare), op.span)
-        elif op.volatile and (op.count > 1 or op.element in HALVES):
+        elif volatile and (op.count > 1 or op.element in HALVES):
             self.volatile_pieces(op)
         elif isinstance(op, ops.Store):
-            target = memory.element(op, self.heading, self.take, op.volatile)
+            target = memory.element(op, self.heading, self.take, volatile)
             if op.count == 1:
                 stored = converted(self.take(op.values[0]), op.element)
             else:
@@ -205,8 +205,8 @@ class _Writer:
                 stored = join(op.element, memory.pack(op.element, op.count) + "{{", *items, "}}")
             self.act(assignment(target, stored), op.span)
         else:
-            source = memory.element(op, self.heading, self.take, op.volatile)
-            source = replace(source, effect=max(source.effect, Effect.ACTS if op.volatile else Effect.READS))
+            source = memory.element(op, self.heading, self.take, volatile)
+            source = replace(source, effect=max(source.effect, Effect.ACTS if volatile else Effect.READS))
             if op.count == 1:
                 self.define(op.result, source, op.span)
                 return
@@ -260,8 +260,7 @@ class _Writer:
         header.flush(Effect.READS)
         body = self.nested(op.body)
         body.assign(op.params, op.body.yields, op.span)
-        remark = "in 32 bits while its numbers are small; the next loop finishes" * isinstance(op, ShortLoop)
-        self.out.append(Repeat(condition, op.span, header=header.out, body=body.out, remark=remark))
+        self.out.append(Repeat(condition, op.span, header=header.out, body=body.out, remark=op.remark))
         self.assign(op.results, op.exits, op.span)
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value], span: Span) -> None:

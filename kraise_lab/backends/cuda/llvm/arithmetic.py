@@ -22,6 +22,11 @@ _FLOAT_INTRINSICS = {
 }
 
 
+def is_built_in(name: str, type: Type) -> bool:
+    """The composites for which the hardware has an instruction."""
+    return name in ("clz", "brev", "mulhi", "rsqrt")
+
+
 class Arithmetic:
     def __init__(self, writer: Writer, target: Target) -> None:
         self.w = writer
@@ -77,7 +82,7 @@ class Arithmetic:
                 return w.binary(f"icmp {sign}{name}", a, b)
             case "min" | "max":
                 return w.overloaded(sign + name, a, b)
-            case "div" | "rem" | "floordiv" | "mod":
+            case "div" | "rem":
                 return self._divide_integers(name, a, b, type)
             case "shl" | "shr":
                 shifted = w.binary(name if name == "shl" else "ashr" if type.is_signed else "lshr", a, b)
@@ -97,8 +102,6 @@ class Arithmetic:
             case "mulhi":
                 a, b = (w.resize(arg, f"i{2 * type.bits}", type.is_signed) for arg in args)
                 return w.resize(w.binary("lshr", w.binary("mul", a, b), type.bits), type_name(type))
-            case "pow":
-                return self._integer_power(a, b, type)
         raise NotImplementedError(f"{name} on {type}")
 
     def _divide_integers(self, name: str, a: Operand, b: Operand, type: Type) -> Operand:
@@ -110,36 +113,7 @@ class Arithmetic:
                 wraps = w.binary("and", w.binary("icmp eq", a, type.limits[0]), w.binary("icmp eq", b, -1))
                 unsafe = w.binary("or", unsafe, wraps)
             b = w.select(unsafe, b.like(1), b)
-        truncating = {"floordiv": "div", "mod": "rem"}.get(name, name)
-        if name == truncating or not type.is_signed:
-            return w.binary(("s" if type.is_signed else "u") + truncating, a, b)
-        if b.known and b.known > 0 and b.known.bit_count() == 1:
-            return (
-                w.binary("and", a, b.known - 1)
-                if name == "mod"
-                else w.binary("ashr", a, b.known.bit_length() - 1)
-            )
-        remainder = w.binary("srem", a, b)
-        signs_differ = w.binary("icmp slt", w.binary("xor", a, b), 0)
-        rounded_up = w.binary("and", w.binary("icmp ne", remainder, 0), signs_differ)
-        if name == "mod":
-            return w.select(rounded_up, w.binary("add", remainder, b), remainder)
-        return w.binary("sub", w.binary("sdiv", a, b), w.resize(rounded_up, a.type))
-
-    def _integer_power(self, base: Operand, exponent: Operand, type: Type) -> Operand:
-        w = self.w
-        with w.loop([base.like(1), base, exponent], ["power", "square", "bits"]) as loop:
-            power, square, bits = loop.params
-            loop.leave_unless(w.binary("icmp ne", bits, 0))
-            loop.following = (
-                w.select(w.resize(bits, "i1"), w.binary("mul", power, square), power),
-                w.binary("mul", square, square),
-                w.binary("lshr", bits, 1),
-            )
-        if not type.is_signed:
-            return power
-        shrinks = w.binary("icmp ne", w.overloaded("abs", base, _FALSE), 1)
-        return w.select(w.binary("and", w.binary("icmp slt", exponent, 0), shrinks), base.like(0), power)
+        return w.binary(("s" if type.is_signed else "u") + name, a, b)
 
     def _on_floats(self, name: str, args: Sequence[Operand]) -> Operand:
         w, a, b = self.w, args[0], args[-1]
@@ -156,36 +130,4 @@ class Arithmetic:
                 return w.value(a.type, f"fneg {a}")
             case "rem":
                 return self.target.math(w, "fmod", a, b)
-            case "floordiv" | "mod":
-                return self._divide_rounding_down(name, a, b)
-            case "round":
-                whole = w.overloaded("trunc", a)
-                away = w.binary("fadd", whole, w.overloaded("copysign", a.like(1), a))
-                fraction = w.overloaded("fabs", w.binary("fsub", a, whole))
-                return w.select(w.binary("fcmp oge", fraction, 0.5), away, whole)
-            case "isnan":
-                return w.binary("fcmp uno", a, a)
-            case "isinf" | "isfinite":
-                infinity = literal(float("inf"), Type.F64)
-                return w.binary(
-                    "fcmp oeq" if name == "isinf" else "fcmp one", w.overloaded("fabs", a), infinity
-                )
         return self.target.math(w, name, *args)
-
-    def _divide_rounding_down(self, name: str, a: Operand, b: Operand) -> Operand:
-        """Built on the exact remainder, because floor(a / b) is wrong when the quotient rounds up."""
-        w = self.w
-        remainder = self.target.math(w, "fmod", a, b)
-        inexact = w.binary("fcmp une", remainder, 0)
-        signs_differ = w.binary("xor", w.binary("fcmp olt", remainder, 0), w.binary("fcmp olt", b, 0))
-        rounded_up = w.binary("and", inexact, signs_differ)
-        if name == "mod":
-            signed = w.overloaded("copysign", remainder, b)
-            return w.select(rounded_up, w.binary("fadd", remainder, b), signed)
-        quotient = w.binary("fdiv", w.binary("fsub", a, remainder), b)
-        quotient = w.select(rounded_up, w.binary("fsub", quotient, 1), quotient)
-        whole = w.overloaded("floor", quotient)
-        nearer_above = w.binary("fcmp ogt", w.binary("fsub", quotient, whole), 0.5)
-        whole = w.select(nearer_above, w.binary("fadd", whole, 1), whole)
-        plain = w.binary("fdiv", a, b)
-        return w.select(w.binary("fcmp oeq", b, 0), plain, w.overloaded("copysign", whole, plain))

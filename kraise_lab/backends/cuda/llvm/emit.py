@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from kraise_lab.backends.cuda.llvm.arithmetic import Arithmetic
+from kraise_lab.backends.cuda.llvm.arithmetic import Arithmetic, is_built_in
 from kraise_lab.backends.cuda.llvm.memory import Memory
 from kraise_lab.backends.cuda.llvm.parameters import parameters
 from kraise_lab.backends.cuda.llvm.printing import write_print
@@ -21,6 +21,8 @@ from kraise_lab.backends.cuda.llvm.writer import (
     stored_type,
 )
 from kraise_lab.ir import Buffer, Listing, Op, Program, Region, ScalarParam, Value, ops, source_line
+from kraise_lab.transforms import lower
+from kraise_lab.transforms.prints import split_long_prints
 
 # Names that the module declares, that libdevice defines or that an assembler keeps for itself.
 _RESERVED = ("vprintf", "WARP_SZ", "inlined_at", "function_name", "__assertfail", "__nv", "__oc")
@@ -34,7 +36,7 @@ class Module:
 
 
 def emit(program: Program, target: Target, ndrange: bool = False) -> Module:
-    return _Emitter(program, target).module(ndrange)
+    return _Emitter(split_long_prints(lower(program, is_built_in)), target).module(ndrange)
 
 
 def _name_of_result(op: Op) -> str:
@@ -172,10 +174,10 @@ class _Emitter:
             case ops.Store():
                 self.memory.store(op)
             case ops.Fence():
-                target.fence(w, op.scope)
+                target.fence(w, op.scope, op.order)
             case ops.Barrier():
                 target.barrier(w)
-            case ops.GridSync():
+            case ops.GridSync(predicate=None):
                 self._grid_sync()
             case ops.Print():
                 write_print(w, target, op, self.operands(op.args))

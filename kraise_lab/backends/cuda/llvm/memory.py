@@ -23,6 +23,10 @@ def _update_name(op: ops.Atomic) -> str:
     return {"exch": "xchg", "inc": "uinc_wrap", "dec": "udec_wrap"}.get(op.kind, op.kind)
 
 
+def _manner(op: ops.Access) -> str:
+    return "atomic " * op.is_atomic + "volatile " * op.volatile
+
+
 class Memory:
     def __init__(
         self, program: Program, writer: Writer, target: Target, operand: Callable[[Value], Operand]
@@ -100,8 +104,7 @@ class Memory:
     def load(self, op: ops.Load) -> Sequence[Operand]:
         w, element = self.w, stored_type(op.element)
         type = element if op.count == 1 else f"<{op.count} x {element}>"
-        source = f"{self.pointer(op.address)}, align {op.element.size * op.count}"
-        loaded = w.value(type, f"load {'volatile ' * op.volatile}{type}, {source}")
+        loaded = w.value(type, f"load {_manner(op)}{type}, {self._place(op)}")
         if op.count == 1:
             return [self.from_stored(loaded, op.element)]
         parts = [w.value(element, f"extractelement {loaded}, {i32(n)}") for n in range(op.count)]
@@ -114,8 +117,11 @@ class Memory:
             stored = Operand(f"<{op.count} x {stored.type}>", "poison")
             for position, part in enumerate(parts):
                 stored = w.value(stored.type, f"insertelement {stored}, {part}, {i32(position)}")
-        place = f"{self.pointer(op.address)}, align {op.element.size * op.count}"
-        w.do(f"store {'volatile ' * op.volatile}{stored}, {place}")
+        w.do(f"store {_manner(op)}{stored}, {self._place(op)}")
+
+    def _place(self, op: ops.Access) -> str:
+        order = f" {self.target.syncscope(op.scope)}monotonic" * op.is_atomic
+        return f"{self.pointer(op.address)}{order}, align {op.element.size * op.count}"
 
     def atomic(self, op: ops.Atomic) -> Operand:
         w, pointer, value = self.w, self.pointer(op.address), self._stored(op.value)

@@ -2,38 +2,32 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from kraise_lab.backends.cuda.llvm.arithmetic import Arithmetic
 from kraise_lab.backends.cuda.llvm.target import GLOBAL, Target
 from kraise_lab.backends.cuda.llvm.writer import Operand, Writer
 from kraise_lab.ir import Type, ops
-
-_CONVERSION = re.compile(r"%%|(?P<flags>%[-+ #0-9.]*)[hlLjzt]*(?P<letter>[a-zA-Z])")
-_MOST_ARGUMENTS = 32  # CUDA's printf ignores the rest.
+from kraise_lab.ir.formats import Conversion, pieces_of
 
 
 def write_print(w: Writer, target: Target, op: ops.Print, operands: Sequence[Operand]) -> None:
-    conversions = [found for found in _CONVERSION.finditer(op.format) if found["letter"]]
-    format, position = "", 0
-    args: list[Operand] = []
-    for found, value, operand in zip(conversions, op.args, operands, strict=True):
-        if len(args) == _MOST_ARGUMENTS:
-            target.print(w, format, args)
-            format, args = "", []
-        args.append(_promote(w, target, operand, value.type, found["letter"]))
-        length = "ll" if args[-1].type == "i64" and found["letter"] != "p" else ""
-        format += op.format[position : found.start()] + found["flags"] + length + found["letter"]
-        position = found.end()
-    target.print(w, format + op.format[position:], args)
+    remaining, format, args = zip(operands, op.args, strict=True), "", []
+    for piece in pieces_of(op.format):
+        if isinstance(piece, Conversion):
+            operand, value = next(remaining)
+            args.append(_promote(w, target, operand, value.type, piece))
+            piece = piece._replace(length="ll" if args[-1].type == "i64" and piece.letter != "p" else "")
+        format += str(piece)
+    target.print(w, format, args)
 
 
-def _promote(w: Writer, target: Target, operand: Operand, type: Type, letter: str) -> Operand:
+def _promote(w: Writer, target: Target, operand: Operand, type: Type, conversion: Conversion) -> Operand:
     """The argument in the type that the conversion reads."""
+    letter = conversion.letter
     if letter == "s":
         return w.select(operand, w.string("True", GLOBAL), w.string("False", GLOBAL))
-    if letter in "aAeEfFgG":
+    if conversion.takes_float:
         return Arithmetic(w, target).cast(operand, type, Type.F64)
     if type.is_float:
         return Arithmetic(w, target).cast(operand, type, Type.I64)

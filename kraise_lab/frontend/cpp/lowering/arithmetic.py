@@ -87,7 +87,8 @@ class Arithmetic:
     def _numbers(self, name: str, left: Value, right: Value) -> Value:
         if left.type is Type.BOOL:
             left = self.b.cast(left, Type.I32)
-        no_wrap = left.type.is_signed and name in ("add", "sub", "mul")
+        overflows = name in ("add", "sub", "mul") or (name in ("div", "rem") and not right.constant)
+        no_wrap = left.type.is_signed and overflows
         return self.b.apply(name, left, self.b.cast(right, left.type), no_wrap=no_wrap)
 
 

@@ -6,15 +6,16 @@ The annotation's first word picks a function here, and the others are its option
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kraise_lab.errors import CompileError
 from kraise_lab.frontend.cpp.lowering import copying, printing
 from kraise_lab.frontend.cpp.lowering.registers import Registers
-from kraise_lab.frontend.cpp.lowering.values import Item
+from kraise_lab.frontend.cpp.lowering.values import Item, Pointer
 from kraise_lab.frontend.cpp.tree import Function, Node
 from kraise_lab.frontend.cpp.types import ScalarType
-from kraise_lab.ir import Buffer, Space, Type, Value, ops
+from kraise_lab.ir import Address, Buffer, Space, Type, Value, ops
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp.lowering.context import Context
@@ -54,9 +55,7 @@ def _measure(call: _Call, intrinsic: str) -> Value:
     return call.b.cast(call.b.apply(intrinsic, *call.numbers()), call.result)
 
 
-def _atomic(call: _Call, kind: Any, scope: Any = "device") -> Value:
-    target = call.cx.expressions.pointer(call.arguments[0])
-    *compare, value = call.numbers(1)
+def _shared_address(call: _Call, target: Pointer, type: Type) -> Address:
     if isinstance(target.base, Registers) or (
         isinstance(target.base, Buffer) and target.base.space in _UNSHARED
     ):
@@ -65,10 +64,68 @@ def _atomic(call: _Call, kind: Any, scope: Any = "device") -> Value:
             call.b.span,
             "no other thread can see a local variable, so plain arithmetic will do",
         )
-    address = call.cx.pointers.address(target, value.type)
+    return call.cx.pointers.address(target, type)
+
+
+def _atomic(call: _Call, kind: Any, scope: Any = "device") -> Value:
+    target = call.cx.expressions.pointer(call.arguments[0])
+    *compare, value = call.numbers(1)
+    address = _shared_address(call, target, value.type)
     return call.b.atomic(kind, address, value, compare[0] if compare else None, scope)
 
 
+def _ordered(call: _Call, kind: Any) -> Value | None:
+    """An access of ``cuda::atomic_ref``, whose last two arguments are its order and its scope."""
+    b, target = call.b, call.cx.expressions.pointer(call.arguments[0])
+    *operands, chosen, reach = call.numbers(1)
+    type = operands[0].type if operands else call.result
+    address, scope, found = _shared_address(call, target, type), _scope(reach), b.variable(type)
+
+    def access(order: ops.Order) -> None:
+        if kind == "load":
+            load = ops.Load(address, order=_LOAD_ORDERS.get(order, order), scope=scope, span=b.span)
+            b.set(found, b.emit(load, type).result)
+        elif kind == "store":
+            order = _STORE_ORDERS.get(order, order)
+            b.emit(ops.Store(address, tuple(operands), order=order, scope=scope, span=b.span))
+        else:
+            compare = operands[0] if kind == "cas" else None
+            b.set(found, b.atomic(kind, address, operands[-1], compare, scope, order))
+
+    _for_order(call, chosen, access)
+    return None if kind == "store" else b.get(found)
+
+
+def _ordered_fence(call: _Call) -> None:
+    b, (chosen, reach) = call.b, call.numbers()
+
+    def fence(order: ops.Order) -> None:
+        if order != "relaxed":
+            b.emit(ops.Fence(order=order, scope=_scope(reach), span=b.span))
+
+    _for_order(call, chosen, fence)
+
+
+def _for_order(call: _Call, chosen: Value, emit: Callable[[ops.Order], None], first: int = 0) -> None:
+    """An order that is chosen at run time makes a branch for each."""
+    if first == len(_ORDERS) - 1:
+        emit(_ORDERS[first])
+        return
+    matches = call.b.apply("eq", chosen, call.b.constant(first, chosen.type))
+    call.b.either(matches, partial(emit, _ORDERS[first]), partial(_for_order, call, chosen, emit, first + 1))
+
+
+def _scope(number: Value) -> ops.Scope:
+    assert number.constant is not None
+    return _SCOPES[int(number.constant)]
+
+
+# By the numbers of cuda::memory_order and cuda::thread_scope.
+_ORDERS: tuple[ops.Order, ...] = ("relaxed", "acquire", "acquire", "release", "acq_rel", "seq_cst")
+_SCOPES: tuple[ops.Scope, ...] = ("system", "device", "block", "block")
+# C++ leaves these undefined. The half that makes sense is kept.
+_LOAD_ORDERS: dict[ops.Order, ops.Order] = {"release": "relaxed", "acq_rel": "acquire"}
+_STORE_ORDERS: dict[ops.Order, ops.Order] = {"acquire": "relaxed", "acq_rel": "release"}
 _UNSHARED = (Space.LOCAL, Space.CONSTANT)
 
 
@@ -82,7 +139,7 @@ def _barrier(call: _Call, kind: Any) -> Value | None:
 
 
 def _fence(call: _Call, scope: Any) -> None:
-    call.b.emit(ops.Fence(scope, span=call.b.span))
+    call.b.emit(ops.Fence(scope=scope, span=call.b.span))
 
 
 def _grid_sync(call: _Call) -> None:
@@ -137,6 +194,8 @@ _BUILTINS: dict[str, Callable[..., Item | None]] = {
     "cast": lambda call: call.b.cast(call.numbers()[0], call.result),
     "bitcast": lambda call: call.b.bitcast(call.numbers()[0], call.result),
     "atomic": _atomic,
+    "ordered": _ordered,
+    "ordered_fence": _ordered_fence,
     "barrier": _barrier,
     "fence": _fence,
     "grid_sync": _grid_sync,

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 from kraise_lab.errors import CompileError
 from kraise_lab.frontend.cpp.lowering import builtins
 from kraise_lab.frontend.cpp.lowering.frame import Frame
+from kraise_lab.frontend.cpp.lowering.records import address_of
+from kraise_lab.frontend.cpp.lowering.registers import Registers
 from kraise_lab.frontend.cpp.lowering.values import Closure, Item, Pointer
 from kraise_lab.frontend.cpp.tree import Function, Node, Variable
 from kraise_lab.frontend.cpp.types import (
@@ -100,7 +102,7 @@ class Calls:
 
     def bind(self, frame: Frame, variable: Variable, initial: Node) -> Pointer:
         if is_reference(variable.type):
-            return self.cx.expressions.place(initial)
+            return self.refer(frame, variable, initial)
         place = self.new_variable(frame, variable)
         if isinstance(variable.type, PointerType) and self.cx.files.is_builtin(variable.at):
             # Messages should name the user's array, not our parameter.
@@ -113,7 +115,24 @@ class Calls:
     def new_variable(self, frame: Frame, variable: Variable) -> Pointer:
         name = "" if self.cx.files.is_builtin(variable.at) else variable.name
         varies = variable.changes and isinstance(variable.type, ScalarType)
-        return self.memory.local((frame.path, variable), name, variable.type, varies)
+        place = self.memory.local((frame.path, variable), name, variable.type, varies)
+        if self._enters_scope(frame, variable, place) and isinstance(place.base, Registers):
+            place.base.recorded_as = frame.scope
+        return place
+
+    def refer(self, frame: Frame, variable: Variable, target: Node) -> Pointer:
+        place = self.cx.expressions.place(target)
+        self._enters_scope(frame, variable, place)
+        return place
+
+    def _enters_scope(self, frame: Frame, variable: Variable, place: Pointer) -> bool:
+        """Whether it is recorded, as those are that the user named."""
+        is_hidden = not variable.name or variable.name.startswith("__")
+        if not self.b.records or is_hidden or self.cx.files.is_builtin(variable.at):
+            return False
+        frame.scope = ops.Name(variable.name, frame.scope)
+        self.b.record(frame.scope, "", address_of(self.cx.pointers, place))
+        return True
 
     def run(self, frame: Frame) -> None:
         function = frame.function

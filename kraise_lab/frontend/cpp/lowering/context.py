@@ -23,9 +23,11 @@ from kraise_lab.frontend.cpp.types import CType
 
 
 class Context:
-    def __init__(self, tree: Tree, files: Files, name: str, span: Span, facts: Facts) -> None:
+    def __init__(
+        self, tree: Tree, files: Files, name: str, span: Span, facts: Facts, records: bool = False
+    ) -> None:
         self.tree, self.files = tree, files
-        self.b = Writer(name, span, facts)
+        self.b = Writer(name, span, facts, records)
         self.frame = Frame(None)
         self.pointers = Pointers(self.b)
         self.memory = Memory(self.pointers)

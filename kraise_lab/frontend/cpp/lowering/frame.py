@@ -10,6 +10,7 @@ from kraise_lab.frontend.cpp.lowering.values import Pointer
 from kraise_lab.frontend.cpp.tree import Function, Variable
 from kraise_lab.frontend.cpp.types import VOID, CType
 from kraise_lab.ir.draft import Block
+from kraise_lab.ir.ops import Name
 
 
 @dataclass(eq=False)
@@ -27,6 +28,8 @@ class Frame:
     exit: Block | None = None
     breaks: list[Block] = field(default_factory=list)
     continues: list[Block] = field(default_factory=list)
+    scope: Name | None = None
+    """The last recorded variable that is in scope."""
 
     def functions(self) -> Iterator[Function | None]:
         frame: Frame | None = self

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -32,25 +30,29 @@ from kraise_lab.ir import (
     Value,
     ops,
 )
+from kraise_lab.ir.recursion import deep_recursion
 
 MAX_NESTING = 150
 MAX_INLINED_EXPRESSIONS = 400_000
 
 _HOPEFUL_ATTEMPTS = 6
 _RECURSION_LIMIT = 30_000
-_RECURSION_LIMIT_LOCK = threading.RLock()
-"""All threads share the limit, so one must not lower it under another."""
 
 
 def lower_kernel(
-    tree: Tree, files: Files, name: str, span: Span, arguments: Sequence[tuple[Parameter, ArgumentType]]
+    tree: Tree,
+    files: Files,
+    name: str,
+    span: Span,
+    arguments: Sequence[tuple[Parameter, ArgumentType]],
+    records: bool,
 ) -> Program:
     facts = Facts()
     with _deep_stack(span):
         _require_modest(tree, span)
         for attempt in count():
             facts.all_vary = attempt >= _HOPEFUL_ATTEMPTS
-            cx, known = Context(tree, files, name, span, facts), len(facts)
+            cx, known = Context(tree, files, name, span, facts, records), len(facts)
             try:
                 params = _attempt(cx, arguments)
             except CompileError:
@@ -151,12 +153,8 @@ def _require_shallow(region: Region, depth: int) -> None:
 @contextmanager
 def _deep_stack(span: Span) -> Iterator[None]:
     """A sum of a thousand terms is a tree that deep."""
-    with _RECURSION_LIMIT_LOCK:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-        try:
+    try:
+        with deep_recursion(_RECURSION_LIMIT):
             yield
-        except RecursionError:
-            raise CompileError("the kernel nests too deeply", span, "split its longest expression") from None
-        finally:
-            sys.setrecursionlimit(limit)
+    except RecursionError:
+        raise CompileError("the kernel nests too deeply", span, "split its longest expression") from None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,11 +11,11 @@ from kraise_lab.frontend.cpp.lowering.values import Item, Pointer
 from kraise_lab.frontend.cpp.tree import Node
 from kraise_lab.frontend.cpp.types import is_aggregate
 from kraise_lab.ir import Buffer, Type, Value, ops
+from kraise_lab.ir.formats import Conversion, pieces_of
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp.lowering.context import Context
 
-_CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t|L|)(.?)", re.DOTALL)
 _BITS = {"hh": 8, "h": 16, "": 32}
 
 
@@ -85,12 +84,12 @@ def _print(cx: Context, format_item: Item, items: list[Item]) -> None:
             raise b.refuse("a width or a precision that is not a constant")
         return str(item.constant)
 
-    def convert(match: re.Match[str]) -> str:
-        flags, width, precision, length, letter = match.groups()
-        if letter == "%":
-            return "%%"
+    def convert(conversion: str | Conversion) -> str:
+        if isinstance(conversion, str):
+            return conversion
+        flags, width, precision, length, letter = conversion
         heading = f"%{flags}{size(width)}" + ("" if precision is None else f".{size(precision) or 0}")
-        item = take(match[0])
+        item = take(str(conversion))
         if letter == "s":
             text = known_text(cx, item)
             if text is None:
@@ -99,10 +98,10 @@ def _print(cx: Context, format_item: Item, items: list[Item]) -> None:
         if letter == "p" and isinstance(item, Pointer):
             values.append(cx.pointers.to_integer(item))
             return "0x%x"
-        values.append(_printed_number(cx, item, match[0], length, letter))
+        values.append(_printed_number(cx, item, str(conversion), length, letter))
         return heading + letter
 
-    b.emit(ops.Print(_CONVERSION.sub(convert, format), tuple(values), span=b.span))
+    b.emit(ops.Print("".join(map(convert, pieces_of(format))), tuple(values), span=b.span))
 
 
 def _printed_number(cx: Context, item: Item, conversion: str, length: str, letter: str) -> Value:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kraise_lab.frontend.cpp.lowering.bits import number_at
 from kraise_lab.frontend.cpp.lowering.pointers import Pointers
+from kraise_lab.frontend.cpp.lowering.records import record_write
 from kraise_lab.frontend.cpp.lowering.values import Closure, Item, Piece, Pointer, Term
 from kraise_lab.frontend.cpp.lowering.writer import Scope
 from kraise_lab.frontend.cpp.types import CType, PointerType, ScalarType
@@ -128,6 +129,7 @@ class Registers:
         self.varies = varies
         """A loop is likely to change it."""
         self.declaration = pointers.b.placeholder() if pointers.b.loops else None
+        self.recorded_as: ops.Name | None = None
         self._cells: dict[int, _Cell] = {}
 
     def spill(self) -> None:
@@ -150,6 +152,8 @@ class Registers:
 
     def write(self, offset: int, pieces: Sequence[Piece]) -> None:
         pieces = [Piece(offset + start, item) for start, item in pieces]
+        if self.recorded_as:
+            record_write(self.pointers, self.recorded_as, self.type, pieces)
         recut: dict[_Cell, None] = {}
         for piece in pieces:
             size = piece.end - piece.offset

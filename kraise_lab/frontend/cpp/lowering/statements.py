@@ -33,18 +33,20 @@ class Statements:
 
     def run(self, node: Node, last: bool = False) -> None:
         """``last`` says that the function ends after it, so that a ``return`` need not jump."""
-        frame, inner = self.cx.frame, node.children
+        frame, inner, scope = self.cx.frame, node.children, self.cx.frame.scope
         with self.cx.at(node.at):
             match node.kind:
                 case "block":
                     self._run_all(inner, last)
+                    if node.data:
+                        self._step()
                 case "declare":
                     self._declare(node.data, inner[0] if inner else None)
                 case "unpack":
                     self._unpack(node)
                 case "if":
                     self.b.either(
-                        self.cx.expressions.number(inner[0]),
+                        self._test(inner[0]),
                         lambda: self.run(inner[1], last),
                         lambda: self._run_all(inner[2:], last),
                     )
@@ -56,16 +58,28 @@ class Statements:
                     self._each(node)
                 case "switch":
                     self._switch(*inner)
-                case "break":
-                    self.b.leave(frame.breaks[-1])
-                case "continue":
-                    self.b.leave(frame.continues[-1])
+                case "break" | "continue":
+                    self._step()
+                    self.b.leave((frame.breaks if node.kind == "break" else frame.continues)[-1])
                 case "return":
                     self._return(inner, last)
                 case "case":
                     raise self.b.refuse("a `case` inside another statement of its `switch`")
                 case _:
                     self.cx.expressions.discard(node)
+                    self._step()
+        if node.kind not in ("declare", "unpack") and not (node.kind == "block" and node.data):
+            frame.scope = scope
+
+    def _step(self) -> None:
+        self.b.step(self.cx.frame.scope)
+
+    def _test(self, node: Node) -> Value:
+        value = self.cx.expressions.number(node)
+        if self.b.records:
+            with self.cx.at(node.at):
+                self._step()
+        return value
 
     def _run_all(self, statements: list[Node], last: bool = False) -> None:
         for statement in statements:
@@ -74,7 +88,7 @@ class Statements:
     def _declare(self, variable: Variable, initial: Node | None) -> None:
         frame = self.cx.frame
         if is_reference(variable.type) and initial:
-            frame.variables[variable] = self.cx.expressions.place(initial)
+            frame.variables[variable] = self.cx.calls.refer(frame, variable, initial)
             return
         place = frame.variables[variable] = self.cx.calls.new_variable(frame, variable)
         if self.b.loops and (initial is None or initial.kind == "default"):
@@ -107,6 +121,7 @@ class Statements:
             self.cx.initializers.initialize(frame.result, frame.function.result, result[0])
         elif result:
             self.cx.expressions.discard(result[0])
+        self._step()
         if not last:
             self.b.leave(frame.exit)
 
@@ -128,7 +143,7 @@ class Statements:
             loop = self.b.loop()
             if test.kind != "block":
                 with self.b.inside(loop.header):
-                    loop.condition = self.cx.expressions.number(test)
+                    loop.condition = self._test(test)
             with self.b.inside(loop.body):
                 self._trip(body)
                 self._run_all(steps)
@@ -142,7 +157,7 @@ class Statements:
                 loop = self.b.loop()
                 with self.b.inside(loop.header):
                     self._trip(body)
-                    loop.condition = self.cx.expressions.number(test)
+                    loop.condition = self._test(test)
 
     def _each(self, node: Node) -> None:
         items, declaration, body = node.children
@@ -161,13 +176,14 @@ class Statements:
                 place, iterator.type, self.cx.pointers.indexed(first, index, array.element.size)
             )
             self.run(declaration)
+            self._step()
             self._trip(body)
 
     # Switch
 
     def _switch(self, test: Node, body: Node) -> None:
         """Each case runs if the value has its label, or that of an earlier case that falls through to it."""
-        value = self.cx.expressions.number(test)
+        value = self._test(test)
         unlabelled, *cases = _cases(body)
         self._declare_skipped(unlabelled.statements)
         labelled = self._matches(value, [label for case in cases for label in case.labels if label])

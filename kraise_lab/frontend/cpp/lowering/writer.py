@@ -47,8 +47,8 @@ class Scope:
 
 
 class Writer(Builder):
-    def __init__(self, name: str, span: Span, facts: Facts) -> None:
-        super().__init__(name, span)
+    def __init__(self, name: str, span: Span, facts: Facts, records: bool) -> None:
+        super().__init__(name, span, records)
         self.facts = facts
         self.scope = Scope()
         self.loops: list[Scope] = []
@@ -179,6 +179,5 @@ def _holds(wide: Type, narrow: Type) -> bool:
 
 def _is_harmless(op: Op) -> bool:
     if isinstance(op, ops.Apply):
-        may_fault = op.intrinsic in ops.DIVISIONS and op.result.type.is_integer and not op.args[1].constant
-        return not (op.no_wrap or may_fault)
+        return not (op.no_wrap or op.may_divide_by_zero)
     return isinstance(op, (Get, *ops.PURE))

@@ -261,7 +261,7 @@ class Exporter:
         for child in children(cursor):
             if child.kind in (K.VARIABLE, K.UNEXPOSED_DECL):
                 declared.append(self._declare(child))
-        return self._add("block", cursor, declared)
+        return self._add("block", cursor, declared, True)
 
     def _declare(self, cursor: Cursor) -> int:
         variable = self.tables.variable(cursor)

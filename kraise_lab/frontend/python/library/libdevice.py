@@ -22,7 +22,7 @@ _Target = str | Callable[..., Any]
 _SAME_NAME = (
     "sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh "
     "acosh atanh erf erfc erfinv tgamma lgamma floor ceil trunc rint round atan2 hypot copysign nextafter "
-    "pow fma"
+    "pow fma remainder exp10 fdim sinpi cospi normcdf logb"
 )
 _FLOAT: dict[str, tuple[_Target, int]] = {
     **{name: (name, INTRINSICS[name].arity) for name in _SAME_NAME.split()},
@@ -31,20 +31,14 @@ _FLOAT: dict[str, tuple[_Target, int]] = {
     "fmax": ("max", 2),
     "fmod": ("rem", 2),
     "nearbyint": ("rint", 1),
-    "remainder": (routines.remainder, 2),
     "modf": (routines.modf, 1),
-    "exp10": (routines.exp10, 1),
-    "fdim": (routines.fdim, 2),
     "sincos": (routines.sincos, 1),
-    "sinpi": (routines.sinpi, 1),
-    "cospi": (routines.cospi, 1),
-    "normcdf": (routines.normcdf, 1),
 }
 _FAST = ("sin", "cos", "tan", "sincos", "exp", "exp10", "log", "log2", "log10", "pow")
 _ROUNDINGS = {"rn": "rint", "rz": "trunc", "rd": "floor", "ru": "ceil"}
 _INTEGER_NAMES = {"int": I32, "uint": U32, "ll": I64, "ull": U64}
 _HALF_MATH = (
-    "sqrt rsqrt exp exp2 log log2 log10 sin cos tanh floor ceil trunc rint neg abs add sub mul div fma"
+    "sqrt rsqrt exp exp2 exp10 log log2 log10 sin cos tanh floor ceil trunc rint neg abs add sub mul div fma"
 )
 _HALF_COMPARISONS = "eq ne lt le gt ge min max"
 
@@ -114,7 +108,7 @@ def _add_the_rest() -> None:
         _add(f"fast_{name}f", target, (F32,) * arity, F32)
     _add("fast_fdividef", "div", (F32, F32))
     _add("frsqrt_rn", "rsqrt", (F32,))
-    _add("saturatef", routines.saturate, (F32,))
+    _add("saturatef", "saturate", (F32,))
     _add("finitef", "isfinite", (F32,), I32)
     _add("isfinited", "isfinite", (F64,), I32)
     _add("double2float_rn", "cast", (F64,), F32)
@@ -123,7 +117,6 @@ def _add_the_rest() -> None:
         _add(f"{other}_as_{word}", "bitcast", (integer,), real)
     for name in f"{_HALF_MATH} {_HALF_COMPARISONS}".split():
         _add(f"fp16.h{name}", name, (F16,) * INTRINSICS[name].arity)
-    _add("fp16.hexp10", routines.exp10, (F16,))
     _add("fp16.hrcp", routines.reciprocal, (F16,))
 
 

@@ -40,7 +40,7 @@ _UNARY = {
 }
 _BINARY = {
     **{f"{module}.{name}": name for module in ("math", "np") for name in ("atan2", "hypot", "copysign")},
-    **{"np.arctan2": "atan2", "math.pow": "pow", "math.fmod": "rem"},
+    **{"np.arctan2": "atan2", "math.pow": "pow", "math.fmod": "rem", "math.remainder": "remainder"},
 }
 _OPERATORS = {
     "+": "np.add operator.add",
@@ -69,7 +69,6 @@ _ON_FLOATS: dict[Callable[..., Any], str] = {
     routines.radians: "math.radians np.radians np.deg2rad",
     routines.modf: "math.modf np.modf",
     routines.frexp: "math.frexp np.frexp",
-    routines.remainder: "math.remainder",
     routines.logaddexp: "np.logaddexp",
     routines.rect: "cmath.rect",
 }
@@ -171,7 +170,9 @@ def _fused_multiply_add(call: Call, a: Thing, b: Thing, c: Thing) -> Number:
 
 @function("math.ldexp", "np.ldexp")
 def _ldexp(call: Call, x: Thing, i: Thing) -> Thing:
-    return call.inline(routines.ldexp, as_float(call, x), call.integer(i, "the exponent"))
+    number = as_float(call, x)
+    exponent = call.integer_as(i, number.type, "the exponent")
+    return Number(call.b.apply("ldexp", number.value, exponent), number.weak)
 
 
 @function("math.isclose")
@@ -271,11 +272,10 @@ def _bit_length(call: Call, x: Thing) -> Number:
 
 
 @function("cuda.ffs")
-def find_first_set(call: Call, x: Thing) -> Number:
+def _first_set_bit(call: Call, x: Thing) -> Number:
     b, number = call.b, call.integer(x)
     value = b.cast(number.value, Type.U64 if number.type.bits == 64 else Type.U32)
-    zeros = b.cast(b.apply("clz", b.apply("and", value, b.apply("neg", value))), Type.U32)
-    return Number(b.apply("sub", b.constant(value.type.bits, Type.U32), zeros))
+    return Number(b.cast(b.apply("ffs", value), Type.U32))
 
 
 @function("internal.like")

@@ -7,6 +7,7 @@ from kraise_lab.language import int64
 from kraise_lab.language.symbols import Symbol
 
 _like = Symbol("internal.like")
+_exponent = Symbol("cuda.libdevice.logb")
 _nearest = Symbol("np.rint")
 
 
@@ -120,34 +121,11 @@ def modf(x: Any) -> Any:
     return math.copysign(0.0 if math.isinf(x) else x - whole, x), whole
 
 
-def remainder(x: Any, y: Any) -> Any:
-    size = abs(y)
-    left = abs(math.fmod(x, 2 * size))
-    if 2 * left > size:
-        left -= size
-        if 2 * left >= size:
-            left -= size
-    return left * math.copysign(1.0, x)
-
-
-def ldexp(x: Any, exponent: Any) -> Any:
-    # In three steps, as no one power of two spans the range of a float64.
-    exponent = max(-2200, min(exponent, 2200))
-    third = int64(exponent / 3)
-    return _like(_like(x, 0.0) * _two_to(exponent - 2 * third) * _two_to(third) * _two_to(third), x)
-
-
-def _two_to(exponent: Any) -> Any:
-    return _like(((int64(exponent) + 1023) << 52).view(float), 0.0)
-
-
 def frexp(x: Any) -> Any:
-    wide = _like(x, 0.0)
-    if wide == 0 or not math.isfinite(wide):
+    if x == 0 or not math.isfinite(x):
         return x, 0
-    boost = 64 if abs(wide) < 1e-300 else 0
-    exponent = ((wide * _two_to(boost)).view(int64) >> 52 & 0x7FF) - 1022 - boost
-    return ldexp(x, -exponent), exponent
+    exponent = int64(_exponent(_like(x, 0.0))) + 1
+    return math.ldexp(x, -exponent), exponent
 
 
 def isclose(a: Any, b: Any, rel_tol: Any, abs_tol: Any) -> Any:
@@ -175,37 +153,12 @@ def logaddexp(a: Any, b: Any) -> Any:
     return a + math.log(2.0) if a == b else maximum(a, b) + math.log1p(math.exp(-abs(a - b)))
 
 
-def exp10(x: Any) -> Any:
-    return 10.0**x
-
-
 def reciprocal(x: Any) -> Any:
     return 1.0 / x
 
 
-def saturate(x: Any) -> Any:
-    return min(max(x, 0.0), 1.0)
-
-
-def fdim(x: Any, y: Any) -> Any:
-    return 0.0 if x <= y else x - y
-
-
 def sincos(x: Any) -> Any:
     return math.sin(x), math.cos(x)
-
-
-def sinpi(x: Any) -> Any:
-    halves = _nearest(x)
-    return math.sin(math.pi * (x - halves)) * (1 - 2 * (halves % 2))
-
-
-def cospi(x: Any) -> Any:
-    return sinpi(0.5 - abs(math.fmod(x, 2.0)))
-
-
-def normcdf(x: Any) -> Any:
-    return 0.5 * math.erfc(-x / math.sqrt(2.0))
 
 
 def complex_exp(z: Any) -> Any:

@@ -74,7 +74,7 @@ def _counting_barrier(kind: ops.BarrierKind, call: Call, predicate: Thing) -> Nu
 
 
 def _fence(scope: ops.Scope, call: Call) -> None:
-    call.b.emit(ops.Fence(scope, span=call.b.span))
+    call.b.emit(ops.Fence(scope=scope, span=call.b.span))
 
 
 @function("cuda.nanosleep")

@@ -301,7 +301,7 @@ def memory():
     far = b.apply("add", b.t, b.constant(14_000, I32))
     b.store(b.address(dynamic, far, unit=4), [quad[1]], volatile=True)
     for scope in "block", "device", "system":
-        b.emit(ops.Fence(scope, span=b.span))
+        b.emit(ops.Fence(scope=scope, span=b.span))
     b.emit(ops.Barrier(span=b.span))
     neighbour = b.apply("xor", far, b.constant(1, I32))
     b.expect("dynamic", b.load(b.address(dynamic, neighbour, unit=4), Type.F32)[0], floats[4 * (t ^ 1) + 1])

@@ -13,7 +13,8 @@ import numpy as np
 
 from kraise_lab.backends.cuda import llvm
 from kraise_lab.backends.cuda.llvm.amdgpu import WAVE_SIZES
-from kraise_lab.ir.intrinsics import INTRINSICS
+from kraise_lab.ir import Type
+from kraise_lab.ir.intrinsics import evaluate
 from tests.backends.cuda.llvm.launching import Arguments
 
 C_TYPES = {"void": None, "i1": ctypes.c_uint8, "float": ctypes.c_float, "double": ctypes.c_double}
@@ -77,7 +78,7 @@ class Machine:
         # Arrays, because NumPy takes a power of a lone 0.5 for a square root, which differs at -inf.
         operands = [np.full(2, arg, f"float{bits}") for arg in args]
         with np.errstate(all="ignore"):
-            return float(INTRINSICS[function].numpy(*operands)[0])
+            return float(evaluate(function, operands, Type.of(operands[0].dtype))[0])
 
     def run_block(self, block, kernel):
         def live(lane):

@@ -1,4 +1,4 @@
-// cuda::atomic_ref. A release is a fence before the atomic, and an acquire is a fence after it.
+// cuda::atomic_ref and cuda::atomic_thread_fence.
 #pragma once
 
 namespace cuda {
@@ -14,58 +14,48 @@ using cuda::memory_order, cuda::memory_order_relaxed, cuda::memory_order_consume
 using cuda::memory_order_release, cuda::memory_order_acq_rel, cuda::memory_order_seq_cst;
 }
 
-KRAISE_INLINE void atomic_thread_fence(memory_order __order, thread_scope __scope = thread_scope_system) {
-    if (__order == memory_order_relaxed) return;
-    if (__scope == thread_scope_system) __threadfence_system();
-    else if (__scope == thread_scope_device) __threadfence();
-    else __threadfence_block();
-}
-
 // The names are reserved ones because the user's macros may come before this header.
-#define KRAISE_SCOPED(kind, ...) \
-    template <class _T> KRAISE_OP(atomic kind system) _T __system_##kind(_T*, ##__VA_ARGS__, _T); \
-    template <class _T> KRAISE_OP(atomic kind device) _T __device_##kind(_T*, ##__VA_ARGS__, _T); \
-    template <class _T> KRAISE_OP(atomic kind block) _T __block_##kind(_T*, ##__VA_ARGS__, _T); \
-    template <thread_scope _Scope, class... _Args> KRAISE_INLINE auto __scoped_##kind(_Args... __args) { \
-        if constexpr (_Scope == thread_scope_system) return __system_##kind(__args...); \
-        else if constexpr (_Scope == thread_scope_device) return __device_##kind(__args...); \
-        else return __block_##kind(__args...); \
-    }
-KRAISE_SCOPED(add) KRAISE_SCOPED(sub) KRAISE_SCOPED(min) KRAISE_SCOPED(max)
-KRAISE_SCOPED(and) KRAISE_SCOPED(or) KRAISE_SCOPED(xor) KRAISE_SCOPED(exch) KRAISE_SCOPED(cas, _T)
+KRAISE_OP(ordered_fence) void __ordered_fence(int, int);
+template <class _T> KRAISE_OP(ordered load) _T __ordered_load(_T*, int, int);
+template <class _T> KRAISE_OP(ordered store) void __ordered_store(_T*, _T, int, int);
+template <class _T> KRAISE_OP(ordered cas) _T __ordered_cas(_T*, _T, _T, int, int);
+#define KRAISE_UPDATE(kind) template <class _T> KRAISE_OP(ordered kind) _T __ordered_##kind(_T*, _T, int, int);
+KRAISE_UPDATE(add) KRAISE_UPDATE(sub) KRAISE_UPDATE(min) KRAISE_UPDATE(max)
+KRAISE_UPDATE(and) KRAISE_UPDATE(or) KRAISE_UPDATE(xor) KRAISE_UPDATE(exch)
+
+KRAISE_INLINE void atomic_thread_fence(memory_order __order, thread_scope __scope = thread_scope_system) {
+    if (__scope == thread_scope_system) __ordered_fence(__order, thread_scope_system);
+    else if (__scope == thread_scope_device) __ordered_fence(__order, thread_scope_device);
+    else __ordered_fence(__order, thread_scope_block);
+}
 
 template <class _T, thread_scope _Scope = thread_scope_system> class atomic_ref {
     _T* __target;
 
-    template <class _Step> __device__ _T __ordered(memory_order __order, _Step __step) const {
-        if (__order >= memory_order_release) atomic_thread_fence(__order, _Scope);
-        _T __old = __step();
-        if (__order != memory_order_release) atomic_thread_fence(__order, _Scope);
-        return __old;
-    }
-
 public:
     __device__ explicit atomic_ref(_T& __object) : __target(&__object) {}
 
-#define KRAISE_FETCH(name, scoped) \
+#define KRAISE_FETCH(name, update) \
     __device__ _T name(_T __value, memory_order __order = memory_order_seq_cst) const { \
-        return __ordered(__order, [&] { return scoped<_Scope>(__target, __value); }); \
+        return update(__target, __value, __order, _Scope); \
     }
-    KRAISE_FETCH(fetch_add, __scoped_add) KRAISE_FETCH(fetch_sub, __scoped_sub) KRAISE_FETCH(exchange, __scoped_exch)
-    KRAISE_FETCH(fetch_min, __scoped_min) KRAISE_FETCH(fetch_max, __scoped_max)
-    KRAISE_FETCH(fetch_and, __scoped_and) KRAISE_FETCH(fetch_or, __scoped_or) KRAISE_FETCH(fetch_xor, __scoped_xor)
+    KRAISE_FETCH(fetch_add, __ordered_add) KRAISE_FETCH(fetch_sub, __ordered_sub) KRAISE_FETCH(exchange, __ordered_exch)
+    KRAISE_FETCH(fetch_min, __ordered_min) KRAISE_FETCH(fetch_max, __ordered_max)
+    KRAISE_FETCH(fetch_and, __ordered_and) KRAISE_FETCH(fetch_or, __ordered_or) KRAISE_FETCH(fetch_xor, __ordered_xor)
 
-    __device__ void store(_T __value, memory_order __order = memory_order_seq_cst) const { exchange(__value, __order); }
-    // The IR has no atomic load. A swap of zero for zero reads the element and changes nothing.
-    __device__ _T load(memory_order __order = memory_order_seq_cst) const {
-        return __ordered(__order, [&] { return __scoped_cas<_Scope>(__target, _T(0), _T(0)); });
+    __device__ void store(_T __value, memory_order __order = memory_order_seq_cst) const {
+        __ordered_store(__target, __value, __order, _Scope);
     }
+    __device__ _T load(memory_order __order = memory_order_seq_cst) const { return __ordered_load(__target, __order, _Scope); }
     __device__ bool compare_exchange_strong(
-        _T& __expected, _T __value, memory_order __order = memory_order_seq_cst, memory_order = memory_order_relaxed
+        _T& __expected, _T __value, memory_order __order = memory_order_seq_cst, memory_order __failure = memory_order_relaxed
     ) const {
         using _Bits = ::std::conditional_t<sizeof(_T) == 8, unsigned long, ::std::conditional_t<sizeof(_T) == 4, unsigned, _T>>;
+        // The operation has one order, which must serve for a failure too.
+        if (__failure != memory_order_relaxed && __order == memory_order_relaxed) __order = __failure;
+        if (__failure != memory_order_relaxed && __order == memory_order_release) __order = memory_order_acq_rel;
         _T __hoped = __expected;
-        __expected = __ordered(__order, [&] { return __scoped_cas<_Scope>(__target, __hoped, __value); });
+        __expected = __ordered_cas(__target, __hoped, __value, __order, _Scope);
         return __kraise::bits<_Bits>(__expected) == __kraise::bits<_Bits>(__hoped);
     }
     template <class... _Orders> __device__ bool compare_exchange_weak(_T& __expected, _T __value, _Orders... __orders) const {

@@ -49,8 +49,8 @@ KRAISE_OP(apply mulhi) int __mulhi(int, int);
 KRAISE_OP(apply mulhi) unsigned __umulhi(unsigned, unsigned);
 KRAISE_OP(apply mulhi) long long __mul64hi(long long, long long);
 KRAISE_OP(apply mulhi) unsigned long long __umul64hi(unsigned long long, unsigned long long);
-KRAISE_INLINE int __ffs(int x) { return 32 - __clz(x & -unsigned(x)); }
-KRAISE_INLINE int __ffsll(long long x) { return 64 - __clzll(x & -(unsigned long long)x); }
+KRAISE_OP(measure ffs) int __ffs(int);
+KRAISE_OP(measure ffs) int __ffsll(long long);
 KRAISE_INLINE unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 KRAISE_INLINE int __mul24(int a, int b) { return unsigned(a << 8 >> 8) * unsigned(b << 8 >> 8); }
 KRAISE_INLINE unsigned __sad(int a, int b, unsigned sum) { return sum + unsigned(max(a, b)) - unsigned(min(a, b)); }

@@ -34,10 +34,11 @@ KRAISE_SAME_NAME(asinh) KRAISE_SAME_NAME(acosh) KRAISE_SAME_NAME(atanh)
 KRAISE_SAME_NAME(erf) KRAISE_SAME_NAME(erfc) KRAISE_SAME_NAME(erfinv)
 KRAISE_SAME_NAME(tgamma) KRAISE_SAME_NAME(lgamma)
 KRAISE_SAME_NAME(floor) KRAISE_SAME_NAME(ceil) KRAISE_SAME_NAME(trunc) KRAISE_SAME_NAME(rint) KRAISE_SAME_NAME(round)
+KRAISE_SAME_NAME(exp10) KRAISE_SAME_NAME(sinpi) KRAISE_SAME_NAME(cospi) KRAISE_SAME_NAME(normcdf) KRAISE_SAME_NAME(logb)
 KRAISE_MATH1(fabs, abs) KRAISE_MATH1(nearbyint, rint)
 KRAISE_MATH2(pow, pow) KRAISE_MATH2(fmod, rem) KRAISE_MATH2(fmin, min) KRAISE_MATH2(fmax, max)
 KRAISE_MATH2(atan2, atan2) KRAISE_MATH2(hypot, hypot) KRAISE_MATH2(copysign, copysign)
-KRAISE_MATH2(nextafter, nextafter)
+KRAISE_MATH2(nextafter, nextafter) KRAISE_MATH2(fdim, fdim) KRAISE_MATH2(remainder, remainder)
 
 KRAISE_OP(apply pow) float pow(float, int);
 KRAISE_OP(apply fma) float fmaf(float, float, float);
@@ -85,37 +86,6 @@ KRAISE_EXTREME(min) KRAISE_EXTREME(max)
 // Functions that are made of the others.
 
 namespace __kraise {
-template <class T> KRAISE_INLINE T sin_pi(T x) {
-    T whole = rint(x), sine = sin((x - whole) * T(M_PI));
-    return fmod(whole, T(2)) == 0 ? sine : -sine;
-}
-
-template <class T> KRAISE_INLINE T cos_pi(T x) { return sin_pi(T(0.5) - fabs(x - 2 * rint(x / 2))); }
-
-KRAISE_INLINE double power_of_two(int exponent) { return bits<double>((long long)(exponent + 1023) << 52); }
-
-KRAISE_INLINE double scaled(double x, int exponent) {
-    int total = max(min(exponent, 2200), -2200), third = total / 3;
-    return x * power_of_two(third) * power_of_two(third) * power_of_two(total - 2 * third);
-}
-
-KRAISE_INLINE int exponent_of(double x) {
-    bool tiny = fabs(x) < DBL_MIN;
-    return int(bits<unsigned long long>(tiny ? x * 0x1p64 : x) >> 52 & 0x7ff) - (tiny ? 1087 : 1023);
-}
-
-template <class T> KRAISE_INLINE T fraction(T x, int* exponent) {
-    int found = x == 0 || !isfinite(x) ? 0 : exponent_of(x) + 1;
-    *exponent = found;
-    return T(scaled(x, -found));
-}
-
-template <class T> KRAISE_INLINE T nearest_remainder(T x, T y) {
-    T size = fabs(y), rest = fmod(fabs(x), 2 * size);
-    T nearest = 2 * rest <= size ? rest : 2 * (rest - size) < size ? rest - size : rest - 2 * size;
-    return signbit(x) ? -nearest : nearest;
-}
-
 KRAISE_INLINE double scaled_erfc(double x) {
     double step = 1 / (2 * x * x), series = 1 - step * (1 - 3 * step * (1 - 5 * step * (1 - 7 * step * (1 - 9 * step))));
     return x < 25 ? exp(x * x) * erfc(x) : series * (M_2_SQRTPI / 2) / x;
@@ -129,29 +99,25 @@ KRAISE_INLINE double inverse_erfc(double p) {
 }
 
 #define KRAISE_DERIVED(T, f) \
-    KRAISE_INLINE T exp10##f(T x) { return pow(T(10), x); } \
     KRAISE_INLINE T rcbrt##f(T x) { return 1 / cbrt(x); } \
     KRAISE_INLINE T rhypot##f(T x, T y) { return 1 / hypot(x, y); } \
     KRAISE_INLINE T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); } \
     KRAISE_INLINE T rnorm3d##f(T x, T y, T z) { return 1 / hypot(hypot(x, y), z); } \
     KRAISE_INLINE T norm4d##f(T x, T y, T z, T w) { return hypot(hypot(x, y), hypot(z, w)); } \
     KRAISE_INLINE T rnorm4d##f(T x, T y, T z, T w) { return 1 / hypot(hypot(x, y), hypot(z, w)); } \
-    KRAISE_INLINE T sinpi##f(T x) { return __kraise::sin_pi(x); } \
-    KRAISE_INLINE T cospi##f(T x) { return __kraise::cos_pi(x); } \
     KRAISE_INLINE void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x); *cosine = cos(x); } \
     KRAISE_INLINE void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x); *cosine = cospi##f(x); } \
-    KRAISE_INLINE T normcdf##f(T x) { return erfc(x * T(-M_SQRT1_2)) / 2; } \
     KRAISE_INLINE T erfcx##f(T x) { return T(__kraise::scaled_erfc(x)); } \
     KRAISE_INLINE T erfcinv##f(T p) { return T(__kraise::inverse_erfc(p)); } \
     KRAISE_INLINE T normcdfinv##f(T p) { return T(-M_SQRT2 * __kraise::inverse_erfc(2.0 * p)); } \
-    KRAISE_INLINE T fdim##f(T x, T y) { return x <= y ? T(0) : x - y; } \
-    KRAISE_INLINE T remainder##f(T x, T y) { return __kraise::nearest_remainder(x, y); } \
     KRAISE_INLINE T modf##f(T x, T* whole) { *whole = trunc(x); return copysign(isinf(x) ? T(0) : x - trunc(x), x); } \
-    KRAISE_INLINE T ldexp##f(T x, int exponent) { return T(__kraise::scaled(x, exponent)); } \
-    KRAISE_INLINE T scalbn##f(T x, int exponent) { return T(__kraise::scaled(x, exponent)); } \
-    KRAISE_INLINE T frexp##f(T x, int* exponent) { return __kraise::fraction(x, exponent); } \
-    KRAISE_INLINE T logb##f(T x) { return x == 0 ? T(-INFINITY) : isfinite(x) ? T(__kraise::exponent_of(x)) : x * x; } \
-    KRAISE_INLINE int ilogb##f(T x) { return isinf(x) ? INT_MAX : x == 0 || x != x ? INT_MIN : __kraise::exponent_of(x); } \
+    KRAISE_OP(apply ldexp) T ldexp##f(T x, int exponent); \
+    KRAISE_OP(apply ldexp) T scalbn##f(T x, int exponent); \
+    KRAISE_INLINE T frexp##f(T x, int* exponent) { \
+        *exponent = x == 0 || !isfinite(x) ? 0 : int(logb(x)) + 1; \
+        return ldexp(x, -*exponent); \
+    } \
+    KRAISE_INLINE int ilogb##f(T x) { return isinf(x) ? INT_MAX : x == 0 || x != x ? INT_MIN : int(logb(x)); } \
     KRAISE_INLINE long lrint##f(T x) { return long(rint(x)); } \
     KRAISE_INLINE long long llrint##f(T x) { return (long long)rint(x); } \
     KRAISE_INLINE long lround##f(T x) { return long(round(x)); } \
@@ -176,9 +142,9 @@ KRAISE_OP(apply rsqrt) float __frsqrt_rn(float);
 KRAISE_OP(apply fma) float __fmaf_rn(float, float, float);
 KRAISE_OP(apply fma) float __fmaf_ieee_rn(float, float, float);
 KRAISE_OP(apply fma) double __fma_rn(double, double, double);
-KRAISE_INLINE float __exp10f(float x) { return exp10f(x); }
+KRAISE_OP(apply exp10) float __exp10f(float);
 KRAISE_INLINE void __sincosf(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
-KRAISE_INLINE float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
+KRAISE_OP(apply saturate) float __saturatef(float);
 
 #define KRAISE_TO_NEAREST(T, prefix) \
     KRAISE_OP(apply add) T prefix##add_rn(T, T); \

@@ -1,4 +1,4 @@
-"""The general path: a scheduler, written in the kernel IR itself.
+"""A scheduler, written in the kernel IR itself, for a back end whose threads can only go in step.
 
 The kernel becomes one loop. Each thread holds the number of the piece of code that it will run next, and
 every trip runs every piece for the threads that are at it. So a thread that spins on a lock never stops the
@@ -11,48 +11,19 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 
 from kraise_lab.ir import Builder, Op, Program, Region, Type, Value, ops
 from kraise_lab.ir.draft import Variable
-from kraise_lab.ir.flow import used_values
+from kraise_lab.ir.flow import observes_others, used_values
 
 _MEETINGS = (ops.Barrier, ops.GridSync, ops.WarpOp)
 _ENDED, _RUNNING = -1, 0
 
 
-class NeedsInterleaving(Exception):
-    """Threads cannot go in step from the top-level operation ``start`` on, because of ``cause``."""
-
-    def __init__(self, start: Op, cause: Op, reason: str) -> None:
-        super().__init__(reason)
-        self.start, self.cause, self.reason = start, cause, reason
-
-
-@dataclass(eq=False)
-class GridVote(ops.Barrier):
-    """A barrier vote among all the threads of the launch."""
-
-
-def _kind(op: Op) -> Hashable:
+def meeting_kind(op: Op) -> Hashable:
     """Operations of one kind can meet, wherever they stand in the source."""
     return type(op).__name__, getattr(op, "kind", None), *(value.type for value in op.operands)
-
-
-def may_meet_elsewhere(program: Program, op: Op, splits: Sequence[Op]) -> bool:
-    """Whether lanes that left at one of the ``splits`` around this operation can come to one like it."""
-    everything = list(program.body.walk())
-    for split in splits:
-        own = next(set(region.walk()) for region in split.regions if op in region.walk())
-        loops = [outer for outer in everything if isinstance(outer, ops.Loop) and split in outer.body.walk()]
-        start = everything.index(loops[0] if loops else split)
-        if any(_kind(other) == _kind(op) and (loops or other not in own) for other in everything[start:]):
-            return True
-    return False
-
-
-def observes_others(op: Op, used: set[Value]) -> bool:
-    """Whether it is a way to wait for another thread."""
-    return (isinstance(op, ops.Atomic) and op.result in used) or (isinstance(op, ops.Load) and op.volatile)
 
 
 def interleave(program: Program, start: Op | None = None) -> Program:
@@ -107,7 +78,7 @@ class _Scheduler:
         return b.finish(self._program.params)
 
     def _hoist(self, scheduled: Sequence[Op], outside: set[Value]) -> None:
-        """Indices that no piece changes are computed first, so that they stay known to the raiser."""
+        """Indices that no piece changes are computed first, so that they stay known to the back end."""
         for param in self._program.params:
             outside.update(value for _, value in getattr(param, "fields", ()))
         for op in Region(list(scheduled)).walk():
@@ -225,10 +196,10 @@ class _Scheduler:
         return after
 
     def _wait(self, op: Op) -> int:
-        if _kind(op) not in self._meetings:
+        if meeting_kind(op) not in self._meetings:
             registers = [[Variable(value.type) for value in values] for values in (op.operands, op.results)]
-            self._meetings[_kind(op)] = _Meeting(len(self._meetings) + 1, op, *registers)
-        meeting, after = self._meetings[_kind(op)], self._new_piece()
+            self._meetings[meeting_kind(op)] = _Meeting(len(self._meetings) + 1, op, *registers)
+        meeting, after = self._meetings[meeting_kind(op)], self._new_piece()
         for register, value in zip(meeting.operands, op.operands, strict=True):
             self._b.set(register, self._value(value))
         self._set(self._waiting, meeting.number)
@@ -251,8 +222,8 @@ class _Scheduler:
                 missing = b.apply("and", b.apply("and", operands[0], living), b.apply("not", peers))
                 self._pass(meeting, operands, b.apply("eq", missing, b.constant(0, Type.U32)))
         else:
-            vote = GridVote if isinstance(op, ops.GridSync) else ops.Barrier
-            arrived = b.emit(vote("and", b.apply("or", here, ended), span=op.span), Type.BOOL).result
+            vote = ops.GridSync if isinstance(op, ops.GridSync) else partial(ops.Barrier, "and")
+            arrived = b.emit(vote(b.apply("or", here, ended), span=op.span), Type.BOOL).result
             self._pass(meeting, operands, b.apply("and", here, arrived))
 
     def _pass(self, meeting: _Meeting, operands: Sequence[Value], ready: Value) -> None:

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.ranges import Ranges
-from kraise_lab.ir import Op, Program, Region, Type, Value, ops
-from kraise_lab.ir.simplify import constant
+from kraise_lab.ir import Builder, Op, Program, Region, Type, Value, ops
+from kraise_lab.transforms.rewriting import duplicate, rewrite
 
 _LIMITS = tuple(1 << bits for bits in (30, 29, 28, 26, 22, 15))
 _MAX_OPERATIONS, _MAX_GUARDS = 80, 8
@@ -21,15 +21,12 @@ _GUARD_COST = 2
 """A guard pays for itself when it narrows more operations than this."""
 
 
-class ShortLoop(ops.Loop):
-    """The guarded copy."""
-
-
 def with_short_loops(program: Program, ranges: Ranges) -> Program:
     """The program itself, if no loop would gain."""
     loops = (op for op in program.body.walk() if isinstance(op, ops.Loop) and _can_split(op))
     guards = {loop: found for loop in loops if (found := _guards(program, loop, ranges))}
-    return replace(program, body=_Copier(guards).region(program.body)) if guards else program
+    by_params = {loop.params: found for loop, found in guards.items()}
+    return rewrite(program, guards, lambda loop, b: _split(loop, by_params[loop.params], b))
 
 
 def _can_split(loop: ops.Loop) -> bool:
@@ -89,54 +86,16 @@ def _wide_operations(region: Region, ranges: Ranges) -> int:
     return sum(any(_is_wide(value, ranges) for value in (*op.operands, *op.results)) for op in region.walk())
 
 
-class _Copier:
-    def __init__(self, guards: dict[ops.Loop, list[tuple[int, str, int]]]) -> None:
-        self.guards = guards
-        self.renamed: dict[Value, Value] = {}
-
-    def value(self, value: Value) -> Value:
-        return self.renamed.get(value, value)
-
-    def fresh(self, values: tuple[Value, ...]) -> tuple[Value, ...]:
-        self.renamed.update({value: copy(value) for value in values})
-        return tuple(map(self.value, values))
-
-    def region(self, region: Region) -> Region:
-        copied: list[Op] = []
-        for op in region.ops:
-            if isinstance(op, ops.Loop) and op in self.guards:
-                short, rest = self.short_loop(op), self.loop(op)
-                rest.initial = short.results
-                copied += [short, rest]
-            else:
-                copied.append(self.loop(op) if isinstance(op, ops.Loop) else self.operation(op))
-        return Region(copied, tuple(map(self.value, region.yields)))
-
-    def operation(self, op: Op) -> Op:
-        new = copy(op)
-        new.map_operands(self.value)
-        if isinstance(new, ops.If):
-            new.then, new.otherwise = self.region(new.then), self.region(new.otherwise)
-        new.results = self.fresh(op.results)
-        return new
-
-    def loop(self, op: ops.Loop) -> ops.Loop:
-        initial, params = tuple(map(self.value, op.initial)), self.fresh(op.params)
-        header, body = self.region(op.header), self.region(op.body)
-        return ops.Loop(initial, params, header, body, span=op.span, results=self.fresh(op.results))
-
-    def short_loop(self, op: ops.Loop) -> ShortLoop:
-        loop = self.loop(op)
-
-        def apply(name: str, a: Value, b: Value) -> Value:
-            loop.header.ops.append(ops.Apply(name, (a, b), span=op.span, results=(Value(Type.BOOL),)))
-            return loop.header.ops[-1].result
-
+def _split(loop: ops.Loop, guards: list[tuple[int, str, int]], b: Builder) -> tuple[Value, ...]:
+    short = duplicate(loop)
+    short.remark = "in 32 bits while its numbers are small; the next loop finishes"
+    with b.inside(short.header):
         tests = [
-            apply(comparison, loop.params[position], constant(bound, loop.params[position].type))
-            for position, comparison, bound in self.guards[op]
+            b.apply(comparison, short.params[position], b.constant(bound, short.params[position].type))
+            for position, comparison, bound in guards
         ]
-        going = reduce(lambda a, b: apply("and", a, b), tests, loop.condition)
-        loop.header.yields = (going, *loop.params)
-        results = tuple(map(copy, loop.params))
-        return ShortLoop(loop.initial, loop.params, loop.header, loop.body, span=op.span, results=results)
+        short.header.yields = (reduce(partial(b.apply, "and"), tests, short.condition), *short.params)
+    loop.initial = short.results = tuple(map(copy, short.params))
+    b.append(short)
+    b.append(loop)
+    return loop.results
