@@ -49,9 +49,10 @@ class Graph(Edges):
         """The one that each operation stands in."""
         refs = referents(program)
         self.targets = {op: refs.get(op.address.ref, ()) for op in self.ops if isinstance(op, ops.Access)}
-        self._memory = _memories(program, aliases)
+        self.memories = _memories(program, aliases)
+        """For each buffer, the one that stands for all that it overlaps."""
         self._contents: dict[Buffer, Node] = {buffer: buffer for buffer in program.buffers}
-        for buffer, memory in self._memory.items():
+        for buffer, memory in self.memories.items():
             if buffer is not memory and self.ops:
                 self._replace(memory, both := Contents(), self.ops[0])
                 self.connect((buffer,), (both,), "memory", self.ops[0])
@@ -104,7 +105,7 @@ class Graph(Edges):
         self.connect((op,), op.results, "effect", op)
 
     def _touched(self, op: ops.Access) -> Iterable[Buffer]:
-        return dict.fromkeys(self._memory[buffer] for buffer in self.targets[op])
+        return dict.fromkeys(self.memories[buffer] for buffer in self.targets[op])
 
     def _replace(self, memory: Buffer, contents: Contents, op: Op) -> None:
         self.connect((self._contents[memory],), (contents,), "memory", op)
@@ -140,7 +141,6 @@ def _varying(values: Iterable[Value]) -> list[Value]:
 
 
 def _memories(program: Program, aliases: Aliases) -> dict[Buffer, Buffer]:
-    """For each buffer, the one that stands for all that it overlaps."""
     memory = {buffer: buffer for buffer in program.buffers}
     for pair in aliases:
         a, b = (memory[p.buffer] for n in pair if isinstance(p := program.params[n], ArrayParam))

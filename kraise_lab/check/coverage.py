@@ -7,7 +7,6 @@ array in which they would write what is missing is reported.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +15,7 @@ import numpy as np
 from kraise_lab.analysis.dependence import Dependence
 from kraise_lab.check.races import RaceDetector
 from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, ops
-from kraise_lab.simulate import Access, Observer
-from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate import Access, Observer, Setup, observe
 from kraise_lab.simulate.memory import Place, cells_of
 
 _TRIAL_BUDGET = 1.0
@@ -51,31 +49,28 @@ class _Trial(Observer):
                 self.filling.setdefault(access.buffer, (access.op, cells))
 
 
-def shortfalls(
-    machine: Machine, args: Sequence[Any], races: RaceDetector, data: Dependence
-) -> list[Shortfall]:
+def shortfalls(setup: Setup, args: Sequence[Any], races: RaceDetector, data: Dependence) -> list[Shortfall]:
     stored, written = {}, {}
-    for buffer in machine.arrays:
-        place, accesses = machine.globals[buffer], machine.code.accesses[buffer]
+    for buffer in setup.arrays:
+        place, accesses = setup.places[buffer], setup.survey.accesses[buffer]
         stores = [op for op in accesses if isinstance(op, ops.Store)]
         cells = races.stored(place.memory)
         if cells is None or not stores or cells.all():
             continue
-        if any(value in data for op in stores for value in machine.code.address_operands[op]):
+        if any(value in data for op in stores for value in op.address.operands):
             continue
         flags = _elements(place, cells)
         if flags.any() and not flags.all():
             stored[buffer], written[buffer] = cells, flags
     found: dict[Buffer, Shortfall] = {}
-    has_input = any(isinstance(op, ops.Load) for b in machine.arrays for op in machine.code.accesses[b])
-    for axis, geometry, block in _larger_launches(machine) if stored else ():
+    has_input = any(isinstance(op, ops.Load) for b in setup.arrays for op in setup.survey.accesses[b])
+    for axis, geometry, block in _larger_launches(setup) if stored else ():
         trial = _Trial(stored)
-        with closing(Machine(machine.program, geometry, args, prints=False)) as larger:
-            larger.run([trial], _TRIAL_BUDGET, [block])
+        observe(setup.program, geometry, args, [trial], _TRIAL_BUDGET, blocks=[block])
         for buffer, (op, cells) in trial.filling.items() if trial.reads_input or not has_input else ():
             flags, filled = written[buffer], np.zeros(len(stored[buffer]), np.bool)
             filled[cells] = True
-            gained = _elements(machine.globals[buffer], filled) & ~flags
+            gained = _elements(setup.places[buffer], filled) & ~flags
             if not gained.any():
                 continue
             first = tuple(map(int, np.unravel_index(gained.argmax(), flags.shape)))
@@ -89,11 +84,11 @@ def _elements(place: Place, cells: Array) -> Array:
     return np.asarray(cells_of(place.view, cells, place.memory.granule).any(-1))
 
 
-def _larger_launches(machine: Machine) -> Iterator[tuple[int, Geometry, int]]:
+def _larger_launches(setup: Setup) -> Iterator[tuple[int, Geometry, int]]:
     """For each axis that the kernel looks at: a launch with more threads along it, and the block to try."""
-    geometry = machine.geometry
-    used = {(op.kind, op.axis) for op in machine.code.ops if isinstance(op, ops.Coordinate)}
-    if any(isinstance(op, ops.GridSync) or ops.orders_memory(op) for op in machine.code.ops):
+    geometry = setup.geometry
+    used = {(op.kind, op.axis) for op in setup.survey.ops if isinstance(op, ops.Coordinate)}
+    if any(isinstance(op, ops.GridSync) or ops.orders_memory(op) for op in setup.survey.ops):
         return
     for axis in range(3):
         # A kernel that strides by the size of its launch covers the same elements with any number of threads.

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
 from typing import Any
 
+from kraise_lab import simulate
 from kraise_lab.analysis.dependence import Dependence
 from kraise_lab.analysis.solver import Node
+from kraise_lab.analysis.survey import Survey
 from kraise_lab.check.collector import Cause, Collector
 from kraise_lab.check.coverage import shortfalls
 from kraise_lab.check.explain import explain
@@ -15,8 +16,7 @@ from kraise_lab.check.races import Race, RaceDetector
 from kraise_lab.check.report import ERROR_KINDS, Report, Scope
 from kraise_lab.check.sampling import blocks_are_independent, sample_blocks
 from kraise_lab.ir import ArrayParam, Geometry, Op, Program, ops
-from kraise_lab.simulate import faults
-from kraise_lab.simulate.machine import FIRST_RAMPED_THREADS, Machine, Progress
+from kraise_lab.simulate import FIRST_RAMPED_THREADS, Progress, Setup, Summary, faults
 
 SHORT_BUDGET = 1.0
 
@@ -47,74 +47,85 @@ def check_launch(
         blocks = sample_blocks(geometry) if large and blocks_are_independent(program) else None
     sampled = blocks is not None and len(blocks) < geometry.blocks
 
-    with closing(Machine(program, geometry, args, undefined, schedule, prints=False)) as machine:
-        detector = RaceDetector(machine)
-        collector = Collector(lambda: detector.time)
-        batch_threads = batch_threads or detector.largest_batch
-        stopped = machine.run([detector, collector], budget, blocks, batch_threads, progress, ramp=sample)
-        causes, races = list(collector.causes.values()), detector.found()
-        if sampled:
-            stopped = stopped or "a large launch is only sampled before it runs"
-            # What a loop waits for in vain might have come from a block that was left out.
-            causes = [cause for cause in causes if not getattr(cause.fault, "awaited", ())]
-        if detector.inexact:
-            stopped = stopped or "too many threads share an array for all their accesses to be compared"
+    detector = RaceDetector()
+    collector = Collector(lambda: detector.time)
+    run = simulate.observe(
+        program,
+        geometry,
+        args,
+        [detector, collector],
+        budget,
+        blocks=blocks,
+        undefined=undefined,
+        schedule=schedule,
+        batch_threads=batch_threads,
+        progress=progress,
+        ramp=sample,
+    )
+    causes, races, stopped = list(collector.causes.values()), detector.found(), run.stopped
+    if sampled:
+        stopped = stopped or "a large launch is only sampled before it runs"
+        # What a loop waits for in vain might have come from a block that was left out.
+        causes = [cause for cause in causes if not getattr(cause.fault, "awaited", ())]
+    if detector.inexact:
+        stopped = stopped or "too many threads share an array for all their accesses to be compared"
 
-        data = Dependence(machine.graph, machine.arrays, machine.entered)
-        scope: Scope = "partial" if stopped else _scope(machine, data, causes, races)
-        faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
-        missing = [] if stopped or faulty or unknown else shortfalls(machine, args, detector, data)
-        if unknown:
-            causes, races = _regardless_of(unknown, machine, causes, races)
-        findings = explain(machine, causes, races, missing)
-        return Report(program.name, findings, scope, machine.blocks_done, geometry.blocks, stopped)
+    data = Dependence(run.setup.survey.graph, run.setup.arrays, run.entered)
+    scope: Scope = "partial" if stopped else _scope(run, data, causes, races)
+    faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
+    missing = [] if stopped or faulty or unknown else shortfalls(run.setup, args, detector, data)
+    if unknown:
+        causes, races = _regardless_of(unknown, run.setup, causes, races)
+    findings = explain(run, causes, races, missing)
+    return Report(program.name, findings, scope, run.blocks_done, geometry.blocks, stopped)
 
 
-def _scope(machine: Machine, data: Dependence, causes: Sequence[Cause], races: Sequence[Race]) -> Scope:
+def _scope(run: Summary, data: Dependence, causes: Sequence[Cause], races: Sequence[Race]) -> Scope:
+    survey = run.setup.survey
     depends = (
         data.steers_anything()
-        or (machine.origins.ever and data.chooses_values())
-        or any(_cause_depends(cause, data, machine) for cause in causes)
-        or any(race.kind == "same-value-race" and _race_depends(race, data, machine) for race in races)
+        or (run.read_undefined and data.chooses_values())
+        or any(_cause_depends(cause, data, survey) for cause in causes)
+        or any(race.kind == "same-value-race" and _race_depends(race, data, survey) for race in races)
     )
     return "this-input" if depends else "any-input"
 
 
 def _regardless_of(
-    positions: Collection[int], machine: Machine, causes: Sequence[Cause], races: Sequence[Race]
+    positions: Collection[int], setup: Setup, causes: Sequence[Cause], races: Sequence[Race]
 ) -> tuple[list[Cause], list[Race]]:
     """What would be found whatever these arguments held."""
     contents: list[Node] = []
-    for param in (machine.program.params[position] for position in positions):
+    for param in (setup.program.params[position] for position in positions):
         contents += [param.buffer] if isinstance(param, ArrayParam) else [value for _, value in param.fields]
-    made_up = Dependence(machine.graph, contents)
+    made_up = Dependence(setup.survey.graph, contents)
     return (
-        [cause for cause in causes if not _cause_depends(cause, made_up, machine)],
-        [race for race in races if not _race_depends(race, made_up, machine)],
+        [cause for cause in causes if not _cause_depends(cause, made_up, setup.survey)],
+        [race for race in races if not _race_depends(race, made_up, setup.survey)],
     )
 
 
-def _cause_depends(cause: Cause, data: Dependence, machine: Machine) -> bool:
-    fault, code = cause.fault, machine.code
+def _cause_depends(cause: Cause, data: Dependence, survey: Survey) -> bool:
+    fault = cause.fault
     involved: list[Node] = [fault.op]
     if cause.kind == "signed-overflow":
-        involved += code.operands[fault.op]
+        involved += fault.op.operands
     elif isinstance(fault, faults.UndefinedFault):
         source = fault.origin.op
-        involved += [source, *code.operands[source]] if not isinstance(source, ops.Shuffle) else [source]
-        involved += code.accesses[fault.origin.buffer] if fault.origin.buffer else []
+        involved += [source, *source.operands] if not isinstance(source, ops.Shuffle) else [source]
+        involved += survey.accesses[fault.origin.buffer] if fault.origin.buffer else []
     elif isinstance(fault, faults.BarrierFault | faults.MaskFault | faults.EndlessFault):
-        involved += [op for op in code.ops if _synchronises(op) or isinstance(op, ops.WarpOp)]
+        involved += [op for op in survey.ops if _synchronises(op) or isinstance(op, ops.WarpOp)]
     return any(node in data for node in involved)
 
 
-def _race_depends(race: Race, data: Dependence, machine: Machine) -> bool:
+def _race_depends(race: Race, data: Dependence, survey: Survey) -> bool:
     involved: list[Node] = [race.first.op, race.second.op]
-    syncs = [op for op in machine.code.ops if _synchronises(op)]
+    syncs = [op for op in survey.ops if _synchronises(op)]
     if any(map(ops.orders_memory, syncs)):
-        involved += [op for op in machine.code.targets if op.is_atomic]
+        involved += [op for op in survey.targets if op.is_atomic]
     if race.kind == "same-value-race":
-        involved += [value for past in (race.first, race.second) for value in machine.code.operands[past.op]]
+        involved += [value for past in (race.first, race.second) for value in past.op.operands]
     return any(node in data for node in [*involved, *syncs])
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from kraise_lab import simulate
 from kraise_lab.check.profile_report import AccessProfile, LineProfile, Profile
 from kraise_lab.check.sampling import blocks_are_independent
-from kraise_lab.check.trace import action_of
 from kraise_lab.check.traffic import Traffic, traffic
-from kraise_lab.check.witness import Action
+from kraise_lab.check.witness import Action, action_of
 from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, Space, ops, source_line
 from kraise_lab.simulate import Access, Batch, Observer, Threads
 

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
+from kraise_lab.analysis.survey import survey_of
 from kraise_lab.ir import Array, Geometry, Program, Space, ops
-from kraise_lab.simulate.code import code_of
 
 SAMPLED_THREADS = 1 << 17
 
 
 def blocks_are_independent(program: Program) -> bool:
     """Whether no block can wait for another, or rightly read what another wrote."""
-    code = code_of(program)
-    if any(buffer.space is Space.GLOBAL for op in code.polls for buffer in code.targets[op]):
+    survey = survey_of(program)
+    if any(buffer.space is Space.GLOBAL for op in survey.polls for buffer in survey.targets[op]):
         return False
-    wide = (op for op in code.ops if isinstance(op, ops.MemoryOp) and op.scope != "block")
-    return not any(map(ops.orders_memory, wide)) and not any(isinstance(op, ops.GridSync) for op in code.ops)
+    wide = (op for op in survey.ops if isinstance(op, ops.MemoryOp) and op.scope != "block")
+    return not any(map(ops.orders_memory, wide)) and not any(
+        isinstance(op, ops.GridSync) for op in survey.ops
+    )
 
 
 def sample_blocks(geometry: Geometry, threads: int = SAMPLED_THREADS) -> Array:

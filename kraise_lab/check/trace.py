@@ -14,13 +14,13 @@ import numpy as np
 from kraise_lab import simulate
 from kraise_lab.check.sampling import blocks_are_independent
 from kraise_lab.check.timeline import Ending, Snapshot, Step, Timeline, TracedAccess, TracedArray
-from kraise_lab.check.witness import Action
+from kraise_lab.check.witness import action_of
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, ArrayParam, Buffer, Dim3, DType, Geometry, Program, Space, ops, source_line
 from kraise_lab.simulate import Access, Batch, Observer, Threads, Trip, Visit, trips_of
 from kraise_lab.simulate.threads import unravel
 
-__all__ = ["Snapshot", "Step", "Timeline", "TracedAccess", "TracedArray", "action_of", "trace"]
+__all__ = ["Snapshot", "Step", "Timeline", "TracedAccess", "TracedArray", "trace"]
 
 MOST_STEPS = 256
 MOST_ACCESSES_A_STEP = 256
@@ -42,10 +42,6 @@ def trace(
     with suppress(_Finished):
         recorder.stop(simulate.run(program, geometry, args, None, [recorder], budget, **order).stopped)
     return recorder.timeline()
-
-
-def action_of(op: ops.Access) -> Action:
-    return "read" if isinstance(op, ops.Load) else "write" if isinstance(op, ops.Store) else "atomic"
 
 
 def _linear_number(block: Any, grid: Dim3) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from kraise_lab.errors import Span
-from kraise_lab.ir import Dim3, Scalar
+from kraise_lab.ir import Dim3, Op, Scalar, ops
 
 Action: TypeAlias = Literal["read", "write", "atomic"]
 Relation: TypeAlias = Literal["same-warp", "same-block", "different-blocks"]
@@ -161,3 +161,7 @@ Witness: TypeAlias = (
     | ValueWitness
     | CoverageWitness
 )
+
+
+def action_of(op: Op) -> Action:
+    return "read" if isinstance(op, ops.Load) else "write" if isinstance(op, ops.Store) else "atomic"

@@ -8,13 +8,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from kraise_lab.ir import Array, ArrayParam, Geometry, Program
-from kraise_lab.simulate.machine import Machine
-from kraise_lab.simulate.observer import Access, Observer
+from kraise_lab.simulate.machine import FIRST_RAMPED_THREADS, Machine, Progress
+from kraise_lab.simulate.observer import Access, Observer, Setup, Summary
 from kraise_lab.simulate.printing import MAX_PRINTED
 from kraise_lab.simulate.scheduler import Stop
 from kraise_lab.simulate.threads import Batch, Threads, Trip, Visit, trips_of
 
-__all__ = ["Access", "Batch", "Observer", "Outcome", "Stop", "Threads", "Trip", "Visit", "run", "trips_of"]
+__all__ = [
+    "FIRST_RAMPED_THREADS",
+    "Access",
+    "Batch",
+    "Observer",
+    "Outcome",
+    "Progress",
+    "Setup",
+    "Stop",
+    "Summary",
+    "Threads",
+    "Trip",
+    "Visit",
+    "observe",
+    "run",
+    "trips_of",
+]
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ def run(
     ``undefined`` flags the elements of arguments, by position, that nothing has written.
     """
     with closing(Machine(program, geometry, args, undefined, schedule)) as machine:
-        stopped = machine.run(observers, budget, blocks, batch_threads)
+        stopped = machine.run(observers, budget, blocks, batch_threads).stopped
         if not stopped and machine.scheduler.endless:
             stopped = "the kernel never ends"
         values = [
@@ -55,6 +71,28 @@ def run(
         if machine.print_room <= 0:
             printed += f"\n[output stops after {MAX_PRINTED:,} characters]\n"
     return Outcome(tuple(values), printed, stopped)
+
+
+def observe(
+    program: Program,
+    geometry: Geometry,
+    args: Sequence[Any],
+    observers: Sequence[Observer],
+    budget: float | None = None,
+    *,
+    blocks: Sequence[int] | Array | None = None,
+    undefined: Mapping[int, Any] | None = None,
+    schedule: int | None = None,
+    batch_threads: int | None = None,
+    progress: Progress | None = None,
+    ramp: bool = False,
+) -> Summary:
+    """As ``run``, for the observers alone: nothing is printed, and no result is kept.
+
+    With ``ramp`` the first batches are small, so that some blocks finish within a short budget.
+    """
+    with closing(Machine(program, geometry, args, undefined, schedule, prints=False)) as machine:
+        return machine.run(observers, budget, blocks, batch_threads, progress, ramp)
 
 
 def _final(machine: Machine, param: ArrayParam) -> Array:

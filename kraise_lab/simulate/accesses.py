@@ -124,7 +124,7 @@ def _atomic(machine: Machine, op: ops.Atomic, target: Target) -> tuple[Any]:
         threads = threads[order]
         index, value, compare, incoming = (take(item, order) for item in (index, value, compare, incoming))
 
-    elements, wanted = memory.typed(op.element), op.result in machine.code.used
+    elements, wanted = memory.typed(op.element), op.result in machine.survey.used
     old, wrote = op.element.dtype.type(0), None
     if not wanted and atomics.update(op.kind, elements, index, value):
         memory.version += 1

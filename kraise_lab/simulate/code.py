@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kraise_lab.analysis.references import referents
-from kraise_lab.ir import Address, Buffer, Op, Program, Region, Value, ops
-from kraise_lab.ir.flow import observes_others
+from kraise_lab.analysis.survey import survey_of
+from kraise_lab.ir import Address, Op, Program, Region, Value, ops
 from kraise_lab.ir.intrinsics import to_numpy
 from kraise_lab.ir.program import per_program
 from kraise_lab.simulate import accesses, arithmetic
@@ -34,26 +33,14 @@ def code_of(program: Program, stepping: bool = False) -> Code:
 
 class Code:
     def __init__(self, program: Program, stepping: bool) -> None:
-        self.ops = list(program.body.walk())
-        self.operands = {op: op.operands for op in self.ops}
-        self.used = {value for operands in self.operands.values() for value in operands}
-        self.used.update(value for op in self.ops for region in op.regions for value in region.yields)
+        survey = survey_of(program)
         self.constants: dict[Hashable, Any] = {
-            value: to_numpy(value.constant, value.type) for value in self.used if value.constant is not None
+            value: to_numpy(value.constant, value.type) for value in survey.used if value.constant is not None
         }
-        refs = referents(program)
-        self.targets = {op: refs.get(op.address.ref, ()) for op in self.ops if isinstance(op, ops.Access)}
-        self.accesses: dict[Buffer, list[ops.Access]] = {buffer: [] for buffer in program.buffers}
-        for access, buffers in self.targets.items():
-            for buffer in buffers:
-                self.accesses[buffer].append(access)
         self.address_operands = {
-            op: [value for value in op.address.operands if value.constant is None] for op in self.targets
+            op: [value for value in op.address.operands if value.constant is None] for op in survey.targets
         }
-        self.polls = {op for op in self.targets if observes_others(op, self.used)}
-        """The atomics and volatile loads through which a thread can learn what others do."""
-        loops = [op for op in self.ops if isinstance(op, ops.Loop)] if self.polls else []
-        self.polling_loops = [loop for loop in loops if not self.polls.isdisjoint(Region([loop]).walk())]
+        self._polling_loops = survey.polling_loops
         self.instructions: list[Instruction] = []
         self._stepping = stepping
         self._buffers = {buffer: number for number, buffer in enumerate(program.buffers)}
@@ -80,7 +67,7 @@ class Code:
         last_use = {value: op for op in region.ops for value in op.results}
         for op in region.ops:
             for inner in Region([op]).walk() if op.regions else (op,):
-                used = [*self.operands[inner], *(value for arm in inner.regions for value in arm.yields)]
+                used = [*inner.operands, *(value for arm in inner.regions for value in arm.yields)]
                 last_use.update((value, op) for value in used if value in last_use)
         dead = defaultdict(list)
         for value in last_use.keys() - set(region.yields):
@@ -98,7 +85,7 @@ class Code:
         branch.end = len(self.instructions)
 
     def _loop(self, op: ops.Loop, last: bool) -> None:
-        loop = Repetition(op, last, op in self.polling_loops)
+        loop = Repetition(op, last, op in self._polling_loops)
         self.instructions.append(loop.enter)
         loop.header = len(self.instructions)
         self._region(op.header, keep=True)

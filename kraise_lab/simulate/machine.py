@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from kraise_lab.analysis.dependence import Dependence
-from kraise_lab.analysis.graph import Graph, graph_of
-from kraise_lab.analysis.loops import Relevance, relevance
-from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, Value, ops
+from kraise_lab.analysis.survey import survey_of
+from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, ops
 from kraise_lab.simulate.barriers import Barriers
 from kraise_lab.simulate.code import code_of
 from kraise_lab.simulate.faults import Fault, UndefinedFault, Use
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.meetings import Meetings
 from kraise_lab.simulate.memory import Memory, Place, declared_bytes, place_arguments, place_declared
-from kraise_lab.simulate.observer import Observer
+from kraise_lab.simulate.observer import Observer, Setup, Summary
 from kraise_lab.simulate.origins import Origins
 from kraise_lab.simulate.printing import MAX_PRINTED, format_line
 from kraise_lab.simulate.scheduler import Scheduler, Stop
@@ -69,8 +67,9 @@ class Machine:
                 data = np.asarray(arg, param.dtype).tobytes()
                 for offset, value in param.fields:
                     self._uniform[value] = np.frombuffer(data, value.type.dtype, 1, offset)[0]
-        self.globals = place_arguments(self.arrays, self.code.accesses, fresh)
+        self.globals = place_arguments(self.arrays, survey_of(program).accesses, fresh)
         """The buffers that all blocks share."""
+        self.survey = survey_of(program, self._aliases())
         for buffer in program.buffers:
             if buffer not in self.globals and buffer.space in (Space.GLOBAL, Space.CONSTANT):
                 self.globals[buffer] = self._declare(buffer, 1)
@@ -81,9 +80,12 @@ class Machine:
         self.blocks_done = 0
         self.printed: list[str] = []
         self.print_room = MAX_PRINTED if prints else 0
-        self._relevance: dict[ops.Loop, Relevance] = {}
-        self._steering: dict[frozenset[Value], bool] = {}
         self._blocks_started = 0
+
+    def _aliases(self) -> list[tuple[int, int]]:
+        params = enumerate(self.program.params)
+        memories = {n: self.globals[p.buffer].memory for n, p in params if isinstance(p, ArrayParam)}
+        return [(a, b) for a, b in combinations(memories, 2) if memories[a] is memories[b]]
 
     def close(self) -> None:
         """Its parts refer back to it, so its arrays would otherwise wait for the garbage collector."""
@@ -97,14 +99,9 @@ class Machine:
         batch_threads: int | None = None,
         progress: Progress | None = None,
         ramp: bool = False,
-    ) -> str:
-        """Gives the reason why it stopped early, or nothing.
-
-        With ``ramp`` the first batches are small, so that some blocks finish within a short budget.
-        """
+    ) -> Summary:
         self._ramp = ramp
         self.observers = observers
-        self.watchers = {b: [o for o in observers if o.watches(b)] for b in self.program.buffers}
         if any(type(observer).step is not Observer.step for observer in observers):
             self.code = code_of(self.program, stepping=True)
         self._order = None if blocks is None else np.asarray(blocks, np.int64)
@@ -113,13 +110,23 @@ class Machine:
                 self.geometry.blocks if self._order is None else self._order
             )
         self._blocks = self.geometry.blocks if self._order is None else len(self._order)
-        self._batch_threads = min(batch_threads or _BATCH_THREADS, self._largest_batch())
+        setup = Setup(self.program, self.geometry, self.survey, self.arrays, self.globals, self._order)
+        for observer in observers:
+            observer.start(setup, self.tick)
+        self.watchers = {b: [o for o in observers if o.watches(b)] for b in self.program.buffers}
+        wishes = [observer.largest_batch or _BATCH_THREADS for observer in observers]
+        self._batch_threads = min(batch_threads or min(wishes, default=_BATCH_THREADS), self._largest_batch())
         if self.random is not None:
             # A GPU may finish some blocks before it starts others.
             waves = int(self.random.choice(_SCHEDULED_WAVES))
             self._batch_threads = min(
                 self._batch_threads, -(-self._blocks // waves) << rank_bits(self.geometry)
             )
+        stopped = self._execute(budget, progress)
+        return Summary(setup, stopped, self.blocks_done, self.entered, self.origins.ever)
+
+    def _execute(self, budget: float | None, progress: Progress | None) -> str:
+        """Gives the reason why it stopped early, or nothing."""
         if self._bytes_per_lane() * (1 << rank_bits(self.geometry)) > _MAX_BLOCK_BYTES:
             return (
                 f"one block's local arrays take more than the {_MAX_BLOCK_BYTES >> 20} MB that are simulated"
@@ -159,10 +166,6 @@ class Machine:
     def blocks_left(self) -> int:
         return self._blocks - self._blocks_started
 
-    def block_of(self, ordinal: int) -> int:
-        """The linear number in the grid of the block that started after this many others."""
-        return ordinal if self._order is None else int(self._order[ordinal])
-
     def _bytes_per_lane(self) -> float:
         sharers = {Space.LOCAL: 1, Space.SHARED: 1 << rank_bits(self.geometry)}
         return sum(
@@ -172,10 +175,10 @@ class Machine:
         )
 
     def _largest_batch(self) -> int:
-        code = self.code
-        spins = any(self.relevance(loop).reads for loop in code.polling_loops)
+        survey = self.survey
+        spins = any(survey.relevance(loop).reads for loop in survey.polling_loops)
         wanted = _SPINNING_BATCH_THREADS if spins else _BATCH_THREADS
-        return min(wanted, int(_BATCH_BYTES / (1 + self._bytes_per_lane() + len(code.ops) // 4)))
+        return min(wanted, int(_BATCH_BYTES / (1 + self._bytes_per_lane() + len(survey.ops) // 4)))
 
     def start_batch(self, live_threads: int) -> list[Group]:
         """The groups of the next blocks, if any are left. Batches grow while earlier ones wait for them."""
@@ -206,14 +209,14 @@ class Machine:
         if self.random is None:
             return [lanes]
         # What activemask gives would otherwise depend on the seed.
-        units = lanes >> LANE_BITS if any(isinstance(op, ops.ActiveMask) for op in self.code.ops) else lanes
+        units = lanes >> LANE_BITS if any(isinstance(op, ops.ActiveMask) for op in self.survey.ops) else lanes
         count = int(self.random.integers(2, _SCHEDULED_GROUPS + 1))
         hands = self.random.integers(count, size=int(units[-1]) + 1).take(units)
         return [lanes[hands == hand] for hand in distinct(hands)]
 
     def _declare(self, buffer: Buffer, copies: int) -> Place:
         return place_declared(
-            buffer, declared_bytes(buffer, self.geometry), self.code.accesses[buffer], copies
+            buffer, declared_bytes(buffer, self.geometry), self.survey.accesses[buffer], copies
         )
 
     def end_batch(self, batch: Batch) -> None:
@@ -250,44 +253,7 @@ class Machine:
             self.print_room -= max(len(self.printed[-1]), 1)
 
     def memories(self, op: ops.Access, batch: Batch) -> list[Memory]:
-        return [place.memory for place in self.places[batch] if place.buffer in self.code.targets[op]]
-
-    def neighbours(self, op: ops.Access) -> list[ops.Access]:
-        """The accesses that may touch the same memory as this one, which is among them."""
-        return [
-            other
-            for buffer in self.code.targets[op]
-            for other in (
-                self.globals[buffer].memory.accesses if buffer in self.globals else self.code.accesses[buffer]
-            )
-        ]
-
-    @cached_property
-    def graph(self) -> Graph:
-        memories = {
-            position: self.globals[param.buffer].memory
-            for position, param in enumerate(self.program.params)
-            if isinstance(param, ArrayParam)
-        }
-        pairs = combinations(memories, 2)
-        return graph_of(self.program, [(a, b) for a, b in pairs if memories[a] is memories[b]])
-
-    def relevance(self, loop: ops.Loop) -> Relevance:
-        if loop not in self._relevance:
-            self._relevance[loop] = relevance(
-                self.graph,
-                loop,
-                lambda op: any(not isinstance(other, ops.Load) for other in self.neighbours(op)),
-                self._may_steer,
-            )
-        return self._relevance[loop]
-
-    def _may_steer(self, write: ops.Access) -> bool:
-        """Whether what it writes can decide a branch or an address of any thread."""
-        seen = frozenset(value for op in self.neighbours(write) for value in op.results) & self.code.used
-        if seen not in self._steering:
-            self._steering[seen] = Dependence(self.graph, seen).steers_anything()
-        return self._steering[seen]
+        return [place.memory for place in self.places[batch] if place.buffer in self.survey.targets[op]]
 
 
 @cache

@@ -2,14 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kraise_lab.ir import Array, Buffer, Op, ops
+from kraise_lab.analysis.survey import Survey
+from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, ops
 from kraise_lab.simulate.faults import Fault
-from kraise_lab.simulate.memory import Memory
+from kraise_lab.simulate.memory import Memory, Place
 from kraise_lab.simulate.threads import Batch, Threads, Visit
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """A launch as it begins."""
+
+    program: Program
+    geometry: Geometry
+    survey: Survey
+    arrays: Mapping[Buffer, Array]
+    """The arguments, as they were given."""
+    places: Mapping[Buffer, Place]
+    """Of the buffers that all blocks share."""
+    order: Array | None
+    """The linear numbers of the blocks as they will start, unless all do and in order."""
+
+    def block_of(self, ordinal: int) -> int:
+        """The linear number in the grid of the block that starts after this many others."""
+        return ordinal if self.order is None else int(self.order[ordinal])
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A launch as it ends."""
+
+    setup: Setup
+    stopped: str
+    """Why it stopped early, if it did."""
+    blocks_done: int
+    entered: Collection[Region]
+    """By at least one thread."""
+    read_undefined: bool
+    """Whether an undefined value was read, even if nothing came of it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +76,12 @@ class Access:
 
 class Observer:
     """Override what you need."""
+
+    largest_batch: int | None = None
+    """The most threads that it wants to be run at once. It is read after ``start``."""
+
+    def start(self, setup: Setup, tick: Callable[[], None]) -> None:
+        """Comes first. Call ``tick`` during long work: it raises ``Stop`` when the time is up."""
 
     def begin(self, batch: Batch) -> None:
         """Blocks start. Several batches are alive at once only if some threads wait for other blocks."""

@@ -33,7 +33,7 @@ class Watch:
     def __init__(self, machine: Machine, loop: ops.Loop, group: Group) -> None:
         self._machine = machine
         self._loop = loop
-        self._relevance = machine.relevance(loop)
+        self._relevance = machine.survey.relevance(loop)
         batch = group.threads.batch
         accesses = (*self._relevance.reads, *self._relevance.writes)
         self.memories: list[Memory] = list({m: None for op in accesses for m in machine.memories(op, batch)})

@@ -5,7 +5,7 @@ import pytest
 
 import kraise_lab as kl
 from tests.check.marked import assert_marked, marked_if, variant, zeros
-from tests.native.host.driver import ON_BOTH
+from tests.gpu.host.driver import ON_BOTH
 
 MESSAGE = """
 #include <cuda/atomic>

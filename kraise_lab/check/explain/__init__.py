@@ -12,8 +12,7 @@ from kraise_lab.check.explain.ranking import Draft, ranked
 from kraise_lab.check.explain.words import Words, with_other_lines
 from kraise_lab.check.races import Race
 from kraise_lab.check.report import Finding
-from kraise_lab.simulate import faults
-from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate import Summary, faults
 
 _EXPLAINERS: dict[type[faults.Fault], Callable[..., Finding]] = {
     faults.IndexFault: accesses.index,
@@ -29,9 +28,9 @@ _EXPLAINERS: dict[type[faults.Fault], Callable[..., Finding]] = {
 
 
 def explain(
-    machine: Machine, causes: Sequence[Cause], found: Sequence[Race], shortfalls: Sequence[Shortfall]
+    run: Summary, causes: Sequence[Cause], found: Sequence[Race], shortfalls: Sequence[Shortfall]
 ) -> tuple[Finding, ...]:
-    words = Words(machine)
+    words = Words(run.setup)
     drafts = races.explain(words, found)
     diverged = any(cause.kind == "barrier-divergence" for cause in causes)
     for cause in causes:
@@ -43,4 +42,4 @@ def explain(
             finding = with_other_lines(finding, cause.blamed, "and here")
         drafts.append(Draft(finding, cause.time, tuple(cause.blamed)))
     drafts += [Draft(accesses.unwritten(words, shortfall), 0, (shortfall.op,)) for shortfall in shortfalls]
-    return ranked(machine, drafts)
+    return ranked(run, drafts)

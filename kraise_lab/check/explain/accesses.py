@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from kraise_lab.check.collector import Cause
 from kraise_lab.check.coverage import Shortfall
-from kraise_lab.check.explain.words import VERBS, Words, action_of, who
+from kraise_lab.check.explain.words import VERBS, Words, who
 from kraise_lab.check.report import Finding, Label
-from kraise_lab.check.witness import AlignmentWitness, BoundsWitness, CoverageWitness, Element
+from kraise_lab.check.witness import AlignmentWitness, BoundsWitness, CoverageWitness, Element, action_of
 from kraise_lab.ir import Array, Buffer, Space, ops
 from kraise_lab.simulate import faults
 
@@ -30,7 +30,7 @@ def index(words: Words, cause: Cause, fault: faults.IndexFault) -> Finding:
         site.span, f"{where} is outside 0 to {extent - 1}" if extent else "there is no element here"
     )
     hint, notes = _bounds_hint(words, fault.buffer, value, extent), _reach(fault.indices)
-    shape = getattr(words.machine.arrays.get(fault.buffer), "shape", fault.buffer.shape)
+    shape = getattr(words.setup.arrays.get(fault.buffer), "shape", fault.buffer.shape)
     if whole:
         notes = (f"`{name}` has the shape {shape}", *notes)
         if len(shape) == 2 and 0 <= value < (shape[1 - fault.axis] or 0):
@@ -125,7 +125,7 @@ def misaligned(words: Words, cause: Cause, fault: faults.AlignmentFault) -> Find
 
 def unwritten(words: Words, shortfall: Shortfall) -> Finding:
     name, axis = shortfall.buffer.name, shortfall.axis
-    first = Element(name, shortfall.first_unwritten, "global", words.machine.arrays[shortfall.buffer].shape)
+    first = Element(name, shortfall.first_unwritten, "global", words.setup.arrays[shortfall.buffer].shape)
     threads = words.geometry.range_dim[axis]
     why = f"it has only {threads:,} thread{'s' * (threads > 1)} along {'xyz'[axis]}"
     hint = (

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from kraise_lab.check.collector import line_of
 from kraise_lab.check.explain.ranking import Draft
-from kraise_lab.check.explain.words import VERBS, Words, action_of, during, listed, with_other_lines
+from kraise_lab.check.explain.words import VERBS, Words, during, listed, with_other_lines
 from kraise_lab.check.races import Past, Race
 from kraise_lab.check.report import Finding, Label
-from kraise_lab.check.witness import RaceWitness, Relation, Site, Thread, Touch
+from kraise_lab.check.witness import RaceWitness, Relation, Site, Thread, Touch, action_of
 from kraise_lab.ir import ops
 from kraise_lab.simulate import trips_of
 
@@ -104,7 +104,7 @@ def _finding(words: Words, race: Race, cluster: Sequence[Race]) -> Finding:
 
 
 def _touch(words: Words, past: Past, byte: int) -> Touch:
-    place = words.machine.globals.get(past.buffer)
+    place = words.setup.places.get(past.buffer)
     site = Site(past.op.span.user, words.numbered_thread(past.thread), words.iterations(past.op, past.trip))
     return Touch(
         site, action_of(past.op), words.element(past.op, past.buffer, byte - (place.start if place else 0))
@@ -143,20 +143,18 @@ def _unread_indices(words: Words, race: Race, a: Thread, b: Thread) -> list[str]
 
 def _too_narrow(words: Words, race: Race) -> bool:
     """Whether a fence or an atomic of block scope stands where the device's is needed."""
-    ordering = [op for op in words.machine.code.ops if ops.orders_memory(op)]
+    ordering = [op for op in words.survey.ops if ops.orders_memory(op)]
     candidates = [*_ops(race), *ordering, *(_flags(words, race) if ordering else ())]
     return race.distance == 2 and any(getattr(op, "scope", "") == "block" for op in candidates)
 
 
 def _flags(words: Words, race: Race) -> list[ops.Access]:
     """The reads of other buffers through which threads might be signalling."""
-    machine, targets = words.machine, words.machine.code.targets
-    others = [op for op in machine.code.polls if race.first.buffer not in targets[op]]
+    survey, targets = words.survey, words.survey.targets
+    others = [op for op in survey.polls if race.first.buffer not in targets[op]]
     if race.distance == 2:
-        return [op for op in others if any(buffer in machine.globals for buffer in targets[op])]
-    return [
-        op for op in others if any(op in machine.relevance(loop).reads for loop in machine.code.polling_loops)
-    ]
+        return [op for op in others if any(buffer in words.setup.places for buffer in targets[op])]
+    return [op for op in others if any(op in survey.relevance(loop).reads for loop in survey.polling_loops)]
 
 
 def _reason(words: Words, race: Race) -> str:
@@ -199,8 +197,8 @@ def _unequal_atomics(race: Race) -> bool:
 def _is_awaited(words: Words, race: Race) -> bool:
     """Whether a loop does nothing but wait for a plain store to change the element."""
     store, poll = sorted(_ops(race), key=lambda op: not isinstance(op, ops.Store))
-    loops = (op for op in words.machine.code.ops if isinstance(op, ops.Loop))
-    relevant = map(words.machine.relevance, loops)
+    loops = (op for op in words.survey.ops if isinstance(op, ops.Loop))
+    relevant = map(words.survey.relevance, loops)
     return isinstance(store, ops.Store) and any(
         state.reads == (poll,) and not state.params and set(state.writes) <= {poll} for state in relevant
     )
@@ -260,12 +258,11 @@ def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
 
 def _rereads_an_atomic(words: Words, race: Race) -> bool:
     """Whether a plain read follows an atomic whose result is ignored, on one fixed element."""
-    code = words.machine.code
-    update, read = sorted(_ops(race), key=code.ops.index)
+    update, read = sorted(_ops(race), key=words.survey.ops.index)
     return (
         isinstance(update, ops.Atomic)
         and isinstance(read, ops.Load)
-        and update.result not in code.used
+        and update.result not in words.survey.used
         and all(subscript.index.constant is not None for subscript in update.address.subscripts)
     )
 

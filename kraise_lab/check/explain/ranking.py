@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kraise_lab.analysis.dependence import Dependence
+from kraise_lab.analysis.survey import Survey
 from kraise_lab.check.report import ERROR_KINDS, WARNING_KINDS, Finding
 from kraise_lab.ir import Op, ops
-from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate import Summary
 
 _KINDS = (*ERROR_KINDS, *WARNING_KINDS)
 _OUT_OF_STEP = ("race", "uninitialized-read", "warp-mask", "non-termination")
@@ -24,21 +25,20 @@ class Draft:
     blamed: tuple[Op, ...]
 
 
-def ranked(machine: Machine, drafts: Sequence[Draft]) -> tuple[Finding, ...]:
+def ranked(run: Summary, drafts: Sequence[Draft]) -> tuple[Finding, ...]:
+    survey = run.setup.survey
     findings: list[Finding] = []
     suspects: list[tuple[Draft, Dependence]] = []
     errors = sum(draft.finding.severity == "error" for draft in drafts)
     for draft in sorted(drafts, key=lambda draft: (_shows_early(draft, drafts), draft.time)):
         finding = draft.finding
         if finding.severity == "error" and errors > 1:
-            cause = next(
-                (other for other, wrong in suspects if _explains(machine, other, wrong, draft)), None
-            )
+            cause = next((other for other, wrong in suspects if _explains(survey, other, wrong, draft)), None)
             if cause:
                 finding = replace(finding, consequence_of=cause.finding.kind)
             elif len(suspects) < _MAX_SUSPECTS:
                 wrong_values = [value for op in draft.blamed for value in op.results]
-                suspects.append((draft, Dependence(machine.graph, wrong_values, machine.entered)))
+                suspects.append((draft, Dependence(survey.graph, wrong_values, run.entered)))
         findings.append(finding)
     return tuple(
         sorted(findings, key=lambda f: (f.severity, f.consequence_of is not None, _KINDS.index(f.kind)))
@@ -56,7 +56,7 @@ def _shows_early(draft: Draft, drafts: Sequence[Draft]) -> bool:
     )
 
 
-def _explains(machine: Machine, cause: Draft, wrong: Dependence, effect: Draft) -> bool:
+def _explains(survey: Survey, cause: Draft, wrong: Dependence, effect: Draft) -> bool:
     """``wrong`` is what depends on the values that the cause spoilt."""
     kind = effect.finding.kind
     if kind == cause.finding.kind:
@@ -71,6 +71,6 @@ def _explains(machine: Machine, cause: Draft, wrong: Dependence, effect: Draft) 
         # Its write may have raced with it, or gone astray.
         if cause.finding.kind == "race":
             return read in cause.blamed
-        if any(isinstance(op, ops.Store) and op in machine.neighbours(read) for op in cause.blamed):
+        if any(isinstance(op, ops.Store) and op in survey.neighbours(read) for op in cause.blamed):
             return True
     return all(op in wrong for op in effect.blamed)

@@ -13,8 +13,7 @@ from kraise_lab.check.collector import line_of
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import Action, Element, Iteration, Site, Thread
 from kraise_lab.ir import Buffer, Dim3, Op, Space, ops
-from kraise_lab.simulate import Threads, Trip, trips_of
-from kraise_lab.simulate.machine import Machine
+from kraise_lab.simulate import Setup, Threads, Trip, trips_of
 from kraise_lab.simulate.memory import declared_bytes
 from kraise_lab.simulate.threads import rank_bits, unravel
 from kraise_lab.simulate.values import distinct
@@ -34,10 +33,6 @@ _MAX_RUNS = 4
 _MAX_OTHER_LINES = 6
 
 VERBS: dict[Action, str] = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
-
-
-def action_of(op: Op) -> Action:
-    return "read" if isinstance(op, ops.Load) else "write" if isinstance(op, ops.Store) else "atomic"
 
 
 def listed(items: Sequence[str]) -> str:
@@ -93,20 +88,20 @@ def _point(index: Sequence[Any], extents: Dim3) -> str:
 
 
 class Words:
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
-        self.geometry = machine.geometry
-        self.python = machine.program.source.language == "python"
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.survey = setup, setup.survey
+        self.geometry = setup.geometry
+        self.python = setup.program.source.language == "python"
 
     def spell(self, name: str) -> str:
         return f"`{_SPELLINGS[name][not self.python]}`"
 
     def has(self, *kinds: type[Op]) -> bool:
-        return any(isinstance(op, kinds) for op in self.machine.code.ops)
+        return any(isinstance(op, kinds) for op in self.survey.ops)
 
     def ignores(self, kind: str, axis: int) -> bool:
         """Whether the kernel never reads this part of the thread's or the block's index."""
-        coordinates = (op for op in self.machine.code.ops if isinstance(op, ops.Coordinate))
+        coordinates = (op for op in self.survey.ops if isinstance(op, ops.Coordinate))
         return all((op.kind, op.axis) != (kind, axis) for op in coordinates)
 
     # Threads
@@ -139,7 +134,7 @@ class Words:
     def numbered_thread(self, number: int) -> Thread:
         """By its number among all that the simulation started."""
         ordinal, rank = divmod(number, 1 << rank_bits(self.geometry))
-        return self.thread(self.machine.block_of(ordinal), rank)
+        return self.thread(self.setup.block_of(ordinal), rank)
 
     def site(self, op: Op, threads: Threads, position: int = 0) -> Site:
         thread = self.thread(int(threads.blocks[position]), int(threads.ranks[position]))
@@ -169,7 +164,7 @@ class Words:
         if not self.is_dynamic(buffer) or op.address.offset.constant != 0:
             return buffer.name
         # A C++ pointer's own start is not known, but the only one in use is the array as the user sees it.
-        names = {other.address.name for other in self.machine.code.accesses[buffer]}
+        names = {other.address.name for other in self.survey.accesses[buffer]}
         return ((self.python or len(names) == 1) and op.address.name) or buffer.name
 
     def item_size(self, op: ops.Access, buffer: Buffer) -> int:
@@ -178,8 +173,8 @@ class Words:
     def element(self, op: ops.Access, buffer: Buffer, byte: int) -> Element:
         """``byte`` counts from the buffer's first element."""
         size = self.item_size(op, buffer)
-        if buffer in self.machine.arrays:
-            array = self.machine.arrays[buffer]
+        if buffer in self.setup.arrays:
+            array = self.setup.arrays[buffer]
             shape, index = array.shape, _index_at(byte, array.shape, array.strides)
         else:
             known = tuple(extent for extent in buffer.shape if extent is not None)
@@ -190,17 +185,17 @@ class Words:
     @cached_property
     def _variables(self) -> set[str]:
         """The buffers that hold a C++ variable that is no array."""
-        pointers = {param.buffer for param in self.machine.program.array_params if not param.symbol}
+        pointers = {param.buffer for param in self.setup.program.array_params if not param.symbol}
         return {
             buffer.name
-            for buffer, accesses in self.machine.code.accesses.items()
+            for buffer, accesses in self.survey.accesses.items()
             if buffer.nbytes == buffer.dtype.itemsize
             and buffer not in pointers
             and all(subscript.index.constant == 0 for op in accesses for subscript in op.address.subscripts)
         }
 
     def show(self, element: Element) -> str:
-        dynamic = (buffer.name for buffer in self.machine.program.buffers if self.is_dynamic(buffer))
+        dynamic = (buffer.name for buffer in self.setup.program.buffers if self.is_dynamic(buffer))
         if self.python and element.array in dynamic:
             # Reached through a slice, whose start is no longer known.
             return f"element {element.index[0]} of the dynamic shared memory"

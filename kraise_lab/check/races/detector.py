@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,9 +14,8 @@ from kraise_lab.check.races.manners import READ, WRITE, Manner, conflict, manner
 from kraise_lab.check.races.shadow import Shadow
 from kraise_lab.check.races.signals import Signals
 from kraise_lab.ir import Array, Buffer, Space, ops
-from kraise_lab.simulate import Access, Batch, Observer, Stop, Threads, Visit
-from kraise_lab.simulate.machine import Machine
-from kraise_lab.simulate.memory import Memory
+from kraise_lab.simulate import Access, Batch, Observer, Setup, Stop, Threads, Visit
+from kraise_lab.simulate.memory import Memory, Place
 from kraise_lab.simulate.threads import rank_bits
 from kraise_lab.simulate.values import take
 
@@ -38,20 +37,23 @@ class _History:
 
 
 class RaceDetector(Observer):
-    def __init__(self, machine: Machine) -> None:
+    def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         self.inexact = False
         """There were too many accesses to remember, so a race among them could be missed."""
-        self._machine = machine
-        self._shift = rank_bits(machine.geometry)
-        code = machine.code
-        fences = [op for op in code.ops if ops.orders_memory(op)]
-        block_scoped = any(getattr(op, "scope", "") == "block" for op in code.ops)
-        self._signals = Signals(block_scoped) if fences else None
-        self._keeps_crowds = bool(fences) or any(isinstance(op, ops.WarpSync) for op in code.ops)
-        self._comparands = Comparands(machine.graph)
-        self._manners = {
-            op: manners_of(op, op in self._comparands.loads, bool(fences)) for op in code.targets
-        }
+        self._survey = survey = setup.survey
+        self._tick = tick
+        self._shift = rank_bits(setup.geometry)
+        ordered = any(map(ops.orders_memory, survey.ops))
+        block_scoped = any(isinstance(op, ops.MemoryOp) and op.scope == "block" for op in survey.ops)
+        self._signals = Signals(block_scoped) if ordered else None
+        self._keeps_crowds = ordered or any(isinstance(op, ops.WarpSync) for op in survey.ops)
+        # With warp syncs, every reader of a written array is remembered until its batch ends.
+        if self._keeps_crowds and not ordered and any(map(_is_reread, setup.places.values())):
+            self.largest_batch = _CROWDED_BATCH_THREADS
+        self._comparands = Comparands(survey.graph)
+        self._manners = {op: manners_of(op, op in self._comparands.loads, ordered) for op in survey.targets}
+        self._shared: dict[Batch, list[Memory]] = {}
+        """The shared memories that each batch has touched."""
         self._log = RaceLog(self._shift, self._signals)
         self._clocks: dict[Batch, Clocks] = {}
         self._histories: dict[Memory, _History] = {}
@@ -60,13 +62,6 @@ class RaceDetector(Observer):
     @property
     def time(self) -> int:
         return self._log.time
-
-    @property
-    def largest_batch(self) -> int | None:
-        """With warp syncs, every reader of a written array is remembered until its batch ends."""
-        memories = [place.memory for place in self._machine.globals.values() if place.memory.written]
-        reread = any(isinstance(op, ops.Load) for memory in memories for op in memory.accesses)
-        return _CROWDED_BATCH_THREADS if self._keeps_crowds and reread and not self._signals else None
 
     def found(self) -> list[Race]:
         strangers = self._comparands.strangers()
@@ -83,21 +78,19 @@ class RaceDetector(Observer):
     # Events
 
     def watches(self, buffer: Buffer) -> bool:
-        place = self._machine.globals.get(buffer)
-        accesses = place.memory.accesses if place else self._machine.code.accesses[buffer]
-        history = self._new_history(accesses)
+        history = self._new_history(self._survey.touching(buffer))
         return buffer.space is not Space.LOCAL and (history.polled or bool(history.wanted))
 
     def begin(self, batch: Batch) -> None:
         if batch.first + len(batch.exists) > THREAD_MASK or self.time >> 62 - THREAD_BITS:
             raise Stop("the launch is too long to follow")
-        self._clocks[batch] = Clocks(batch)
+        self._clocks[batch], self._shared[batch] = Clocks(batch), []
         if self._signals:
             self._signals.begin(batch)
 
     def end(self, batch: Batch) -> None:
         del self._clocks[batch]
-        shared = self._shared(batch)
+        shared = self._shared.pop(batch)
         for memory in shared:
             self._histories.pop(memory, None)
         self._comparands.end(batch)
@@ -111,7 +104,7 @@ class RaceDetector(Observer):
         batch = visit.threads.batch
         if len(slots) == np.count_nonzero(batch.living_per_block):
             alone = len(self._clocks) == 1 and not self._signals
-            self._clear_crowds(list(self._histories) if alone else self._shared(batch))
+            self._clear_crowds(list(self._histories) if alone else self._shared[batch])
         else:
             self._catch_up(batch)
         self._clocks[batch].barrier(slots, self._log.next_stamp)
@@ -161,6 +154,8 @@ class RaceDetector(Observer):
         self._log.tick(access)
         if access.memory not in self._histories:
             self._histories[access.memory] = self._new_history(access.memory.accesses)
+            if access.memory.space is Space.SHARED:
+                self._shared[access.threads.batch].append(access.memory)
         history = self._histories[access.memory]
         if manner in history.wanted:
             self._check_and_record(event, history)
@@ -170,7 +165,7 @@ class RaceDetector(Observer):
             and history.polled
             and (access.op.is_atomic or access.op.polls or manner.role == "signal")
         ):
-            observes = access.op in self._machine.code.polls
+            observes = access.op in self._survey.polls
             self._signals.access(access, event.clocks, event.stamp + access.threads.lanes, observes)
         return event
 
@@ -205,7 +200,7 @@ class RaceDetector(Observer):
         undecided[found] = undecided[more] = False
         if len(crowded := undecided.nonzero()[0]):
             for positions, stamps in shadow.crowd.at(event.cells.take(crowded)):
-                self._machine.tick()
+                self._tick()
                 self._compare(event, other, stamps, crowded.take(positions), floor)
             self.inexact |= shadow.crowd.overflowed
             if event.manner is WRITE and other.reads_only:
@@ -299,7 +294,7 @@ class RaceDetector(Observer):
 
     def _catch_up(self, batch: Batch) -> None:
         """Before the order changes, as a record depends on the order at the time of its access."""
-        for memory in self._shared(batch):
+        for memory in self._shared[batch]:
             if memory in self._histories:
                 self._record_postponed(self._histories[memory])
 
@@ -317,12 +312,11 @@ class RaceDetector(Observer):
         shared = event.access.memory.space is Space.SHARED
         return max(self._grid_floor, event.clocks.floor) if shared else self._grid_floor
 
-    def _shared(self, batch: Batch) -> list[Memory]:
-        return [place.memory for place in self._machine.places[batch] if place.memory.space is Space.SHARED]
-
     def _new_history(self, accesses: Sequence[ops.Access]) -> _History:
         manners = {manner for op in accesses for manner in self._manners[op]}
         wanted = {manner for manner in manners if any(conflict(manner, other) for other in manners)}
-        return _History(
-            wanted, self._signals is not None and not self._machine.code.polls.isdisjoint(accesses)
-        )
+        return _History(wanted, self._signals is not None and not self._survey.polls.isdisjoint(accesses))
+
+
+def _is_reread(place: Place) -> bool:
+    return place.memory.written and any(isinstance(op, ops.Load) for op in place.memory.accesses)
