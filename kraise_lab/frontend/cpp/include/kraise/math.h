@@ -115,7 +115,7 @@ KRAISE_INLINE double inverse_erfc(double p) {
     KRAISE_OP(apply ldexp) T scalbn##f(T x, int exponent); \
     KRAISE_INLINE T frexp##f(T x, int* exponent) { \
         *exponent = x == 0 || !isfinite(x) ? 0 : int(logb(x)) + 1; \
-        return ldexp(x, -*exponent); \
+        return ldexp##f(x, -*exponent); \
     } \
     KRAISE_INLINE int ilogb##f(T x) { return isinf(x) ? INT_MAX : x == 0 || x != x ? INT_MIN : int(logb(x)); } \
     KRAISE_INLINE long lrint##f(T x) { return long(rint(x)); } \
