@@ -30,6 +30,7 @@ from kraise_lab.runtime.binding import ENABLE_X64, Binding
 from kraise_lab.runtime.settings import Settings, natural
 from kraise_lab.runtime.specialisation import Specialisation, specialisation_of
 from kraise_lab.runtime.template import Template
+from kraise_lab.runtime.verdicts import Context
 
 
 def pure_function(
@@ -171,7 +172,9 @@ def _apply(
     values = binding.values(items)
     if check:
         unknown = frozenset(position for position, arg in enumerate(args) if not _is_known(arg))
-        specialisation.check_if_new(values, [unknown], lambda: _check(specialisation, args, items, unknown))
+        specialisation.check_if_new(
+            values, Context(unknown=unknown), lambda: _check(specialisation, args, items, unknown)
+        )
     static = specialisation.static(values)
     for position, (arg, parameter) in enumerate(zip(args, binding.parameters, strict=True)):
         if parameter.is_array:

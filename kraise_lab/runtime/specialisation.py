@@ -20,7 +20,7 @@ from kraise_lab.runtime.integers import Integers
 from kraise_lab.runtime.scalars import exactly
 from kraise_lab.runtime.settings import Settings
 from kraise_lab.runtime.template import Template
-from kraise_lab.runtime.verdicts import Verdicts
+from kraise_lab.runtime.verdicts import Context, Verdicts
 
 _RUNNERS_KEPT = 64
 
@@ -59,29 +59,26 @@ class Specialisation:
         )
         self.job = binding.job(targets.geometry_of(settings, binding))
         self.is_empty = settings.is_empty
+        self._compiles_integers = backend.compiles_integers and binding.compiled is not None
         self._lock = template.lock
         self._aliasing = Aliasing(binding.arrays, items)
-        steering = analysis.static_integers(binding.compiled) if binding.compiled else frozenset()
-        given = frozenset(n for n, item in enumerate(items) if not isinstance(item, Shaped))
-        self._checked, self._compiled = steering & given, steering & given
+        self._traced = frozenset(n for n, item in enumerate(items) if isinstance(item, Shaped))
+        self._watched: Recent[Hashable, frozenset[int]] = Recent(_RUNNERS_KEPT)
         self._ready: Recent[Hashable, Runner] = Recent(_RUNNERS_KEPT)
         self._runners: Recent[Hashable, Runner] = Recent(_RUNNERS_KEPT)
-        self._compiled_in = self._compiled if backend.compiles_integers else frozenset()
 
     @cached_property
     def _verdicts(self) -> Verdicts:
-        return Verdicts(self.job.program, self._checked)
+        return Verdicts(self.job.program)
 
     @cached_property
     def _integers(self) -> Integers:
-        return Integers(self.job.program, self._compiled)
+        return Integers(self.job.program, analysis.steering(self.job.program).compiled - self._traced)
 
-    def check_if_new(
-        self, values: Sequence[Any], contexts: Sequence[Hashable], check: Callable[[], None]
-    ) -> None:
+    def check_if_new(self, values: Sequence[Any], context: Context, check: Callable[[], None]) -> None:
         if not self.is_empty:
             with self._lock:
-                self._verdicts.check_if_new(values, contexts, check)
+                self._verdicts.check_if_new(values, context, check)
 
     def static(self, values: Sequence[Any]) -> frozenset[int]:
         """The positions of the integers to compile in for this call."""
@@ -94,15 +91,16 @@ class Specialisation:
         binding = self.binding
         values = binding.values(items)
         overlaps = self._aliasing.of(items)
-        scalars = self._checked if check else self._compiled_in
-        key = (check, overlaps, fresh, *[exactly(values[position]) for position in scalars])
+        situation = check, overlaps, fresh
+        watched = self._watched.get(situation)
+        if watched is None:
+            self._admit(args, items, overlaps)
+            self._watched[situation] = watched = self._scalars_to_watch(check, Context(overlaps, fresh))
+        key = (situation, *[exactly(values[position]) for position in watched])
         runner = self._ready.get(key)
         if runner is None:
-            self._admit(args, items, overlaps)
             if check:
-                # What passes on undefined contents passes once they are written.
-                contexts = [(overlaps, fresh), (overlaps, ())]
-                self.check_if_new(values, contexts, lambda: self._check(items, fresh, stream))
+                self.check_if_new(values, Context(overlaps, fresh), lambda: self._check(items, fresh, stream))
             self._ready[key] = runner = self._runner(values, overlaps)
         printed = runner(values, stream)
         if binding.staged:
@@ -113,7 +111,7 @@ class Specialisation:
         """Compiles what ``run`` would. The ``unknown`` integers are left as run-time arguments."""
         self.binding.check_writable(items, items)
         with self._lock:
-            if self._compiled_in:
+            if self._compiles_integers:
                 self._integers.make_dynamic(unknown)
             self._runner(self.binding.values(items), self._aliasing.of(items))
 
@@ -121,6 +119,13 @@ class Specialisation:
         self.binding.check_writable(args, items)
         if overlaps:
             self.binding.check_aliasing(items)
+
+    def _scalars_to_watch(self, check: bool, context: Context) -> frozenset[int]:
+        """Those whose change may call for a check or for other code. Any other changes at no cost."""
+        if check and not self.is_empty:
+            with self._lock:
+                return self._verdicts.steering(context).checked
+        return analysis.steering(self.job.program).compiled if self._compiles_integers else frozenset()
 
     def _check(self, items: Sequence[Item], fresh: tuple[int, ...], stream: int) -> None:
         if is_on_device([items[position] for position in self.binding.arrays]):
@@ -131,7 +136,7 @@ class Specialisation:
         if self.is_empty:
             return lambda values, stream: None
         with self._lock:
-            static = self.static(values) if self._compiled_in else frozenset()
+            static = self.static(values) if self._compiles_integers else frozenset()
             key = overlaps, known_integers(self.job.program, values, static) if static else ()
             runner = self._runners.get(key)
             if runner is None:

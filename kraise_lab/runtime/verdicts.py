@@ -5,14 +5,17 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kraise_lab import analysis
 from kraise_lab.backends.values import fields_of
 from kraise_lab.cache import Recent
-from kraise_lab.ir import Program, ScalarParam
+from kraise_lab.ir import Program, ScalarParam, Value
+from kraise_lab.runtime.aliasing import Overlaps
 from kraise_lab.runtime.scalars import exactly
 
 FEW_VALUES = 3
@@ -24,44 +27,62 @@ the like, and a launch is checked only when it takes a new sign or a new power o
 _CHECKS_KEPT = 4096
 
 
+class Context(NamedTuple):
+    """What else a verdict depends on."""
+
+    overlaps: Overlaps = ()
+    fresh: tuple[int, ...] = ()
+    """The positions of the arrays that nothing has written."""
+    unknown: frozenset[int] = frozenset()
+    """Those of the arguments that JAX is tracing."""
+
+
 class Verdicts:
     """The checks that one launch on fixed shapes has passed. The kernel's lock guards it."""
 
-    def __init__(self, program: Program, positions: frozenset[int]) -> None:
-        self._params = [
-            (position, param)
-            for position, param in enumerate(program.params)
-            if position in positions and isinstance(param, ScalarParam)
-        ]
-        self._seen: defaultdict[int, set[Hashable]] = defaultdict(set)
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._seen: defaultdict[Value, set[Hashable]] = defaultdict(set)
         self._passed: Recent[Hashable, bool] = Recent(_CHECKS_KEPT)
         self._checks = 0
         self._seconds = 0.0
 
-    def check_if_new(
-        self, values: Sequence[Any], contexts: Sequence[Hashable], check: Callable[[], None]
-    ) -> None:
-        """``check`` raises if it fails.
+    def steering(self, context: Context) -> analysis.Steering:
+        return analysis.steering(self._program, ((a, b) for a, b, _ in context.overlaps), context.fresh)
 
-        The first context is whatever else its verdict depends on, and a pass holds for the others too.
-        """
-        numbers = [number for n, param in self._params for number in fields_of(param, values[n])]
-        exact = tuple(map(exactly, numbers))
-        if self._passed.get((contexts[0], exact)):
+    def check_if_new(self, values: Sequence[Any], context: Context, check: Callable[[], None]) -> None:
+        """``check`` raises if it fails."""
+        if self._passed.get(self._exact(values, context)):
             return
-        rough = ("about", *(self._roughly(index, number) for index, number in enumerate(numbers)))
-        is_costly = self._checks >= ALWAYS_CHECKED and self._seconds > CHECKING_SECONDS
-        if is_costly and self._passed.get((contexts[0], rough)):
+        rough = self._rough(values, context)
+        if self._checks >= ALWAYS_CHECKED and self._seconds > CHECKING_SECONDS and self._passed.get(rough):
             return
         start = time.perf_counter()
         check()
         self._checks += 1
         self._seconds += time.perf_counter() - start
-        for context in contexts:
-            self._passed[context, exact] = self._passed[context, rough] = True
+        # What passes on undefined contents passes once they are written.
+        for passed in {context, context._replace(fresh=())}:
+            self._passed[self._exact(values, passed)] = self._passed[self._rough(values, passed)] = True
 
-    def _roughly(self, index: int, number: Any) -> Hashable:
-        seen = self._seen[index]
+    def _numbers(self, values: Sequence[Any], context: Context) -> Iterator[tuple[Value, Any]]:
+        """Those that can change the verdict. A struct may hold others too."""
+        steering = self.steering(context)
+        for position in sorted(steering.checked - context.unknown):
+            param = self._program.params[position]
+            assert isinstance(param, ScalarParam)
+            for (_, field), number in zip(param.fields, fields_of(param, values[position]), strict=True):
+                if field in steering.fields:
+                    yield field, number
+
+    def _exact(self, values: Sequence[Any], context: Context) -> Hashable:
+        return "exactly", context, *(exactly(number) for _, number in self._numbers(values, context))
+
+    def _rough(self, values: Sequence[Any], context: Context) -> Hashable:
+        return "about", context, *starmap(self._roughly, self._numbers(values, context))
+
+    def _roughly(self, field: Value, number: Any) -> Hashable:
+        seen = self._seen[field]
         if len(seen) <= FEW_VALUES:
             seen.add(exactly(number))
         return exactly(number) if len(seen) <= FEW_VALUES else _magnitude(number)

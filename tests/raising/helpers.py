@@ -15,7 +15,7 @@ def copies(args):
 def run_general(launch, args):
     """In place, on the general path."""
     bound = launch.bind(*args)
-    static = analysis.static_integers(bound.program)
+    static = analysis.steering(bound.program).compiled
     in_place.prepare(bound.program, bound.geometry, bound.values, static, general=True)(bound.values)
 
 

@@ -90,6 +90,8 @@ def _relocated(text: str, filename: str) -> Listing:
 
 def raised(program: Program, geometry: Geometry, values: Sequence[Any]) -> Raised:
     static = {
-        position for position in analysis.static_integers(program) if isinstance(values[position], np.generic)
+        position
+        for position in analysis.steering(program).compiled
+        if isinstance(values[position], np.generic)
     }
     return Raised(function_for(problem_for(program, geometry, values, static)))

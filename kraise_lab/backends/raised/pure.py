@@ -76,7 +76,7 @@ class _Family:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._steering = analysis.static_integers(problem.program)
+        self._steering = analysis.steering(problem.program).compiled
         self._warned = {frozenset[int]()}
         self._jitted: Recent[Problem, tuple[Function, Callable[..., Any]]] = Recent(16)
         self._positions = array_positions(problem.program)
