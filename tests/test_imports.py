@@ -32,6 +32,16 @@ print("by index" in view.html(), "matplotlib" in sys.modules)
 """) == ["True", "False"]
 
 
+def test_the_table_of_back_ends_loads_none_of_their_libraries():
+    loaded = run("""
+import sys, kraise_lab as kl
+from kraise_lab import backends
+assert kl.Kernel and "ptx" in backends.stages()
+print(*sys.modules)
+""")
+    assert {"jax", "clang", "matplotlib", "llvmlite", "cuda.bindings"}.isdisjoint(loaded)
+
+
 def test_every_public_name_exists():
     assert [name for name in kl.__all__ if not hasattr(kl, name)] == []
     assert [name for name in kl.cuda.__all__ if not hasattr(kl.cuda, name)] == []

@@ -87,7 +87,7 @@ class Backend(ABC):
         return self.prepare(job, values, static)
 
     def precompile(self, job: Job, values: Sequence[Any]) -> bool:
-        """Fills the disk cache from shapes and dtypes alone, if it can. If not, it prepares for zeros."""
+        """Fills the disk cache from shapes and dtypes alone. If it cannot, ``prepare`` is given zeros."""
         return False
 
     def resources(self, job: Job, values: Sequence[Any], target: Gpu) -> Resources | None:
@@ -99,7 +99,8 @@ class Backend(ABC):
     ) -> dict[int, jax.Array]:
         """Under JAX: the new contents of each array that the kernel may write, by position.
 
-        XLA calls back into the runner, and derivatives come from the raised form.
+        XLA calls back into the runner, and derivatives come from the raised form. A back end that cannot
+        be called so raises a BackendError that says why.
         """
         from kraise_lab.backends import callback
 
