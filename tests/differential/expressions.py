@@ -3,6 +3,7 @@
 Integers take any value, and wrap: C++ does its arithmetic on them unsigned. Shifts are short and divisors
 are neither 0 nor -1. Floats are whole numbers under a bound that their type holds exactly, so fusing and
 reassociating change nothing. NaN and infinities join them only where no cast to an integer follows.
+Quotients are inexact, but IEEE 754 fixes their last bit, which then reaches an integer, an index or a branch.
 """
 
 import math
@@ -17,6 +18,7 @@ EXACT_UP_TO = {"bfloat16": 256, "float16": 2048, "float32": 2**24, "float64": 2*
 EXACT_UP_TO |= {"complex64": 2**24, "complex128": 2**24}
 COMPARISONS = ["<", "<=", ">", ">=", "==", "!="]
 USUAL_BOUND = 30
+DIVISORS = [3, 7, 10, 41, 49]
 
 
 @dataclass
@@ -109,6 +111,31 @@ class Expressions:
         forms += [f"({a} {by} {small})", f"({a} % {small})", f"({a} ^ {small})", f"({a} & {small})"]
         return self.pick(*forms, f"({self.pick(*self.sizes)} - 1 - {a})", f"({a} >> 1)", f"({a} - {b})")
 
+    def divisor(self, type):
+        """From 1 to 49: a constant, an argument, the same element for all threads, or each one's own."""
+        value = self.pick(*DIVISORS)
+        match self.pick("constant", "argument", "element", "own") if self.may_load else "constant":
+            case "argument":
+                kind = self.pick("int32", "float32")
+                return self.w.cast(type, self.scalar("d", kind, np.dtype(kind).type(value)))
+            case "element" if all((array := self.input("int32", False)).shape):
+                first = self.w.element(array.name, ["0"] * len(array.shape), array.extents)
+                return self.w.cast(type, f"({first} & 23) * 2 + 3")
+            case "own":
+                return self.w.cast(type, f"({self.affine()} & 23) * 2 + 3")
+        return self.w.literal(type, value)
+
+    def quotient(self, depth):
+        """An int32 that is never negative, and that shows the low bits of a rounded quotient."""
+        type = self.pick("float32", "float32", *(type for type in self.types if "float" in type))
+        whole = self.affine() if self.may_load and self.chance(0.5) else self.value("int32", depth)
+        value = self.w.cast(type, f"({whole} & 127) + 128")
+        for _ in range(self.pick(1, 1, 2)):
+            value = f"({value} / {self.divisor(type)})"
+        if type == "float64":
+            return self.w.cast("int32", f"{self.w.cast('int64', f'{value} * {2.0**53}')} & 1048575")
+        return self.w.cast("int32", f"{self.w.cast('float32', value)} * {self.w.literal('float32', 2**22)}")
+
     def index(self, extent, depth):
         """An index that is always inside an axis, which must not be empty."""
         match self.pick("clamp", "wrap", "wrap", "data" if depth > 0 else "wrap", "first"):
@@ -116,6 +143,8 @@ class Expressions:
                 return f"min(max({self.affine()}, 0), {extent} - 1)"
             case "wrap":
                 return f"({self.pick(*self.counters)} + {self.pick(0, 1, 5, *self.counters)}) % {extent}"
+            case "data" if self.chance(0.3):
+                return f"{self.quotient(depth - 1)} % {extent}"
             case "data":
                 return f"({self.value('int32', depth - 1)} & 1023) % {extent}"
         return "0"
@@ -147,6 +176,8 @@ class Expressions:
             return self.w.select(self.condition(depth - 1), a, b)
         if type == "bool":
             return self.condition(depth)
+        if type in INTEGERS and self.chance(0.08):
+            return self.w.cast(type, self.quotient(depth - 1))
         if type in INTEGERS:
             return self.w.cast(type, self.integer(type, depth - 1))
         return self.floating(type, depth - 1, min(bound, EXACT_UP_TO[type]), special)
@@ -220,6 +251,8 @@ class Expressions:
         if depth > 0 and self.chance(0.3):
             a, b = self.condition(depth - 1), self.condition(depth - 1)
             return self.pick(f"({a} {self.w.both} {b})", f"({a} {self.w.either} {b})", self.w.negate(a))
+        if depth > 0 and self.chance(0.1):
+            return f"({self.quotient(depth - 1)} % 3 == 0)"
         type, comparison = self.pick(*self.types), self.pick(*COMPARISONS)
         if self.may_load and self.chance(0.5):
             return f"({self.affine()} {comparison} {self.pick(0, 1, 2, 5, 16, *self.sizes, self.affine())})"

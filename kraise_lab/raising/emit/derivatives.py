@@ -16,6 +16,20 @@ from jax.interpreters import ad, batching, mlir
 from kraise_lab.errors import LaunchError
 
 
+def batch_elementwise(primitive: Primitive) -> None:
+    """Gives a vmap rule to a primitive whose operands have one shape."""
+
+    def rule(args: Sequence[Any], dims: Sequence[int | None]) -> tuple[Any, int]:
+        size = next(arg.shape[dim] for arg, dim in zip(args, dims, strict=True) if dim is not None)
+        leading = [
+            lax.broadcast(arg, (size,)) if dim is None else jnp.moveaxis(arg, dim, 0)
+            for arg, dim in zip(args, dims, strict=True)
+        ]
+        return primitive.bind(*leading), 0
+
+    batching.primitive_batchers[primitive] = rule
+
+
 def _product(a: Any, b: Any) -> Any:
     with jax.enable_x64(True):
         zero = lax.full_like(a, 0)
@@ -29,18 +43,7 @@ _scale.def_impl(_product)
 _scale.def_abstract_eval(lambda a, b: a)
 mlir.register_lowering(_scale, mlir.lower_fun(_product, multiple_results=False))
 ad.defbilinear(_scale, lambda ct, _, b: _scale.bind(ct, b), lambda ct, a, _: _scale.bind(a, ct))
-
-
-def _scale_batched(args: Sequence[Any], dims: Sequence[int | None]) -> tuple[Any, int]:
-    size = next(arg.shape[dim] for arg, dim in zip(args, dims, strict=True) if dim is not None)
-    leading = [
-        jnp.broadcast_to(arg, (size, *arg.shape)) if dim is None else jnp.moveaxis(arg, dim, 0)
-        for arg, dim in zip(args, dims, strict=True)
-    ]
-    return _scale.bind(*leading), 0
-
-
-batching.primitive_batchers[_scale] = _scale_batched
+batch_elementwise(_scale)
 
 
 @functools.cache

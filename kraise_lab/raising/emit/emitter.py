@@ -72,7 +72,7 @@ class _Scope:
         self._terms = TermEmitter(self, counters, outer)
 
     @property
-    def masks_derivatives(self) -> bool:
+    def is_traced(self) -> bool:
         return self._options.differentiable
 
     def at_line(self, line: int | None) -> AbstractContextManager[object]:

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from kraise_lab.raising.emit.disguises import divide
+
 
 def _like(x: Any, value: float) -> Any:
     return lax.full(x.shape, value, x.dtype)
@@ -18,6 +20,11 @@ def _like(x: Any, value: float) -> Any:
 
 def _is_nan(x: Any) -> Any:
     return lax.ne(x, x)
+
+
+def _add(a: Any, b: Any) -> Any:
+    """On a lone number, the CPU back end of JAX 0.10 drops an added zero even from behind a barrier."""
+    return lax.sub(a, lax.neg(b)) if a.size == 1 else lax.add(a, b)
 
 
 def fmin(a: Any, b: Any) -> Any:
@@ -79,13 +86,15 @@ _COMPOSITE: dict[str, Callable[..., Any]] = {
 }
 
 _SAME_NAME = (
-    "add sub mul div rem pow neg abs eq ne lt le gt ge atan2 nextafter sqrt rsqrt cbrt exp expm1 log log1p "
+    "sub mul rem pow neg abs eq ne lt le gt ge atan2 nextafter sqrt rsqrt cbrt exp expm1 log log1p "
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma floor ceil round"
 )
 
 FLOAT: dict[str, Callable[..., Any]] = {
     **{name: getattr(lax, name) for name in _SAME_NAME.split()},
     **{name: _in_single_precision(function) for name, function in _COMPOSITE.items()},
+    "add": _add,
+    "div": divide,
     "min": fmin,
     "max": fmax,
     "fma": _fused,

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from jax import lax
 
 from kraise_lab.ir import Type
+from kraise_lab.raising.algebra.arithmetic import floating
 from kraise_lab.raising.algebra.integers import is_modular
 from kraise_lab.raising.algebra.linear import form, linear
 from kraise_lab.raising.algebra.logic import select, within
@@ -27,6 +28,7 @@ from kraise_lab.raising.algebra.terms import (
     Sum,
     Term,
     Wrap,
+    const,
     fitting,
     hull,
     storage_type,
@@ -34,7 +36,8 @@ from kraise_lab.raising.algebra.terms import (
 )
 from kraise_lab.raising.emit import extremes, scalars
 from kraise_lab.raising.emit.derivatives import masked_safely
-from kraise_lab.raising.emit.exactness import hidden_operands
+from kraise_lab.raising.emit.disguises import hidden
+from kraise_lab.raising.emit.exactness import Exactness, exact_reciprocal
 from kraise_lab.raising.emit.named import Named, convert, elementwise, literal
 from kraise_lab.raising.emit.reads import Reader
 from kraise_lab.raising.passes.contractions import Contraction, as_contraction
@@ -54,7 +57,8 @@ _REDUCERS = {
 
 class Context(Protocol):
     @property
-    def masks_derivatives(self) -> bool: ...
+    def is_traced(self) -> bool:
+        """Whether the kernel is part of the user's own JAX program, which may differentiate it."""
 
     def array(self, tensor: Tensor) -> Any: ...
 
@@ -70,6 +74,8 @@ class TermEmitter:
         self._counters = counters
         self.counters: frozenset[object] = frozenset(counters)
         self._done: dict[tuple[Term, Type], Named] = dict(outer._done) if outer else {}
+        self._exactness = Exactness(context.is_traced)
+        self._hidden: dict[Term, Named] = {}
         self._reader = Reader(self.counters, self.value)
 
     def value(self, term: Term, type: Type | None = None) -> Named:
@@ -85,6 +91,11 @@ class TermEmitter:
             with self._context.at_line(term.line):
                 self._done[term, own] = self._compute(term, own).to(own)
         return self._done[term, own]
+
+    def stored(self, term: Term, type: Type) -> Named:
+        """The value, for a tensor whose readers do not know how it was computed."""
+        is_exposed = self._exactness.has_constant_factor(term) and all(arg.axes for arg in term.args)
+        return self._hide(term) if is_exposed else self.value(term, type)
 
     def _read(self, term: Read) -> Named:
         key = (term, Type.REF)
@@ -156,7 +167,7 @@ class TermEmitter:
         if name == "ge0":
             return self._at_least_zero(term.args[0])
         if name == "cast":
-            return self.value(term.args[0]).to(term.width or type)
+            return self._operand(term, 0).to(term.width or type)
         if name == "bitcast":
             target = term.width if term.type is INT and term.width else type
             return elementwise(
@@ -187,9 +198,7 @@ class TermEmitter:
         condition, a, b = term.args
         if isinstance(a, Read) and b is zero(b.type) and self._is_zero_outside(a, condition):
             return self.value(a, type)
-        choose = (
-            masked_safely(lax.select) if type is Type.F64 and self._context.masks_derivatives else lax.select
-        )
+        choose = masked_safely(lax.select) if type is Type.F64 and self._context.is_traced else lax.select
         return elementwise(choose, self.value(condition), self.value(a, type), self.value(b, type))
 
     def _is_zero_outside(self, element: Read, condition: Term) -> bool:
@@ -205,16 +214,45 @@ class TermEmitter:
                 with self._context.at_line(total.line):
                     best = self._reduce(total, term.type, is_bounded=True)
                 return elementwise(scalars.FLOAT[term.name], self.value(bound), best)
-        function, values = scalars.FLOAT[term.name], [self.value(arg) for arg in term.args]
-        for place in hidden_operands(term):
-            values[place] = values[place]._replace(array=lax.optimization_barrier(values[place].array))
+        if term.name == "div" and (reciprocal := exact_reciprocal(term.args[1])):
+            return self.value(floating("mul", [term.args[0], const(reciprocal, term.type)]))
+        return self._applied(term, [self._operand(term, n) for n in range(len(term.args))])
+
+    def _applied(self, term: Op, values: list[Named]) -> Named:
+        function = scalars.FLOAT[term.name]
         varying = sum(arg.data for arg in term.args) > (term.name == "mul")
         steep = term.type.is_float and (
             term.type is Type.F64 or (varying and term.name not in scalars.BOUNDED_SLOPE)
         )
         return elementwise(
-            masked_safely(function) if steep and self._context.masks_derivatives else function, *values
+            masked_safely(function) if steep and self._context.is_traced else function, *values
         )
+
+    def _operand(self, term: Op, position: int) -> Named:
+        operand = term.args[position]
+        return self._hide(operand) if self._exactness.must_hide(term, position) else self.value(operand)
+
+    def _hide(self, term: Term) -> Named:
+        if term in self._hidden:
+            return self._hidden[term]
+        exactness = self._exactness
+        if (
+            isinstance(term, Op)
+            and term.name == "mul"
+            and term.type.size > 2
+            and exactness.has_constant_factor(term)
+        ):
+            # A factor is hidden once, however long the chain of products that it is in.
+            factors = [
+                self._hide(arg) if exactness.may_be_constant(arg) else self._operand(term, n)
+                for n, arg in enumerate(term.args)
+            ]
+            with self._context.at_line(term.line):
+                self._hidden[term] = self._applied(term, factors)
+        else:
+            value = self.value(term)
+            self._hidden[term] = value._replace(array=hidden(value.array))
+        return self._hidden[term]
 
     def _at_least_zero(self, term: Term) -> Named:
         """Compares the positive part with the negative. Each may fit where their difference does not."""

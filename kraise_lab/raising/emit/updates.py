@@ -45,7 +45,7 @@ def _placed(update: Update, found: Sequence[Strided], context: Context, terms: T
     fill = _fill_value(update.base)
 
     def laid(term: Term, type: Type, indices: Sequence[Strided], shape: Sequence[int], around: Any) -> Any:
-        value = terms.value(term, type)
+        value = terms.stored(term, type)
         array = lax.reshape(
             value.along([*axes, *[a for a in value.axes if a not in axes]]), [a.extent for a in axes]
         )

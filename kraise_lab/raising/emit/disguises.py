@@ -1,0 +1,87 @@
+"""Two primitives that XLA's algebra cannot see through: an identity, and IEEE division.
+
+A barrier round an array would end a fusion, and a choice would keep the CPU's library from taking a
+reduction. So an array is multiplied by a one that comes from behind a barrier.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from kraise_lab.raising.emit.derivatives import batch_elementwise
+
+_hidden = Primitive("hidden")
+_divide = Primitive("divide")
+
+
+def hidden(x: Any) -> Any:
+    """The identity. XLA cannot tell where the result comes from."""
+    is_literal = isinstance(x, np.ndarray)
+    return lax.optimization_barrier(x) if is_literal else _hidden.bind(x)
+
+
+def divide(a: Any, b: Any) -> Any:
+    """On arrays of one shape. XLA's own may multiply by the reciprocal of a broadcast divisor."""
+    if jax.typeof(a) != jax.typeof(b):
+        # The result has the divisor's type, which under shard_map must vary wherever the numerator does.
+        b = lax.select(np.True_, b, lax.stop_gradient(a))
+    return _divide.bind(a, b)
+
+
+def _unknown(value: int, dtype: Any) -> Any:
+    return lax.optimization_barrier(np.asarray(value, dtype))
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    """The divisor seems to vary along every dimension. Only at lowering are those of vmap known."""
+    one = _unknown(1, b.dtype)
+    for dim, extent in enumerate(b.shape):
+        always = lax.ge(lax.iota(np.uint32, extent), _unknown(0, np.uint32))
+        ones = lax.select(always, lax.broadcast(one, [extent]), lax.full([extent], 0, b.dtype))
+        b = lax.mul(b, lax.broadcast_in_dim(ones, b.shape, [dim]))
+    return lax.div(a, b)
+
+
+def _widened_quotient(a: Any, b: Any) -> Any:
+    """XLA's single-precision division on NVIDIA GPUs is off by up to two ulps. Rounding twice is exact."""
+    return _quotient(a.astype(np.float64), b.astype(np.float64)).astype(a.dtype)
+
+
+def _lower(primitive: Primitive, function: Callable[..., Any], platform: str | None = None) -> None:
+    def with_doubles(*args: Any) -> Any:
+        with jax.enable_x64(True):
+            return function(*args)
+
+    mlir.register_lowering(primitive, mlir.lower_fun(with_doubles, multiple_results=False), platform)
+
+
+_hidden.def_impl(lambda x: x)
+_hidden.def_abstract_eval(lambda x: x)
+ad.defjvp(_hidden, lambda tangent, x: tangent)
+batching.defvectorized(_hidden)
+
+_divide.def_impl(lax.div)
+_divide.def_abstract_eval(lambda a, b: b)
+ad.defjvp2(
+    _divide,
+    lambda tangent, quotient, a, b: lax.div(tangent, b),
+    lambda tangent, quotient, a, b: lax.mul(tangent, lax.neg(lax.div(quotient, b))),
+)
+batch_elementwise(_divide)
+
+_lower(_hidden, lambda x: lax.mul(x, _unknown(1, x.dtype)))
+_lower(_divide, _quotient)
+_lower(_divide, _widened_quotient, "cuda")
+if jax.__version_info__ < (0, 12):
+    # These versions drop barriers after simplifying and before fusing, so there a barrier is free.
+    _lower(_hidden, lax.optimization_barrier, "cpu")
+    _lower(_divide, lambda a, b: lax.div(a, lax.optimization_barrier(b)), "cpu")
+elif (0, 12, 2) <= jax.__version_info__ < (0, 13):
+    _lower(_divide, lax.div, "cpu")  # These are known to leave a broadcast divisor alone.
