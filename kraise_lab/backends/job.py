@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from kraise_lab.analysis.references import written_params
 from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.ir import Geometry, Op, Program, ops
-from kraise_lab.ir.flow import written_params
 
 if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from kraise_lab import backends, gpu
 from kraise_lab.errors import BackendError
 from kraise_lab.hardware import gpus as limits
+from kraise_lab.ir.launch import MAX_BLOCK, MAX_GRID
 from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.runtime import omissions
 
@@ -34,8 +35,8 @@ class Device:
         self.COMPUTE_CAPABILITY_MAJOR, self.COMPUTE_CAPABILITY_MINOR = model.capability
         self.WARP_SIZE = WARP_SIZE
         self.MAX_THREADS_PER_BLOCK = limits.MAX_THREADS_PER_BLOCK
-        self.MAX_BLOCK_DIM_X, self.MAX_BLOCK_DIM_Y, self.MAX_BLOCK_DIM_Z = limits.MAX_BLOCK
-        self.MAX_GRID_DIM_X, self.MAX_GRID_DIM_Y, self.MAX_GRID_DIM_Z = limits.MAX_GRID
+        self.MAX_BLOCK_DIM_X, self.MAX_BLOCK_DIM_Y, self.MAX_BLOCK_DIM_Z = MAX_BLOCK
+        self.MAX_GRID_DIM_X, self.MAX_GRID_DIM_Y, self.MAX_GRID_DIM_Z = MAX_GRID
         self.MULTIPROCESSOR_COUNT = model.multiprocessors
         self.MAX_THREADS_PER_MULTI_PROCESSOR = self.MAX_THREADS_PER_MULTIPROCESSOR = model.threads_per_sm
         self.MAX_BLOCKS_PER_MULTIPROCESSOR = model.blocks_per_sm

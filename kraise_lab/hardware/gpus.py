@@ -6,17 +6,16 @@ import difflib
 import re
 from dataclasses import dataclass, replace
 
+from kraise_lab.analysis.references import referents
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Buffer, Geometry, Program, Space, ops
-from kraise_lab.ir.flow import referents
+from kraise_lab.ir.launch import MAX_BLOCK, MAX_GRID
 from kraise_lab.ir.ops import WARP_SIZE
 
 KB = 1024
 
 # These are the same on every GPU since Volta.
 MAX_THREADS_PER_BLOCK = 1024
-MAX_BLOCK = (1024, 1024, 64)
-MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_REGISTERS_PER_THREAD = 255
 MAX_STATIC_SHARED = 48 * KB
 MAX_CONSTANT = 64 * KB

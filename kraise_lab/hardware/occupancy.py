@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from kraise_lab.hardware.gpus import (
-    MAX_BLOCK,
-    MAX_GRID,
     MAX_THREADS_PER_BLOCK,
     Gpu,
     check_geometry,
@@ -18,6 +16,7 @@ from kraise_lab.hardware.gpus import (
 )
 from kraise_lab.hardware.registers import estimate_registers
 from kraise_lab.ir import Dim3, Geometry, Program
+from kraise_lab.ir.launch import MAX_BLOCK, MAX_GRID
 from kraise_lab.ir.ops import WARP_SIZE
 
 Limiter: TypeAlias = Literal["threads", "blocks", "registers", "shared memory"]

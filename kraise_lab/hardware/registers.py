@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
+from kraise_lab.analysis.graph import graph_of
 from kraise_lab.hardware.gpus import MAX_REGISTERS_PER_THREAD, declared_buffers
-from kraise_lab.ir import Program, Region, Space, Type, Value, ops
+from kraise_lab.ir import Op, Program, Region, Space, Type, Value, ops
 
 # Fitted to ptxas on the sample kernels.
 _BASE = 9
@@ -15,19 +16,20 @@ _LARGEST_REGISTER_ARRAY = 512
 
 def estimate_registers(program: Program) -> int:
     """The most values that are live at once, plus small local arrays and what unrolling keeps in flight."""
-    every = list(program.body.walk())
-    varying: set[Value] = set()
-    for op in every:
-        # What comes from the arguments and the launch alone stays in constant memory or uniform registers.
-        is_thread = isinstance(op, ops.Coordinate) and op.kind == "thread"
-        if is_thread or not isinstance(op, ops.PURE) or not varying.isdisjoint(op.operands):
-            varying.update(op.results, op.params if isinstance(op, ops.Loop) else ())
-    pressure = _Pressure(varying)
+    graph = graph_of(program)
+    # What comes from the arguments and the launch alone stays in constant memory or uniform registers.
+    own = [op for op in graph.ops if not isinstance(op, ops.PURE) or _is_thread_index(op)]
+    carried = [param for op in own if isinstance(op, ops.Loop) for param in op.params]
+    pressure = _Pressure(graph.reach([*carried, *(value for op in own for value in op.results)], {"operand"}))
     pressure.live_before(program.body, set())
     sizes = (buffer.nbytes or 0 for buffer in declared_buffers(program, Space.LOCAL))
     arrays = sum(size // 4 for size in sizes if size <= _LARGEST_REGISTER_ARRAY)
-    unrolled = any(_overlaps_loads(op) for op in every if isinstance(op, ops.Loop))
+    unrolled = any(_overlaps_loads(op) for op in graph.ops if isinstance(op, ops.Loop))
     return min(_BASE + pressure.peak + arrays + _UNROLLED_LOADS * unrolled, MAX_REGISTERS_PER_THREAD)
+
+
+def _is_thread_index(op: Op) -> bool:
+    return isinstance(op, ops.Coordinate) and op.kind == "thread"
 
 
 def _overlaps_loads(loop: ops.Loop) -> bool:
@@ -38,7 +40,7 @@ def _overlaps_loads(loop: ops.Loop) -> bool:
 
 
 class _Pressure:
-    def __init__(self, varying: set[Value]) -> None:
+    def __init__(self, varying: Container[object]) -> None:
         self.varying = varying
         self.peak = 0
 

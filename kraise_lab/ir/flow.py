@@ -1,13 +1,11 @@
-"""Facts about how values and refs flow through a program, for every reader."""
+"""Which values an operation passes on, and which are used."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from kraise_lab.ir import ops
-from kraise_lab.ir.program import ArrayParam, Buffer, Op, Program, Value
-from kraise_lab.ir.types import Type
+from kraise_lab.ir.program import Op, Program, Value
 
 
 def joins(op: Op) -> Iterator[tuple[Value, tuple[Value, ...]]]:
@@ -20,47 +18,6 @@ def joins(op: Op) -> Iterator[tuple[Value, tuple[Value, ...]]]:
             yield param, (first, following)
         for result, value in zip(op.results, op.exits, strict=True):
             yield result, (value,)
-
-
-def referents(program: Program) -> dict[Value, tuple[Buffer, ...]]:
-    """For each ref, the buffers that it may refer to, in the order of ``program.buffers``."""
-    found: dict[Value, set[Buffer]] = defaultdict(set)
-    copies: list[tuple[Value, tuple[Value, ...]]] = []
-    for op in program.body.walk():
-        if isinstance(op, ops.Reference):
-            found[op.result].update([op.buffer] if op.buffer else [])
-        elif op.regions:
-            copies += [join for join in joins(op) if join[0].type is Type.REF]
-        elif op.results and op.results[0].type is Type.REF:
-            copies.append((op.result, op.operands))
-    changed = True
-    while changed:
-        changed = False
-        for target, sources in copies:
-            before = len(found[target])
-            found[target].update(*(found[source] for source in sources))
-            changed |= len(found[target]) > before
-    return {
-        ref: tuple(buffer for buffer in program.buffers if buffer in buffers)
-        for ref, buffers in found.items()
-        if ref.type is Type.REF
-    }
-
-
-def written_buffers(program: Program) -> set[Buffer]:
-    targets = referents(program)
-    writes = (op for op in program.body.walk() if isinstance(op, ops.Store | ops.Atomic))
-    return {buffer for op in writes for buffer in targets[op.address.ref]}
-
-
-def written_params(program: Program) -> tuple[int, ...]:
-    """The positions of the array parameters that the source may write, whatever the sizes."""
-    written = written_buffers(program)
-    return tuple(
-        position
-        for position, param in enumerate(program.params)
-        if isinstance(param, ArrayParam) and param.buffer in written
-    )
 
 
 def used_values(program: Program) -> set[Value]:

@@ -14,6 +14,9 @@ from kraise_lab.ir.types import Array, DType
 
 Dim3: TypeAlias = tuple[int, int, int]
 
+MAX_BLOCK: Dim3 = (1024, 1024, 64)
+MAX_GRID: Dim3 = (2**31 - 1, 65535, 65535)
+
 
 @dataclass(frozen=True)
 class Geometry:

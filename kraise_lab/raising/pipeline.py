@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
+from kraise_lab.analysis.references import written_buffers
 from kraise_lab.ir import Type, source_line
-from kraise_lab.ir.flow import written_buffers
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
 from kraise_lab.raising.algebra.tensors import Input

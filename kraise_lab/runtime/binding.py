@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab import gpu
+from kraise_lab.analysis.references import written_params
 from kraise_lab.backends import Job
 from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.frontend.mismatch import WrongDtype
@@ -26,7 +27,6 @@ from kraise_lab.ir import (
     ScalarParam,
     ScalarType,
 )
-from kraise_lab.ir.flow import written_params
 from kraise_lab.language import ArraySpec
 from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kraise_lab import backends, gpu
+from kraise_lab.analysis.references import written_params
 from kraise_lab.errors import CompileError
 from kraise_lab.ir import Array, Geometry
-from kraise_lab.ir.flow import written_params
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.arrays import Allocation, DeviceArray
 from kraise_lab.runtime.checking import fresh_positions

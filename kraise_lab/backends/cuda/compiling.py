@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kraise_lab import gpu
-from kraise_lab.backends.cuda.emit import Facts, Slot, emit
+from kraise_lab.analysis.facts import Facts
+from kraise_lab.backends.cuda.emit import Slot, emit
 from kraise_lab.backends.job import Job
 from kraise_lab.errors import LaunchError
 from kraise_lab.gpu import driver, nvrtc

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.analysis.facts import element_strides, integer_positions, size_class
 from kraise_lab.backends.cuda import output
 from kraise_lab.backends.cuda.compiling import Plan, plan
 from kraise_lab.backends.cuda.emit import Slot
-from kraise_lab.backends.cuda.emit.facts import element_strides, integer_positions, size_class
 from kraise_lab.backends.job import Job, Runner
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.gpu import driver, streams, vendor

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.analysis.references import written_params
 from kraise_lab.backends.values import known_integers
 from kraise_lab.cache import Recent
 from kraise_lab.ir import ArrayParam, Geometry, Layout, Program, View, layout_of
-from kraise_lab.ir.flow import written_params
 from kraise_lab.raising import Function, Problem, raise_kernel
 from kraise_lab.raising.passes.inverse import nested
 

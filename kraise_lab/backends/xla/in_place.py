@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from kraise_lab import simulate
+from kraise_lab.analysis.references import written_params
 from kraise_lab.backends.raised.problems import (
     array_positions,
     function_for,
@@ -21,7 +22,6 @@ from kraise_lab.backends.values import fields_of
 from kraise_lab.backends.xla import interrupts, stored
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Geometry, Program, ScalarParam, ops
-from kraise_lab.ir.flow import written_params
 from kraise_lab.raising import Problem
 from kraise_lab.raising.algebra.tensors import Loop, reachable
 from kraise_lab.raising.emit import Options

@@ -14,6 +14,7 @@ import jax
 import ml_dtypes
 import numpy as np
 
+from kraise_lab.analysis.references import written_params
 from kraise_lab.backends import raised
 from kraise_lab.backends.job import Job, Runner
 from kraise_lab.backends.xla.in_place import failure, fault_in
@@ -24,7 +25,6 @@ from kraise_lab.gpu.allocation import empty
 from kraise_lab.gpu.copying import copy
 from kraise_lab.gpu.views import LEGACY_STREAM, DeviceView, contiguous_strides, overlapping
 from kraise_lab.ir import DType, Geometry, Program, ops
-from kraise_lab.ir.flow import written_params
 
 _XLA_ALIGNMENT = 256
 _IMPORTS_KEPT = 16

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kraise_lab.analysis.references import referents
 from kraise_lab.ir import Buffer, DType, Space, Type, View, ops
-from kraise_lab.ir.flow import referents
 from kraise_lab.raising.algebra.tensors import Blank, Input, Table, Tensor
 from kraise_lab.raising.algebra.terms import Axis
 from kraise_lab.raising.problem import Problem

@@ -1,7 +1,6 @@
 """The kernel IR as CUDA C++ that a student could read."""
 
-from kraise_lab.backends.cuda.emit.facts import Facts
 from kraise_lab.backends.cuda.emit.heading import Slot
 from kraise_lab.backends.cuda.emit.kernel import Emitted, emit
 
-__all__ = ["Emitted", "Facts", "Slot", "emit"]
+__all__ = ["Emitted", "Slot", "emit"]

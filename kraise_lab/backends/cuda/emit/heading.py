@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from kraise_lab.analysis.facts import Facts, position_of
 from kraise_lab.analysis.ranges import Ranges
-from kraise_lab.backends.cuda.emit.facts import Facts, position_of
+from kraise_lab.analysis.references import referents, written_buffers
 from kraise_lab.backends.cuda.emit.syntax import C_TYPES, Expr, Part, Variable, call, join, literal
 from kraise_lab.ir import ArrayParam, Buffer, DType, Program, ScalarParam, Space, Type, Value, ops
-from kraise_lab.ir.flow import referents, written_buffers
 from kraise_lab.ir.intrinsics import to_python
 
 

@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 from functools import reduce
 
+from kraise_lab.analysis.facts import Facts
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.backends.cuda.emit.arithmetic import is_built_in
 from kraise_lab.backends.cuda.emit.coalescing import coalesce
-from kraise_lab.backends.cuda.emit.facts import Facts
 from kraise_lab.backends.cuda.emit.heading import Heading, Slot
 from kraise_lab.backends.cuda.emit.helpers import helpers_for, identifiers
 from kraise_lab.backends.cuda.emit.names import identifier

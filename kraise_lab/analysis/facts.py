@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from kraise_lab.analysis.intervals import Interval
-from kraise_lab.hardware.gpus import MAX_BLOCK, MAX_GRID
 from kraise_lab.ir import ArrayParam, Dim3, Geometry, Program, ScalarParam, Type, Value, ops
+from kraise_lab.ir.launch import MAX_BLOCK, MAX_GRID
 
 SMALL = 1 << 30
 """The sum of two numbers below this still fits an ``int``."""
