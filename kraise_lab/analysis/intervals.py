@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from kraise_lab.ir import Type
@@ -18,6 +18,14 @@ class Interval(NamedTuple):
     @staticmethod
     def of(type: Type) -> Interval:
         return Interval(*type.limits)
+
+    @staticmethod
+    def at(number: int) -> Interval:
+        return Interval(number, number)
+
+    @property
+    def is_point(self) -> bool:
+        return self.low == self.high
 
     @property
     def magnitude(self) -> int:
@@ -34,6 +42,25 @@ class Interval(NamedTuple):
 
     def join(self, other: Interval) -> Interval:
         return Interval(min(self.low, other.low), max(self.high, other.high))
+
+    def meet(self, other: Interval) -> Interval:
+        return Interval(max(self.low, other.low), min(self.high, other.high))
+
+    def divided(self, divisor: int) -> Interval:
+        """Rounding down, by a positive number."""
+        return Interval(self.low // divisor, self.high // divisor)
+
+
+def hull(*intervals: Interval) -> Interval:
+    return Interval(min([low for low, _ in intervals]), max([high for _, high in intervals]))
+
+
+def weighted_sum(offset: int, parts: Iterable[tuple[int, Interval]]) -> Interval:
+    low = high = offset
+    for weight, (least, most) in parts:
+        low += weight * (least if weight > 0 else most)
+        high += weight * (most if weight > 0 else least)
+    return Interval(low, high)
 
 
 def unwrapped(name: str, args: Sequence[Interval], type: Type) -> Interval | None:
@@ -68,11 +95,27 @@ def unwrapped(name: str, args: Sequence[Interval], type: Type) -> Interval | Non
         case "and" if a.low >= 0 or b.low >= 0:
             return Interval(0, min(side.high for side in args if side.low >= 0))
         case "and" | "or" | "xor":
-            top = 1 << max(end.bit_length() for end in (*a, *b))
+            top = 1 << max(a.high, b.high, ~a.low, ~b.low).bit_length()
             return Interval(-top if min(a.low, b.low) < 0 else 0, top - 1)
         case "popc" | "clz":
             return Interval(0, type.bits)
     return None
+
+
+def unguarded(name: str, args: Sequence[Interval], type: Type = Type.I64) -> Interval:
+    """As ``unwrapped``, for a reader that also computes the threads that a guard has switched off.
+
+    There a divisor may be zero, which counts as one, and a shift may be by any amount. One that is out of
+    range counts as the nearest from 0 to 64, or shifts every bit out.
+    """
+    a, b = args[0], args[-1]
+    if name in ("shl", "shr") and not b.within(Interval(0, type.bits - 1)):
+        amounts = Interval(*(min(max(end, 0), 64) for end in b))
+        shifted = _corners(operator.lshift if name == "shl" else operator.rshift, a, amounts)
+        return shifted.join(Interval(-1 if a.low < 0 and name == "shr" else 0, 0))
+    if name in ("div", "floordiv", "rem", "mod") and b.has(0):
+        args = [a, b.join(Interval.at(1))]
+    return unwrapped(name, args, type) or Interval.of(type)
 
 
 def _corners(function: Callable[[int, int], int], a: Interval, b: Interval) -> Interval:

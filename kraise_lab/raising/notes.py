@@ -111,4 +111,4 @@ def _noun(name: str) -> str:
 
 
 def _extents(axes: tuple[Term, ...]) -> str:
-    return " by ".join(str(axis.bounds[1] + 1) for axis in axes) + " elements" if axes else "one element"
+    return " by ".join(str(axis.bounds.high + 1) for axis in axes) + " elements" if axes else "one element"

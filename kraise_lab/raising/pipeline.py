@@ -5,12 +5,12 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
+from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.analysis.references import written_buffers
 from kraise_lab.ir import Type, source_line
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
 from kraise_lab.raising.algebra.tensors import Input
-from kraise_lab.raising.algebra.terms import Bounds
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.layout import lay_out
 from kraise_lab.raising.problem import Function, Problem
@@ -89,7 +89,7 @@ def _planes_overlap(evaluator: KernelEvaluator) -> bool:
     return False
 
 
-def _bytes(touch: Touch) -> Bounds:
-    low, high = bounds_given(touch.place.guard, touch.place.index)
+def _bytes(touch: Touch) -> Interval:
+    index = bounds_given(touch.place.guard, touch.place.index)
     size = touch.place.plane.type.size
-    return low * size, (high + 1) * size - 1
+    return weighted_sum(0, [(size, index), (1, Interval(0, size - 1))])

@@ -7,6 +7,7 @@ import pytest
 
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import apply, compare
+from kraise_lab.raising.algebra.integers import exact
 from kraise_lab.raising.algebra.linear import add, masked, quotient, remainder, scale, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, either, implies, negate, select
 from kraise_lab.raising.algebra.rewrite import substitute
@@ -62,6 +63,17 @@ def test_integers_keep_their_values_and_their_bounds(seed):
         term, values = number(rng, 4)
         assert [oracle.value(term, at) for at in POINTS] == values
         assert term.bounds[0] <= min(values) <= max(values) <= term.bounds[1]
+
+
+@pytest.mark.parametrize("name", ["div", "rem", "floordiv", "mod", "shl", "shr"])
+def test_bounds_hold_in_lanes_whose_divisor_is_zero_or_whose_shift_is_too_long(name):
+    rng = random.Random(name)
+    for _ in range(40):
+        a, b = number(rng, 2)[0], scale(AXES[2], rng.choice([1, -1, 9]), rng.choice([0, -3, -9]))
+        term = exact(name, [a, b], Type.I64)
+        for at in POINTS[::5]:
+            folded = substitute(term, {axis: integer(n) for axis, n in at.items()})
+            assert folded.bounds.within(term.bounds)
 
 
 def test_conditions_keep_their_truth_and_imply_only_what_they_do():

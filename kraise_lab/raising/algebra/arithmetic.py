@@ -76,7 +76,7 @@ def compare(name: str, a: Term, b: Term) -> Term:
             cases = [compare(name, *((x, b) if flag is a else (a, x))) for x in flag.args[1:]]
             return select(flag.args[0], *cases)
     result = equal(a, b) if name == "eq" else less(a, b)
-    if isinstance(result, Const) or max(map(abs, a.bounds + b.bounds)) < _SAFE_TO_SUBTRACT:
+    if isinstance(result, Const) or a.bounds.join(b.bounds).magnitude < _SAFE_TO_SUBTRACT:
         return result
     return op(name, (a, b), Type.BOOL)
 
@@ -134,7 +134,7 @@ def convert(term: Term, target: Type, known: Term = TRUE) -> Term:
     if source is Type.F64 and target is Type.F32 and (narrow := _in_single_precision(term)):
         return narrow
     if target.is_integer:
-        return op("cast", (term,), INT, target.limits, target)
+        return op("cast", (term,), INT, target)
     return op("cast", (term,), target)
 
 
@@ -153,7 +153,7 @@ def _in_single_precision(term: Term) -> Term | None:
 
 def _holds_exactly(type: Type, term: Term) -> bool:
     if term.type is INT:
-        return max(map(abs, term.bounds)) <= {Type.F64: 1 << 53, Type.F32: 1 << 24}.get(type, 0)
+        return term.bounds.magnitude <= {Type.F64: 1 << 53, Type.F32: 1 << 24}.get(type, 0)
     return type.size > term.type.size
 
 
@@ -173,7 +173,7 @@ def reinterpret(term: Term, source: Type, target: Type) -> Term:
         if value == value and term.value == term.value:
             return const(value, target)
     width = source if source.is_integer else target if target.is_integer else None
-    return op("bitcast", (term,), term_type(target), target.limits if target.is_integer else (0, 0), width)
+    return op("bitcast", (term,), term_type(target), width)
 
 
 def combine(monoid: Monoid, a: Term, b: Term) -> Term:

@@ -20,8 +20,6 @@ from kraise_lab.raising.algebra.terms import (
     Term,
     Undefined,
     Wrap,
-    bitwise_bounds,
-    hull,
     in_order,
     integer,
     intern,
@@ -38,12 +36,11 @@ _UNWRAP_DEPTH = 4
 
 def wrap(term: Term, width: Type, known: Term = TRUE) -> Term:
     """The value that a variable of this type would hold, at the points where ``known`` holds."""
-    least, most = width.limits
-    if least <= term.bounds[0] and term.bounds[1] <= most:
+    if term.bounds.fits(width):
         return term
     term = _unwrapped(term, width.bits, _UNWRAP_DEPTH)
     low, high = bounds_given(known, term)
-    period = 1 << width.bits
+    least, period = width.limits[0], 1 << width.bits
     if (low - least) // period == (high - least) // period:
         return add(term, -period * ((low - least) // period))
     return intern(("wrap", term.serial, width), lambda: Wrap(term, width))
@@ -77,64 +74,44 @@ def _smallest(value: int, bits: int) -> int:
 
 def multiply(a: Term, b: Term) -> Term:
     if isinstance(a, Const) or isinstance(b, Const):
-        return scale(b, a.bounds[0]) if isinstance(a, Const) else scale(a, b.bounds[0])
-    corners = [x * y for x in a.bounds for y in b.bounds]
-    return op("mul", in_order((a, b)), INT, _limited(min(corners), max(corners)))
-
-
-def _limited(low: int, high: int) -> tuple[int, int]:
-    # Repeated squaring would double the digits each time. Values this large are only used under a wrap.
-    huge = 1 << 256
-    return (low, high) if -huge < low and high < huge else (-huge, huge)
+        return scale(b, a.bounds.low) if isinstance(a, Const) else scale(a, b.bounds.low)
+    return op("mul", in_order((a, b)), INT)
 
 
 def bitwise(name: str, a: Term, b: Term) -> Term:
     if isinstance(a, Const):
         a, b = b, a
     if isinstance(b, Const):
-        mask = b.bounds[0]
+        mask = b.bounds.low
         if isinstance(a, Const):
-            return integer(BITWISE[name](a.bounds[0], mask))
+            return integer(BITWISE[name](a.bounds.low, mask))
         if mask in (0, -1) or (not a.data and (mask ^ (mask << 1)).bit_count() <= 4):
             common = masked(a, mask)
             return common if name == "and" else weighted([(1, a), (-1 if name == "or" else -2, common)], mask)
     if a is b:
         return ZERO if name == "xor" else a
-    bounds = bitwise_bounds(a.bounds, b.bounds)
-    if name == "and" and (tops := [high for low, high in (a.bounds, b.bounds) if low >= 0]):
-        bounds = (0, min(tops))
-    return op(name, in_order((a, b)), INT, bounds)
+    return op(name, in_order((a, b)), INT)
 
 
 def divide(name: str, a: Term, b: Term, known: Term) -> Term:
     """``div`` and ``rem`` truncate; ``floordiv`` and ``mod`` round down."""
     is_quotient = name in ("div", "floordiv")
-    low, high = bounds_given(known, a)
-    if isinstance(b, Const) and b.value > 0 and (low >= 0 or name in ("floordiv", "mod")):
-        return (quotient if is_quotient else remainder)(a, b.bounds[0])
+    rounds_down = name in ("floordiv", "mod")
+    if isinstance(b, Const) and b.value > 0 and (rounds_down or bounds_given(known, a).low >= 0):
+        return (quotient if is_quotient else remainder)(a, b.bounds.low)
     if isinstance(a, Const) and isinstance(b, Const):
-        x, y = a.bounds[0], b.bounds[0] or 1
-        whole = x // y if name in ("floordiv", "mod") or (x < 0) == (y < 0) else -(abs(x) // abs(y))
+        x, y = a.bounds.low, b.bounds.low or 1
+        whole = x // y if rounds_down or (x < 0) == (y < 0) else -(abs(x) // abs(y))
         return integer(whole if is_quotient else x - whole * y)
-    low, high = a.bounds
-    positive = low >= 0 and b.bounds[0] >= 0
-    if is_quotient:
-        # Only a negative divisor can turn the least value into one above the greatest.
-        bounds = hull((low, high), (0, 0), (-high, -low) if b.bounds[0] < 0 else (0, 0))
-    elif name == "mod":
-        bounds = (min(b.bounds[0] + 1, 0), max(b.bounds[1] - 1, 0))
-    else:
-        reach = max(-b.bounds[0], b.bounds[1], 1) - 1
-        bounds = (max(min(low, 0), -reach), min(max(high, 0), reach))
-    return op({"floordiv": "div", "mod": "rem"}.get(name, name) if positive else name, (a, b), INT, bounds)
+    positive = a.bounds.low >= 0 and b.bounds.low >= 0
+    return op({"floordiv": "div", "mod": "rem"}.get(name, name) if positive else name, (a, b), INT)
 
 
 def shift(name: str, a: Term, amount: Term) -> Term:
     if isinstance(amount, Const):
-        factor = 1 << min(max(amount.bounds[0], 0), 64)
+        factor = 1 << min(max(amount.bounds.low, 0), 64)
         return scale(a, factor) if name == "shl" else quotient(a, factor)
-    factor = 1 << min(max(amount.bounds[1], 0), 64) if name == "shl" else 1
-    return op(name, (a, amount), INT, hull((a.bounds[0] * factor, a.bounds[1] * factor), (0, 0)))
+    return op(name, (a, amount), INT)
 
 
 def exact(name: str, args: Sequence[Term], width: Type | None, known: Term = TRUE) -> Term:
@@ -168,15 +145,15 @@ def _absolute(a: Term) -> Term:
     low, high = a.bounds
     if low >= 0 or high <= 0:
         return a if low >= 0 else scale(a, -1)
-    return op("abs", (a,), INT, (0, max(-low, high)))
+    return op("abs", (a,), INT)
 
 
 def _by_width(name: str, args: Sequence[Term], width: Type) -> Term:
     if all(isinstance(arg, Const) for arg in args):
-        return integer(int(fold(name, [(arg.bounds[0], width) for arg in args], width)))
-    if name == "popc" and args[0].bounds[0] >= 0 and args[0].bounds[1] <= Type.U32.limits[1]:
+        return integer(int(fold(name, [(arg.bounds.low, width) for arg in args], width)))
+    if name == "popc" and args[0].bounds.fits(Type.U32):
         width = Type.U32
-    return op(name, tuple(args), INT, (0, width.bits) if name in ("popc", "clz") else width.limits, width)
+    return op(name, tuple(args), INT, width)
 
 
 def is_modular(term: Term) -> bool:

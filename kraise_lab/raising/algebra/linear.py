@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
+from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.raising.algebra.terms import (
-    Bounds,
     Const,
     Quotient,
     Sum,
@@ -29,7 +29,7 @@ class Digit(NamedTuple):
     weight: int
     offset: int
     atoms: Coefficients
-    bounds: Bounds
+    bounds: Interval
     modulus: int | None = None
 
     @property
@@ -41,7 +41,7 @@ def linear(term: Term) -> tuple[int, Coefficients]:
     if isinstance(term, Sum):
         return term.offset, dict(zip(term.args, term.coefficients, strict=True))
     if isinstance(term, Const | Undefined):
-        return term.bounds[0], {}
+        return term.bounds.low, {}
     return 0, {term: 1}
 
 
@@ -54,8 +54,8 @@ def form(offset: int, atoms: Mapping[Term, int]) -> Term:
         return args[0]
 
     def make() -> Term:
-        low, high = bounds_of(offset, atoms)
-        return integer(low) if low == high else Sum(offset, args, coefficients, (low, high))
+        bounds = bounds_of(offset, atoms)
+        return integer(bounds.low) if bounds.is_point else Sum(offset, args, coefficients, bounds)
 
     return intern(("sum", offset, serials(args), coefficients), make)
 
@@ -74,7 +74,7 @@ def weighted(parts: Iterable[tuple[int, Term]], offset: int = 0) -> Term:
     return form(*_collect(parts, offset))
 
 
-def weighted_bounds(parts: Iterable[tuple[int, Term]], offset: int = 0) -> Bounds:
+def weighted_bounds(parts: Iterable[tuple[int, Term]], offset: int = 0) -> Interval:
     return bounds_of(*_collect(parts, offset))
 
 
@@ -90,21 +90,12 @@ def scale(term: Term, weight: int, offset: int = 0) -> Term:
     return weighted([(weight, term)], offset)
 
 
-def bounds_of(offset: int, atoms: Mapping[Term, int]) -> Bounds:
-    low, high = _extremes(offset, [(weight, atom.bounds) for atom, weight in atoms.items()])
+def bounds_of(offset: int, atoms: Mapping[Term, int]) -> Interval:
+    bounds = weighted_sum(offset, [(weight, atom.bounds) for atom, weight in atoms.items()])
     if len(atoms) > 1 and any(isinstance(atom, Quotient) for atom in atoms):
         offset, parts = digits(offset, atoms)
-        digit_low, digit_high = _extremes(offset, [(part.weight, part.bounds) for part in parts])
-        return max(low, digit_low), min(high, digit_high)
-    return low, high
-
-
-def _extremes(offset: int, parts: Iterable[tuple[int, Bounds]]) -> Bounds:
-    low = high = offset
-    for weight, (least, most) in parts:
-        low += weight * (least if weight > 0 else most)
-        high += weight * (most if weight > 0 else least)
-    return low, high
+        return bounds.meet(weighted_sum(offset, [(part.weight, part.bounds) for part in parts]))
+    return bounds
 
 
 def digits(offset: int, atoms: Mapping[Term, int]) -> tuple[int, list[Digit]]:
@@ -128,7 +119,13 @@ def digits(offset: int, atoms: Mapping[Term, int]) -> tuple[int, list[Digit]]:
                 left[coarser] = left.get(coarser, 0) + weight * modulus
                 offset -= weight * finer_offset
                 found.append(
-                    Digit(weight, finer_offset, {**finer_atoms, coarser: -modulus}, (0, modulus - 1), modulus)
+                    Digit(
+                        weight,
+                        finer_offset,
+                        {**finer_atoms, coarser: -modulus},
+                        Interval(0, modulus - 1),
+                        modulus,
+                    )
                 )
             finer, finer_divisor = coarser, coarser.divisor
     return offset, found + [
@@ -151,9 +148,8 @@ def quotient(numerator: Term, divisor: int) -> Term:
     """``numerator // divisor``, for a positive divisor."""
     if divisor == 1:
         return numerator
-    low, high = numerator.bounds
-    if low // divisor == high // divisor:
-        return integer(low // divisor)
+    if (bounds := numerator.bounds.divided(divisor)).is_point:
+        return integer(bounds.low)
     offset, parts = digits(*linear(numerator))
     whole = _assemble(offset // divisor, [part for part in parts if part.weight % divisor == 0], divisor)
     rest = [part for part in parts if part.weight % divisor]
@@ -163,9 +159,9 @@ def quotient(numerator: Term, divisor: int) -> Term:
 def _proper_quotient(offset: int, parts: list[Digit], divisor: int) -> Term:
     """No part is a multiple of the divisor."""
     for common in sorted({divisor, *(math.gcd(part.weight, divisor) for part in parts)} - {1}, reverse=True):
-        low, high = _assemble(offset, [part for part in parts if part.weight % common]).bounds
-        if low // common == high // common:
-            coarse = _assemble(low // common, [part for part in parts if part.weight % common == 0], common)
+        carry = _assemble(offset, [part for part in parts if part.weight % common]).bounds.divided(common)
+        if carry.is_point:
+            coarse = _assemble(carry.low, [part for part in parts if part.weight % common == 0], common)
             return quotient(coarse, divisor // common)
     numerator = _assemble(offset, parts)
     if isinstance(numerator, Quotient):

@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.linear import add, form, linear, scale, subtract, weighted_bounds
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
     TRUE,
-    Bounds,
     Const,
     Op,
     Quotient,
     Term,
     Undefined,
-    hull,
     in_order,
     is_op,
     op,
@@ -91,7 +90,7 @@ def constraints(condition: Term) -> list[Term]:
     return [part.args[0] for part in conjuncts(condition) if is_op(part, "ge0")]
 
 
-def bounds_given(known: Term, term: Term) -> Bounds:
+def bounds_given(known: Term, term: Term) -> Interval:
     """The bounds of an integer at the points where ``known`` holds."""
     low, high = term.bounds
     atoms = linear(term)[1]
@@ -100,7 +99,7 @@ def bounds_given(known: Term, term: Term) -> Bounds:
         for ratio in {ours // theirs for ours, theirs in shared if ours % theirs == 0}:
             least, most = weighted_bounds([(1, term), (-ratio, constraint)])
             low, high = (max(low, least), high) if ratio > 0 else (low, min(high, most))
-    return low, high
+    return Interval(low, high)
 
 
 def implies(known: Term, wanted: Term) -> bool:
@@ -187,7 +186,7 @@ def select(condition: Term, a: Term, b: Term) -> Term:
 
 
 def choice(condition: Term, a: Term, b: Term) -> Term:
-    return op("select", (condition, a, b), a.type, hull(a.bounds, b.bounds))
+    return op("select", (condition, a, b), a.type)
 
 
 def _merged_choice(condition: Term, a: Term, b: Term) -> Term | None:
@@ -233,5 +232,4 @@ def extreme(name: str, a: Term, b: Term) -> Term:
     low, high = weighted_bounds([(1, a), (-1, b)])
     if low >= 0 or high <= 0:
         return a if (low >= 0) == (name == "max") else b
-    pick = min if name == "min" else max
-    return op(name, in_order((a, b)), INT, (pick(a.bounds[0], b.bounds[0]), pick(a.bounds[1], b.bounds[1])))
+    return op(name, in_order((a, b)), INT)

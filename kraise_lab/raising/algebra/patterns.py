@@ -162,7 +162,7 @@ class _Generaliser:
         if first.type is INT:
             steps = {subtract(b, a) for a, b in pairwise(terms)}
             if len(steps) == 1 and isinstance(step := steps.pop(), Const):
-                return weighted([(1, first), (step.bounds[0], self._axis)])
+                return weighted([(1, first), (step.bounds.low, self._axis)])
             if any(isinstance(term, Sum) for term in terms):
                 return self._common_sum(terms)
         if not first.args or len({_head(term) for term in terms}) > 1:

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from typing import Self
 
+from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Array, Type
 from kraise_lab.ir.intrinsics import to_python
 from kraise_lab.raising.algebra.terms import (
     INT,
+    NO_BOUNDS,
     TRUE,
     Axis,
-    Bounds,
     Const,
     Free,
     Monoid,
@@ -32,11 +33,11 @@ from kraise_lab.raising.algebra.terms import (
 class Tensor:
     """It is made from ``terms`` and from whole ``tensors``, and binds the axes and states in ``bound``."""
 
-    def __init__(self, name: str, type: Type, shape: Sequence[int], bounds: Bounds | None = None) -> None:
+    def __init__(self, name: str, type: Type, shape: Sequence[int], bounds: Interval | None = None) -> None:
         self.name = name
         self.type = type
         self.shape = tuple(shape)
-        self.bounds = bounds or (type.limits if type.is_integer else (0, 0))
+        self.bounds = bounds or (Interval.of(type) if type.is_integer else NO_BOUNDS)
         self.identity = next_serial()
         self.serial = 0
         """Orders computed tensors, each after those that it uses. Given ones have 0."""
@@ -81,14 +82,16 @@ class Table(Tensor):
     def __init__(self, name: str, values: Array) -> None:
         type = Type.of(values.dtype)
         known = type.is_integer and values.size
-        super().__init__(name, type, values.shape, (int(values.min()), int(values.max())) if known else None)
+        super().__init__(
+            name, type, values.shape, Interval(int(values.min()), int(values.max())) if known else None
+        )
         self.values = values
 
 
 class State(Tensor):
     """What a loop carries, as it is at the start of the current trip."""
 
-    def __init__(self, name: str, type: Type, shape: Sequence[int], bounds: Bounds | None = None) -> None:
+    def __init__(self, name: str, type: Type, shape: Sequence[int], bounds: Interval | None = None) -> None:
         super().__init__(name, type, shape, bounds)
         self.free = frozenset([self])
 
@@ -249,12 +252,12 @@ def define(name: str, axes: Sequence[Axis], value: Term, like: Tensor | None = N
 def read(tensor: Tensor, index: Sequence[Term]) -> Term:
     index = tuple(index)
     outside = any(
-        i.bounds[1] < 0 or i.bounds[0] >= n or not n for i, n in zip(index, tensor.shape, strict=True)
+        i.bounds.high < 0 or i.bounds.low >= n or not n for i, n in zip(index, tensor.shape, strict=True)
     )
     if outside or isinstance(tensor, Blank):
         return undefined(tensor.type)
     if isinstance(tensor, Table) and all(isinstance(i, Const) for i in index):
-        return const(to_python(tensor.values[tuple(i.bounds[0] for i in index)], tensor.type), tensor.type)
+        return const(to_python(tensor.values[tuple(i.bounds.low for i in index)], tensor.type), tensor.type)
     return intern(("read", tensor.identity, serials(index)), lambda: Read(tensor, index))
 
 

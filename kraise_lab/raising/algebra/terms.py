@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
 
+from kraise_lab.analysis.intervals import Interval, hull, unguarded, weighted_sum
 from kraise_lab.ir import Scalar, Type
 
 if TYPE_CHECKING:
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
 INT = Type.I64
 """The type of every integer term."""
 
-Bounds: TypeAlias = tuple[int, int]
+NO_BOUNDS = Interval.at(0)
+"""Of a term that is no integer."""
+_HUGE = Interval(-1 << 256, 1 << 256)
+
 Free: TypeAlias = "frozenset[Axis | State]"
 
 next_serial = itertools.count(1).__next__
@@ -41,7 +45,7 @@ class Term:
         "type",
     )
 
-    def __init__(self, type: Type, args: tuple[Term, ...] = (), bounds: Bounds = (0, 0)) -> None:
+    def __init__(self, type: Type, args: tuple[Term, ...] = (), bounds: Interval = NO_BOUNDS) -> None:
         self.type = type
         self.args = args
         self.bounds = bounds
@@ -73,7 +77,7 @@ class Axis(Term):
     __slots__ = ("extent", "name")
 
     def __init__(self, extent: int, name: str = "") -> None:
-        super().__init__(INT, bounds=(0, max(extent - 1, 0)))
+        super().__init__(INT, bounds=Interval(0, max(extent - 1, 0)))
         self.extent = extent
         self.name = name
         self.free = frozenset([self])
@@ -83,7 +87,7 @@ class Const(Term):
     __slots__ = ("value",)
 
     def __init__(self, value: Scalar, type: Type) -> None:
-        super().__init__(type, bounds=(int(value), int(value)) if type is INT else (0, 0))
+        super().__init__(type, bounds=Interval.at(int(value)) if type is INT else NO_BOUNDS)
         self.value = value
 
 
@@ -99,7 +103,7 @@ class Sum(Term):
     __slots__ = ("coefficients", "offset")
 
     def __init__(
-        self, offset: int, args: tuple[Term, ...], coefficients: tuple[int, ...], bounds: Bounds
+        self, offset: int, args: tuple[Term, ...], coefficients: tuple[int, ...], bounds: Interval
     ) -> None:
         super().__init__(INT, args, bounds)
         self.offset = offset
@@ -112,8 +116,7 @@ class Quotient(Term):
     __slots__ = ("divisor",)
 
     def __init__(self, numerator: Term, divisor: int) -> None:
-        low, high = numerator.bounds
-        super().__init__(INT, (numerator,), (low // divisor, high // divisor))
+        super().__init__(INT, (numerator,), numerator.bounds.divided(divisor))
         self.divisor = divisor
 
 
@@ -121,7 +124,7 @@ class Wrap(Term):
     __slots__ = ("width",)
 
     def __init__(self, value: Term, width: Type) -> None:
-        super().__init__(INT, (value,), width.limits)
+        super().__init__(INT, (value,), Interval.of(width))
         self.width = width
 
 
@@ -130,10 +133,8 @@ class Op(Term):
 
     __slots__ = ("name", "operand_count", "width")
 
-    def __init__(
-        self, name: str, args: tuple[Term, ...], type: Type, bounds: Bounds, width: Type | None
-    ) -> None:
-        super().__init__(type, args, bounds)
+    def __init__(self, name: str, args: tuple[Term, ...], type: Type, width: Type | None) -> None:
+        super().__init__(type, args, _bounds_of_operation(name, args, width) if type is INT else NO_BOUNDS)
         self.name = name
         nested = [arg.operand_count if isinstance(arg, Op) else 1 for arg in args]
         self.operand_count: int = min(sum(nested), 1 << 20) if name in ("all", "any", "min", "max") else 1
@@ -184,12 +185,12 @@ class Reduce(Term):
     __slots__ = ("monoid", "over", "tidy")
 
     def __init__(self, monoid: Monoid, over: tuple[Axis, ...], body: Term) -> None:
-        low, high = body.bounds
+        bounds = body.bounds
         if monoid.name == "add":
-            low, high = low * size_of(over), high * size_of(over)
+            bounds = weighted_sum(0, [(size_of(over), bounds)])
         elif monoid.name in ("and", "or", "xor"):
-            low, high = bitwise_bounds(body.bounds)
-        super().__init__(body.type, (body,), (low, high))
+            bounds = unguarded("or", [bounds, bounds])
+        super().__init__(body.type, (body,), bounds)
         self.monoid = monoid
         self.over = over
         self.free = body.free.difference(over)
@@ -236,10 +237,18 @@ def undefined(type: Type) -> Undefined:
     return intern(("undefined", term_type(type)), lambda: Undefined(term_type(type)))
 
 
-def op(
-    name: str, args: tuple[Term, ...], type: Type, bounds: Bounds = (0, 0), width: Type | None = None
-) -> Op:
-    return intern((name, type, width, serials(args)), lambda: Op(name, args, type, bounds, width))
+def op(name: str, args: tuple[Term, ...], type: Type, width: Type | None = None) -> Op:
+    return intern((name, type, width, serials(args)), lambda: Op(name, args, type, width))
+
+
+def _bounds_of_operation(name: str, args: tuple[Term, ...], width: Type | None) -> Interval:
+    if name == "select":
+        return args[1].bounds.join(args[2].bounds)
+    if width and name in ("cast", "bitcast"):
+        return Interval.of(width)
+    bounds = unguarded(name, [arg.bounds for arg in args], width or INT)
+    # Repeated squaring would double the digits each time. Values this large are only used under a wrap.
+    return bounds if bounds.magnitude < _HUGE.high else _HUGE
 
 
 def is_op(term: Term, name: str) -> bool:
@@ -250,27 +259,17 @@ def term_type(type: Type) -> Type:
     return INT if type.is_integer or type is Type.REF else type
 
 
-def fitting(*bounds: Bounds) -> Type:
+def fitting(*bounds: Interval) -> Type:
     """The narrowest type of 32 or 64 bits that holds all these ranges."""
-    low, high = hull(*bounds)
+    whole = hull(*bounds)
     for type in (Type.I32, Type.U32, Type.I64):
-        if type.limits[0] <= low and high <= type.limits[1]:
+        if whole.fits(type):
             return type
-    return Type.U64 if high > Type.I64.limits[1] else Type.I64
+    return Type.U64 if whole.high > Type.I64.limits[1] else Type.I64
 
 
 def storage_type(term: Term) -> Type:
     return fitting(term.bounds) if term.type is INT else term.type
-
-
-def hull(*bounds: Bounds) -> Bounds:
-    return min([low for low, _ in bounds]), max([high for _, high in bounds])
-
-
-def bitwise_bounds(*bounds: Bounds) -> Bounds:
-    low, high = hull(*bounds)
-    top = 1 << max(high, -low - 1, 0).bit_length()
-    return (-top if low < 0 else 0), top - 1
 
 
 def in_order(terms: Iterable[T]) -> tuple[T, ...]:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from jax import lax
 
+from kraise_lab.analysis.intervals import Interval, hull
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import floating
 from kraise_lab.raising.algebra.integers import is_modular
@@ -30,7 +31,6 @@ from kraise_lab.raising.algebra.terms import (
     Wrap,
     const,
     fitting,
-    hull,
     storage_type,
     zero,
 )
@@ -125,7 +125,7 @@ class TermEmitter:
             case Wrap() if term.width.bits < 32 and not term.width.is_signed:
                 # XLA's CPU back end up to JAX 0.11 can sign-extend a pair of conversions, but not a mask.
                 value = self.value(term.args[0], type)
-                return value._replace(array=lax.bitwise_and(value.array, literal(term.bounds[1], type)))
+                return value._replace(array=lax.bitwise_and(value.array, literal(term.bounds.high, type)))
             case Wrap():
                 return self.value(term.args[0], type if type.bits <= term.width.bits else term.width)
             case Reduce():
@@ -157,7 +157,7 @@ class TermEmitter:
         if divisor.bit_count() == 1:
             name, operand = "shr", divisor.bit_length() - 1
         else:
-            name, operand = "div" if numerator.bounds[0] >= 0 else "floordiv", divisor
+            name, operand = "div" if numerator.bounds.low >= 0 else "floordiv", divisor
         return value._replace(array=scalars.INTEGER[name](value.array, literal(operand, type)))
 
     def _operation(self, term: Op, type: Type) -> Named:
@@ -191,7 +191,7 @@ class TermEmitter:
             return wanted
         exact = fitting(*[arg.bounds for arg in term.args])
         # Only the least integer, divided by -1 or made positive, outgrows the operands.
-        outgrows = term.type is INT and fitting(term.bounds, exact.limits).bits > exact.bits
+        outgrows = term.type is INT and fitting(term.bounds, Interval.of(exact)).bits > exact.bits
         return Type.I64 if outgrows and wanted.bits == 64 else exact
 
     def _choice(self, term: Op, type: Type) -> Named:

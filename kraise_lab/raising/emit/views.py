@@ -39,7 +39,7 @@ def _lead(offset: int, span: int, stride: int) -> int:
 
 def view(array: Any, dim: int, index: Strided, shift: Any) -> Any:
     """Replaces one dimension by one for each step."""
-    array = _view(array, dim, index.offset, index.steps, shift, index.shift.bounds[1])
+    array = _view(array, dim, index.offset, index.steps, shift, index.shift.bounds.high)
     flipped = [dim + n for n, step in enumerate(index.steps) if step.backwards]
     return lax.rev(array, flipped) if flipped else array
 

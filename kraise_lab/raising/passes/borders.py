@@ -20,10 +20,10 @@ def _coarsened(term: Term) -> Term | None:
     """``256*b + t >= 512`` is ``b >= 2``, if t < 256."""
     offset, atoms = linear(term.args[0]) if is_op(term, "ge0") else (0, {})
     for major in sorted({abs(weight) for weight in atoms.values()} - {1}, reverse=True):
-        low, high = bounds_of(offset, {atom: weight for atom, weight in atoms.items() if weight % major})
-        if low // major == high // major:
+        fine = bounds_of(offset, {atom: weight for atom, weight in atoms.items() if weight % major})
+        if (carry := fine.divided(major)).is_point:
             coarse = {atom: weight // major for atom, weight in atoms.items() if weight % major == 0}
-            return at_least_zero(form(low // major, coarse))
+            return at_least_zero(form(carry.low, coarse))
     return None
 
 

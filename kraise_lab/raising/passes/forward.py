@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from kraise_lab.analysis.intervals import Interval, hull
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale
 from kraise_lab.raising.algebra.logic import conjuncts, negate
@@ -272,8 +273,7 @@ def _lattice(indices: Sequence[Term], extent: int) -> tuple[int, int, int]:
     if any(index.data for index in indices):
         return 0, 1, extent
     step = math.gcd(*[n for offset, atoms in forms for n in (offset - forms[0][0], *atoms.values())]) or 1
-    low = max(min(index.bounds[0] for index in indices), 0)
-    high = min(max(index.bounds[1] for index in indices), extent - 1)
+    low, high = hull(*[index.bounds for index in indices]).meet(Interval(0, extent - 1))
     first = low + (forms[0][0] - low) % step
     return first, step, max((high - first) // step + 1, 1)
 

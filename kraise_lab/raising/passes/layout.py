@@ -104,7 +104,7 @@ def _straighten(domain: Domain, also: Sequence[Term] = ()) -> None:
 
 def _wraps_around(term: Quotient) -> bool:
     offset, atoms = linear(term.args[0])
-    return term.bounds[1] - term.bounds[0] < _PIECES and (offset != 0 or len(atoms) > 1)
+    return term.bounds.high - term.bounds.low < _PIECES and (offset != 0 or len(atoms) > 1)
 
 
 def _divides_evenly(term: Quotient) -> bool:

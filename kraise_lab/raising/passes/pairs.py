@@ -115,7 +115,7 @@ def _pair(monoid: Monoid, own: Term, partner: Term) -> Term | None:
     distance = subtract(other.args[-1], here)
     side = Axis(2)
     if isinstance(distance, Const):
-        step = distance.bounds[0]
+        step = distance.bounds.low
         moving = [test for test in conjuncts(guard) if _holds_on_own_side(test, abs(step))]
         either_side = both(
             *[at_least_zero(weighted([(1, t.args[0]), (-abs(step), side)], abs(step))) for t in moving]
@@ -130,9 +130,9 @@ def _pair(monoid: Monoid, own: Term, partner: Term) -> Term | None:
 
     # A butterfly: the partner is a step up or a step down, and both lanes combine the same two elements.
     offset, atoms = linear(distance)
-    step = distance.bounds[1]
+    step = distance.bounds.high
     two_valued = step > 0 and not any(weight % (2 * step) for weight in (offset - step, *atoms.values()))
-    if guard is not TRUE or distance.bounds[0] != -step or not two_valued:
+    if guard is not TRUE or distance.bounds.low != -step or not two_valued:
         return None
     down = form((offset - step) // 2, {atom: weight // 2 for atom, weight in atoms.items()})
     return reduction(
@@ -142,4 +142,4 @@ def _pair(monoid: Monoid, own: Term, partner: Term) -> Term | None:
 
 def _holds_on_own_side(test: Term, distance: int) -> bool:
     """Whether a test of the partner, moved back by the distance, is always true of our own element."""
-    return is_op(test, "ge0") and test.args[0].bounds[0] + distance >= 0
+    return is_op(test, "ge0") and test.args[0].bounds.low + distance >= 0

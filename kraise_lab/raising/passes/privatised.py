@@ -44,7 +44,7 @@ def _combines_copies(total: Reduce, update: Update) -> bool:
     if not isinstance(body, Read) or body.tensor is not update or total.monoid != update.combine:
         return False
     *owners, place = body.args
-    whole = [owner.bounds[1] + 1 for owner in owners] == list(update.shape[:-1])
+    whole = [owner.bounds.high + 1 for owner in owners] == list(update.shape[:-1])
     return (
         whole
         and set(owners) == set(total.over)

@@ -28,7 +28,7 @@ def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
             continue
         rest = both(*[part for part in conjuncts(guard) if part is not test])
         body = substitute(inherit(reduce_where(term.monoid, others, rest, value), term.line), counted)
-        if not body.free.isdisjoint(last.axes) and last.bounds[1] < axis.extent:
+        if not body.free.isdisjoint(last.axes) and last.bounds.high < axis.extent:
             body = substitute(body, {step: subtract(last, step)})
         if body.free.isdisjoint(last.axes):
             outer = [other for other in body.axes if other is not step and other not in counters]

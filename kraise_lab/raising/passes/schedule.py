@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Sequence
 
+from kraise_lab.analysis.intervals import hull
 from kraise_lab.raising.algebra.arithmetic import combine
 from kraise_lab.raising.algebra.linear import weighted
 from kraise_lab.raising.algebra.logic import within
@@ -18,7 +19,6 @@ from kraise_lab.raising.algebra.terms import (
     Reduce,
     Term,
     fitting,
-    hull,
     integer,
     intern,
     size_of,

@@ -62,7 +62,7 @@ def as_strided(index: Term, counters: frozenset[object]) -> Strided | None:
             offset += min(weight, 0) * (atom.extent - 1)
         else:
             return None
-    least = form(0, uniform).bounds[0]
+    least = form(0, uniform).bounds.low
     steps.sort(key=lambda step: (-step.stride, -step.axis.extent))
     return Strided(offset + least, tuple(steps), form(-least, uniform))
 
@@ -75,7 +75,7 @@ def strided_read(
     if len(found) < len(index) or len(set(axes)) < len(axes):
         return None
     for strided, extent in zip(found, shape, strict=True):
-        if strided.copies > MOST_COPIES or strided.shift.bounds[1] > 2 * extent + 1024:
+        if strided.copies > MOST_COPIES or strided.shift.bounds.high > 2 * extent + 1024:
             return None
     return found
 
@@ -97,7 +97,12 @@ def as_rows(flat: Term, size: int, counters: frozenset[object]) -> Rows | None:
         return None
     column = form(offset % width, {atom: weight for atom, weight in atoms.items() if atom not in row})
     strided = as_strided(column, counters)
-    if strided is None or strided.copies > MOST_COPIES or column.bounds[0] < 0 or column.bounds[1] >= width:
+    if (
+        strided is None
+        or strided.copies > MOST_COPIES
+        or column.bounds.low < 0
+        or column.bounds.high >= width
+    ):
         return None
     return Rows(
         width, form(offset // width, {atom: weight // width for atom, weight in row.items()}), strided
@@ -107,8 +112,8 @@ def as_rows(flat: Term, size: int, counters: frozenset[object]) -> Rows | None:
 def cut_of(index: Sequence[Term], counters: frozenset[object]) -> tuple[Axis, int] | None:
     """Where an axis meets a border: on either side of it, a clamp or a wrap-around is linear."""
     for term in walk(index, lambda term: not term.data):
-        if isinstance(term, Quotient) and term.bounds[1] - term.bounds[0] < 3:
-            test = add(term.args[0], -term.bounds[1] * term.divisor)
+        if isinstance(term, Quotient) and term.bounds.high - term.bounds.low < 3:
+            test = add(term.args[0], -term.bounds.high * term.divisor)
         elif isinstance(term, Op) and term.name in ("ge0", "abs", "min", "max"):
             test = subtract(*term.args) if len(term.args) == 2 else term.args[0]
         else:
@@ -152,7 +157,7 @@ def placement(update: Update) -> list[Strided] | None:
         return None
     if any(index.shift is not ZERO for index in found):
         inside = all(
-            i.offset >= 0 and i.offset + i.shift.bounds[1] + i.span <= n
+            i.offset >= 0 and i.offset + i.shift.bounds.high + i.span <= n
             for i, n in zip(found, update.shape, strict=True)
         )
         dense = math.prod(index.span for index in found) <= 4 * size_of(update.axes)

@@ -45,7 +45,7 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
         if axis not in mapping and tap not in taps and tap_stride % stride == 0:
             ratio = tap_stride // stride
             shift = weighted([(ratio, tap)], -min(ratio * (tap.extent - 1), 0))
-            merged = Axis(axis.extent + shift.bounds[1], axis.name)
+            merged = Axis(axis.extent + shift.bounds.high, axis.name)
             sums[merged], mapping[axis] = weighted([(1, axis), (1, shift)]), subtract(merged, shift)
             taps.add(tap)
     substitution = Substitution(mapping)

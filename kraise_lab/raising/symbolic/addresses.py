@@ -32,7 +32,7 @@ def places(
             offset, in_bounds = _byte_offset(op.address, term_of, guard, is_short)
             start = storage.views[buffer].offset if buffer in storage.views else 0
             index = quotient(add(offset, start), plane.type.size)
-            if max(map(abs, index.bounds)) > _FAR:
+            if index.bounds.magnitude > _FAR:
                 index = _near(index, is_short, guard)
             found.append((chosen, Place(plane, index, both(guard, chosen, in_bounds))))
     return found
@@ -50,7 +50,7 @@ def _byte_offset(
 ) -> tuple[Term, Term]:
     def number(value: Value) -> Term:
         term = _unwrapped(term_of(value))
-        return _near(term, is_short, guard) if max(map(abs, term.bounds)) > _FAR else term
+        return _near(term, is_short, guard) if term.bounds.magnitude > _FAR else term
 
     parts, in_bounds = [(1, number(address.offset))], []
     for subscript in address.subscripts:
@@ -77,5 +77,5 @@ def _is_ordinary(atom: Term) -> bool:
     if not isinstance(atom, Wrap) or not atom.width.is_signed or atom.width.bits < 32:
         return False
     offset, inner = linear(atom.args[0])
-    small = all(abs(n) < 1 << 24 and max(map(abs, part.bounds)) <= 1 << 31 for part, n in inner.items())
+    small = all(abs(n) < 1 << 24 and part.bounds.magnitude <= 1 << 31 for part, n in inner.items())
     return small and abs(offset) < 1 << 30

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from kraise_lab.analysis.intervals import hull
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import combine, floating
 from kraise_lab.raising.algebra.integers import wrap
@@ -31,7 +32,6 @@ from kraise_lab.raising.algebra.terms import (
     Monoid,
     Read,
     Term,
-    hull,
     integer,
     is_op,
     reads_in,

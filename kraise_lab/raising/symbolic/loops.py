@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from kraise_lab.analysis.graph import graph_of
+from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.analysis.loops import varying_axes
 from kraise_lab.analysis.widths import needing_high_bits
 from kraise_lab.ir import Op, Space, Type, Value, ops
@@ -22,12 +23,10 @@ from kraise_lab.raising.algebra.terms import (
     ONE,
     TRUE,
     Axis,
-    Bounds,
     Monoid,
     Term,
     Undefined,
     fitting,
-    hull,
     integer,
     is_op,
     reads_in,
@@ -256,7 +255,7 @@ class KernelEvaluator(Evaluator):
             self.fail(op, unfinished)
         return self.terms(op.exits)
 
-    def _induction_bounds(self, facts: LoopFacts) -> Mapping[Value, Bounds]:
+    def _induction_bounds(self, facts: LoopFacts) -> Mapping[Value, Interval]:
         """A variable that steps towards its test stops within a step of it, and so may need fewer bits."""
         op, found = facts.loop, {}
         probes = {p: Axis(1 << 40) for p in facts.inductions if p.type is Type.I64}
@@ -271,8 +270,8 @@ class KernelEvaluator(Evaluator):
                 weight = linear(constraint)[1].get(probe)
                 if weight == (-1 if step[0] >= 0 else 1 if step[1] <= 0 else 0):
                     last = -weight * weighted_bounds([(1, constraint), (-weight, probe)])[1] - (1 << 39)
-                    bounds = hull(start, (last + step[0], last + step[1]))
-                    if max(map(abs, bounds)) < 1 << 38:
+                    bounds = start.join(weighted_sum(last, [(1, step)]))
+                    if bounds.magnitude < 1 << 38:
                         found[param] = bounds
         return found
 
@@ -281,7 +280,7 @@ class KernelEvaluator(Evaluator):
         facts: LoopFacts,
         carried: Sequence[Value],
         first: Sequence[Term],
-        bounds: Mapping[Value, Bounds] | None = None,
+        bounds: Mapping[Value, Interval] | None = None,
     ) -> dict[Value, Variable]:
         varying = varying_axes(
             graph_of(self.program),

@@ -88,7 +88,7 @@ class Warps:
         else:
             self._butterflies.add(published.serial)
             source = bitwise("xor", lane, operand)
-            inside = isinstance(width, Const) and operand.bounds[1] < width.value
+            inside = isinstance(width, Const) and operand.bounds.high < width.value
             valid = TRUE if inside else less(source, add(subtract(lane, place), width))
         return select(valid, self._at(published, source), self.own(published))
 
@@ -100,7 +100,7 @@ class Warps:
     def _present(self, mask: Term, lane: Axis) -> Term:
         """Whether the mask names a lane, and the block is large enough to have it."""
         exists = within(self._threads.in_warp(lane), self._threads.geometry.threads_per_block)
-        if isinstance(mask, Const) and (bits := mask.bounds[0]):
+        if isinstance(mask, Const) and (bits := mask.bounds.low):
             first = (bits & -bits).bit_length() - 1
             if (bits >> first).bit_count() == (bits >> first).bit_length():
                 return both(exists, within(add(lane, -first), bits.bit_count()))
