@@ -3,6 +3,7 @@
 import pytest
 
 from kraise_lab import cache
+from tests.raising.verifying import verifying_passes
 
 pytest_plugins = ["tests.gpu.host.driver"]
 
@@ -15,6 +16,12 @@ def temporary_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(root))
         patch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(root))
         cache.configure(root / "kraise-lab")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def verified_tensor_ir():
+    with verifying_passes():
         yield
 
 

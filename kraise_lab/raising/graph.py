@@ -36,6 +36,7 @@ def graph(function: Function) -> graphviz.Digraph:
 
 class _Drawing:
     def __init__(self, function: Function, detailed: bool) -> None:
+        self._line_of = function.record.line_of
         self.graph = graphviz.Digraph(graph_attr={"rankdir": "TB"}, node_attr={"shape": "box"})
         self.count = 0
         self._detailed = detailed
@@ -95,6 +96,8 @@ class _Drawing:
                 label = term.name if term.type.is_float else None
             drawn = label and self._detailed
             self._nodes[term] = (
-                self._node(label or "", term.line, sources) if drawn else list(dict.fromkeys(sources))
+                self._node(label or "", self._line_of(term), sources)
+                if drawn
+                else list(dict.fromkeys(sources))
             )
         return self._nodes[term]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from kraise_lab.ir import ops, source_line
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.linear import linear
+from kraise_lab.raising.algebra.record import Record
 from kraise_lab.raising.algebra.tensors import Atomics, Loop, Running, Tensor, Update, reachable
 from kraise_lab.raising.algebra.terms import Axis, Read, Reduce, Term, size_of, walk
 from kraise_lab.raising.passes.contractions import as_contraction
@@ -24,9 +25,11 @@ def notes(function: Function) -> dict[int, str]:
     elementwise: set[int | None] = set()
     with deep_recursion():
         for tensor in reachable(function.roots):
-            for line, text in describe(tensor):
+            for line, text in describe(tensor, function.record):
                 found[line].append(text)
-            elementwise.update(term.line for term in walk(tensor.terms, lambda term: term.data))
+            elementwise.update(
+                function.record.line_of(term) for term in walk(tensor.terms, lambda term: term.data)
+            )
     kept = {tensor.line for tensor in reachable(function.roots) if isinstance(tensor, Loop)}
     for line, text in function.remarks:
         if not (line in kept and text.startswith("a loop")) and not (line in found and "forwarded" in text):
@@ -50,11 +53,11 @@ def _by_default(operations: set[type], computes: bool) -> str:
     return "arithmetic, folded into the terms that use it"
 
 
-def describe(tensor: Tensor) -> Iterator[tuple[int | None, str]]:
+def describe(tensor: Tensor, record: Record) -> Iterator[tuple[int | None, str]]:
     counters = tensor.free.union(tensor.bound) if isinstance(tensor, Loop) else tensor.free
     for term in walk(tensor.terms, lambda term: term.data):
         if text := describe_term(term, counters):
-            yield term.line, text
+            yield record.line_of(term), text
     match tensor:
         case Update() if placement(tensor) is None:
             kind = "a combining scatter" if tensor.combine else "a scatter"

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.analysis.references import written_buffers
 from kraise_lab.ir import Type, source_line
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
-from kraise_lab.raising.algebra.tensors import Input
+from kraise_lab.raising.algebra.record import recording
+from kraise_lab.raising.algebra.tensors import Input, Tensor
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.layout import lay_out
+from kraise_lab.raising.passes.schedule import schedule
 from kraise_lab.raising.problem import Function, Problem
 from kraise_lab.raising.symbolic.loops import KernelEvaluator
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
@@ -24,8 +28,20 @@ from kraise_lab.transforms.interleave import interleave
 def raise_kernel(problem: Problem) -> Function:
     with deep_recursion():
         function = _evaluate(replace(problem, program=lower(problem.program, is_a_term)))
-        roots = forward([], function.roots, substituting=not problem.general)[1]
-        return function.with_roots(lay_out(roots))
+    function = run_pass(function, lambda roots: forward([], roots, substituting=not problem.general)[1])
+    return run_pass(function, lay_out)
+
+
+def scheduled(function: Function) -> Function:
+    """Ready to emit. The function that people read stays as it is."""
+    own = replace(function, record=function.record.copy())
+    return run_pass(own, partial(schedule, limit=function.problem.size_limit))
+
+
+def run_pass(function: Function, step: Callable[[list[Tensor]], list[Tensor]]) -> Function:
+    """Every pass goes through here, where the tests verify what goes in and what comes out."""
+    with deep_recursion(), recording(function.record):
+        return function.with_roots(step(function.roots))
 
 
 def is_a_term(name: str, type: Type) -> bool:
@@ -59,6 +75,7 @@ def _evaluate(problem: Problem) -> Function:
         list(evaluator.faults.values()),
         evaluator.memory[evaluator.failed],
         remarks + evaluator.remarks,
+        evaluator.record,
     )
 
 
@@ -66,7 +83,8 @@ def _run(problem: Problem, interleaved: bool) -> KernelEvaluator:
     """Memory that is carved into arrays of several types has a tensor for each, unless they overlap."""
     for carve in (not problem.general, False):
         evaluator = KernelEvaluator(problem, carve, interleaved)
-        evaluator.run(problem.program.body)
+        with recording(evaluator.record):
+            evaluator.run(problem.program.body)
         if not _planes_overlap(evaluator):
             break
     return evaluator

@@ -72,6 +72,7 @@ class _Printer:
         self._counters: dict[Axis, str] = {}
         self._shared: set[Term] = set()
         self._temporaries: dict[Term, str] = {}
+        self._line_of = function.record.line_of
         problem = function.problem
         for allocation, array in function.arrays.items():
             views = [view for view in problem.layout.views if view.allocation == allocation]
@@ -236,7 +237,7 @@ class _Printer:
             )
             self._taken["t"] += 1
             self._temporaries[term] = f"t{self._taken['t']}" + (f"[{axes}]" if axes else "")
-            self._line(f"{self._temporaries[term]} = {text}", term.line)
+            self._line(f"{self._temporaries[term]} = {text}", self._line_of(term))
             return self._temporaries[term]
         return text if precedence >= context else f"({text})"
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kraise_lab.errors import Span
 from kraise_lab.ir import Geometry, Layout, Program, Scalar
+from kraise_lab.raising import costs
+from kraise_lab.raising.algebra.record import Firing, Record
 from kraise_lab.raising.algebra.tensors import Input, Tensor
-
-ALWAYS_FITS = 1 << 22
-"""An intermediate of this many elements is never too large."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,10 @@ class Problem:
 
     @property
     def size_limit(self) -> int:
-        """The most elements that an intermediate may have. It grows with the data, but not with trips."""
+        """The most elements that an intermediate may have."""
         arrays = (self.layout.sizes[view.allocation] // view.dtype.itemsize for view in self.layout.views)
         threads = self.geometry.blocks * self.geometry.threads_per_block
-        return max(ALWAYS_FITS, 2 * threads, 2 * max(arrays, default=0))
+        return costs.size_limit(threads, max(arrays, default=0))
 
 
 class Fault(NamedTuple):
@@ -62,6 +61,11 @@ class Function:
     """A bool for each of the faults."""
     remarks: list[tuple[int | None, str]]
     """What happened to lines that leave no trace in the tensors."""
+    record: Record
+
+    @property
+    def rules(self) -> list[Firing]:
+        return self.record.firings()
 
     @property
     def roots(self) -> list[Tensor]:
@@ -69,5 +73,4 @@ class Function:
 
     def with_roots(self, roots: list[Tensor]) -> Function:
         *outputs, failed = roots
-        changed = dict(zip(self.outputs, outputs, strict=True))
-        return Function(self.problem, self.arrays, self.scalars, changed, self.faults, failed, self.remarks)
+        return replace(self, outputs=dict(zip(self.outputs, outputs, strict=True)), failed=failed)

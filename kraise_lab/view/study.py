@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ class Tensor:
 
     tensor: Listing
     notes: dict[int, str]
+    rules: Sequence[tuple[str, int | None, int]]
 
 
 @dataclass
@@ -124,7 +126,7 @@ class Study:
                     return launch.profile(*args)
                 case "tensor":
                     raised = launch.raised(*args)
-                    return Tensor(raised.tensor, dict(raised.notes))
+                    return Tensor(raised.tensor, dict(raised.notes), raised.rules)
                 case "graph":
                     from kraise_lab.view.pictures.graph import graph_picture
 

@@ -18,6 +18,7 @@ from kraise_lab import cache
 from tests.differential.kernels import generate
 from tests.differential.routes import ROUTES, Failure, Trial, routes_here
 from tests.differential.shrink import shrink
+from tests.raising.verifying import verifying_passes
 
 SEEDS_A_PROCESS = 50
 """XLA keeps what it compiles, so a process does not live long."""
@@ -114,4 +115,5 @@ def main(argv=None):
 
 if __name__ == "__main__":
     cache.configure(max_bytes=0)  # Nothing here is run twice, and nothing stale should answer.
-    sys.exit(main())
+    with verifying_passes():
+        sys.exit(main())

@@ -39,6 +39,39 @@ def test_tensor_listing(name):
     assert str(raised(name).tensor).splitlines() == GOLDEN[name]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "rule"),
+    [
+        ("matmul_tiled", "acc += ", "turn a loop's accumulator into a reduction"),
+        ("matmul_tiled", "acc += ", "merge a reduction of reductions into one"),
+        ("matmul_tiled", "sa[ty, tx] =", "use a stored value directly where it is read"),
+        ("histogram", "atomic.add(mine", "merge private copies that are only ever combined"),
+    ],
+)
+def test_the_rules_that_fired_are_listed_at_their_lines(name, text, rule):
+    assert (rule, line_of(name, text)) in [(firing.name, firing.line) for firing in raised(name).rules]
+
+
+def test_each_raise_keeps_its_own_lines_and_rules():
+    body = "float s = 0; for (int k = 0; k < 99; ++k) s += x[k]; y[0] = s; }"
+    for blank_lines in (0, 3, 0):
+        source = "__global__ void k(float* y, const float* x) {" + "\n" * blank_lines + body
+        result = kl.compile(source)[1, 1].raised(*np.ones((2, 99), np.float32))
+        before = result.rules
+        assert ("turn a loop's accumulator into a reduction", 1 + blank_lines, 1) in before
+        assert {firing.line for firing in before} == {1 + blank_lines}
+        assert result.stablehlo
+        assert result.rules == before
+
+
+def test_a_strategy_that_was_given_up_leaves_no_rule_behind():
+    body = "float v = 1, s = 0; for (int k = 0; k < 5; ++k) { s += x[k]; v = v * v + x[k]; } y[0] = v + s;"
+    launch = kl.compile(f"__global__ void k(float* y, const float* x) {{ {body} }}")[1, 1]
+    result = launch.raised(*np.ones((2, 5), np.float32))
+    assert "unrolled 5 times" in result.notes[1]
+    assert not any("accumulator" in firing.name for firing in result.rules)
+
+
 def test_no_tile_is_left_of_a_filter():
     assert "tile" not in str(raised("blur").tensor)
 

@@ -141,7 +141,7 @@ def test_rule(name):
 
 
 def test_every_rule_for_reductions_is_tested():
-    assert set(reductions.RULES) <= {rule for rule, _, _ in CASES.values()}
+    assert {rule.rewrite for rule in reductions.RULES} <= {rule for rule, _, _ in CASES.values()}
 
 
 def test_equal_reductions_become_one_term():

@@ -179,3 +179,9 @@ def test_a_failed_comparison_comes_before_those_that_pass():
     x = np.arange(8, dtype="f4")
     page = page_of(inspect(SQUARE, 1, 8, np.zeros(8, "f4"), x, expect={"y": x**2, "x": 0}))
     assert "x is wrong" in words_of(panel(page, "result").select_one(".kl-card"))
+
+
+def test_the_ir_panel_lists_the_rules_that_fired():
+    words = words_of(panel(page_of(sum_view()), "code"))
+    rules = words.partition("The rules that raised it")[2]
+    assert "merge a reduction of reductions into one (" in rules

@@ -67,7 +67,7 @@ def _line_with_floats_as_bits(function: Function) -> int | None:
         if view.dtype.kind in "fc" and not function.arrays[view.allocation].type.is_float:
             return first
     terms = (term for tensor in tensors for term in walk(tensor.terms, lambda term: term.data))
-    casts = {term.type.is_float: term.line for term in terms if is_op(term, "bitcast")}
+    casts = {term.type.is_float: function.record.line_of(term) for term in terms if is_op(term, "bitcast")}
     return casts[True] or first if len(casts) == 2 else None
 
 
@@ -82,7 +82,11 @@ def _line_with_doubles(function: Function) -> int | None:
                 and (is_array or is_extreme)
                 and not isinstance(getattr(term, "tensor", None), Table)
             ):
-                return getattr(term, "tensor", tensor).line or term.line or function.problem.program.span.line
+                return (
+                    getattr(term, "tensor", tensor).line
+                    or function.record.line_of(term)
+                    or function.problem.program.span.line
+                )
     return None
 
 

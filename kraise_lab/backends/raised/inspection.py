@@ -15,7 +15,7 @@ from kraise_lab import analysis
 from kraise_lab.backends.raised.problems import function_for, problem_for
 from kraise_lab.backends.raised.tracing import specification, traceable
 from kraise_lab.ir import Geometry, Listing, Program
-from kraise_lab.raising import Function, notes, printer
+from kraise_lab.raising import Firing, Function, notes, printer
 from kraise_lab.raising.emit import Options
 from kraise_lab.raising.emit.emitter import LINE_SCOPE
 
@@ -39,6 +39,11 @@ class Raised:
     def notes(self) -> dict[int, str]:
         """For each source line, what it became, or why it stayed general and what would help."""
         return notes.notes(self._function)
+
+    @property
+    def rules(self) -> list[Firing]:
+        """The rules that made the tensor IR: each one's name, a source line, and how often it fired there."""
+        return self._function.rules
 
     @property
     def stablehlo(self) -> str:

@@ -12,10 +12,8 @@ import numpy as np
 from jax import lax
 
 from kraise_lab.ir import DType, Type
-from kraise_lab.ir.recursion import deep_recursion
-from kraise_lab.raising import Function
+from kraise_lab.raising import Function, scheduled
 from kraise_lab.raising.emit import Options, emit
-from kraise_lab.raising.passes.schedule import schedule
 
 
 def traceable(function: Function) -> Callable[[Sequence[Any], Sequence[Any], Options], tuple[list[Any], Any]]:
@@ -23,14 +21,13 @@ def traceable(function: Function) -> Callable[[Sequence[Any], Sequence[Any], Opt
 
     An output has the shape and the dtype of its array.
     """
-    with deep_recursion():
-        roots = schedule(function.roots, function.problem.size_limit)
+    ready = scheduled(function)
 
     def run(arrays: Sequence[Any], scalars: Sequence[Any], options: Options) -> tuple[list[Any], Any]:
         with jax.enable_x64(True):
             inputs: dict[Any, Any] = dict(zip(function.scalars.values(), scalars, strict=True))
             inputs |= {tensor: _flattened(arrays[n], tensor.type) for n, tensor in function.arrays.items()}
-            *outputs, failed = emit(roots, inputs, options)
+            *outputs, failed = emit(ready, inputs, options)
             shaped = [
                 _restored(flat, arrays[n].shape, arrays[n].dtype)
                 for n, flat in zip(function.outputs, outputs, strict=True)

@@ -24,8 +24,8 @@ from kraise_lab.errors import BackendError
 from kraise_lab.ir import Geometry, Program, ScalarParam, ops
 from kraise_lab.raising import Problem
 from kraise_lab.raising.algebra.tensors import Loop, reachable
+from kraise_lab.raising.costs import may_run_long
 from kraise_lab.raising.emit import Options
-from kraise_lab.raising.emit.pacing import may_run_long
 
 
 def prepare(

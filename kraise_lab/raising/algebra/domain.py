@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import (
     add,
     linear,
@@ -17,9 +18,6 @@ from kraise_lab.raising.algebra.linear import (
 from kraise_lab.raising.algebra.logic import both, constraints, within
 from kraise_lab.raising.algebra.rewrite import substitute_all
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Axis, Quotient, Sum, Term, integer, walk
-
-MAX_CHANGES = 64
-"""Each change makes progress in practice. This only keeps a cycle from hanging the raiser."""
 
 
 class Domain:
@@ -96,7 +94,7 @@ class Domain:
     def quotients(self, terms: Iterable[Term]) -> list[Quotient]:
         return [term for term in self.inside(terms) if isinstance(term, Quotient) and not term.data]
 
-    def split(self, quotients: Iterable[Quotient], max_padding: float = 2.0) -> bool:
+    def split(self, quotients: Iterable[Quotient], most_padding: int = costs.MOST_PADDING) -> bool:
         """Makes two axes of one that is divided by a constant. A ragged extent is padded, and guarded."""
         for term in sorted(quotients, key=lambda term: -term.divisor):
             offset, atoms = linear(term.args[0])
@@ -109,7 +107,7 @@ class Domain:
                 Axis(-(-(axis.extent + lead) // term.divisor), axis.name),
                 Axis(term.divisor, axis.name),
             )
-            if outer.extent * inner.extent <= max_padding * axis.extent + 32:
+            if costs.is_worth_padding(outer.extent * inner.extent, axis.extent, most_padding):
                 whole = weighted([(term.divisor, outer), (1, inner)], -lead)
                 self.change({axis: whole}, [outer, inner], within(whole, axis.extent))
                 return True

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 from kraise_lab.ir import Type
 from kraise_lab.ir.intrinsics import fold
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import add, masked, quotient, remainder, scale, weighted
 from kraise_lab.raising.algebra.logic import bounds_given, extreme, select
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.terms import (
     INT,
     TRUE,
@@ -31,14 +33,13 @@ from kraise_lab.raising.algebra.terms import (
 BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 MODULAR = frozenset({"mul", *BITWISE})
 """The low bits of the result depend only on the low bits of the operands."""
-_UNWRAP_DEPTH = 4
 
 
 def wrap(term: Term, width: Type, known: Term = TRUE) -> Term:
     """The value that a variable of this type would hold, at the points where ``known`` holds."""
     if term.bounds.fits(width):
         return term
-    term = _unwrapped(term, width.bits, _UNWRAP_DEPTH)
+    term = _unwrapped(term, width.bits, costs.UNWRAP_DEPTH)
     low, high = bounds_given(known, term)
     least, period = width.limits[0], 1 << width.bits
     if (low - least) // period == (high - least) // period:
@@ -62,8 +63,7 @@ def _unwrapped(term: Term, bits: int, depth: int) -> Term:
         result = intern(
             (term.monoid, serials(term.over), body.serial), lambda: Reduce(term.monoid, term.over, body)
         )
-        result.line = result.line or term.line
-        return result
+        return inherit(result, line_of(term))
     return term
 
 
@@ -85,7 +85,7 @@ def bitwise(name: str, a: Term, b: Term) -> Term:
         mask = b.bounds.low
         if isinstance(a, Const):
             return integer(BITWISE[name](a.bounds.low, mask))
-        if mask in (0, -1) or (not a.data and (mask ^ (mask << 1)).bit_count() <= 4):
+        if mask in (0, -1) or (not a.data and (mask ^ (mask << 1)).bit_count() <= costs.MOST_MASK_EDGES):
             common = masked(a, mask)
             return common if name == "and" else weighted([(1, a), (-1 if name == "or" else -2, common)], mask)
     if a is b:
@@ -135,7 +135,7 @@ def exact(name: str, args: Sequence[Term], width: Type | None, known: Term = TRU
             return divide(name, a, b, known)
         case "shl" | "shr":
             return shift(name, a, b)
-        case "pow" if isinstance(b, Const) and 1 <= b.value <= 4:
+        case "pow" if isinstance(b, Const) and 1 <= b.value <= costs.HIGHEST_MULTIPLIED_POWER:
             return a if b.value == 1 else multiply(a, exact(name, (a, add(b, -1)), width))
     assert width is not None
     return _by_width(name, args, width)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import add, form, linear, scale, subtract, weighted_bounds
 from kraise_lab.raising.algebra.terms import (
     FALSE,
@@ -22,13 +23,9 @@ from kraise_lab.raising.algebra.terms import (
     op,
 )
 
-_COMPARED_PAIRWISE = 24
-"""Past this many operands, a conjunction is not searched for constraints that imply one another."""
-_SMALL_NEST = 16
-
 
 def _is_small(term: Term, *names: str) -> bool:
-    return isinstance(term, Op) and term.name in names and term.operand_count <= _SMALL_NEST
+    return isinstance(term, Op) and term.name in names and term.operand_count <= costs.SMALL_NEST
 
 
 def at_least_zero(term: Term) -> Term:
@@ -39,7 +36,7 @@ def at_least_zero(term: Term) -> Term:
     common = math.gcd(*atoms.values())
     offset, atoms = offset // common, {atom: weight // common for atom, weight in atoms.items()}
     extremes = [atom for atom in atoms if _is_small(atom, "min", "max") and not atom.data]
-    if 0 < len(extremes) <= 2:
+    if 0 < len(extremes) <= costs.MOST_SPLIT_EXTREMES:
         extreme = extremes[0]
         weight = atoms.pop(extreme)
         cases = [at_least_zero(add(form(offset, atoms), scale(arg, weight))) for arg in extreme.args]
@@ -141,7 +138,7 @@ def both(*conditions: Term) -> Term:
     if len(wanted) == 1:
         return wanted[0]
     parts = list(in_order({part for condition in wanted for part in conjuncts(condition)}))
-    if len(parts) > _COMPARED_PAIRWISE:
+    if len(parts) > costs.MOST_COMPARED_CONDITIONS:
         return _conjunction(parts)
     for part in list(parts):
         others = [other for other in parts if other is not part]

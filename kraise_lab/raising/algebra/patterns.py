@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
 from kraise_lab.ir import Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine, floating
 from kraise_lab.raising.algebra.linear import form, linear, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, negate, select
@@ -51,8 +52,7 @@ def operands(monoid: Monoid, term: Term) -> list[Term]:
     pending = [term]
     while pending:
         part = pending.pop()
-        # The cap keeps a shared subterm, as in repeated doubling, from being listed exponentially often.
-        if is_op(part, monoid.name) and len(found) + len(pending) < 256:
+        if is_op(part, monoid.name) and len(found) + len(pending) < costs.MOST_OPERANDS:
             pending.extend(reversed(part.args))
         else:
             found.append(part)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from kraise_lab.ir import Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import convert, floating
-from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import add, linear, scale
 from kraise_lab.raising.algebra.logic import both, conjuncts, select
 from kraise_lab.raising.algebra.patterns import combine_all, generalise, guarded, operands
-from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, reduction, substitute
+from kraise_lab.raising.algebra.record import current_record, inherit, line_of
+from kraise_lab.raising.algebra.rewrite import Rewriter, reduction, substitute
+from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
@@ -37,14 +40,13 @@ class Dummy(Axis):
 
 def tidier() -> Rewriter:
     """A rewriter that applies the rules to every reduction, until none applies."""
+    tidied = current_record().tidy
 
     def rule(term: Term) -> Term | None:
-        if not isinstance(term, Reduce) or term.tidy:
+        if not isinstance(term, Reduce) or term.serial in tidied:
             return None
-        for simplify in RULES:
-            simpler = simplify(term)
-            if simpler is not None and simpler is not term:
-                return rewriter.visit(inherit(simpler, term.line))
+        if simpler := apply_first(RULES, term):
+            return rewriter.visit(inherit(simpler, line_of(term)))
         return _with_dummies(term)
 
     rewriter = Rewriter(rule, lambda term: term.height)
@@ -90,7 +92,7 @@ def merge_nested(term: Reduce) -> Term | None:
         return None
     fresh = {axis: Axis(axis.extent) for axis in inner.over}
     merged = reduce_where(term.monoid, [*term.over, *fresh.values()], guard, substitute(inner.body, fresh))
-    return inherit(merged, inner.line)
+    return inherit(merged, line_of(inner))
 
 
 def hoist_guard(term: Reduce) -> Term | None:
@@ -124,7 +126,7 @@ def distribute(term: Reduce) -> Term | None:
 def _regrouped(monoid: Monoid, over: Sequence[Axis], body: Term) -> tuple[list[Axis], Term]:
     guard, value = guarded(monoid, body)
     domain = Domain(over, guard, [value])
-    for _ in range(MAX_CHANGES):
+    for _ in range(costs.MOST_CHANGES):
         indices = [i for found in reads_in([domain.guard, *domain.terms]) for i in found.args]
         if domain.guard is FALSE:
             break
@@ -181,14 +183,14 @@ def absorb_operands(term: Reduce) -> Term | None:
     return None if step in over else reduction(term.monoid, over, body)
 
 
-RULES: tuple[Callable[[Reduce], Term | None], ...] = (
-    drop_unused_axes,
-    merge_nested,
-    distribute,
-    regroup,
-    hoist_guard,
-    trim_constant_ends,
-    absorb_operands,
+RULES = (
+    Rule("stop reducing over an index that the values do not depend on", drop_unused_axes),
+    Rule("merge a reduction of reductions into one", merge_nested),
+    Rule("split a reduction into one for each of its operands", distribute),
+    Rule("merge or shorten the ranges of a reduction", regroup),
+    Rule("move a test out of a reduction", hoist_guard),
+    Rule("leave the padding out of a reduction", trim_constant_ends),
+    Rule("roll up a reduction that was unrolled by hand", absorb_operands),
 )
 
 
@@ -201,7 +203,7 @@ def _with_dummies(term: Reduce) -> Term:
         dummies[axis] = dummy
     result = reduction(term.monoid, list(dummies.values()), substitute(term.body, dummies))
     if isinstance(result, Reduce):
-        result.tidy = True
+        current_record().tidy.add(result.serial)
     return result
 
 

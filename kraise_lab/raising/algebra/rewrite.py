@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import rebuild_op
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import quotient, weighted
 from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, negate
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.tensors import Tensor, read
 from kraise_lab.raising.algebra.terms import (
     TRUE,
@@ -27,8 +29,6 @@ from kraise_lab.raising.algebra.terms import (
     zero,
 )
 
-_MOST_CONTEXTS = 400
-
 
 def reduction(monoid: Monoid, over: Sequence[Axis], body: Term) -> Term:
     """As written. ``reductions.tidy`` simplifies it."""
@@ -36,12 +36,6 @@ def reduction(monoid: Monoid, over: Sequence[Axis], body: Term) -> Term:
     if not over or body is monoid.identity:
         return body
     return intern((monoid, serials(over), body.serial), lambda: Reduce(monoid, tuple(over), body))
-
-
-def inherit(new: Term, line: int | None) -> Term:
-    if new.line is None and new.data:
-        new.line = line
-    return new
 
 
 def rebuild(term: Term, args: Sequence[Term]) -> Term:
@@ -62,7 +56,7 @@ def rebuild(term: Term, args: Sequence[Term]) -> Term:
             new = wrap(args[0], term.width)
         case Reduce():
             new = reduction(term.monoid, term.over, args[0])
-    return inherit(new, term.line)
+    return inherit(new, line_of(term))
 
 
 class Rewriter:
@@ -79,7 +73,7 @@ class Rewriter:
         done = self._done.get(term)
         if done is None:
             done = rebuild(term, [self.visit(arg) for arg in term.args])
-            self._done[term] = done = inherit(self._rule(done) or done, term.line)
+            self._done[term] = done = inherit(self._rule(done) or done, line_of(term))
         return done
 
 
@@ -100,7 +94,7 @@ class Substitution:
             if isinstance(term, Reduce) and self._clashes(term):
                 fresh = [Axis(axis.extent, axis.name) for axis in term.over]
                 inner = Substitution({**self._mapping, **dict(zip(term.over, fresh, strict=True))})
-                done = inherit(reduction(term.monoid, fresh, inner.visit(term.body)), term.line)
+                done = inherit(reduction(term.monoid, fresh, inner.visit(term.body)), line_of(term))
             else:
                 done = rebuild(term, [self.visit(arg) for arg in term.args])
             self._done[term] = done
@@ -158,7 +152,7 @@ def in_context(known: Term, term: Term, enter: Callable[[Term], object], tests: 
 
     def visit(known: Term, part: Term) -> Term:
         part = assuming(known, part) if enter(part) else part
-        if not enter(part) or len(done) > _MOST_CONTEXTS:
+        if not enter(part) or len(done) > costs.MOST_CONTEXTS:
             return part
         if (known, part) not in done:
             contexts = [known] * len(part.args)

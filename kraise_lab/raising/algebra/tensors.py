@@ -10,6 +10,7 @@ from typing import Self
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Array, Type
 from kraise_lab.ir.intrinsics import to_python
+from kraise_lab.raising.algebra.record import line_of
 from kraise_lab.raising.algebra.terms import (
     INT,
     NO_BOUNDS,
@@ -96,6 +97,14 @@ class State(Tensor):
         self.free = frozenset([self])
 
 
+class StandIn(Tensor):
+    """Read in place of a tensor whose parts a pass has yet to settle."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        super().__init__(tensor.name, tensor.type, tensor.shape, tensor.bounds)
+        self.free = tensor.free
+
+
 class Update(Tensor):
     """``base``, with ``base[index] = value`` at each point of ``axes`` where ``guard`` holds.
 
@@ -154,7 +163,7 @@ class Running(Tensor):
         super().__init__("scan", storage_type(like), [axis.extent for axis in axes], bounds)
         self.monoid = monoid
         self.axes = tuple(axes)
-        self.line = like.line
+        self.line = line_of(like)
         self._set_parts((value,), ())
 
     @property
@@ -243,10 +252,12 @@ class Result(Tensor):
         self._set_parts((), (source,))
 
 
-def define(name: str, axes: Sequence[Axis], value: Term, like: Tensor | None = None) -> Update:
+def define(
+    name: str, axes: Sequence[Axis], value: Term, like: Tensor | None = None, line: int | None = None
+) -> Update:
     shape = [axis.extent for axis in axes]
     type, bounds = (like.type, like.bounds) if like else (storage_type(value), value.bounds)
-    return Update(Blank(name, type, shape, bounds), axes, axes, TRUE, value, line=value.line)
+    return Update(Blank(name, type, shape, bounds), axes, axes, TRUE, value, line=line or line_of(value))
 
 
 def read(tensor: Tensor, index: Sequence[Term]) -> Term:

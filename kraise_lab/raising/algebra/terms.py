@@ -11,7 +11,7 @@ import math
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast, dataclass_transform
 
 from kraise_lab.analysis.intervals import Interval, hull, unguarded, weighted_sum
 from kraise_lab.ir import Scalar, Type
@@ -28,67 +28,80 @@ _HUGE = Interval(-1 << 256, 1 << 256)
 
 Free: TypeAlias = "frozenset[Axis | State]"
 
+T = TypeVar("T", bound="Term")
+
 next_serial = itertools.count(1).__next__
+_assign = object.__setattr__
+"""Only a constructor may use it."""
 
 
-class Term:
-    __slots__ = (
-        "__weakref__",
-        "args",
-        "bounds",
-        "data",
-        "free",
-        "height",
-        "latest",
-        "line",
-        "serial",
-        "type",
-    )
+@dataclass_transform(frozen_default=True, eq_default=False)
+def _frozen(cls: type[T]) -> type[T]:
+    return dataclass(frozen=True, slots=True, init=False, eq=False, repr=False)(cls)
+
+
+class _Internable:
+    __slots__ = ("__weakref__",)
+
+
+@_frozen
+class Term(_Internable):
+    type: Type
+    args: tuple[Term, ...]
+    bounds: Interval
+    serial: int
+    free: Free
+    """The axes and loop states that it depends on."""
+    data: bool
+    """Whether it reads any tensor."""
+    latest: int
+    """The serial of the newest computed tensor that it reads."""
+    height: int
+    """How deeply reductions nest in it."""
 
     def __init__(self, type: Type, args: tuple[Term, ...] = (), bounds: Interval = NO_BOUNDS) -> None:
-        self.type = type
-        self.args = args
-        self.bounds = bounds
-        self.serial = next_serial()
-        self.line: int | None = None
-        """The source line that first computed it."""
-        self.free: Free = frozenset()
-        """The axes and loop states that it depends on."""
-        self.data = False
-        """Whether it reads any tensor."""
-        self.latest = 0
-        """The serial of the newest computed tensor that it reads."""
-        self.height = 0
-        """How deeply reductions nest in it."""
+        free: Free = frozenset()
+        data, latest, height = False, 0, 0
         for arg in args:
-            self.free = self.free | arg.free if self.free else arg.free
-            self.data |= arg.data
-            self.latest = max(self.latest, arg.latest)
-            self.height = max(self.height, arg.height)
+            free = free | arg.free if free else arg.free
+            data |= arg.data
+            latest = arg.latest if arg.latest > latest else latest
+            height = arg.height if arg.height > height else height
+        _assign(self, "type", type)
+        _assign(self, "args", args)
+        _assign(self, "bounds", bounds)
+        _assign(self, "serial", next_serial())
+        _assign(self, "free", free)
+        _assign(self, "data", data)
+        _assign(self, "latest", latest)
+        _assign(self, "height", height)
 
     @property
     def axes(self) -> tuple[Axis, ...]:
         return in_order(item for item in self.free if isinstance(item, Axis))
 
 
+@_frozen
 class Axis(Term):
     """Ranges over ``0 <= axis < extent``."""
 
-    __slots__ = ("extent", "name")
+    extent: int
+    name: str
 
     def __init__(self, extent: int, name: str = "") -> None:
-        super().__init__(INT, bounds=Interval(0, max(extent - 1, 0)))
-        self.extent = extent
-        self.name = name
-        self.free = frozenset([self])
+        Term.__init__(self, INT, bounds=Interval(0, max(extent - 1, 0)))
+        _assign(self, "extent", extent)
+        _assign(self, "name", name)
+        _assign(self, "free", frozenset([self]))
 
 
+@_frozen
 class Const(Term):
-    __slots__ = ("value",)
+    value: Scalar
 
     def __init__(self, value: Scalar, type: Type) -> None:
-        super().__init__(type, bounds=Interval.at(int(value)) if type is INT else NO_BOUNDS)
-        self.value = value
+        Term.__init__(self, type, bounds=Interval.at(int(value)) if type is INT else NO_BOUNDS)
+        _assign(self, "value", value)
 
 
 class Undefined(Term):
@@ -97,63 +110,73 @@ class Undefined(Term):
     __slots__ = ()
 
 
+@_frozen
 class Sum(Term):
     """``offset + sum(coefficient * arg)``, on integers. No arg is a Sum or a Const."""
 
-    __slots__ = ("coefficients", "offset")
+    offset: int
+    coefficients: tuple[int, ...]
 
     def __init__(
         self, offset: int, args: tuple[Term, ...], coefficients: tuple[int, ...], bounds: Interval
     ) -> None:
-        super().__init__(INT, args, bounds)
-        self.offset = offset
-        self.coefficients = coefficients
+        Term.__init__(self, INT, args, bounds)
+        _assign(self, "offset", offset)
+        _assign(self, "coefficients", coefficients)
 
 
+@_frozen
 class Quotient(Term):
     """Rounds down. A remainder is written ``x - d * (x // d)``, so that digits recombine by cancelling."""
 
-    __slots__ = ("divisor",)
+    divisor: int
 
     def __init__(self, numerator: Term, divisor: int) -> None:
-        super().__init__(INT, (numerator,), numerator.bounds.divided(divisor))
-        self.divisor = divisor
+        Term.__init__(self, INT, (numerator,), numerator.bounds.divided(divisor))
+        _assign(self, "divisor", divisor)
 
 
+@_frozen
 class Wrap(Term):
-    __slots__ = ("width",)
+    width: Type
 
     def __init__(self, value: Term, width: Type) -> None:
-        super().__init__(INT, (value,), Interval.of(width))
-        self.width = width
+        Term.__init__(self, INT, (value,), Interval.of(width))
+        _assign(self, "width", width)
 
 
+@_frozen
 class Op(Term):
     """An intrinsic of the kernel IR, or one of ``ge0``, ``all`` and ``any``."""
 
-    __slots__ = ("name", "operand_count", "width")
+    name: str
+    width: Type | None
+    """The integer type, for the few operations whose result depends on it."""
+    operand_count: int
+    """Of a nest of these, written out. Sharing can make it vast, so rules look only into small ones."""
 
     def __init__(self, name: str, args: tuple[Term, ...], type: Type, width: Type | None) -> None:
-        super().__init__(type, args, _bounds_of_operation(name, args, width) if type is INT else NO_BOUNDS)
-        self.name = name
-        nested = [arg.operand_count if isinstance(arg, Op) else 1 for arg in args]
-        self.operand_count: int = min(sum(nested), 1 << 20) if name in ("all", "any", "min", "max") else 1
-        """Of a nest of these, written out. Sharing can make it vast, so rules look only into small ones."""
-        self.width = width
-        """The integer type, for the few operations whose result depends on it."""
+        Term.__init__(self, type, args, _bounds_of_operation(name, args, width) if type is INT else NO_BOUNDS)
+        count = 1
+        if name in ("all", "any", "min", "max"):
+            count = min(sum([arg.operand_count if isinstance(arg, Op) else 1 for arg in args]), 1 << 20)
+        _assign(self, "name", name)
+        _assign(self, "width", width)
+        _assign(self, "operand_count", count)
 
 
+@_frozen
 class Read(Term):
     """An element of a tensor. Outside the tensor it is undefined."""
 
-    __slots__ = ("tensor",)
+    tensor: Tensor
 
     def __init__(self, tensor: Tensor, index: tuple[Term, ...]) -> None:
-        super().__init__(term_type(tensor.type), index, tensor.bounds)
-        self.tensor = tensor
-        self.free |= tensor.free
-        self.data = True
-        self.latest = max(self.latest, tensor.serial)
+        Term.__init__(self, term_type(tensor.type), index, tensor.bounds)
+        _assign(self, "tensor", tensor)
+        _assign(self, "free", self.free | tensor.free)
+        _assign(self, "data", True)
+        _assign(self, "latest", max(self.latest, tensor.serial))
 
 
 @dataclass(frozen=True)
@@ -181,8 +204,10 @@ class Monoid:
         return term is self.identity or (self.name == "add" and isinstance(term, Const) and term.value == 0)
 
 
+@_frozen
 class Reduce(Term):
-    __slots__ = ("monoid", "over", "tidy")
+    monoid: Monoid
+    over: tuple[Axis, ...]
 
     def __init__(self, monoid: Monoid, over: tuple[Axis, ...], body: Term) -> None:
         bounds = body.bounds
@@ -190,20 +215,17 @@ class Reduce(Term):
             bounds = weighted_sum(0, [(size_of(over), bounds)])
         elif monoid.name in ("and", "or", "xor"):
             bounds = unguarded("or", [bounds, bounds])
-        super().__init__(body.type, (body,), bounds)
-        self.monoid = monoid
-        self.over = over
-        self.free = body.free.difference(over)
-        self.height += 1
-        self.tidy = False
-        """Whether the rules for reductions have nothing left to do."""
+        Term.__init__(self, body.type, (body,), bounds)
+        _assign(self, "monoid", monoid)
+        _assign(self, "over", over)
+        _assign(self, "free", body.free.difference(over))
+        _assign(self, "height", body.height + 1)
 
     @property
     def body(self) -> Term:
         return self.args[0]
 
 
-T = TypeVar("T", bound=Term)
 _interned: weakref.WeakValueDictionary[Hashable, Term] = weakref.WeakValueDictionary()
 
 

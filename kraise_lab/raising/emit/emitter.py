@@ -12,6 +12,8 @@ from jax import lax
 
 from kraise_lab.ir import Type
 from kraise_lab.ir.recursion import deep_recursion
+from kraise_lab.raising import costs
+from kraise_lab.raising.algebra.record import Record
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
     Loop,
@@ -22,15 +24,16 @@ from kraise_lab.raising.algebra.tensors import (
     Update,
     reachable,
 )
-from kraise_lab.raising.algebra.terms import Axis, Reduce, walk
+from kraise_lab.raising.algebra.terms import Axis, Reduce, Term, walk
 from kraise_lab.raising.emit import atomics, scalars
 from kraise_lab.raising.emit.derivatives import forward_only
 from kraise_lab.raising.emit.fences import fence, to_fence
 from kraise_lab.raising.emit.named import Named, literal
-from kraise_lab.raising.emit.pacing import may_run_long, polled, trips_in_a_step
+from kraise_lab.raising.emit.pacing import polled
 from kraise_lab.raising.emit.terms import TermEmitter
 from kraise_lab.raising.emit.updates import emit_update, flat_points
 from kraise_lab.raising.passes.schedule import CHUNKED
+from kraise_lab.raising.problem import Function
 
 LINE_SCOPE = "kernel_line_"
 
@@ -44,7 +47,8 @@ class Options:
     """Asked now and then by loops that may run long, with a number that changes. It gives a bool."""
 
 
-def emit(roots: Sequence[Tensor], inputs: Mapping[Tensor, Any], options: Options) -> list[Any]:
+def emit(function: Function, inputs: Mapping[Tensor, Any], options: Options) -> list[Any]:
+    """An array for each of its roots."""
     # Every dtype is explicit, so a kernel that needs no 64-bit value gets none from this scope.
     with (
         deep_recursion(),
@@ -52,21 +56,27 @@ def emit(roots: Sequence[Tensor], inputs: Mapping[Tensor, Any], options: Options
         jax.numpy_dtype_promotion("standard"),
         jax.numpy_rank_promotion("allow"),
     ):
-        scope = _Scope(options, to_fence(roots), dict(inputs), {}, None)
-        return [scope.array(root) for root in roots]
+        scope = _Scope(_Shared(options, to_fence(function.roots), function.record), dict(inputs), {}, None)
+        return [scope.array(root) for root in function.roots]
+
+
+@dataclass(frozen=True)
+class _Shared:
+    options: Options
+    fenced: set[Tensor]
+    record: Record
 
 
 class _Scope:
     def __init__(
         self,
-        options: Options,
-        fenced: set[Tensor],
+        shared: _Shared,
         arrays: dict[Tensor, Any],
         counters: dict[Axis, Any],
         outer: TermEmitter | None,
     ) -> None:
-        self._options = options
-        self._fenced = fenced
+        self._shared = shared
+        self._options = shared.options
         self._arrays = arrays
         self._counters = counters
         self._terms = TermEmitter(self, counters, outer)
@@ -75,14 +85,15 @@ class _Scope:
     def is_traced(self) -> bool:
         return self._options.differentiable
 
-    def at_line(self, line: int | None) -> AbstractContextManager[object]:
+    def at_line_of(self, item: Term | Tensor) -> AbstractContextManager[object]:
+        line = item.line if isinstance(item, Tensor) else self._shared.record.line_of(item)
         return jax.named_scope(f"{LINE_SCOPE}{line}") if line and self._options.annotate else nullcontext()
 
     def array(self, tensor: Tensor) -> Any:
         if tensor not in self._arrays:
-            with self.at_line(tensor.line):
+            with self.at_line_of(tensor):
                 array = self._compute(tensor)
-            self._arrays[tensor] = fence(array) if tensor in self._fenced else array
+            self._arrays[tensor] = fence(array) if tensor in self._shared.fenced else array
         return self._arrays[tensor]
 
     def _compute(self, tensor: Tensor) -> Any:
@@ -132,12 +143,10 @@ class _Scope:
         def inside(trip: Any, states: Sequence[Any]) -> _Scope:
             arrays = dict(self._arrays)
             arrays.update(zip(loop.states, states, strict=True))
-            return _Scope(
-                self._options, self._fenced, arrays, {**self._counters, loop.counter: trip}, self._terms
-            )
+            return _Scope(self._shared, arrays, {**self._counters, loop.counter: trip}, self._terms)
 
         def step(trip: Any, states: Sequence[Any]) -> tuple[Any, list[Any]]:
-            for _ in range(trips_in_a_step(loop)):
+            for _ in range(costs.trips_in_a_step(loop)):
                 scope = inside(trip, states)
                 states = [scope.array(tensor) for _, tensor in loop.carried.values()]
             return lax.add(trip, literal(1, Type.I32)), list(states)
@@ -148,7 +157,7 @@ class _Scope:
             return inside(trip, states)._terms.value(loop.condition).array
 
         start = literal(0, Type.I32), first
-        if self._options.keep_going and may_run_long(loop):
+        if self._options.keep_going and costs.may_run_long(loop):
             final = polled(loop, goes_on, step, start, self._options.keep_going)
         elif loop.condition is None:
             body = (

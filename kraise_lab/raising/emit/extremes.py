@@ -11,8 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-_FOLDS = 16
-_WORTH_FOLDING = 1 << 16
+from kraise_lab.raising import costs
 
 
 def extreme(name: str, x: Any, dims: tuple[int, ...]) -> Any:
@@ -27,8 +26,7 @@ def extreme_number(name: str, x: Any, dims: tuple[int, ...]) -> Any:
         (lax.lt, lax.reduce_min, math.inf) if name == "min" else (lax.gt, lax.reduce_max, -math.inf)
     )
     dim = max(dims, key=lambda dim: x.shape[dim])
-    # On a CPU the array without NaNs is written out, so slices are folded together to keep it small.
-    folds = _FOLDS if x.size >= _WORTH_FOLDING and x.shape[dim] >= 4 * _FOLDS else 1
+    folds = costs.folds_before_extreme(x.size, x.shape[dim])
     length = -(-x.shape[dim] // folds)
     starts = [min(n * length, x.shape[dim] - length) for n in range(folds)]
     slices = [lax.slice_in_dim(x, start, start + length, axis=dim) for start in starts]

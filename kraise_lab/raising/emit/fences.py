@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 from jax import lax
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.tensors import Tensor, Update, reachable
 from kraise_lab.raising.algebra.terms import reads_in
-
-_MOST_PATHS = 16
 
 
 def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
@@ -26,7 +25,7 @@ def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
         if isinstance(tensor, Update):
             sources = [tensor.base, *[found.tensor for found in reads_in(tensor.terms)]]
             paths[tensor] = max(sum(paths.get(source, 0) for source in sources), 1)
-            if paths[tensor] > _MOST_PATHS and tensor not in roots:
+            if paths[tensor] > costs.MOST_PATHS and tensor not in roots:
                 fenced.add(tensor)
                 paths[tensor] = 1
     return fenced

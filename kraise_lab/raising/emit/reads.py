@@ -9,6 +9,7 @@ from typing import Any
 from jax import lax
 
 from kraise_lab.ir import Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import weighted
 from kraise_lab.raising.algebra.terms import ZERO, Term
 from kraise_lab.raising.emit.named import Named, common_axes
@@ -61,7 +62,9 @@ class Reader:
             amount = (
                 None
                 if shift is ZERO
-                else self._evaluate(shift, index_type(3 * array.shape[dim] + 1024)).array
+                else self._evaluate(
+                    shift, index_type(array.shape[dim] + costs.furthest_shift(array.shape[dim]))
+                ).array
             )
             array = view(array, dim, found[dim], amount)
         return Named(array, tuple(axis for strided in found for axis in strided.axes), True)

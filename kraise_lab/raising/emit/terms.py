@@ -64,7 +64,7 @@ class Context(Protocol):
 
     def running(self, tensor: Running, type: Type) -> Any: ...
 
-    def at_line(self, line: int | None) -> AbstractContextManager[object]: ...
+    def at_line_of(self, item: Term | Tensor) -> AbstractContextManager[object]: ...
 
 
 class TermEmitter:
@@ -88,7 +88,7 @@ class TermEmitter:
                 return self.value(term, own if type.bits > 32 else Type.I32).to(type)
             own = type
         if (term, own) not in self._done:
-            with self._context.at_line(term.line):
+            with self._context.at_line_of(term):
                 self._done[term, own] = self._compute(term, own).to(own)
         return self._done[term, own]
 
@@ -100,7 +100,7 @@ class TermEmitter:
     def _read(self, term: Read) -> Named:
         key = (term, Type.REF)
         if key not in self._done:
-            with self._context.at_line(term.line):
+            with self._context.at_line_of(term):
                 self._done[key] = self._reader.read(self._context.array(term.tensor), term.args)
         return self._done[key]
 
@@ -211,7 +211,7 @@ class TermEmitter:
     def _floating(self, term: Op) -> Named:
         for bound, total in (term.args, term.args[::-1]) if term.name in ("min", "max") else ():
             if isinstance(bound, Const) and isinstance(total, Reduce) and total.monoid.name == term.name:
-                with self._context.at_line(total.line):
+                with self._context.at_line_of(total):
                     best = self._reduce(total, term.type, is_bounded=True)
                 return elementwise(scalars.FLOAT[term.name], self.value(bound), best)
         if term.name == "div" and (reciprocal := exact_reciprocal(term.args[1])):
@@ -247,7 +247,7 @@ class TermEmitter:
                 self._hide(arg) if exactness.may_be_constant(arg) else self._operand(term, n)
                 for n, arg in enumerate(term.args)
             ]
-            with self._context.at_line(term.line):
+            with self._context.at_line_of(term):
                 self._hidden[term] = self._applied(term, factors)
         else:
             value = self.value(term)

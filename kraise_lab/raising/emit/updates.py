@@ -9,6 +9,7 @@ from typing import Any
 from jax import lax
 
 from kraise_lab.ir import Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.logic import both, select, within
 from kraise_lab.raising.algebra.tensors import Blank, Tensor, Update
 from kraise_lab.raising.algebra.terms import TRUE, ZERO, Axis, Const, Term, integer, size_of
@@ -59,7 +60,9 @@ def _placed(update: Update, found: Sequence[Strided], context: Context, terms: T
         return laid(value, update.type, found, update.shape, literal(fill.value if fill else 0, update.type))
 
     inside = all(0 <= index.offset <= n - index.span for index, n in zip(found, update.shape, strict=True))
-    in_place = moving or (inside and 2 * math.prod(index.span for index in found) <= update.size)
+    in_place = moving or (
+        inside and costs.is_small_part(math.prod(index.span for index in found), update.size)
+    )
     indices = [index._replace(offset=0) for index in found] if in_place else found
     shape = [index.span for index in found] if in_place else update.shape
     new = laid(update.value, update.type, indices, shape, 0)

@@ -5,15 +5,17 @@ A halo cell and a value carried over from the last trip both leave ``x[0] if i =
 
 from __future__ import annotations
 
-from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising import costs
+from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import bounds_of, form, linear
 from kraise_lab.raising.algebra.logic import at_least_zero, negate, select
 from kraise_lab.raising.algebra.rewrite import Rewriter
+from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.terms import Read, Term, is_op, walk
 
 
 def absorb_borders(term: Term) -> Term:
-    return Rewriter(lambda part: _coarsened(part) or _absorbed(part), lambda part: part.args).visit(term)
+    return Rewriter(lambda part: apply_first(RULES, part), lambda part: part.args).visit(term)
 
 
 def _coarsened(term: Term) -> Term | None:
@@ -36,7 +38,7 @@ def _absorbed(term: Term) -> Term | None:
         if not any(x is not y and x.tensor is y.tensor for x in ours for y in theirs):
             continue
         domain = Domain(where.axes, where, [*ours, *theirs])
-        for _ in range(MAX_CHANGES):
+        for _ in range(costs.MOST_CHANGES):
             if not domain.narrow():
                 break
         same = dict(zip(domain.terms[len(ours) :], theirs, strict=True))
@@ -51,12 +53,18 @@ def _absorbed(term: Term) -> Term | None:
     return None
 
 
+RULES = (
+    Rule("test a whole block or row at once", _coarsened),
+    Rule("drop a special case that reads what the general case would", _absorbed),
+)
+
+
 def _choices(term: Term) -> list[Read]:
     arms = [arm for part in walk([term], lambda part: is_op(part, "select")) for arm in part.args[1:]]
-    return [arm for arm in dict.fromkeys([term, *arms]) if isinstance(arm, Read)][:8]
+    return [arm for arm in dict.fromkeys([term, *arms]) if isinstance(arm, Read)][: costs.MOST_CHOICES]
 
 
-def _with_choices(term: Term, mapping: dict[Read, Read], depth: int = 4) -> Term:
+def _with_choices(term: Term, mapping: dict[Read, Read], depth: int = costs.CHOICE_DEPTH) -> Term:
     if is_op(term, "select") and depth:
         return select(term.args[0], *[_with_choices(arm, mapping, depth - 1) for arm in term.args[1:]])
     return mapping.get(term, term) if isinstance(term, Read) else term

@@ -12,18 +12,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from kraise_lab.analysis.intervals import Interval, hull
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale
 from kraise_lab.raising.algebra.logic import conjuncts, negate
+from kraise_lab.raising.algebra.record import inherit
 from kraise_lab.raising.algebra.reductions import Dummy, tidier
-from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, inherit, retarget, substitute
-from kraise_lab.raising.algebra.tensors import Blank, Loop, Result, Tensor, Update, define, read
+from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, retarget, substitute
+from kraise_lab.raising.algebra.rules import Rule, apply_first
+from kraise_lab.raising.algebra.tensors import Blank, Loop, Result, StandIn, Tensor, Update, define, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     TRUE,
     Axis,
     Const,
-    Op,
     Read,
     Term,
     Wrap,
@@ -35,13 +37,6 @@ from kraise_lab.raising.algebra.terms import (
 from kraise_lab.raising.passes.inverse import Inverse, element, invert, nested
 from kraise_lab.raising.passes.pairs import Pairer
 from kraise_lab.raising.passes.privatised import merged_copies
-
-_CHEAP = frozenset(
-    {"select", "ge0", "all", "any", "not", "cast", "bitcast", "neg", "add", "sub", "mul", "min", "max"}
-)
-_CHEAP_OPERATIONS = 12
-_READS_ALWAYS_ALLOWED = 4
-_SHORT_ARRAY = 32
 
 
 @dataclass(eq=False)
@@ -151,7 +146,8 @@ class _Forwarder:
                 expansions[tuple(index)] = self._tidy.visit(self._pair.visit(value))
             return expansions[tuple(index)]
 
-        if reads and self._worth_substituting(tensor, reads, [expand(found.args) for found in reads]):
+        values = [expand(found.args) for found in reads]
+        if values and apply_first(STORE_RULES, tensor, self, reads, values) is not None:
             self._replace_reads(tensor, expand)
             reads = []
             if tests := {test for expansion in expansions.values() for test in _tests_of(expansion)}:
@@ -178,7 +174,7 @@ class _Forwarder:
         reaching = walk(
             (term for terms in self._roots for term in terms), lambda term: term.latest >= tensor.serial
         )
-        totals = merged_copies(tensor, reaching)
+        totals = apply_first(SCATTER_RULES, tensor, reaching)
         if totals:
             self._rewrite(tensor, Rewriter(totals.get, lambda term: term.latest >= tensor.serial).visit)
         return bool(totals)
@@ -197,7 +193,7 @@ class _Forwarder:
             tensor = tensor.base
         return read(tensor, index)
 
-    def _worth_substituting(self, update: Update, reads: Sequence[Read], expansions: Sequence[Term]) -> bool:
+    def worth_substituting(self, update: Update, reads: Sequence[Read], expansions: Sequence[Term]) -> bool:
         """Not if that would repeat costly work, or multiply the reads of what is still to be settled."""
         further = [found for found in reads_in(expansions) if isinstance(found.tensor, Update)]
         further = [
@@ -205,22 +201,22 @@ class _Forwarder:
         ]
         if any(expansion.height for expansion in expansions) and any(map(_revisits, further)):
             return False
-        if _is_cheap(update):
+        if costs.is_cheap_to_repeat(update):
             per_tensor = max((sum(a.tensor is b.tensor for b in further) for a in further), default=0)
             if update in self._whole and further:
                 return False
-            return len(reads) == 1 or per_tensor <= max(len(reads), _READS_ALWAYS_ALLOWED)
+            return len(reads) == 1 or per_tensor <= max(len(reads), costs.READS_ALWAYS_ALLOWED)
         if update in self._whole or any(i.data for found in reads for i in found.args):
             return False
         apart = all(isinstance(found.args[-1], Const) for found in reads)
-        return len(reads) == 1 or (apart and len(further) <= max(len(reads), _READS_ALWAYS_ALLOWED))
+        return len(reads) == 1 or (apart and len(further) <= max(len(reads), costs.READS_ALWAYS_ALLOWED))
 
     def _keep(self, old: Tensor, template: Tensor) -> None:
         if isinstance(template, Result):
             self._results[template.tensors[0]].append(template.key)
         elif isinstance(template, Loop):
             template = template.keeping(self._results[old])
-        stand_in = _stand_in(template)
+        stand_in = StandIn(template)
         self._replace_reads(old, lambda index: read(stand_in, index))
         self._kept.append(_Kept(template, self._add_roots(template.terms, template.tensors), stand_in, old))
 
@@ -233,7 +229,7 @@ class _Forwarder:
         axes = [Axis(count) for _, _, count in lattices]
         places = [scale(axis, step, first) for axis, (first, step, _) in zip(axes, lattices, strict=True)]
         template = _definition(update, axes, substitute(body, dict(zip(position, places, strict=True))))
-        stand_in = _stand_in(template)
+        stand_in = StandIn(template)
 
         def relocated(index: Sequence[Term]) -> Term:
             shifted = [linear(add(i, -first)) for i, (first, _, _) in zip(index, lattices, strict=True)]
@@ -249,6 +245,16 @@ class _Forwarder:
         self._kept.append(_Kept(template, self._add_roots(template.terms, ()), stand_in))
 
 
+def _substitutes(
+    update: Update, forwarder: _Forwarder, reads: Sequence[Read], values: Sequence[Term]
+) -> bool | None:
+    return forwarder.worth_substituting(update, reads, values) or None
+
+
+STORE_RULES = (Rule("use a stored value directly where it is read", _substitutes),)
+SCATTER_RULES = (Rule("merge private copies that are only ever combined", merged_copies),)
+
+
 def _tests_of(term: Term) -> list[Term]:
     choice = term.args[0] if isinstance(term, Wrap) else term
     tests = conjuncts(choice.args[0]) if is_op(choice, "select") else ()
@@ -256,15 +262,7 @@ def _tests_of(term: Term) -> list[Term]:
 
 
 def _definition(update: Update, axes: Sequence[Axis], body: Term) -> Update:
-    definition = define(update.name, axes, inherit(body, update.line), like=update)
-    definition.line = update.line
-    return definition
-
-
-def _stand_in(tensor: Tensor) -> Tensor:
-    stand_in = Tensor(tensor.name, tensor.type, tensor.shape, tensor.bounds)
-    stand_in.free = tensor.free
-    return stand_in
+    return define(update.name, axes, inherit(body, update.line), update, update.line)
 
 
 def _lattice(indices: Sequence[Term], extent: int) -> tuple[int, int, int]:
@@ -300,18 +298,7 @@ def _revisits(found: Read) -> bool:
     return False
 
 
-def _is_cheap(update: Update) -> bool:
-    if update.combine and any(all(axis not in i.free for i in update.index) for axis in update.axes):
-        return False
-    if update.value.height or update.guard.height:
-        return False
-    operations = [term for term in walk(update.terms[:2], lambda term: term.data) if isinstance(term, Op)]
-    return len(operations) <= _CHEAP_OPERATIONS and all(
-        t.name in _CHEAP or not t.type.is_float for t in operations
-    )
-
-
 def _moves(update: Update) -> bool:
     """Whether the place that it writes is known only at run time, so that it is best done in place."""
     moving = any(i.data or not i.free.issubset(update.axes) for i in update.index)
-    return moving and update.shape[-1] > _SHORT_ARRAY and not isinstance(update.base, Blank)
+    return moving and update.shape[-1] > costs.SHORT_ARRAY and not isinstance(update.base, Blank)

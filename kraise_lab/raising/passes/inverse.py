@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kraise_lab.ir import Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine
-from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, quotient, remainder, scale, subtract
 from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, equal, select, within
+from kraise_lab.raising.algebra.record import inherit
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import inherit, reduction, substitute, substitute_all
+from kraise_lab.raising.algebra.rewrite import reduction, substitute, substitute_all
 from kraise_lab.raising.algebra.tensors import Update, read
 from kraise_lab.raising.algebra.terms import FALSE, ZERO, Axis, Monoid, Term, size_of
-
-MAX_OVERLAP = 128
-"""How many points may combine into each element through overlapping windows, before a scatter is cheaper."""
-SMALL_AXIS = 8
-"""Up to this length, comparing an index with each position is cheaper than a scatter."""
 
 
 class Inverse(NamedTuple):
@@ -76,14 +73,14 @@ def _straightened(update: Update) -> Domain:
     fresh = {axis: Axis(axis.extent) for axis in update.axes}
     guard, *terms = substitute_all([update.guard, *update.index, *update.axes], fresh)
     domain = Domain(fresh.values(), guard, terms)
-    for _ in range(MAX_CHANGES):
+    for _ in range(costs.MOST_CHANGES):
         index = domain.terms[:rank]
         divided = domain.quotients(index)
         hidden = [q for q in domain.quotients([domain.guard]) if not any(q.free & i.free for i in index)]
         if not (
             domain.narrow()
             or domain.merge(divided, index)
-            or domain.split(divided + hidden, max_padding=64)
+            or domain.split(divided + hidden, costs.MOST_PADDING_TO_INVERT)
             or domain.merge(constraints(domain.guard), index)
         ):
             break
@@ -98,13 +95,13 @@ def _solve(
     if not unknown:
         return equal(index, place)
     if any(atom not in unknown and not atom.free.isdisjoint(unknown) for atom in atoms):
-        return equal(index, place) if update.combine and place.extent <= SMALL_AXIS else None
+        return equal(index, place) if update.combine and place.extent <= costs.SMALL_AXIS else None
     chosen: list[Axis] = []
     for axis in sorted(unknown, key=lambda axis: -axis.extent):
         if nested([(abs(atoms[a]), a.extent) for a in (*chosen, axis)]):
             chosen.append(axis)
     overlap = size_of(unknown) // size_of(chosen)
-    if overlap > (MAX_OVERLAP if update.combine else 1):
+    if overlap > (costs.MOST_OVERLAP if update.combine else 1):
         return None
 
     # The chosen axes are the digits of what remains of the place. A negative stride counts down.

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine
-from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
-from kraise_lab.raising.algebra.rewrite import Rewriter, inherit, map_tensors, substitute
+from kraise_lab.raising.algebra.rewrite import Rewriter, map_tensors, substitute
+from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, define, reachable
 from kraise_lab.raising.algebra.terms import (
     FALSE,
@@ -32,9 +35,6 @@ from kraise_lab.raising.passes.borders import absorb_borders
 from kraise_lab.raising.passes.scans import as_scan
 from kraise_lab.raising.passes.windows import name_windowed
 
-_PIECES = 3
-"""A quotient with no more values than this is a wrap-around, which the emitter handles piece by piece."""
-
 
 def lay_out(roots: Sequence[Tensor]) -> list[Tensor]:
     return map_tensors(roots, reachable(roots), _lay_out)
@@ -45,22 +45,38 @@ def _lay_out(tensor: Tensor) -> Tensor:
         return tensor.made_of([_reductions(term, tensor) for term in tensor.terms], tensor.tensors)
     if not tensor.is_definition:
         return _regrouped(tensor, tensor.base, tensor.guard, tensor.value)
-    if isinstance(tensor.value, Undefined):
-        return tensor.base
-    if (copied := _whole_read(tensor, tensor.value)) is not None:
-        return copied
-    if is_op(tensor.value, "select"):
-        condition, written, rest = tensor.value.args
-        base = _whole_read(tensor, rest)
-        box = _regrouped(tensor, base or tensor.base, condition, written)
-        covered = size_of(box.axes) if isinstance(box, Update) else 0
-        if base is not None:
-            return box
-        interleaved = any(isinstance(part, Quotient) for part in walk([condition]))
-        if (2 * covered <= tensor.size or isinstance(rest, Const)) and written.data and not interleaved:
-            under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.line), like=tensor))
-            return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
-    return _regrouped(tensor, tensor.base, TRUE, tensor.value)
+    return apply_first(DEFINITION_RULES, tensor) or _regrouped(tensor, tensor.base, TRUE, tensor.value)
+
+
+def _unchanged(definition: Update) -> Tensor | None:
+    value = definition.value
+    return definition.base if isinstance(value, Undefined) else _whole_read(definition, value)
+
+
+def _boxed(tensor: Update) -> Tensor | None:
+    if not is_op(tensor.value, "select"):
+        return None
+    condition, written, rest = tensor.value.args
+    base = _whole_read(tensor, rest)
+    box = _regrouped(tensor, base or tensor.base, condition, written)
+    covered = size_of(box.axes) if isinstance(box, Update) else 0
+    if base is not None:
+        return box
+    interleaved = any(isinstance(part, Quotient) for part in walk([condition]))
+    if (
+        (costs.is_small_part(covered, tensor.size) or isinstance(rest, Const))
+        and written.data
+        and not interleaved
+    ):
+        under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.line), like=tensor))
+        return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
+    return None
+
+
+DEFINITION_RULES = (
+    Rule("drop a store that only copies a whole array", _unchanged),
+    Rule("compute only the elements that pass the guard", _boxed),
+)
 
 
 def _whole_read(definition: Update, term: Term) -> Tensor | None:
@@ -77,7 +93,7 @@ def _regrouped(update: Update, base: Tensor, guard: Term, value: Term) -> Tensor
     if unused and not (update.combine and not update.combine.idempotent):
         domain.change(dict.fromkeys(unused, ZERO), [])
     scattered = any(i.data for i in update.index)
-    for _ in range(MAX_CHANGES if scattered else 0):
+    for _ in range(costs.MOST_CHANGES if scattered else 0):
         indices = _indices([domain.guard, *domain.terms])
         if not (domain.narrow() or domain.merge(indices, [*indices, *domain.terms[1:]])):
             break
@@ -85,7 +101,7 @@ def _regrouped(update: Update, base: Tensor, guard: Term, value: Term) -> Tensor
     if domain.guard is FALSE:
         return base
     guard, value, *index = (_reductions(tidy(term), update) for term in (domain.guard, *domain.terms))
-    return Update(base, domain.axes, index, guard, value, update.combine, update.line or value.line)
+    return Update(base, domain.axes, index, guard, value, update.combine, update.line or line_of(value))
 
 
 def _indices(terms: Sequence[Term]) -> list[Term]:
@@ -93,7 +109,7 @@ def _indices(terms: Sequence[Term]) -> list[Term]:
 
 
 def _straighten(domain: Domain, also: Sequence[Term] = ()) -> None:
-    for _ in range(MAX_CHANGES):
+    for _ in range(costs.MOST_CHANGES):
         terms = [domain.guard, *domain.terms]
         totals = [term for term in walk(terms, lambda term: term.height) if isinstance(term, Reduce)]
         indexing = [q for q in domain.quotients([*_indices(terms), *totals, *also]) if not _wraps_around(q)]
@@ -104,7 +120,7 @@ def _straighten(domain: Domain, also: Sequence[Term] = ()) -> None:
 
 def _wraps_around(term: Quotient) -> bool:
     offset, atoms = linear(term.args[0])
-    return term.bounds.high - term.bounds.low < _PIECES and (offset != 0 or len(atoms) > 1)
+    return term.bounds.high - term.bounds.low < costs.MOST_PIECES and (offset != 0 or len(atoms) > 1)
 
 
 def _divides_evenly(term: Quotient) -> bool:
@@ -125,14 +141,25 @@ def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
     guard, value = guarded(term.monoid, term.body)
     domain = Domain(term.over, guard, [value])
     _straighten(domain)
-    result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), term.line)
+    result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), line_of(term))
     if not isinstance(result, Reduce):
         return result
-    return as_scan(result, counters) or _unpaired(result) or name_windowed(result, counters, _lay_out)
+    return apply_first(REDUCTION_RULES, result, counters) or result
 
 
-def _unpaired(term: Reduce) -> Term | None:
+def _unpaired(term: Reduce, counters: frozenset[object]) -> Term | None:
     """Two neighbours that never joined a longer reduction are best left as they were written."""
     if size_of(term.over) > 2 or is_op(term.body, "mul"):
         return None
     return combine(term.monoid, *[substitute(term.body, {term.over[0]: side}) for side in (ZERO, ONE)])
+
+
+def _windowed(term: Reduce, counters: frozenset[object]) -> Term:
+    return name_windowed(term, counters, _lay_out)
+
+
+REDUCTION_RULES: tuple[Rule[Reduce, [frozenset[object]], Term], ...] = (
+    Rule("turn a reduction over a growing range into a scan", as_scan),
+    Rule("write out a reduction of two values", _unpaired),
+    Rule("compute once what a sliding window reads many times", _windowed),
+)

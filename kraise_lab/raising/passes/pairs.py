@@ -19,8 +19,10 @@ from kraise_lab.raising.algebra.patterns import (
     monoid_of,
     operands,
 )
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import inherit, rebuild, reduction, substitute
+from kraise_lab.raising.algebra.rewrite import rebuild, reduction, substitute
+from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import Update, read
 from kraise_lab.raising.algebra.terms import (
     ONE,
@@ -49,18 +51,14 @@ class Pairer:
             return term
         done = self._done.get(term)
         if done is None:
-            done = (
-                self._conditional(term)
-                or self._combined(term)
-                or rebuild(term, [self.visit(a) for a in term.args])
-            )
-            self._done[term] = inherit(done, term.line)
+            done = apply_first(RULES, term, self) or rebuild(term, [self.visit(a) for a in term.args])
+            self._done[term] = inherit(done, line_of(term))
         return done
 
     def _is_stored(self, term: Term) -> bool:
         return isinstance(term, Read) and isinstance(term.tensor, Update) and term.tensor.serial > self._floor
 
-    def _conditional(self, term: Term) -> Term | None:
+    def conditional(self, term: Term) -> Term | None:
         """``f[i] ⊕ f[j] if c else f[i]``."""
         if not is_op(term, "select") or not self._is_stored(term.args[2]):
             return None
@@ -73,7 +71,7 @@ class Pairer:
         paired = _pair(monoid, own, select(condition, assuming(condition, other), monoid.identity))
         return wrap(paired, width) if paired and width else paired
 
-    def _combined(self, term: Term) -> Term | None:
+    def combined(self, term: Term) -> Term | None:
         monoid = monoid_of(term)
         if monoid is None or monoid.name in ("all", "any"):
             return None
@@ -87,6 +85,15 @@ class Pairer:
         if merged is None:
             return None
         return combine_all(monoid, [*[self.visit(part) for part in parts if part not in stored], merged])
+
+
+RULES: tuple[Rule[Term, [Pairer], Term], ...] = (
+    Rule(
+        "turn a guarded step of a tree or a scan into a reduction",
+        lambda term, pairer: pairer.conditional(term),
+    ),
+    Rule("turn the combining of neighbours into a reduction", lambda term, pairer: pairer.combined(term)),
+)
 
 
 def _as_pair(term: Term, own: Term) -> tuple[Monoid, Term] | None:

@@ -7,8 +7,9 @@ import itertools
 from kraise_lab.raising.algebra.linear import add, linear, scale, subtract
 from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, extreme, select
 from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import inherit, substitute
+from kraise_lab.raising.algebra.rewrite import substitute
 from kraise_lab.raising.algebra.tensors import Running, read
 from kraise_lab.raising.algebra.terms import Axis, Reduce, Term, integer, is_op
 
@@ -27,7 +28,7 @@ def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
         if step in last.free or not last.axes:
             continue
         rest = both(*[part for part in conjuncts(guard) if part is not test])
-        body = substitute(inherit(reduce_where(term.monoid, others, rest, value), term.line), counted)
+        body = substitute(inherit(reduce_where(term.monoid, others, rest, value), line_of(term)), counted)
         if not body.free.isdisjoint(last.axes) and last.bounds.high < axis.extent:
             body = substitute(body, {step: subtract(last, step)})
         if body.free.isdisjoint(last.axes):
@@ -35,6 +36,7 @@ def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
             running = Running(term.monoid, [*outer, step], body, like=term)
             element = read(running, [*outer, extreme("min", last, integer(axis.extent - 1))])
             return inherit(
-                select(at_least_zero(last), inherit(element, term.line), term.monoid.identity), term.line
+                select(at_least_zero(last), inherit(element, line_of(term)), term.monoid.identity),
+                line_of(term),
             )
     return None

@@ -6,12 +6,15 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from kraise_lab.analysis.intervals import hull
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine
 from kraise_lab.raising.algebra.linear import weighted
 from kraise_lab.raising.algebra.logic import within
 from kraise_lab.raising.algebra.patterns import combine_all
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import inherit, map_tensors, rebuild, reduction, substitute
+from kraise_lab.raising.algebra.rewrite import map_tensors, rebuild, reduction, substitute
+from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, define, reachable, read
 from kraise_lab.raising.algebra.terms import (
     INT,
@@ -28,10 +31,6 @@ from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.windows import window_pairs
 
 CHUNKED = "it would not fit in memory at once"
-_MOST_TAPS = 128
-_TAPS_A_CHUNK = 16
-_SHORT = 4
-_CHUNK_ELEMENTS = 1 << 18
 
 
 def schedule(roots: Sequence[Tensor], limit: int) -> list[Tensor]:
@@ -56,12 +55,11 @@ class _Scheduler:
             if not term.height:
                 return term
             if term not in done:
-                if isinstance(term, Reduce) and self._chunking(term, counters):
-                    new = self._in_chunks(term, siblings, counters)
-                else:
+                new = apply_first(OUTER_RULES, term, self, siblings, counters)
+                if new is None:
                     new = rebuild(term, [visit(arg) for arg in term.args])
-                    new = _unrolled(new, counters) if isinstance(new, Reduce) else new
-                done[term] = inherit(new, term.line)
+                    new = apply_first(INNER_RULES, new, counters) or new
+                done[term] = inherit(new, line_of(term))
             return done[term]
 
         return tensor.made_of([visit(term) for term in tensor.terms], tensor.tensors)
@@ -73,9 +71,11 @@ class _Scheduler:
     def _chunking(self, term: Reduce, counters: frozenset[object]) -> tuple[Axis, int] | None:
         """The axis to cut, and the length of a chunk."""
         taps = _taps(term, counters)
-        if size_of(taps) > _MOST_TAPS:
+        if size_of(taps) > costs.MOST_TAPS:
             longest = max(taps, key=lambda axis: axis.extent)
-            return longest, max(min(_TAPS_A_CHUNK * longest.extent // size_of(taps), longest.extent // 2), 1)
+            return longest, max(
+                min(costs.TAPS_IN_A_CHUNK * longest.extent // size_of(taps), longest.extent // 2), 1
+            )
         contraction = as_contraction(term, counters)
         operands = contraction[:2] if contraction else (term.body,)
         size = max(
@@ -87,10 +87,12 @@ class _Scheduler:
             key=lambda axis: axis.extent,
             default=term.over[0],
         )
-        length = max(_CHUNK_ELEMENTS * longest.extent // size, _SHORT)
+        length = max(costs.CHUNK_ELEMENTS * longest.extent // size, costs.SHORT_REDUCTION)
         return (longest, length) if size > self._limit and length < longest.extent else None
 
-    def _in_chunks(self, term: Reduce, siblings: Sequence[Reduce], counters: frozenset[object]) -> Term:
+    def in_chunks(self, term: Term, siblings: Sequence[Reduce], counters: frozenset[object]) -> Term | None:
+        if not isinstance(term, Reduce) or not self._chunking(term, counters):
+            return None
         own, axes = _standardised(term, counters)
         if own not in self._chunked:
             alike = [
@@ -125,12 +127,14 @@ class _Scheduler:
             part = reduce_where(
                 term.monoid, over, within(position, axis.extent), substitute(term.body, {axis: position})
             )
-            following = inherit(combine(term.monoid, read(state, axes), inherit(part, term.line)), term.line)
+            following = inherit(
+                combine(term.monoid, read(state, axes), inherit(part, line_of(term))), line_of(term)
+            )
             carried[state] = (
                 define("total", axes, term.monoid.identity, like=state),
                 self.tensor(define("total", axes, following, like=state)),
             )
-        loop = Loop(counter, None, carried, group[0].line, CHUNKED)
+        loop = Loop(counter, None, carried, line_of(group[0]), CHUNKED)
         self._chunked.update(
             {term: Result(loop, state, state) for term, state in zip(group, carried, strict=True)}
         )
@@ -154,14 +158,31 @@ def _taps(term: Reduce, counters: frozenset[object]) -> list[Axis]:
     return [axis for axis in term.over if axis in sliding]
 
 
-def _unrolled(term: Reduce, counters: frozenset[object]) -> Term:
+def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
+    if not isinstance(term, Reduce):
+        return None
     taps = _taps(term, counters)
     results = size_of(axis for axis in term.axes if axis not in counters)
-    if not taps and size_of(term.over) <= _SHORT and results >= 1024 and not as_contraction(term, counters):
+    if (
+        not taps
+        and size_of(term.over) <= costs.SHORT_REDUCTION
+        and results >= costs.MANY_RESULTS
+        and not as_contraction(term, counters)
+    ):
         taps = list(term.over)
     rest = [axis for axis in term.over if axis not in taps]
     points = itertools.product(*[[integer(n) for n in range(axis.extent)] for axis in taps])
     bodies = [substitute(term.body, dict(zip(taps, point, strict=True))) for point in points]
     return combine_all(
-        term.monoid, [inherit(reduction(term.monoid, rest, body), term.line) for body in bodies]
+        term.monoid, [inherit(reduction(term.monoid, rest, body), line_of(term)) for body in bodies]
     )
+
+
+OUTER_RULES: tuple[Rule[Term, [_Scheduler, Sequence[Reduce], frozenset[object]], Term], ...] = (
+    Rule(
+        "run a reduction that would not fit in memory in chunks",
+        lambda term, scheduler, siblings, counters: scheduler.in_chunks(term, siblings, counters),
+    ),
+)
+"""For a term as it stands, where ``INNER_RULES`` are for one whose operands have been scheduled."""
+INNER_RULES = (Rule("unroll a short reduction or a sliding window", _unrolled),)

@@ -6,14 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import add, form, linear, subtract
 from kraise_lab.raising.algebra.rewrite import substitute_all
 from kraise_lab.raising.algebra.tensors import Update
 from kraise_lab.raising.algebra.terms import ZERO, Axis, Op, Quotient, Term, size_of, walk
-
-_MOST_CUTS = 4
-MOST_COPIES = 64
-"""Overlapping rows are stacked from shifted copies. Past this many, a gather is the better program."""
 
 
 class Step(NamedTuple):
@@ -75,7 +72,7 @@ def strided_read(
     if len(found) < len(index) or len(set(axes)) < len(axes):
         return None
     for strided, extent in zip(found, shape, strict=True):
-        if strided.copies > MOST_COPIES or strided.shift.bounds.high > 2 * extent + 1024:
+        if strided.copies > costs.MOST_COPIES or strided.shift.bounds.high > costs.furthest_shift(extent):
             return None
     return found
 
@@ -99,7 +96,7 @@ def as_rows(flat: Term, size: int, counters: frozenset[object]) -> Rows | None:
     strided = as_strided(column, counters)
     if (
         strided is None
-        or strided.copies > MOST_COPIES
+        or strided.copies > costs.MOST_COPIES
         or column.bounds.low < 0
         or column.bounds.high >= width
     ):
@@ -112,7 +109,7 @@ def as_rows(flat: Term, size: int, counters: frozenset[object]) -> Rows | None:
 def cut_of(index: Sequence[Term], counters: frozenset[object]) -> tuple[Axis, int] | None:
     """Where an axis meets a border: on either side of it, a clamp or a wrap-around is linear."""
     for term in walk(index, lambda term: not term.data):
-        if isinstance(term, Quotient) and term.bounds.high - term.bounds.low < 3:
+        if isinstance(term, Quotient) and term.bounds.high - term.bounds.low < costs.MOST_PIECES:
             test = add(term.args[0], -term.bounds.high * term.divisor)
         elif isinstance(term, Op) and term.name in ("ge0", "abs", "min", "max"):
             test = subtract(*term.args) if len(term.args) == 2 else term.args[0]
@@ -136,7 +133,7 @@ def pieces_of(index: Sequence[Term], axis: Axis, cut: int) -> list[tuple[Axis, l
 
 
 def needs_gather(
-    index: Sequence[Term], shape: Sequence[int], counters: frozenset[object], cuts: int = _MOST_CUTS
+    index: Sequence[Term], shape: Sequence[int], counters: frozenset[object], cuts: int = costs.MOST_CUTS
 ) -> bool:
     if strided_read(index, shape, counters) is not None:
         return False
@@ -160,6 +157,6 @@ def placement(update: Update) -> list[Strided] | None:
             i.offset >= 0 and i.offset + i.shift.bounds.high + i.span <= n
             for i, n in zip(found, update.shape, strict=True)
         )
-        dense = math.prod(index.span for index in found) <= 4 * size_of(update.axes)
+        dense = costs.is_dense(math.prod(index.span for index in found), size_of(update.axes))
         return found if inside and dense else None
     return found

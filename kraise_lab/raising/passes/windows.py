@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import linear, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, conjuncts, select
 from kraise_lab.raising.algebra.patterns import guarded
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import Substitution, inherit, rebuild
+from kraise_lab.raising.algebra.rewrite import Substitution, rebuild
 from kraise_lab.raising.algebra.tensors import Tensor, define, read
 from kraise_lab.raising.algebra.terms import TRUE, Axis, Read, Reduce, Sum, Term, is_op, reads_in, walk, zero
-
-_LONG = 32
 
 
 def window_pairs(term: Reduce, counters: frozenset[object]) -> Iterator[tuple[Axis, Axis, int, int]]:
@@ -27,7 +27,9 @@ def window_pairs(term: Reduce, counters: frozenset[object]) -> Iterator[tuple[Ax
     for part in walk(indices, lambda part: not over.isdisjoint(part.free)):
         atoms = linear(part)[1] if isinstance(part, Sum) else {}
         for tap in [
-            axis for axis in term.over if axis in atoms and (axis not in padded or axis.extent < _LONG)
+            axis
+            for axis in term.over
+            if axis in atoms and (axis not in padded or axis.extent < costs.LONG_WINDOW)
         ]:
             for other, stride in atoms.items():
                 if isinstance(other, Axis) and other in term.free and other not in counters:
@@ -63,13 +65,13 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
             slid = substitution.visit(select(border, part, zero(part.type)))
             if taps.isdisjoint(slid.free):
                 axes = _in_memory_order([axis for axis in slid.axes if axis not in counters], slid)
-                named = finish(define("window", axes, inherit(slid, part.line)))
-                done[part] = inherit(read(named, [sums.get(axis, axis) for axis in axes]), part.line)
+                named = finish(define("window", axes, inherit(slid, line_of(part))))
+                done[part] = inherit(read(named, [sums.get(axis, axis) for axis in axes]), line_of(part))
             else:
                 done[part] = rebuild(part, [visit(arg) for arg in part.args])
         return done[part]
 
-    return inherit(reduce_where(term.monoid, term.over, guard, visit(value)), term.line)
+    return inherit(reduce_where(term.monoid, term.over, guard, visit(value)), line_of(term))
 
 
 def _is_strided(term: Term) -> bool:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, TypeAlias
 
 from kraise_lab.analysis.intervals import hull
 from kraise_lab.ir import Type
@@ -18,14 +19,15 @@ from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear
 from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less, select
 from kraise_lab.raising.algebra.patterns import as_update
+from kraise_lab.raising.algebra.record import inherit, line_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import (
     Rewriter,
-    inherit,
     reduction,
     substitute,
     substitute_all,
 )
+from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import State, Tensor, Update, define, read
 from kraise_lab.raising.algebra.terms import (
     Axis,
@@ -63,6 +65,17 @@ class Stores:
     """The plane at the end of the body."""
     independent: bool
     """Whether no trip touches an element that another writes."""
+
+
+Trip: TypeAlias = Sequence[tuple[Update, list[Term]]]
+"""The stores of one trip, each with its terms as they now stand."""
+
+
+class Closed(NamedTuple):
+    """A variable after the loop, and at the start of each trip."""
+
+    final: Term
+    during: Term
 
 
 class Closer:
@@ -121,24 +134,12 @@ class Closer:
         return self._close_variable(item) if isinstance(item, Variable) else self._close_plane(item)
 
     def _close_variable(self, variable: Variable) -> bool:
-        counter, following = self._counter, self._terms[variable.state][0][0]
-        if self._is_explicit([following]):
-            final = substitute(following, {counter: integer(counter.extent - 1)})
-            earlier = substitute(following, {counter: add(counter, -1)})
-            during = select(at_least_zero(add(counter, -1)), earlier, variable.first)
-        elif (found := _accumulation(following, variable)) and self._is_explicit([found[1]]):
-            monoid, operand, finish = found
-            trip = Axis(counter.extent)
-            operand = substitute(operand, {counter: trip})
-            final = finish(inherit(reduction(monoid, [trip], operand), following.line))
-            during = finish(
-                inherit(reduce_where(monoid, [trip], less(trip, counter), operand), following.line)
-            )
-            if size_of([*variable.axes, counter]) > self._limit:
-                during = variable.current
-        else:
+        following = self._terms[variable.state][0][0]
+        closed = apply_first(VARIABLE_RULES, following, self, variable)
+        if closed is None:
             return False
-        self.final_values[variable.state] = inherit(_fitted(final, variable.type), following.line)
+        final, during = closed
+        self.final_values[variable.state] = inherit(_fitted(final, variable.type), line_of(following))
         self._terms[variable.state] = []
         during = _fitted(during, variable.type)
         self._replace(
@@ -146,28 +147,46 @@ class Closer:
         )
         return True
 
+    def overwritten(self, following: Term, variable: Variable) -> Closed | None:
+        counter = self._counter
+        if not self._is_explicit([following]):
+            return None
+        final = substitute(following, {counter: integer(counter.extent - 1)})
+        earlier = substitute(following, {counter: add(counter, -1)})
+        return Closed(final, select(at_least_zero(add(counter, -1)), earlier, variable.first))
+
+    def accumulated(self, following: Term, variable: Variable) -> Closed | None:
+        counter, found = self._counter, _accumulation(following, variable)
+        if not found or not self._is_explicit([found[1]]):
+            return None
+        monoid, operand, finish = found
+        trip, line = Axis(counter.extent), line_of(following)
+        operand = substitute(operand, {counter: trip})
+        final = finish(inherit(reduction(monoid, [trip], operand), line))
+        during = finish(inherit(reduce_where(monoid, [trip], less(trip, counter), operand), line))
+        return Closed(final, variable.current if size_of([*variable.axes, counter]) > self._limit else during)
+
     def _close_plane(self, plane: Stores) -> bool:
         chain, terms, counter = self._chains[plane.state], self._terms[plane.state], self._counter
         if chain is None or not all(map(self._is_explicit, terms)):
             return False
         stores = list(zip(chain, terms, strict=True))
-        if plane.independent or _accumulate(chain):
-            final = self._over_all_trips(plane.first, stores)
-            if final is not None:
-                self.final_planes[plane.state] = final
-        else:
-            self.final_planes[plane.state] = _at_trip(
-                plane.first, stores, counter, integer(counter.extent - 1)
-            )
-            if self._is_read(plane.state):
-                before = _at_trip(plane.first, stores, counter, add(counter, -1))
-                self._terms[plane.state] = []
-                self._replace(plane.state, lambda index: read(before, index))
-                self._forward()
+        if final := apply_first(PLANE_RULES, plane.last, self, plane, stores):
+            self.final_planes[plane.state] = final
+        if _overwrites(plane, stores) and self._is_read(plane.state):
+            before = _at_trip(plane.first, stores, counter, add(counter, -1))
+            self._terms[plane.state] = []
+            self._replace(plane.state, lambda index: read(before, index))
+            self._forward()
         self._terms[plane.state] = []
         return True
 
-    def _over_all_trips(self, tensor: Tensor, stores: Sequence[tuple[Update, list[Term]]]) -> Tensor | None:
+    def at_last_trip(self, plane: Stores, stores: Trip) -> Tensor | None:
+        last = integer(self._counter.extent - 1)
+        return _at_trip(plane.first, stores, self._counter, last) if _overwrites(plane, stores) else None
+
+    def over_all_trips(self, plane: Stores, stores: Trip) -> Tensor | None:
+        tensor = plane.first
         for store, parts in stores:
             trip = Axis(self._counter.extent, self._counter.name)
             guard, value, *index = substitute_all(parts, {self._counter: trip})
@@ -178,6 +197,32 @@ class Closer:
             if size_of(used) > self._limit and not invert(update):
                 return None
         return tensor
+
+
+VARIABLE_RULES: tuple[Rule[Term, [Closer, Variable], Closed], ...] = (
+    Rule(
+        "take a variable that each trip overwrites from the last trip",
+        lambda following, closer, variable: closer.overwritten(following, variable),
+    ),
+    Rule(
+        "turn a loop's accumulator into a reduction",
+        lambda following, closer, variable: closer.accumulated(following, variable),
+    ),
+)
+PLANE_RULES: tuple[Rule[Tensor, [Closer, Stores, Trip], Tensor], ...] = (
+    Rule(
+        "take an array that each trip overwrites from the last trip",
+        lambda _, closer, plane, stores: closer.at_last_trip(plane, stores),
+    ),
+    Rule(
+        "do the stores of all a loop's trips at once",
+        lambda _, closer, plane, stores: closer.over_all_trips(plane, stores),
+    ),
+)
+
+
+def _overwrites(plane: Stores, stores: Trip) -> bool:
+    return not plane.independent and not _accumulate([store for store, _ in stores])
 
 
 def _chain(plane: Stores, counter: Axis) -> list[Update] | None:
@@ -197,9 +242,7 @@ def _accumulate(stores: Sequence[Update]) -> bool:
     return all(store.combine and store.combine == stores[0].combine for store in stores)
 
 
-def _at_trip(
-    tensor: Tensor, stores: Sequence[tuple[Update, list[Term]]], counter: Axis, trip: Term
-) -> Tensor:
+def _at_trip(tensor: Tensor, stores: Trip, counter: Axis, trip: Term) -> Tensor:
     for store, (guard, value, *index) in stores:
         happened = both(guard, at_least_zero(trip))
         tensor = Update(

@@ -15,7 +15,7 @@ from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, sour
 from kraise_lab.ir.flow import used_values
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.logic import both, given, negate, select
-from kraise_lab.raising.algebra.rewrite import inherit
+from kraise_lab.raising.algebra.record import Record, inherit
 from kraise_lab.raising.algebra.tensors import Blank, Input, Update, define, read
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Axis, Read, Term, const, integer, undefined
 from kraise_lab.raising.problem import Fault, Problem
@@ -44,6 +44,7 @@ class Evaluator:
         self.values: dict[Value, Term] = {}
         self.scalars: dict[tuple[int, int], Input] = {}
         self.remarks: list[tuple[int | None, str]] = []
+        self.record = Record()
         self.work = 0
         """How many operations have been evaluated, which limits unrolling."""
         self.path: Term = TRUE

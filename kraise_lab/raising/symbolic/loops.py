@@ -11,6 +11,7 @@ from kraise_lab.analysis.loops import varying_axes
 from kraise_lab.analysis.widths import needing_high_bits
 from kraise_lab.ir import Op, Space, Type, Value, ops
 from kraise_lab.ir.flow import observes_others
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, linear, weighted, weighted_bounds
 from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, given, select
@@ -43,14 +44,6 @@ from kraise_lab.raising.symbolic.storage import Plane
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, trip_count
 from kraise_lab.raising.symbolic.warps import ANY
 
-MAX_UNROLLED_TRIPS = 64
-"""For loops that are not counted, such as one that halves its variable."""
-SHORT_COUNT = 12
-"""A counted loop of up to this many trips is unrolled if it cannot be an axis."""
-MAX_UNROLLING_WORK = 12_000
-_MOST_UNROLLED_LOCAL_STORES = 160
-_MOST_EXITS = 6
-"""Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
 _IRREGULAR = ("shl", "shr", "pow")
 
 
@@ -72,11 +65,11 @@ class KernelEvaluator(Evaluator):
         countable = facts.pure_header and facts.inductions
         trips = trip_count(partial(self._condition_at, facts), self.guard) if countable else None
         if trips is None:
-            results = self._attempt(lambda: self._unrolled(op, MAX_UNROLLED_TRIPS, counted=False))
+            results = self._attempt(lambda: self._unrolled(op, costs.MOST_UNROLLED_TRIPS, counted=False))
             return self._masked_while(facts) if results is None else results
         if trips <= 1:
             return self._unrolled(op, trips, counted=True) or []
-        may_unroll = trips <= SHORT_COUNT and self.work < MAX_UNROLLING_WORK
+        may_unroll = trips <= costs.SHORT_COUNT and self.work < costs.MOST_UNROLLING_WORK
         results = self._attempt(lambda: self._counted(facts, trips, may_unroll))
         return (self._unrolled(op, trips, counted=True) or []) if results is None else results
 
@@ -85,10 +78,10 @@ class KernelEvaluator(Evaluator):
         return not any(plane in written for plane in self.storage.touched_by(load))
 
     def _attempt(self, strategy: Callable[[], Sequence[Term] | None]) -> Sequence[Term] | None:
-        memory, remarks = self.memory.copy(), len(self.remarks)
+        memory, remarks, fired = self.memory.copy(), len(self.remarks), self.record.fired.copy()
         results = strategy()
         if results is None:
-            self.memory = memory
+            self.memory, self.record.fired = memory, fired
             del self.remarks[remarks:]
         return results
 
@@ -115,8 +108,8 @@ class KernelEvaluator(Evaluator):
                     op, f"a loop, unrolled {trip} times" if trip > 1 else "a loop that makes at most one trip"
                 )
                 return results
-            is_tangled = len(conjuncts(alive)) > _MOST_EXITS
-            if not counted and (condition.data or is_tangled or self.work > MAX_UNROLLING_WORK):
+            is_tangled = len(conjuncts(alive)) > costs.MOST_EXITS
+            if not counted and (condition.data or is_tangled or self.work > costs.MOST_UNROLLING_WORK):
                 break
             with self.entering(op, alive):
                 params = self.run(op.body)
@@ -342,7 +335,7 @@ def _tangles(sequential: Sequence[State], touched: Sequence[Touch], trips: int) 
     """Whether the unrolled trips would take minutes to compile, as those of a sort or a cipher do."""
     chases = any(not touch.place.index.free.isdisjoint(sequential) for touch in touched)
     stores = sum(touch.writes and touch.place.plane.space is Space.LOCAL for touch in touched)
-    return chases or trips * stores > _MOST_UNROLLED_LOCAL_STORES
+    return chases or trips * stores > costs.MOST_UNROLLED_LOCAL_STORES
 
 
 def _result(loop: Loop, variable: Variable) -> Term:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from kraise_lab.ir import Space, Type
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import floating, reinterpret
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
@@ -30,7 +31,6 @@ from kraise_lab.raising.passes.inverse import invert
 from kraise_lab.raising.symbolic.storage import Plane
 
 _COMBINING = ("add", "sub", "min", "max", "and", "or", "xor")
-_LONGEST_RUN = 16
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ class Memory:
         update = Update(self[plane], self.axes, place.indices, guard, value, monoid, place.line)
         self._unshared[plane] = (*self._unshared.get(plane, ()), update)
         base, run = self._runs.get(plane, (update.base, ()))
-        merged = _merged(base, (*run, update)) if 0 < len(run) < _LONGEST_RUN else None
+        merged = _merged(base, (*run, update)) if 0 < len(run) < costs.LONGEST_RUN else None
         self._runs[plane] = (base, (*run, update)) if merged else (update.base, (update,))
         self._tensors[plane] = merged or update
 

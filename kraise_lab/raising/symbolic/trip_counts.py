@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import linear, weighted_bounds
 from kraise_lab.raising.algebra.logic import both, conjuncts
 from kraise_lab.raising.algebra.rewrite import substitute
@@ -12,8 +13,6 @@ from kraise_lab.raising.algebra.tensors import State
 from kraise_lab.raising.algebra.terms import FALSE, Axis, Term, integer, is_op
 
 MOST_TRIPS = (1 << 31) - 2
-_MOST_MASKED_TRIPS = 256
-"""A bound that comes only from the type of some data is worth running to if it is this small."""
 
 Test: TypeAlias = Callable[[Term], Term]
 """The loop's condition on a trip. It reads a fresh ``State`` for each variable that is no induction."""
@@ -61,7 +60,7 @@ def _ends_by(test: Test, guard: Term, trips: int) -> bool:
     trip = Axis(trips + 1)
     condition = test(trip)
     moving = [part for part in conjuncts(condition) if trip in part.free]
-    most = _MOST_MASKED_TRIPS if any(part.data for part in moving) else MOST_TRIPS
+    most = costs.MOST_MASKED_TRIPS if any(part.data for part in moving) else MOST_TRIPS
     if trips > most or _reads_variables(condition, trip) or not all(_falls(part, trip) for part in moving):
         return False
     return both(guard, substitute(condition, {trip: integer(trips)})) is FALSE

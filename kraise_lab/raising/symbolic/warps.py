@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from kraise_lab.ir import Type, ops
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import compare, convert, reinterpret
-from kraise_lab.raising.algebra.domain import MAX_CHANGES, Domain
+from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.integers import bitwise, divide, shift, wrap
 from kraise_lab.raising.algebra.linear import add, subtract
 from kraise_lab.raising.algebra.logic import (
@@ -17,6 +18,7 @@ from kraise_lab.raising.algebra.logic import (
     select,
     within,
 )
+from kraise_lab.raising.algebra.record import line_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.tensors import Blank, Tensor, Update, read
@@ -94,7 +96,7 @@ class Warps:
 
     def _in_lane(self, term: Term, lane: Axis) -> Term:
         if term.data and not term.free.isdisjoint(self._threads.thread_axes):
-            return self._at(self.publish(term, "", term.line), lane)
+            return self._at(self.publish(term, "", line_of(term)), lane)
         return self._threads.at_rank(term, self._threads.in_warp(lane))
 
     def _present(self, mask: Term, lane: Axis) -> Term:
@@ -155,7 +157,7 @@ class Warps:
             return True
         absent = negate(self._threads.at_rank(path, self._threads.in_warp(lane)))
         domain = Domain([*self._threads.axes, lane], both(path, self._present(mask, lane), absent), [])
-        for _ in range(MAX_CHANGES):
+        for _ in range(costs.MOST_CHANGES):
             if not (domain.narrow() or domain.split(domain.quotients([domain.guard]))):
                 break
         return domain.guard is FALSE

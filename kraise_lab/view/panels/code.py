@@ -44,11 +44,21 @@ def _notes(study: Study, room: float) -> Iterator[Block]:
         rows = [_note_row(study.numbering, line, note) for line, note in notes]
         yield Heading("What each line became")
         yield Table((), rows)
+    if rules := study.parts["tensor"].rules[: share(_MOST_NOTES, room)]:
+        rows = [_note_row(study.numbering, line, _times(name, times)) for name, line, times in rules]
+        yield Heading("The rules that raised it")
+        yield Table((), rows)
     if study.run.has_errors:
         yield Paragraph("The kernel has errors, so its raised form is one meaning among several.", "muted")
 
 
-def _note_row(numbering: Numbering, line: int, note: str) -> Row:
+def _times(rule: str, times: int) -> str:
+    return rule if times == 1 else f"{rule} ({times} times)"
+
+
+def _note_row(numbering: Numbering, line: int | None, note: str) -> Row:
+    if line is None:
+        return Row([Cell(""), Cell(""), Cell(note)])
     number = Cell(str(line + numbering.offset), form="index")
     source = Cell(words.clip(numbering.own.line(line).strip(), 34), "muted", "text")
     return Row([number, source, Cell(words.clip(note, 400))], line)

@@ -1,0 +1,40 @@
+"""The engine that runs every table of rules, and records which of them fired."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Concatenate, Generic, ParamSpec, TypeVar
+
+from kraise_lab.raising.algebra.record import current_record
+from kraise_lab.raising.algebra.tensors import Tensor
+from kraise_lab.raising.algebra.terms import Term
+
+Subject = TypeVar("Subject", bound=Term | Tensor)
+Context = ParamSpec("Context")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Rule(Generic[Subject, Context, Outcome]):
+    name: str
+    """What it does, in words that a student of GPU programming knows. The view shows it."""
+    rewrite: Callable[Concatenate[Subject, Context], Outcome | None]
+    """Gives None, or its subject, where it does not apply."""
+
+
+def apply_first(
+    rules: Iterable[Rule[Subject, Context, Outcome]],
+    subject: Subject,
+    *args: Context.args,
+    **kwargs: Context.kwargs,
+) -> Outcome | None:
+    """The outcome of the first rule that applies."""
+    for rule in rules:
+        outcome = rule.rewrite(subject, *args, **kwargs)
+        if outcome is not None and outcome is not subject:
+            record = current_record()
+            line = subject.line if isinstance(subject, Tensor) else record.line_of(subject)
+            record.fired[rule.name, line] += 1
+            return outcome
+    return None

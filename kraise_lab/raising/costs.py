@@ -1,0 +1,211 @@
+"""The cost model: every threshold and estimate by which the raiser chooses among equal programs.
+
+None of them changes a result, except for the order of a float sum. ``make bench ARGS=raising`` judges them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, reachable
+from kraise_lab.raising.algebra.terms import Axis, Const, Op, Read, Reduce, Term, size_of, walk
+
+# How far the algebra searches. Each keeps the time to raise in proportion to the kernel.
+
+MOST_CHANGES = 64
+"""Of variables. Each makes progress in practice, so this only keeps a cycle from hanging the raiser."""
+MOST_CONTEXTS = 400
+"""In which one term is simplified. Each choice on data can double them."""
+MOST_COMPARED_CONDITIONS = 24
+"""Searching a conjunction for conditions that imply one another is quadratic."""
+SMALL_NEST = 16
+"""Operands in a nest of min, max, all or any. Sharing can make one vast, so only these are looked into."""
+MOST_SPLIT_EXTREMES = 2
+"""A test of a min or a max is split into cases, which double with each one."""
+MOST_OPERANDS = 256
+"""Listed for a sum. A shared subterm, as in repeated doubling, would be listed exponentially often."""
+UNWRAP_DEPTH = 4
+"""How deep inner wraps are sought. A hash nests them without end, and gains nothing."""
+MOST_CHOICES, CHOICE_DEPTH = 8, 4
+"""The reads that are compared across a border, and how deep they are replaced. A halo has only a few."""
+MOST_MASK_EDGES = 4
+"""Of the runs of ones in a mask that is written as digits. Each edge costs a quotient."""
+HIGHEST_MULTIPLIED_POWER = 4
+"""Up to this, a few products are cheaper than the loop of a general integer power."""
+LONGEST_RUN = 16
+"""Of neighbouring stores that merge into one, as a float4's do. Each new one is compared with all before."""
+
+# Loops
+
+MOST_UNROLLED_TRIPS = 64
+"""Of a loop that is not counted. It is enough for one that halves a 64-bit variable."""
+SHORT_COUNT = 12
+"""A counted loop of up to this many trips is unrolled if it cannot be an axis, so that XLA can fuse it."""
+MOST_UNROLLING_WORK = 12_000
+"""Operations evaluated, after which nested loops stop multiplying the time to compile."""
+MOST_UNROLLED_LOCAL_STORES = 160
+"""Each makes a new local array for every thread, and a longer chain takes XLA minutes."""
+MOST_EXITS = 6
+"""Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
+MOST_MASKED_TRIPS = 256
+"""A bound that comes only from the type of some data is worth running to if it is this small."""
+
+# Stores and their readers
+
+READS_ALWAYS_ALLOWED = 4
+"""Substituting a store may multiply the reads of an earlier one up to this, which a small stencil needs."""
+SHORT_ARRAY = 32
+"""Rewriting all of an array this short is cheaper than updating it at a place known only at run time."""
+MOST_OVERLAP = 128
+"""How many points may combine into each element through overlapping windows, before a scatter is cheaper."""
+SMALL_AXIS = 8
+"""Up to this length, comparing an index with each position is cheaper than a scatter."""
+_CHEAP_OPERATIONS = 12
+_CHEAP_ON_FLOATS = frozenset(
+    {"select", "ge0", "all", "any", "not", "cast", "bitcast", "neg", "add", "sub", "mul", "min", "max"}
+)
+
+
+def is_cheap_to_repeat(update: Update) -> bool:
+    """Whether computing its value at each read costs less than a pass over memory to keep it."""
+    if update.combine and any(all(axis not in i.free for i in update.index) for axis in update.axes):
+        return False
+    if update.value.height or update.guard.height:
+        return False
+    operations = [term for term in walk(update.terms[:2], lambda term: term.data) if isinstance(term, Op)]
+    return len(operations) <= _CHEAP_OPERATIONS and all(
+        term.name in _CHEAP_ON_FLOATS or not term.type.is_float for term in operations
+    )
+
+
+def is_small_part(elements: int, whole: int) -> bool:
+    """Whether writing a part in place beats choosing between old and new over the whole."""
+    return 2 * elements <= whole
+
+
+def is_dense(span: int, elements: int) -> bool:
+    """Whether rewriting all of a span, gaps included, beats scattering its elements."""
+    return span <= 4 * elements
+
+
+# Indices
+
+MOST_PIECES = 3
+"""A quotient with no more values than this is a wrap-around, which is cheapest read piece by piece."""
+MOST_CUTS = 4
+"""Of one read at its borders. Both ends of two axes need this many, and the pieces double with each."""
+MOST_COPIES = 64
+"""Overlapping rows are stacked from shifted copies. Past this many, a gather is the better program."""
+LONG_WINDOW = 32
+"""A guarded axis of this length that overlaps another is a padded row, and no filter's taps."""
+MOST_PADDING = 2
+"""How many times longer an axis may grow when it is split into whole rows, as the padding is computed too."""
+MOST_PADDING_TO_INVERT = 64
+"""The same for the axes of a store that is being turned round. They vanish, so their padding is free."""
+
+
+def is_worth_padding(padded: int, extent: int, most: int) -> bool:
+    """A warp's worth is always allowed, since a short axis costs nothing."""
+    return padded <= most * extent + 32
+
+
+def furthest_shift(extent: int) -> int:
+    """A slice that moves at run time pads its array by its reach. Beyond this, a gather is cheaper."""
+    return 2 * extent + 1024
+
+
+# Reductions
+
+MOST_TAPS = 128
+"""A sliding window is unrolled into shifted slices. A longer one would be too slow to compile."""
+TAPS_IN_A_CHUNK = 16
+"""Of a longer window, which is a loop. It is enough to hide the pass over the total."""
+SHORT_REDUCTION = 4
+"""XLA vectorises along a reduced axis, so one this short is faster written out."""
+MANY_RESULTS = 1024
+"""With fewer results than this, writing a short reduction out gains less than it costs to compile."""
+CHUNK_ELEMENTS = 1 << 18
+"""Of one chunk of an oversized reduction, so that it stays in a CPU's cache."""
+_ALWAYS_FITS = 1 << 22
+_FOLDS = 16
+
+
+def size_limit(threads: int, largest_array: int) -> int:
+    """The most elements that an intermediate may have. It grows with the data, but not with trips."""
+    return max(_ALWAYS_FITS, 2 * threads, 2 * largest_array)
+
+
+def folds_before_extreme(size: int, length: int) -> int:
+    """On a CPU the array without NaNs is written out, so slices of a large one are first folded together."""
+    return _FOLDS if size >= 1 << 16 and length >= 4 * _FOLDS else 1
+
+
+# What XLA is given
+
+MOST_PATHS = 16
+"""Of reads that reach one tensor. XLA may compute each afresh when it fuses, so more need a fence."""
+_WORK_BETWEEN_POLLS = 1 << 26
+"""Elements, which take a CPU some tens of milliseconds: a call to Python is then lost in them."""
+_POLLS_IN_A_LONG_RUN = 16
+_WORK_OF_A_TRIP = 256
+"""However small its arrays, a trip costs about as much as this many elements."""
+_GUESSED_TRIPS = 64
+"""Of an inner loop whose count comes from data."""
+_CHEAP_TRIPS_IN_A_STEP = 4
+_MOST_CHEAP_TERMS = 48
+
+
+def trips_in_a_step(loop: Loop) -> int:
+    """A trip of a masked loop changes nothing for threads that have left it, so spare trips are harmless.
+
+    Where a trip is only a little arithmetic on each thread's variables, XLA fuses several into one pass
+    over memory.
+    """
+    if loop.condition is None:
+        return 1
+    changing = _recomputed(loop, [following for _, following in loop.carried.values()])
+    terms = list(walk([term for tensor in changing for term in tensor.terms]))
+    is_cheap = (
+        len(terms) <= _MOST_CHEAP_TERMS
+        and all(isinstance(tensor, Update) and tensor.index == tensor.axes for tensor in changing)
+        and all(loop.counter not in term.free and _is_elementwise(term) for term in terms)
+    )
+    return _CHEAP_TRIPS_IN_A_STEP if is_cheap else 1
+
+
+def _recomputed(loop: Loop, roots: Iterable[Tensor]) -> list[Tensor]:
+    """The tensors behind these that each trip computes afresh."""
+    return [t for t in reachable(roots) if t.serial and not t.free.isdisjoint(loop.bound)]
+
+
+def _is_elementwise(term: Term) -> bool:
+    if not isinstance(term, Read):
+        return not isinstance(term, Reduce)
+    if term.tensor.free:
+        return all(isinstance(index, Axis | Const) for index in term.args)
+    return not any(index.data for index in term.args)
+
+
+def may_run_long(loop: Loop) -> bool:
+    """Whether it is worth letting the host interrupt it."""
+    work = loop.counter.extent * _work(loop)
+    return loop.condition is not None or work > _POLLS_IN_A_LONG_RUN * _WORK_BETWEEN_POLLS
+
+
+def steps_between_polls(loop: Loop) -> int:
+    return max(_WORK_BETWEEN_POLLS // (_work(loop) * trips_in_a_step(loop)), 1)
+
+
+def _work(loop: Loop) -> int:
+    """Roughly how many elements one trip computes."""
+    total = _WORK_OF_A_TRIP
+    for tensor in _recomputed(loop, loop.inputs()):
+        if isinstance(tensor, Loop):
+            total += _work(tensor) * (_GUESSED_TRIPS if tensor.condition else tensor.counter.extent)
+        bodies = [
+            term.body for term in walk(tensor.terms, lambda term: term.height) if isinstance(term, Reduce)
+        ]
+        total += sum(
+            size_of(a for a in term.axes if a not in tensor.free) for term in (*tensor.terms, *bodies)
+        )
+    return total
