@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias
 
 from kraise_lab.analysis.references import referents
 from kraise_lab.analysis.solver import Contents, Edges, Node
 from kraise_lab.ir import ArrayParam, Buffer, Op, Program, Region, Space, Value, ops
-from kraise_lab.ir.flow import joins
+from kraise_lab.ir.flow import joins, meeting_kind
 from kraise_lab.ir.program import per_program
 from kraise_lab.ir.recursion import deep_recursion
 
@@ -59,6 +60,7 @@ class Graph(Edges):
         with deep_recursion():
             self._region(program.body, None)
         self._later_writes(program.body)
+        self._distant_lanes()
 
     def _region(self, region: Region, control: Op | None) -> None:
         for op in region.ops:
@@ -124,16 +126,29 @@ class Graph(Edges):
 
         That is a race, unless the two threads have a way to meet from different places.
         """
-        meet = any(
-            ops.orders_memory(op)
-            or (isinstance(op, ops.WarpSync | ops.GridSync) and self.regions[op] is not body)
-            for op in self.ops
-        )
+        ordered = any(map(ops.orders_memory, self.ops))
+        syncs = (op for op in self.ops if isinstance(op, ops.WarpSync | ops.GridSync))
+        meet = ordered or any(self.regions[op] is not body for op in syncs)
         polled = {m for op in self.targets if op.volatile or op.is_atomic for m in self._touched(op)}
         for op in self.targets:
             for memory in self._touched(op):
                 if memory.space is not Space.LOCAL and (last := self._contents[memory]) is not memory:
                     self.connect((last,), op.results, "memory" if meet or memory in polled else "race", op)
+                    if ordered and isinstance(op, ops.Atomic) and op.compare:
+                        # Only a swap that succeeds releases.
+                        self.connect((last, op.compare), (op,), "steers", op)
+
+    def _distant_lanes(self) -> None:
+        """Lanes that went different ways can exchange values through different operations of one kind."""
+        kinds: dict[Hashable, list[ops.WarpOp]] = defaultdict(list)
+        for op in self.ops:
+            if isinstance(op, ops.WarpOp) and op.results:
+                kinds[meeting_kind(op)].append(op)
+        for alike in kinds.values():
+            passing = Contents()
+            for op in alike if len({self.regions[op] for op in alike}) > 1 else ():
+                self.connect(_varying(op.operands[1:2]), (passing,), "exchange", op)
+                self.connect((passing,), op.results, "exchange", op)
 
 
 def _varying(values: Iterable[Value]) -> list[Value]:

@@ -15,7 +15,7 @@ from kraise_lab.ir import Buffer, Op, Value
 
 
 class Contents:
-    """What a buffer holds after a write, or at the top of a loop."""
+    """What a buffer holds after a write or at the top of a loop, or what lanes pass between them."""
 
 
 Node: TypeAlias = Value | Op | Buffer | Contents

@@ -7,64 +7,79 @@ from dataclasses import dataclass
 
 from kraise_lab.analysis.graph import Aliases, Graph, graph_of, steering_operands
 from kraise_lab.analysis.solver import Edge, Node, Way
-from kraise_lab.ir import ArrayParam, Program, ScalarParam, Space, Value, ops
+from kraise_lab.ir import Program, ScalarParam, Value, ops
 from kraise_lab.ir.program import per_program
 
-_DATA: frozenset[Way] = frozenset({"copy", "operand", "exchange", "memory"})
-# Not "race": a race is found whatever value it carries.
+_IN_A_THREAD: frozenset[Way] = frozenset({"copy", "operand"})
+_DATA: frozenset[Way] = _IN_A_THREAD | {"exchange", "memory"}
+# Not "race": a read that races is found whatever value it gets.
 _INFLUENCE: frozenset[Way] = _DATA | {"steers", "control", "effect"}
 
 
 @dataclass(frozen=True)
-class Steering:
-    """Positions of scalar parameters."""
+class Luck:
+    """What a check passed over because of the values that it met. Other values may make it an error."""
 
-    checked: frozenset[int]
-    """A new value can change the check's verdict."""
-    compiled: frozenset[int]
-    """Those of them with an integer that leads straight to an address, a branch or a warp's lanes."""
+    read_undefined: bool = False
+    """An undefined value was read, and discarded."""
+    agreed: frozenset[Value] = frozenset()
+    """What racing writes stored, which happened to be the same."""
+
+    def __or__(self, other: Luck) -> Luck:
+        return Luck(self.read_undefined or other.read_undefined, self.agreed | other.agreed)
+
+
+NO_LUCK = Luck()
+
+
+@dataclass(frozen=True)
+class Scalars:
+    """Some of a kernel's scalar parameters."""
+
+    positions: frozenset[int]
     fields: frozenset[Value]
-    """The scalars within them that are the reason, since a struct may hold others too."""
-
-
-def steering(
-    program: Program, aliases: Iterable[tuple[int, int]] = (), unwritten: Iterable[int] = ()
-) -> Steering:
-    """``checked`` depends on the launch, and ``compiled`` does not. Answers are kept, so asking is cheap.
-
-    ``aliases`` are pairs of positions of arrays that overlap: a scalar stored in one can be read from the
-    other. ``unwritten`` are the positions of arrays that nothing has written.
-    """
-    return _steering(program, frozenset(aliases), frozenset(unwritten))
+    """Those that are meant, as a struct may hold others too."""
 
 
 @per_program
-def _steering(program: Program, aliases: Aliases, unwritten: frozenset[int]) -> Steering:
-    scalars = {n: param for n, param in enumerate(program.params) if isinstance(param, ScalarParam)}
-    positions = {value: n for n, param in scalars.items() for _, value in param.fields}
-    if not positions:
-        return Steering(frozenset(), frozenset(), frozenset())
+def compiled_in(program: Program) -> Scalars:
+    """The integers that lead straight to an address, a branch or a warp's lanes."""
+    graph = graph_of(program)
+    return _among(program, graph.reach(_shapes(graph), _IN_A_THREAD, _carries_integer, backward=True))
+
+
+def checked_again(program: Program, aliases: Iterable[tuple[int, int]] = (), luck: Luck = NO_LUCK) -> Scalars:
+    """Those whose change can undo a check that passed, and those that are compiled in.
+
+    ``aliases`` are pairs of positions of arrays that overlap, so that one may hold what the other was given.
+    """
+    return _checked_again(program, frozenset(aliases), luck)
+
+
+@per_program
+def _checked_again(program: Program, aliases: Aliases, luck: Luck) -> Scalars:
     graph = graph_of(program, aliases)
-    undefined = graph.reach(_undefined_at_first(program, graph, unwritten), _DATA)
-    deciding = graph.reach(_verdicts(graph, undefined), _INFLUENCE, backward=True)
-    shaping = graph.reach(_shapes(graph), {"copy", "operand"}, _carries_integer, backward=True)
-    compiled = {value for value in positions if value in shaping}
-    checked = compiled.union(value for value in positions if value in deciding)
-    return Steering(
-        frozenset(positions[value] for value in checked),
-        frozenset(positions[value] for value in compiled),
-        frozenset(checked),
-    )
+    judged = [*_judged(graph, _possibly_undefined(program, graph, luck)), *luck.agreed]
+    return _among(program, graph.reach(judged, _INFLUENCE, backward=True) | compiled_in(program).fields)
 
 
-def _undefined_at_first(program: Program, graph: Graph, unwritten: Collection[int]) -> Iterator[Node]:
-    yield from (buffer for buffer in program.buffers if buffer.space in (Space.SHARED, Space.LOCAL))
-    yield from (param.buffer for n in unwritten if isinstance(param := program.params[n], ArrayParam))
-    yield from (op.result for op in graph.ops if isinstance(op, ops.Undefined | ops.Shuffle))
+def _among(program: Program, nodes: Collection[Node]) -> Scalars:
+    scalars = {n: param for n, param in enumerate(program.params) if isinstance(param, ScalarParam)}
+    found = {value: n for n, param in scalars.items() for _, value in param.fields if value in nodes}
+    return Scalars(frozenset(found.values()), frozenset(found))
 
 
-def _verdicts(graph: Graph, undefined: Collection[Node]) -> Iterator[Node]:
-    """All that the checker judges. A choice between plain values matters only if one may be undefined."""
+def _possibly_undefined(program: Program, graph: Graph, luck: Luck) -> Collection[Node]:
+    unassigned: list[Node] = [op.result for op in graph.ops if isinstance(op, ops.Undefined)]
+    if not luck.read_undefined:
+        # The same accesses and shuffles as passed will again get only defined values.
+        return graph.reach(unassigned, _IN_A_THREAD)
+    shuffled = (op.result for op in graph.ops if isinstance(op, ops.Shuffle))
+    return graph.reach([*unassigned, *program.buffers, *shuffled], _DATA)
+
+
+def _judged(graph: Graph, undefined: Collection[Node]) -> Iterator[Node]:
+    """All that the checker looks at. A choice between plain values matters only if one may be undefined."""
     for op in graph.ops:
         if isinstance(op, ops.If):
             if any(value in undefined for value in (op.condition, *op.results)):

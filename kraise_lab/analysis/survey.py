@@ -54,7 +54,7 @@ class Survey:
         return self._relevance[loop]
 
     def _may_change(self, read: ops.Access) -> bool:
-        return any(not isinstance(other, ops.Load) for other in self.neighbours(read))
+        return read.is_atomic or any(not isinstance(other, ops.Load) for other in self.neighbours(read))
 
     def _may_steer(self, write: ops.Access) -> bool:
         """Whether what it writes can decide a branch or an address of any thread."""

@@ -102,6 +102,8 @@ class Uniformity:
                 return self._fact(op.value)
             case ops.Shuffle():
                 return self._mix([op.value])
+            case ops.Load(is_atomic=True):
+                return _Fact(None, op)
             case ops.Load():
                 if self._across_grid and any(b.space is Space.SHARED for b in self._graph.targets[op]):
                     return _Fact(None, op)

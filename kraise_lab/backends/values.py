@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.analysis import compiled_in
 from kraise_lab.ir import DType, Program, Scalar, ScalarParam
 from kraise_lab.ir.intrinsics import to_python
 
@@ -34,15 +35,19 @@ def fields_of(param: ScalarParam, value: Any) -> list[Any]:
 
 
 def known_integers(
-    program: Program, values: Sequence[Any], static: Collection[int]
+    program: Program, values: Sequence[Any], static: Collection[int], whole: Collection[int] = ()
 ) -> tuple[tuple[int, int, Scalar], ...]:
-    """The position, the field and the value of each number that is compiled in. No float ever is."""
+    """The position, the field and the value of each number that is compiled in. No float ever is.
+
+    Of a struct at a ``static`` position those are the fields that steer, and at a ``whole`` one all.
+    """
     return tuple(
         (position, number, to_python(value, field.type))
         for position, param in enumerate(program.params)
-        if position in static and isinstance(param, ScalarParam)
+        if (position in static or position in whole) and isinstance(param, ScalarParam)
         for number, ((_, field), value) in enumerate(
             zip(param.fields, fields_of(param, values[position]), strict=True)
         )
         if not field.type.is_float
+        and (len(param.fields) == 1 or position in whole or field in compiled_in(program).fields)
     )

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from kraise_lab import simulate
+from kraise_lab.analysis import Luck
 from kraise_lab.analysis.dependence import Dependence
 from kraise_lab.analysis.solver import Node
 from kraise_lab.analysis.survey import Survey
+from kraise_lab.analysis.uniformity import Uniformity
 from kraise_lab.check.collector import Cause, Collector
 from kraise_lab.check.coverage import shortfalls
 from kraise_lab.check.explain import explain
 from kraise_lab.check.races import Race, RaceDetector
 from kraise_lab.check.report import ERROR_KINDS, Report, Scope
 from kraise_lab.check.sampling import blocks_are_independent, sample_blocks
-from kraise_lab.ir import ArrayParam, Geometry, Op, Program, ops
+from kraise_lab.ir import ArrayParam, Geometry, Op, Program, Value, ops
 from kraise_lab.simulate import FIRST_RAMPED_THREADS, Progress, Setup, Summary, faults
 
 SHORT_BUDGET = 1.0
@@ -74,10 +76,24 @@ def check_launch(
     scope: Scope = "partial" if stopped else _scope(run, data, causes, races)
     faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
     missing = [] if stopped or faulty or unknown else shortfalls(run.setup, args, detector, data)
+    luck = Luck(run.read_undefined, _agreed(program, races))
     if unknown:
         causes, races = _regardless_of(unknown, run.setup, causes, races)
     findings = explain(run, causes, races, missing)
-    return Report(program.name, findings, scope, run.blocks_done, geometry.blocks, stopped)
+    return Report(program.name, findings, scope, run.blocks_done, geometry.blocks, stopped, luck)
+
+
+def _agreed(program: Program, races: Sequence[Race]) -> frozenset[Value]:
+    """One store of one value by all threads is left out, as it cannot come to disagree."""
+    alike = [(race.first, race.second) for race in races if race.kind == "same-value-race"]
+    uniformity = Uniformity(program, "grid") if alike else None
+    return frozenset(
+        value
+        for first, second in alike
+        for op in (first.op, second.op)
+        for value in cast(ops.Store, op).values
+        if first.op is not second.op or second.trip or (uniformity and uniformity.varies(value))
+    )
 
 
 def _scope(run: Summary, data: Dependence, causes: Sequence[Cause], races: Sequence[Race]) -> Scope:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import textwrap
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal, TypeAlias
 
+from kraise_lab.analysis import Luck
 from kraise_lab.check.witness import Witness
 from kraise_lab.errors import Source, Span
 
@@ -118,6 +119,7 @@ class Report:
     blocks: int = 0
     """Zero for a check without a launch."""
     why_partial: str = ""
+    luck: Luck = field(default_factory=Luck, compare=False)
 
     @property
     def errors(self) -> list[Finding]:

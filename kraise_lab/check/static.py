@@ -83,7 +83,7 @@ def _cause(origin: Op | None) -> str:
     match origin:
         case ops.Coordinate():
             return f"{origin.kind}Idx.{'xyz'[origin.axis]}"
-        case ops.Atomic():
+        case ops.Access(is_atomic=True):
             return "the value that an atomic returns"
         case ops.Load():
             return "the block's shared memory"

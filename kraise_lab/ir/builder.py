@@ -168,7 +168,7 @@ class Builder:
 
     def step(self, scope: ops.Name | None) -> None:
         if self.records and not self.span.source.builtin:
-            self.append(ops.Step(scope, span=self.span))
+            self.append(ops.Statement(scope, span=self.span))
 
     # Variables and control flow
 

@@ -40,8 +40,15 @@ def _rounded_up(rest: Number, divisor: Number) -> Number:
     return rest.differs(0) & (rest < 0).differs(divisor < 0)
 
 
+def _exponent_of_two(divisor: Number) -> int | None:
+    known = divisor.known
+    return known.bit_length() - 1 if isinstance(known, int) and known > 0 and known.bit_count() == 1 else None
+
+
 @composite("floordiv", NUMBERS, numpy=np.floor_divide, symbol="//")
 def _floor_divide(a: Number, b: Number) -> Number:
+    if shift := _exponent_of_two(b):
+        return a >> shift
     rest = a % b
     if a.type.is_integer:
         return a / b - _rounded_up(rest, b).to(a.type)
@@ -49,11 +56,13 @@ def _floor_divide(a: Number, b: Number) -> Number:
     quotient, plain = (a - rest) / b - _rounded_up(rest, b).to(a.type), a / b
     whole = apply("floor", quotient)
     whole = where(quotient - whole > 0.5, whole + 1, whole)
-    return where(b.equals(0), plain, apply("copysign", whole, plain))
+    return where(b.equals(0), apply("floor", plain), apply("copysign", whole, plain))
 
 
 @composite("mod", NUMBERS, numpy=np.mod, symbol="%")
 def _modulo(a: Number, b: Number) -> Number:
+    if _exponent_of_two(b):
+        return a & (b - 1)
     rest = a % b
     moved = where(_rounded_up(rest, b), rest + b, rest)
     # The sum gives a zero the divisor's sign, and unlike copysign it keeps the derivative.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from kraise_lab.ir import ops
 from kraise_lab.ir.program import Op, Program, Value
@@ -30,3 +30,8 @@ def used_values(program: Program) -> set[Value]:
 def observes_others(op: Op, used: set[Value]) -> bool:
     """Whether a thread can learn through it what others do, and so wait for them."""
     return isinstance(op, ops.Access) and op.polls and not used.isdisjoint(op.results)
+
+
+def meeting_kind(op: Op) -> Hashable:
+    """Barriers or warp operations of one kind can meet, wherever they stand in the source."""
+    return type(op).__name__, getattr(op, "kind", None), *(value.type for value in op.operands)

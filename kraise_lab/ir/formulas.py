@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
+from kraise_lab.ir.program import Value
 from kraise_lab.ir.types import Scalar, Type
 
 Operand: TypeAlias = "Number | Scalar"
@@ -61,6 +62,11 @@ class Number:
     maker: Maker
     item: Any
     type: Type
+
+    @property
+    def known(self) -> Scalar | None:
+        """Its value, if it is a literal of the IR."""
+        return self.item.constant if isinstance(self.item, Value) else None
 
     def like(self, value: Operand) -> Number:
         return value if isinstance(value, Number) else self.maker.constant(value, self.type)

@@ -279,7 +279,7 @@ class Name:
 
 @dataclass(eq=False)
 class Record(Op):
-    """A source variable has changed. Programs hold these, and steps, only if lowered with ``records``."""
+    """A source variable has changed. Only a program lowered with ``records`` has these and statements."""
 
     variable: Name
     path: str
@@ -289,7 +289,7 @@ class Record(Op):
 
 
 @dataclass(eq=False)
-class Step(Op):
+class Statement(Op):
     """A statement, or the test of a branch or a loop, has run. Each variable is as its records left it."""
 
     scope: Name | None
@@ -338,7 +338,7 @@ class Loop(Op):
 
 PURE = (Apply, Undefined, Read, Coordinate, Reference, Extent, Stride)
 
-RECORDS = (Record, Step)
+RECORDS = (Record, Statement)
 
 ALL: tuple[type[Op], ...] = (
     *PURE,

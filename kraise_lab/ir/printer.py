@@ -129,7 +129,7 @@ class Printer:
             case ops.Record(held=held):
                 shown = f"&{self._address(held)}" if isinstance(held, Address) else held and self._name(held)
                 return f"record {op.variable.text}{op.path}" + (f" = {shown}" if shown else "")
-            case ops.Step():
+            case ops.Statement():
                 names = reversed(list(op.scope.visible())) if op.scope else ()
                 return f"step {', '.join(name.text for name in names)}".rstrip()
             case ops.Print():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from kraise_lab.analysis import Luck
 from kraise_lab.errors import KernelError
 from kraise_lab.ir import Geometry
 from kraise_lab.runtime.arguments import Item
@@ -32,8 +33,9 @@ def check(
 
 def check_before_running(
     binding: Binding, geometry: Geometry, items: Sequence[Item], fresh: Sequence[int] = (), **options: Any
-) -> None:
+) -> Luck:
     """A short check. One that ends early with nothing found lets the launch run."""
     report = check(binding, geometry, items, fresh, sample=True, **options)
     if report.errors:
         raise KernelError(report)
+    return report.luck

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from kraise_lab import backends, gpu
+from kraise_lab.analysis import Luck
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.runtime import checking
 from kraise_lab.runtime.arguments import (
@@ -187,14 +188,14 @@ def _apply(
 
 def _check(
     specialisation: Specialisation, args: Sequence[Any], items: Sequence[Item], unknown: frozenset[int]
-) -> None:
+) -> Luck:
     binding, filled = specialisation.binding, list(items)
     for position, item in enumerate(items):
         if position in unknown:
             filled[position] = host_zeros(item.shape, item.dtype)
         elif position in binding.arrays:
             filled[position] = np.array(args[position], order="C")  # A copy, as arguments never alias.
-    checking.check_before_running(binding, specialisation.job.geometry, filled, unknown=unknown)
+    return checking.check_before_running(binding, specialisation.job.geometry, filled, unknown=unknown)
 
 
 def _is_known(value: Any) -> bool:

@@ -73,9 +73,11 @@ class Specialisation:
 
     @cached_property
     def _integers(self) -> Integers:
-        return Integers(self.job.program, analysis.steering(self.job.program).compiled - self._traced)
+        return Integers(self.job.program, analysis.compiled_in(self.job.program).positions - self._traced)
 
-    def check_if_new(self, values: Sequence[Any], context: Context, check: Callable[[], None]) -> None:
+    def check_if_new(
+        self, values: Sequence[Any], context: Context, check: Callable[[], analysis.Luck]
+    ) -> None:
         if not self.is_empty:
             with self._lock:
                 self._verdicts.check_if_new(values, context, check)
@@ -100,7 +102,10 @@ class Specialisation:
         runner = self._ready.get(key)
         if runner is None:
             if check:
-                self.check_if_new(values, Context(overlaps, fresh), lambda: self._check(items, fresh, stream))
+                context = Context(overlaps, fresh)
+                self.check_if_new(values, context, lambda: self._check(items, fresh, stream))
+                self._watched[situation] = watched = self._scalars_to_watch(check, context)
+                key = (situation, *[exactly(values[position]) for position in watched])
             self._ready[key] = runner = self._runner(values, overlaps)
         printed = runner(values, stream)
         if binding.staged:
@@ -124,13 +129,13 @@ class Specialisation:
         """Those whose change may call for a check or for other code. Any other changes at no cost."""
         if check and not self.is_empty:
             with self._lock:
-                return self._verdicts.steering(context).checked
-        return analysis.steering(self.job.program).compiled if self._compiles_integers else frozenset()
+                return self._verdicts.watched(context).positions
+        return analysis.compiled_in(self.job.program).positions if self._compiles_integers else frozenset()
 
-    def _check(self, items: Sequence[Item], fresh: tuple[int, ...], stream: int) -> None:
+    def _check(self, items: Sequence[Item], fresh: tuple[int, ...], stream: int) -> analysis.Luck:
         if is_on_device([items[position] for position in self.binding.arrays]):
             gpu.Stream(stream).synchronize()  # The checker must see what earlier launches wrote.
-        checking.check_before_running(self.binding, self.job.geometry, items, fresh)
+        return checking.check_before_running(self.binding, self.job.geometry, items, fresh)
 
     def _runner(self, values: Sequence[Any], overlaps: Overlaps) -> Runner:
         if self.is_empty:

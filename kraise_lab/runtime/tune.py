@@ -93,7 +93,7 @@ class _Bench:
     def __init__(self, job: Job, values: Sequence[Any], all_on_gpu: bool) -> None:
         self._job, self._program, self._all_on_gpu = job, job.program, all_on_gpu
         self._written = job.written(values)
-        self._static = analysis.steering(job.program).compiled
+        self._static = analysis.compiled_in(job.program).positions
         self._originals = list(values)
         self._values = list(values)
         self._twins: list[tuple[Twins, list[int]]] = []

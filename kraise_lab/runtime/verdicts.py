@@ -44,13 +44,18 @@ class Verdicts:
         self._program = program
         self._seen: defaultdict[Value, set[Hashable]] = defaultdict(set)
         self._passed: Recent[Hashable, bool] = Recent(_CHECKS_KEPT)
+        self._luck: defaultdict[Context, analysis.Luck] = defaultdict(analysis.Luck)
         self._checks = 0
         self._seconds = 0.0
 
-    def steering(self, context: Context) -> analysis.Steering:
-        return analysis.steering(self._program, ((a, b) for a, b, _ in context.overlaps), context.fresh)
+    def watched(self, context: Context) -> analysis.Scalars:
+        """It may grow with each check."""
+        aliases = ((a, b) for a, b, _ in context.overlaps)
+        return analysis.checked_again(self._program, aliases, self._luck[context])
 
-    def check_if_new(self, values: Sequence[Any], context: Context, check: Callable[[], None]) -> None:
+    def check_if_new(
+        self, values: Sequence[Any], context: Context, check: Callable[[], analysis.Luck]
+    ) -> None:
         """``check`` raises if it fails."""
         if self._passed.get(self._exact(values, context)):
             return
@@ -58,21 +63,22 @@ class Verdicts:
         if self._checks >= ALWAYS_CHECKED and self._seconds > CHECKING_SECONDS and self._passed.get(rough):
             return
         start = time.perf_counter()
-        check()
+        luck = check()
         self._checks += 1
         self._seconds += time.perf_counter() - start
         # What passes on undefined contents passes once they are written.
         for passed in {context, context._replace(fresh=())}:
+            self._luck[passed] |= luck
             self._passed[self._exact(values, passed)] = self._passed[self._rough(values, passed)] = True
 
     def _numbers(self, values: Sequence[Any], context: Context) -> Iterator[tuple[Value, Any]]:
         """Those that can change the verdict. A struct may hold others too."""
-        steering = self.steering(context)
-        for position in sorted(steering.checked - context.unknown):
+        watched = self.watched(context)
+        for position in sorted(watched.positions - context.unknown):
             param = self._program.params[position]
             assert isinstance(param, ScalarParam)
             for (_, field), number in zip(param.fields, fields_of(param, values[position]), strict=True):
-                if field in steering.fields:
+                if field in watched.fields:
                     yield field, number
 
     def _exact(self, values: Sequence[Any], context: Context) -> Hashable:

@@ -159,7 +159,7 @@ def _record(op: ops.Record, machine: Machine, group: Group) -> None:
         observer.record(op, group.threads, data, np.True_ if origins is None else origins == DEFINED)
 
 
-def _statement(op: ops.Step, machine: Machine, group: Group) -> None:
+def _statement(op: ops.Statement, machine: Machine, group: Group) -> None:
     for observer in machine.observers:
         observer.statement(op, group.threads)
 
@@ -193,5 +193,5 @@ _SIMPLE: dict[type[Op], Any] = {
     ops.Print: _print,
     ops.Assert: _assert,
     ops.Record: _record,
-    ops.Step: _statement,
+    ops.Statement: _statement,
 }

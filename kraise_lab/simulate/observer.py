@@ -117,7 +117,7 @@ class Observer:
         An address is a pair of them: the buffer's position in the program, and the byte in it.
         """
 
-    def statement(self, op: ops.Step, threads: Threads) -> None:
+    def statement(self, op: ops.Statement, threads: Threads) -> None:
         """Threads have run a statement of the source."""
 
     def exit(self, threads: Threads) -> None:

@@ -15,15 +15,10 @@ from functools import partial
 
 from kraise_lab.ir import Builder, Op, Program, Region, Type, Value, ops
 from kraise_lab.ir.draft import Variable
-from kraise_lab.ir.flow import observes_others, used_values
+from kraise_lab.ir.flow import meeting_kind, observes_others, used_values
 
 _MEETINGS = (ops.Barrier, ops.GridSync, ops.WarpOp)
 _ENDED, _RUNNING = -1, 0
-
-
-def meeting_kind(op: Op) -> Hashable:
-    """Operations of one kind can meet, wherever they stand in the source."""
-    return type(op).__name__, getattr(op, "kind", None), *(value.type for value in op.operands)
 
 
 def interleave(program: Program, start: Op | None = None) -> Program:

@@ -1,9 +1,12 @@
 """Which scalars a launch must be checked again for, and which are compiled in."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from kraise_lab.analysis import steering
+from kraise_lab.analysis import checked_again, compiled_in
+from kraise_lab.check import check_launch
 from tests.check.marked import bind, zeros
 
 KERNEL = """
@@ -17,8 +20,10 @@ Y, X, AT, N, A = range(5)
 
 def steering_of(body, **launch):
     arrays = zeros(32, dtype=np.float32), zeros(32, dtype=np.float32), zeros(32)
-    program, _, _ = bind(KERNEL.format(body), (1, 32), *arrays, 0, 0.0)
-    return steering(program, **launch)
+    program, geometry, values = bind(KERNEL.format(body), (1, 32), *arrays, 0, 0.0)
+    luck = check_launch(program, geometry, values, budget=0.2, undefined=launch.pop("unwritten", None)).luck
+    checked = checked_again(program, luck=luck, **launch)
+    return SimpleNamespace(checked=checked.positions, compiled=compiled_in(program).positions)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +63,12 @@ def test_an_integer_that_leads_straight_to_an_address_or_a_branch_is_compiled_in
         "else { at[1] = n; __threadfence(); atomicOr(at, 1); }",
         "at[t] = n; at[t] = 7 / at[t];",
         "assert(n < 5);",
+        "at[0] = t * n;",
+        "if (t == 0) at[0] = n; if (t == 1) at[0] = 0;",
+        "for (int i = 0; i < 2; ++i) at[0] = i * n;",
+        "if (t) __shfl_sync(~0u, n, 1); else y[__shfl_sync(~0u, 0, 1)] = 1;",
+        "if (t) __any_sync(~0u, n); else y[__any_sync(~0u, 0)] = 1;",
+        "__threadfence(); atomicCAS(at, n, 1);",
         "at[t] = s[t] & n;",
     ],
 )
@@ -72,7 +83,7 @@ def test_an_integer_that_gets_there_by_any_other_way_is_checked(body):
         "y[t + (int)a] = 1;",
         "if (a > 0) y[t + 1] = 1;",
         "if (x[t] < a) __syncthreads();",
-        "for (float f = 0; f < 1; f += a) y[t] += 1;",
+        "for (float f = 0; f < a; f += 1) y[t] += 1;",
         "int i = t; if (a > 0) i += 1; y[i] = 1;",
         "float v; if (a > 0) v = 1; y[t] = v;",
         "int v = s[t]; y[t] = a > 0 ? v : 0;",
@@ -88,7 +99,7 @@ def test_a_float_is_checked_and_never_compiled_in(body):
     "body",
     [
         "y[t] = a * x[t] + n;",
-        "y[at[t]] = x[t] / a + n;",
+        "y[t + at[t]] = x[t] / a + n;",
         "s[t] = n; __syncthreads(); y[t] = a * s[31 - t];",
         "atomicAdd(y + at[t], a); atomicAdd(x, n);",
         "y[t] = __shfl_down_sync(~0u, a * n, 1);",
@@ -97,6 +108,9 @@ def test_a_float_is_checked_and_never_compiled_in(body):
         "float v = a * x[t]; if (v < 0) v = 0; y[t] = v;",
         "y[t] = __float2int_rn(a * x[t]);",
         'printf("%d %f", n, a);',
+        "y[0] = a + n;",
+        "s[t] = t; __syncthreads(); float v = a * s[0]; y[t] = v > 0 ? v : 0; at[t] = s[1] & n;",
+        "if (t < 32) y[t] = __shfl_sync(~0u, a, 0); y[__shfl_sync(~0u, t, t)] += 1;",
     ],
 )
 def test_a_scalar_that_only_goes_into_results_costs_nothing(body):
@@ -110,13 +124,13 @@ def test_a_scalar_stored_in_one_array_steers_through_another_only_if_they_overla
     assert steering_of(body, aliases=[(X, AT), (Y, AT)]).checked == {A}
 
 
-def test_a_choice_between_elements_matters_only_where_one_may_be_unwritten():
+def test_a_choice_between_elements_matters_only_where_one_was_unwritten():
     body = "float old = y[t]; y[t] = a != 0 ? old : 0;"
-    assert steering_of(body).checked == steering_of(body, unwritten=[X]).checked == set()
-    assert steering_of(body, unwritten=[Y]).checked == {A}
+    assert steering_of(body).checked == steering_of(body, unwritten={X: True}).checked == set()
+    assert steering_of(body, unwritten={Y: True}).checked == {A}
 
 
 def test_only_the_members_of_a_struct_that_steer_are_named():
     source = "struct P { int n; float a; }; __global__ void k(float* y, P p) { y[p.n] = p.a; }"
     program, _, _ = bind(source, (1, 1), zeros(1, dtype=np.float32), (0, 1.0))
-    assert [field.name for field in steering(program).fields] == ["p.n"]
+    assert [field.name for field in compiled_in(program).fields] == ["p.n"]

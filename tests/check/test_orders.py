@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from tests.check.marked import assert_marked, marked_if, variant, zeros
+from tests.check.marked import assert_marked, check, marked_if, variant, zeros
 from tests.gpu.host.driver import ON_BOTH
 
 MESSAGE = """
@@ -45,6 +45,8 @@ ORDERED = [
     {"send": f"__threadfence(); {SEND}"},
     {"receive": f"{RECEIVE}; __threadfence()"},
     {"receive": f"for (int seen = 0; flag.compare_exchange_weak(seen, 0, {RELAXED}, {ACQUIRE});)"},
+    {"receive": f"{RECEIVE}; flag.load({ACQUIRE})"},
+    {"receive": f"{RECEIVE}; flag.fetch_add(0, {ACQUIRE})"},
     fenced(RELEASE, ACQUIRE),
 ]
 UNORDERED = [
@@ -54,6 +56,8 @@ UNORDERED = [
     {"send": f"other.store(1, {RELEASE}); {SEND}"},
     {"send": f"other.load({ACQUIRE}); {SEND}"},
     {"receive": f"{RECEIVE}; out[1] = other.load({ACQUIRE})"},
+    {"receive": f"{RECEIVE}; other.load({ACQUIRE})"},
+    {"receive": f"flag.load({ACQUIRE})"},
     fenced(ACQUIRE, RELEASE),
     fenced(RELAXED, ACQUIRE),
 ]
@@ -63,6 +67,26 @@ UNORDERED = [
 def test_a_message_needs_a_release_that_an_acquire_sees(parts):
     source = marked_if(parts in UNORDERED, message(**parts))
     assert_marked(source, (2, 32), zeros(2), zeros(1), zeros(2), 0)
+
+
+@pytest.mark.parametrize(
+    ("parts", "advice"),
+    [
+        ({"send": SEND}, "memory_order_release"),
+        ({"receive": RECEIVE}, "use `cuda::memory_order_acquire`"),
+        ({"scope": "block"}, "thread_scope_device"),
+        ({"send": ""}, "awaited value"),
+    ],
+)
+def test_the_help_speaks_of_what_the_kernel_uses(parts, advice):
+    report = check(message(**parts), (2, 32), zeros(2), zeros(1), zeros(2), 0)
+    assert advice in report.errors[0].hint
+
+
+def test_a_barrier_under_an_atomic_load_may_diverge():
+    source = """#include <cuda/atomic>
+    __global__ void k(int* x) { if (cuda::atomic_ref<int>(*x)) __syncthreads(); }"""
+    assert [finding.kind for finding in kl.compile(source).check().findings] == ["possible-divergence"]
 
 
 @pytest.mark.parametrize(("order", "faulty"), [(0, True), (3, False), (5, False)])

@@ -116,7 +116,7 @@ class Trial:
         from kraise_lab.backends.xla import in_place
 
         bound = self.launch.bind(*args)
-        static = analysis.steering(bound.program).compiled if specialise else frozenset()
+        static = analysis.compiled_in(bound.program).positions if specialise else frozenset()
         in_place.prepare(bound.program, bound.geometry, bound.values, static, general=general)(bound.values)
         _assign(args, bound.values)
 

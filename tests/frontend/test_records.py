@@ -155,6 +155,16 @@ def test_cpp_follows_members_pointers_and_references():
     ]
 
 
+def test_cpp_shows_shared_arrays_and_bit_fields():
+    source = """
+    __global__ void k(float* y) {
+        __shared__ float tile[2];
+        struct { int a : 3; unsigned b : 5; } q = {1, 9};
+        q.a = -2;
+    }"""
+    assert steps(source, np.zeros(2, np.float32))[-1] == (4, {"tile": "tile+0", "q.a": -2, "q.b": 9})
+
+
 def samples():
     for name in CASES:
         yield pytest.param(case(name).SOURCE, case(name).KERNEL, case(name).args, id=name)
@@ -165,12 +175,20 @@ def samples():
             yield pytest.param(getattr(sample, language), sample.KERNEL, arguments, id=f"{name}-{language}")
 
 
-@pytest.mark.parametrize(("source", "name", "arguments"), list(samples())[::3])
+def effects(program):
+    """The pure operations between them may come in another order."""
+    return [
+        (type(op), op.span, len(op.results)) for op in program.body.walk() if not isinstance(op, ir.ops.PURE)
+    ]
+
+
+@pytest.mark.parametrize(("source", "name", "arguments"), list(samples()))
 def test_without_its_records_a_program_is_the_plain_one(source, name, arguments):
     kernel = kl.compile(source, name)
     types = signature(kernel, arguments())
     plain, recorded = kernel.definition.lower(types), kernel.definition.lower(types, records=True)
     before = str(ir.listing(recorded))
-    assert "step" in before
-    assert str(ir.listing(drop_records(recorded))) == str(ir.listing(plain))
+    dropped = drop_records(recorded)
+    assert effects(dropped) == effects(plain) != effects(recorded)
+    assert len([*dropped.body.walk()]) <= len([*plain.body.walk()])
     assert str(ir.listing(recorded)) == before

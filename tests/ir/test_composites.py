@@ -106,3 +106,15 @@ def test_a_new_intrinsic_is_one_definition_and_a_spelling(dtype, monkeypatch):
     assert "heaviside" in launch.code("ir", y, x)
     for stage, wanted in {"cuda": "fminf(", "llvm": "llvm.minnum", "gcn": "v_cndmask"}.items():
         assert wanted in launch.code(stage, y, x)
+
+
+def test_dividing_by_a_power_of_two_is_a_shift():
+    launch = kl.compile("def k(a):\n    a[0] = a[1] // 32 + a[1] % 8\n")[1, 1]
+    text = launch.code("llvm", np.zeros(2, np.int64))
+    assert "ashr" in text and "sdiv" not in text and "srem" not in text
+
+
+def test_a_users_template_may_have_the_name_of_one():
+    source = """template <class T, class U> __device__ T remainder(T a, U b) { return a % b; }
+    __global__ void k(int* a) { a[0] = remainder(a[0], 4); }"""
+    assert kl.compile(source)[1, 1].replay(np.array([7], np.int32))[0][0] == 3

@@ -15,7 +15,7 @@ def copies(args):
 def run_general(launch, args):
     """In place, on the general path."""
     bound = launch.bind(*args)
-    static = analysis.steering(bound.program).compiled
+    static = analysis.compiled_in(bound.program).positions
     in_place.prepare(bound.program, bound.geometry, bound.values, static, general=True)(bound.values)
 
 

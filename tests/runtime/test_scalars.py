@@ -235,3 +235,32 @@ def test_a_scalar_may_steer_only_while_an_array_is_unwritten(work):
     assert work.count("check") == 1
     with pytest.raises(kl.KernelError, match="uninit"):
         launch(a, kl.cuda.device_array(1, np.int32), 1.0)
+
+
+@pytest.mark.parametrize("call", [lambda launch: launch, kl.Launch.as_jax], ids=["in place", "as_jax"])
+def test_writes_that_agreed_by_luck_are_checked_for_each_new_value(call):
+    launch = call(kl.compile("def k(a, x):\n    a[0] = cuda.threadIdx.x * x\n").launch(1, 32, backend="xla"))
+    launch(np.zeros(1, np.float32), 0.0)
+    with pytest.raises(kl.KernelError, match="race"):
+        launch(np.zeros(1, np.float32), 2.0)
+
+
+def test_a_choice_between_written_shared_values_costs_nothing(work):
+    source = """def k(y, alpha):
+    tile, t = cuda.shared.array(4, float32), cuda.threadIdx.x
+    tile[t] = t
+    cuda.syncthreads()
+    y[t] = np.maximum(alpha * tile[3 - t], 0)
+"""
+    launch, y = kl.compile(source).launch(1, 4, backend="xla"), np.zeros(4, np.float32)
+    for alpha in (-1.0, 0.5, 2.0):
+        launch(y, alpha)
+    assert (y.tolist(), sorted(work)) == ([6, 4, 2, 0], ["check", "compile"])
+
+
+def test_an_integer_field_that_steers_nothing_costs_nothing(work):
+    launch, y = kl.compile("def k(y, s):\n    y[s[0]] = s[1]\n").launch(1, 1, backend="xla"), np.zeros(2)
+    for value in range(700, 706):
+        launch(y, (1, value))
+        assert launch.as_jax("y")(y, (1, value + 1))[1] == value + 1 == y[1] + 1
+    assert sorted(work) == ["check", "check", "compile", "compile"]

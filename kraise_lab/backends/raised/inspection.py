@@ -96,7 +96,7 @@ def _relocated(text: str, filename: str) -> Listing:
 def raised(program: Program, geometry: Geometry, values: Sequence[Any]) -> Raised:
     static = {
         position
-        for position in analysis.steering(program).compiled
+        for position in analysis.compiled_in(program).positions
         if isinstance(values[position], np.generic)
     }
     return Raised(function_for(problem_for(program, geometry, values, static)))

@@ -76,7 +76,7 @@ class _Family:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._steering = analysis.steering(problem.program).compiled
+        self._steering = analysis.compiled_in(problem.program).positions
         self._warned = {frozenset[int]()}
         self._jitted: Recent[Problem, tuple[Function, Callable[..., Any]]] = Recent(16)
         self._positions = array_positions(problem.program)
@@ -91,7 +91,7 @@ class _Family:
         too_wide = {
             n for n in fields if not (x64 or _is_traced(values[n]) or all(map(_fits_32_bits, fields[n])))
         }
-        known = known_integers(program, values, too_wide.union(static))
+        known = known_integers(program, values, static, too_wide)
         problem = Problem(
             program,
             self._problem.geometry,

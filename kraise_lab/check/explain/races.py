@@ -227,6 +227,8 @@ def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
             "this is fine if an old value only costs another attempt; otherwise order the read after the "
             "atomics"
         )
+    if _has_orders(words) and (advice := _about_orders(words, race)):
+        return advice
     if _too_narrow(words, race):
         return f"use fences and atomics of device scope: {words.spell('fence')}, {words.spell('atomic add')}"
     if _unequal_atomics(race):
@@ -254,6 +256,23 @@ def _hint(words: Words, race: Race, cluster: Sequence[Race]) -> str:
             f"{hint}"
         )
     return hint
+
+
+def _has_orders(words: Words) -> bool:
+    """Whether the kernel has accesses that only ``cuda::atomic_ref`` makes."""
+    atomics = (op for op in words.survey.targets if op.is_atomic)
+    return any(ops.orders_memory(op) or not isinstance(op, ops.Atomic) for op in atomics)
+
+
+def _about_orders(words: Words, race: Race) -> str | None:
+    acquire = "`cuda::memory_order_acquire` on the load that sees the signal"
+    if _too_narrow(words, race):
+        return "give each `atomic_ref` and fence that other blocks rely on `cuda::thread_scope_device`"
+    if race.lacks_fence:
+        return f"use {acquire}"
+    if _flags(words, race) and race.first.buffer is race.second.buffer:
+        return f"use `cuda::memory_order_release` on the store that signals or unlocks, and {acquire}"
+    return None
 
 
 def _rereads_an_atomic(words: Words, race: Race) -> bool:

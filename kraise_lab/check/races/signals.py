@@ -116,6 +116,8 @@ class _Minds:
         """Seen through atomics. Plain reads can rely on it only after a fence."""
         self.fenced = {scope: empty() for scope in scopes}
         """What the lane's atomics publish."""
+        self.polled: dict[Memory, Array] = {}
+        """The byte that the lane last observed there."""
         self.unshared = np.zeros(len(batch.blocks), np.bool)
         """The blocks whose threads may know different things."""
 
@@ -147,13 +149,17 @@ class Signals:
         batch = clocks.batch
         minds = self._minds[batch]
         minds.unshared[lanes >> batch.shift] = True
-        for within in self._within(op.scope) if op.acquires else ():
-            minds.acquired[lanes] = _unions(minds.acquired[lanes], minds.observed[within][lanes])
-            minds.observed[within][lanes] = None
+        if op.acquires:
+            self._acquire(minds, op.scope, lanes)
         if op.releases:
             nodes = self._past(clocks, lanes, stamp)
             for within in self._within(op.scope):
                 minds.fenced[within][lanes] = nodes
+
+    def _acquire(self, minds: _Minds, scope: str, lanes: Array) -> None:
+        for within in self._within(scope) if len(lanes) else ():
+            minds.acquired[lanes] = _unions(minds.acquired[lanes], minds.observed[within][lanes])
+            minds.observed[within][lanes] = None
 
     def _past(self, clocks: Clocks, lanes: Array, stamp: int) -> Array:
         """All that is ordered before each lane now, which a release offers to others."""
@@ -183,12 +189,19 @@ class Signals:
         """Passes knowledge through the elements of an atomic or volatile access, one thread after another."""
         op, batch, lanes = access.op, access.threads.batch, access.threads.lanes
         minds, carried = self._minds[batch], self._carried.setdefault(access.memory, {})
+        bytes_ = access.index * op.element.size
+        if observes:
+            if access.memory not in minds.polled:
+                minds.polled[access.memory] = np.full(len(batch.exists), -1)
+            minds.polled[access.memory][lanes] = bytes_
+        elif op.acquires and access.memory in minds.polled:
+            # Its value is discarded, so it is sure to be only as new as what the thread has seen there.
+            self._acquire(minds, op.scope, lanes[minds.polled[access.memory][lanes] == bytes_])
         publishes = (self.has_fenced(batch, lanes) | op.releases) & (not isinstance(op, ops.Load))
         if access.wrote is not None:
             publishes &= access.wrote
         if not publishes.any() and not (observes and carried):
             return
-        bytes_ = access.index * op.element.size
         # Unlike a fence, a release or an acquire on an access counts for that access alone.
         released = self._past(clocks, lanes, int(stamps[0]) & ~THREAD_MASK) if op.releases else None
         for scope in self._within(op.scope):

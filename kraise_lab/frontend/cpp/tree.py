@@ -60,6 +60,7 @@ class Node:
     construct, default           the constructor                arguments (default: as in ``T x;``)
     lambda                                                      variables to copy, and declarations
     declare                      the variable                   [initialiser]
+    share                        the shared variable
     unpack                                                      a declaration, the names of its parts
     block                        whether it only declares       statements
     break, continue
@@ -196,7 +197,7 @@ def _nodes(
 ) -> list[Node]:
     nodes: list[Node] = []
     for kind, type, glvalue, volatile, at, inner, data in rows:
-        if kind in ("variable", "declare", "each"):
+        if kind in ("variable", "declare", "share", "each"):
             data = variables[data]
         elif kind in ("function", "call", "method", "construct", "default"):
             data = functions.get(data)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kraise_lab.ir import Op, Program, ops
-from kraise_lab.transforms.interleave import meeting_kind
+from kraise_lab.ir.flow import meeting_kind
 
 
 class NeedsInterleaving(Exception):

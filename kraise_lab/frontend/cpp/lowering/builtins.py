@@ -59,8 +59,9 @@ def _shared_address(call: _Call, target: Pointer, type: Type) -> Address:
     if isinstance(target.base, Registers) or (
         isinstance(target.base, Buffer) and target.base.space in _UNSHARED
     ):
+        name = "cuda::atomic_ref" if call.function.builtin.startswith("ordered") else call.function.name
         raise CompileError(
-            f"`{call.function.name}` works on global or shared memory, and `{target.base.name}` is neither",
+            f"`{name}` works on global or shared memory, and `{target.base.name}` is neither",
             call.b.span,
             "no other thread can see a local variable, so plain arithmetic will do",
         )

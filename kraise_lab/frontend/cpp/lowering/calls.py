@@ -116,21 +116,21 @@ class Calls:
         name = "" if self.cx.files.is_builtin(variable.at) else variable.name
         varies = variable.changes and isinstance(variable.type, ScalarType)
         place = self.memory.local((frame.path, variable), name, variable.type, varies)
-        if self._enters_scope(frame, variable, place) and isinstance(place.base, Registers):
+        if self.enters_scope(frame, variable, place) and isinstance(place.base, Registers):
             place.base.recorded_as = frame.scope
         return place
 
     def refer(self, frame: Frame, variable: Variable, target: Node) -> Pointer:
         place = self.cx.expressions.place(target)
-        self._enters_scope(frame, variable, place)
+        self.enters_scope(frame, variable, place)
         return place
 
-    def _enters_scope(self, frame: Frame, variable: Variable, place: Pointer) -> bool:
+    def enters_scope(self, frame: Frame, variable: Variable, place: Pointer) -> bool:
         """Whether it is recorded, as those are that the user named."""
-        is_hidden = not variable.name or variable.name.startswith("__")
+        is_hidden = not variable.name or variable.name.startswith(("__", "["))
         if not self.b.records or is_hidden or self.cx.files.is_builtin(variable.at):
             return False
-        frame.scope = ops.Name(variable.name, frame.scope)
+        frame.scope = ops.Name(variable.name.rpartition("::")[2], frame.scope)
         self.b.record(frame.scope, "", address_of(self.cx.pointers, place))
         return True
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from kraise_lab.frontend.cpp.lowering.bits import number_at
+from kraise_lab.frontend.cpp.lowering.bits import extract_field, number_at
 from kraise_lab.frontend.cpp.lowering.pointers import Pointers
 from kraise_lab.frontend.cpp.lowering.values import Piece, Pointer
-from kraise_lab.frontend.cpp.types import CType, ScalarType
+from kraise_lab.frontend.cpp.types import ArrayType, CType, Field, RecordType, ScalarType
 from kraise_lab.ir import Address, Buffer, Type, Value
 from kraise_lab.ir.ops import Name
-
-_OUR_MEMBER = re.compile(r"\.__\w+")
 
 
 def address_of(pointers: Pointers, pointer: Pointer) -> Address | None:
@@ -23,13 +21,37 @@ def address_of(pointers: Pointers, pointer: Pointer) -> Address | None:
 
 def record_write(pointers: Pointers, variable: Name, type: CType, pieces: Sequence[Piece]) -> None:
     """Each member that the pieces touch. One that they cover only in part has no value to show."""
-    for piece in pieces:
-        leaves = filter(None, map(type.leaf_at.get, range(piece.offset - 7, piece.end)))
-        for offset, member, path in (leaf for leaf in leaves if leaf.offset + leaf.type.size > piece.offset):
-            held: Value | Address | None = None
-            if piece.offset <= offset and offset + member.size <= piece.end:
-                if isinstance(piece.item, Pointer):
-                    held = address_of(pointers, piece.item)
-                elif isinstance(piece.item, Value) and isinstance(member, ScalarType):
-                    held = number_at(pointers, [piece], offset, member.scalar)
-            pointers.b.record(variable, _OUR_MEMBER.sub("", path), held)
+    for member in _members(type):
+        for piece in pieces:
+            if piece.offset < member.offset + member.type.size and member.offset < piece.end:
+                pointers.b.record(variable, member.name, _held(pointers, member, piece))
+
+
+def _held(pointers: Pointers, member: Field, piece: Piece) -> Value | Address | None:
+    if member.offset < piece.offset or piece.end < member.offset + member.type.size:
+        return None
+    if isinstance(piece.item, Pointer):
+        return address_of(pointers, piece.item)
+    if not (isinstance(piece.item, Value) and isinstance(member.type, ScalarType)):
+        return None
+    b, scalar = pointers.b, member.type.scalar
+    if member.bits is None:
+        return number_at(pointers, [piece], member.offset, scalar)
+    word = number_at(pointers, [piece], member.offset, Type.integer(scalar.bits, scalar.is_signed))
+    return b.cast(extract_field(b, word, *member.bits), scalar)
+
+
+def _members(type: CType, offset: int = 0, path: str = "") -> Iterator[Field]:
+    """Each number and pointer in an object, named by its path. Unlike leaves, they may overlap."""
+    if isinstance(type, ArrayType):
+        for n in range(type.length):
+            yield from _members(type.element, offset + n * type.element.size, f"{path}[{n}]")
+    elif isinstance(type, RecordType):
+        for member in type.members:
+            name = f"{path}.{member.name}" if member.name and not member.name.startswith("__") else path
+            if member.bits is None:
+                yield from _members(member.type, offset + member.offset, name)
+            elif member.name:
+                yield replace(member, name=name, offset=offset + member.offset)
+    else:
+        yield Field(None, path, type, offset)

@@ -42,6 +42,9 @@ class Statements:
                         self._step()
                 case "declare":
                     self._declare(node.data, inner[0] if inner else None)
+                case "share":
+                    if self.b.records and not node.data.type.unsupported:
+                        self.cx.calls.enters_scope(frame, node.data, self.cx.statics.place(node.data))
                 case "unpack":
                     self._unpack(node)
                 case "if":
@@ -68,7 +71,7 @@ class Statements:
                 case _:
                     self.cx.expressions.discard(node)
                     self._step()
-        if node.kind not in ("declare", "unpack") and not (node.kind == "block" and node.data):
+        if node.kind not in ("declare", "share", "unpack") and not (node.kind == "block" and node.data):
             frame.scope = scope
 
     def _step(self) -> None:

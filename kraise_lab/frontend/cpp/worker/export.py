@@ -265,7 +265,10 @@ class Exporter:
 
     def _declare(self, cursor: Cursor) -> int:
         variable = self.tables.variable(cursor)
-        if self.tables.variables[variable]["storage"] != "automatic":
+        storage = self.tables.variables[variable]["storage"]
+        if storage in ("shared", "dynamic"):
+            return self._add("share", cursor, [], variable)
+        if storage != "automatic":
             return self._add("block", cursor)
         initial = clang.Cursor_getVarDeclInitializer(cursor)
         inner = [] if is_null(initial) else [self._initial(cursor, initial)]

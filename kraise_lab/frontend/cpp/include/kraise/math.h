@@ -34,11 +34,10 @@ KRAISE_SAME_NAME(asinh) KRAISE_SAME_NAME(acosh) KRAISE_SAME_NAME(atanh)
 KRAISE_SAME_NAME(erf) KRAISE_SAME_NAME(erfc) KRAISE_SAME_NAME(erfinv)
 KRAISE_SAME_NAME(tgamma) KRAISE_SAME_NAME(lgamma)
 KRAISE_SAME_NAME(floor) KRAISE_SAME_NAME(ceil) KRAISE_SAME_NAME(trunc) KRAISE_SAME_NAME(rint) KRAISE_SAME_NAME(round)
-KRAISE_SAME_NAME(exp10) KRAISE_SAME_NAME(sinpi) KRAISE_SAME_NAME(cospi) KRAISE_SAME_NAME(normcdf) KRAISE_SAME_NAME(logb)
 KRAISE_MATH1(fabs, abs) KRAISE_MATH1(nearbyint, rint)
 KRAISE_MATH2(pow, pow) KRAISE_MATH2(fmod, rem) KRAISE_MATH2(fmin, min) KRAISE_MATH2(fmax, max)
 KRAISE_MATH2(atan2, atan2) KRAISE_MATH2(hypot, hypot) KRAISE_MATH2(copysign, copysign)
-KRAISE_MATH2(nextafter, nextafter) KRAISE_MATH2(fdim, fdim) KRAISE_MATH2(remainder, remainder)
+KRAISE_MATH2(nextafter, nextafter)
 
 KRAISE_OP(apply pow) float pow(float, int);
 KRAISE_OP(apply fma) float fmaf(float, float, float);
@@ -99,6 +98,13 @@ KRAISE_INLINE double inverse_erfc(double p) {
 }
 
 #define KRAISE_DERIVED(T, f) \
+    KRAISE_OP(apply exp10) T exp10##f(T); \
+    KRAISE_OP(apply sinpi) T sinpi##f(T); \
+    KRAISE_OP(apply cospi) T cospi##f(T); \
+    KRAISE_OP(apply normcdf) T normcdf##f(T); \
+    KRAISE_OP(apply logb) T logb##f(T); \
+    KRAISE_OP(apply fdim) T fdim##f(T, T); \
+    KRAISE_OP(apply remainder) T remainder##f(T, T); \
     KRAISE_INLINE T rcbrt##f(T x) { return 1 / cbrt(x); } \
     KRAISE_INLINE T rhypot##f(T x, T y) { return 1 / hypot(x, y); } \
     KRAISE_INLINE T norm3d##f(T x, T y, T z) { return hypot(hypot(x, y), z); } \
@@ -114,10 +120,10 @@ KRAISE_INLINE double inverse_erfc(double p) {
     KRAISE_OP(apply ldexp) T ldexp##f(T x, int exponent); \
     KRAISE_OP(apply ldexp) T scalbn##f(T x, int exponent); \
     KRAISE_INLINE T frexp##f(T x, int* exponent) { \
-        *exponent = x == 0 || !isfinite(x) ? 0 : int(logb(x)) + 1; \
+        *exponent = x == 0 || !isfinite(x) ? 0 : int(logb##f(x)) + 1; \
         return ldexp##f(x, -*exponent); \
     } \
-    KRAISE_INLINE int ilogb##f(T x) { return isinf(x) ? INT_MAX : x == 0 || x != x ? INT_MIN : int(logb(x)); } \
+    KRAISE_INLINE int ilogb##f(T x) { return isinf(x) ? INT_MAX : x == 0 || x != x ? INT_MIN : int(logb##f(x)); } \
     KRAISE_INLINE long lrint##f(T x) { return long(rint(x)); } \
     KRAISE_INLINE long long llrint##f(T x) { return (long long)rint(x); } \
     KRAISE_INLINE long lround##f(T x) { return long(round(x)); } \
