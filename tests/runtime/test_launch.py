@@ -16,7 +16,7 @@ def checks(monkeypatch):
 
     def spy(binding, geometry, *rest, **options):
         seen.append(geometry)
-        real(binding, geometry, *rest, **options)
+        return real(binding, geometry, *rest, **options)
 
     monkeypatch.setattr(checking, "check_before_running", spy)
     return seen

@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def look_up(function: FunctionType, name: str) -> object:
         if name in free and function.__closure__:
             return function.__closure__[free.index(name)].cell_contents
         scope = function.__globals__
-        return scope[name] if name in scope else function.__builtins__[name]
+        return scope[name] if name in scope else cast(Any, function).__builtins__[name]
     except (KeyError, ValueError):
         return MISSING
 
