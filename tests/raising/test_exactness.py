@@ -168,7 +168,8 @@ def test_arithmetic_is_done_as_written_inside_a_jax_program(language, type, rout
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_arithmetic_is_lowered_as_written_for_accelerators(platform):
-    assert_same_bits("cuda", "float32", ARITHMETIC + ROOTS, as_lowered_for(platform))
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert_same_bits("cuda", "float32", ARITHMETIC + ROOTS, as_lowered_for(platform))
 
 
 @pytest.mark.parametrize("type", FLOATS)

@@ -1,4 +1,4 @@
-"""Two primitives that XLA's algebra cannot see through: an identity, and IEEE division.
+"""Primitives that XLA's algebra cannot see through: an identity, and IEEE's division and square root.
 
 A barrier round an array would end a fusion, and a choice would keep the CPU's library from taking a
 reduction. So an array is multiplied by a one that comes from behind a barrier.
@@ -19,6 +19,7 @@ from kraise_lab.raising.emit.derivatives import batch_elementwise
 
 _hidden = Primitive("hidden")
 _divide = Primitive("divide")
+_root = Primitive("root")
 
 
 def hidden(x: Any) -> Any:
@@ -35,6 +36,10 @@ def divide(a: Any, b: Any) -> Any:
     return _divide.bind(a, b)
 
 
+def square_root(x: Any) -> Any:
+    return _root.bind(x)
+
+
 def _unknown(value: int, dtype: Any) -> Any:
     return lax.optimization_barrier(np.asarray(value, dtype))
 
@@ -49,9 +54,9 @@ def _quotient(a: Any, b: Any) -> Any:
     return lax.div(a, b)
 
 
-def _widened_quotient(a: Any, b: Any) -> Any:
-    """XLA's single-precision division on NVIDIA GPUs is off by up to two ulps. Rounding twice is exact."""
-    return _quotient(a.astype(np.float64), b.astype(np.float64)).astype(a.dtype)
+def _widened(x: Any) -> Any:
+    """Without the product, LLVM would see that the operation can be narrowed again."""
+    return lax.mul(x.astype(np.float64), _unknown(1, np.float64))
 
 
 def _lower(primitive: Primitive, function: Callable[..., Any], platform: str | None = None) -> None:
@@ -76,9 +81,17 @@ ad.defjvp2(
 )
 batch_elementwise(_divide)
 
+_root.def_impl(lax.sqrt)
+_root.def_abstract_eval(lambda x: x)
+ad.defjvp2(_root, lambda tangent, root, x: lax.div(tangent, lax.add(root, root)))
+batching.defvectorized(_root)
+
 _lower(_hidden, lambda x: lax.mul(x, _unknown(1, x.dtype)))
 _lower(_divide, _quotient)
-_lower(_divide, _widened_quotient, "cuda")
+_lower(_root, lax.sqrt)
+# In single precision, XLA approximates both on NVIDIA GPUs. Rounding twice is exact for them.
+_lower(_divide, lambda a, b: _quotient(_widened(a), _widened(b)).astype(a.dtype), "cuda")
+_lower(_root, lambda x: lax.sqrt(_widened(x)).astype(x.dtype), "cuda")
 if jax.__version_info__ < (0, 12):
     # These versions drop barriers after simplifying and before fusing, so there a barrier is free.
     _lower(_hidden, lax.optimization_barrier, "cpu")

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from kraise_lab.raising.emit.disguises import divide
+from kraise_lab.raising.emit.disguises import divide, square_root
 
 
 def _like(x: Any, value: float) -> Any:
@@ -86,7 +86,7 @@ _COMPOSITE: dict[str, Callable[..., Any]] = {
 }
 
 _SAME_NAME = (
-    "sub mul rem pow neg abs eq ne lt le gt ge atan2 nextafter sqrt rsqrt cbrt exp expm1 log log1p "
+    "sub mul rem pow neg abs eq ne lt le gt ge atan2 nextafter rsqrt cbrt exp expm1 log log1p "
     "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc lgamma floor ceil round"
 )
 
@@ -95,6 +95,7 @@ FLOAT: dict[str, Callable[..., Any]] = {
     **{name: _in_single_precision(function) for name, function in _COMPOSITE.items()},
     "add": _add,
     "div": divide,
+    "sqrt": square_root,
     "min": fmin,
     "max": fmax,
     "fma": _fused,
