@@ -59,6 +59,16 @@ def _widened(x: Any) -> Any:
     return lax.mul(x.astype(np.float64), _unknown(1, np.float64))
 
 
+def _widened_quotient(a: Any, b: Any) -> Any:
+    """A divisor is often shared, and so is its reciprocal.
+
+    A quotient of float32s is over 2**-49 from any tie, so two roundings of float64 cannot move it past one.
+    """
+    if a.dtype == np.float64:
+        return _quotient(a, b)
+    return lax.mul(a.astype(np.float64), lax.reciprocal(_widened(b))).astype(a.dtype)
+
+
 def _lower(primitive: Primitive, function: Callable[..., Any], platform: str | None = None) -> None:
     def with_doubles(*args: Any) -> Any:
         with jax.enable_x64(True):
@@ -89,8 +99,8 @@ batching.defvectorized(_root)
 _lower(_hidden, lambda x: lax.mul(x, _unknown(1, x.dtype)))
 _lower(_divide, _quotient)
 _lower(_root, lax.sqrt)
-# In single precision, XLA approximates both on NVIDIA GPUs. Rounding twice is exact for them.
-_lower(_divide, lambda a, b: _quotient(_widened(a), _widened(b)).astype(a.dtype), "cuda")
+# In single precision, XLA approximates both on NVIDIA GPUs.
+_lower(_divide, _widened_quotient, "cuda")
 _lower(_root, lambda x: lax.sqrt(_widened(x)).astype(x.dtype), "cuda")
 if jax.__version_info__ < (0, 12):
     # These versions drop barriers after simplifying and before fusing, so there a barrier is free.
