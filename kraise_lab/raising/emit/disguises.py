@@ -62,10 +62,10 @@ def _widened(x: Any) -> Any:
 def _widened_quotient(a: Any, b: Any) -> Any:
     """A divisor is often shared, and so is its reciprocal.
 
-    A quotient of float32s is over 2**-49 from any tie, so two roundings of float64 cannot move it past one.
+    A normal quotient of float32s is over 2**-49 from a tie, so two roundings in float64 cannot cross one.
     """
-    if a.dtype == np.float64:
-        return _quotient(a, b)
+    if a.dtype != np.float32:
+        return _quotient(a.astype(np.float64), _widened(b)).astype(a.dtype)
     return lax.mul(a.astype(np.float64), lax.reciprocal(_widened(b))).astype(a.dtype)
 
 
