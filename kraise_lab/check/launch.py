@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 from kraise_lab import simulate
 from kraise_lab.analysis import Luck
@@ -76,23 +76,34 @@ def check_launch(
     scope: Scope = "partial" if stopped else _scope(run, data, causes, races)
     faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
     missing = [] if stopped or faulty or unknown else shortfalls(run.setup, args, detector, data)
-    luck = Luck(run.read_undefined, _agreed(program, races))
+    luck = Luck(run.read_undefined, _agreed(run.setup, races))
     if unknown:
         causes, races = _regardless_of(unknown, run.setup, causes, races)
     findings = explain(run, causes, races, missing)
     return Report(program.name, findings, scope, run.blocks_done, geometry.blocks, stopped, luck)
 
 
-def _agreed(program: Program, races: Sequence[Race]) -> frozenset[Value]:
-    """One store of one value by all threads is left out, as it cannot come to disagree."""
-    alike = [(race.first, race.second) for race in races if race.kind == "same-value-race"]
-    uniformity = Uniformity(program, "grid") if alike else None
+def _agreed(setup: Setup, races: Sequence[Race]) -> frozenset[Value]:
+    """All that is stored where racing writes agreed, as one of them may have replaced another value.
+
+    Nothing counts for a store that races only with itself, if it has one value for all threads and trips.
+    """
+    alike = [(race.first.op, race.second.op) for race in races if race.kind == "same-value-race"]
+    if not alike:
+        return frozenset()
+    survey, uniformity = setup.survey, Uniformity(setup.program, "grid")
+    carried = [param for op in survey.ops if isinstance(op, ops.Loop) for param in op.params]
+    changing = survey.graph.reach(carried, {"copy", "operand", "steers", "effect", "exchange", "memory"})
+
+    def stored(op: ops.Access) -> Sequence[Value]:
+        return op.values if isinstance(op, ops.Store) else ()
+
     return frozenset(
         value
         for first, second in alike
-        for op in (first.op, second.op)
-        for value in cast(ops.Store, op).values
-        if first.op is not second.op or second.trip or (uniformity and uniformity.varies(value))
+        if first is not second or any(v in changing or uniformity.varies(v) for v in stored(first))
+        for op in survey.neighbours(first)
+        for value in stored(op)
     )
 
 

@@ -94,8 +94,10 @@ class Number:
 
     __add__, __sub__, __mul__ = _binary("add"), _binary("sub"), _binary("mul")
     __truediv__, __mod__ = _binary("div"), _binary("rem")
-    __rsub__, __rmul__, __rtruediv__ = _binary("sub", True), _binary("mul", True), _binary("div", True)
-    __and__, __or__, __lshift__, __rshift__ = _binary("and"), _binary("or"), _binary("shl"), _binary("shr")
+    __radd__, __rsub__ = _binary("add", True), _binary("sub", True)
+    __rmul__, __rtruediv__ = _binary("mul", True), _binary("div", True)
+    __and__, __or__, __xor__ = _binary("and"), _binary("or"), _binary("xor")
+    __lshift__, __rshift__ = _binary("shl"), _binary("shr")
     __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
 
 

@@ -91,7 +91,7 @@ def test_a_new_intrinsic_is_one_definition_and_a_spelling(dtype, monkeypatch):
 
     @composites.composite("heaviside", FLOATS)
     def _(x, at_zero):
-        return where(x.equals(0), at_zero, apply("saturate", x * math.inf))
+        return where(x.equals(0), at_zero, apply("saturate", 0 + x * math.inf))
 
     monkeypatch.setitem(INTRINSICS, "heaviside", *composites.COMPOSITES)
     monkeypatch.setitem(maths._BINARY, "np.heaviside", "heaviside")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab import cuda
+from kraise_lab import backends, cuda
 from kraise_lab.ir import Geometry
 from kraise_lab.runtime.tune import Trial, Tuning
 from tests.gpu.host.driver import ON_BOTH
@@ -19,10 +19,8 @@ def notes(tuned):
 def test_both_forms_are_timed_and_the_arguments_stay_as_they_were(any_gpu, place):
     y, x = place(np.ones(64, "f4")), place(np.arange(64, dtype="f4"))
     tuned = kl.compile(ACCUMULATE)[2, 32].tune(y, x)
-    assert [(trial.backend, trial.seconds > 0) for trial in tuned.tuning.trials] == [
-        ("cuda", True),
-        ("xla", True),
-    ]
+    timed = [trial.backend for trial in tuned.tuning.trials if trial.seconds > 0]
+    assert timed == [backend.name for backend in backends.present()] and timed[:2] == ["cuda", "xla"]
     assert tuned.backend == tuned.tuning.best.backend
     assert np.asarray(y).tolist() == [1] * 64
     for launch in tuned.replace(backend="xla"), tuned.replace(backend="cuda"):

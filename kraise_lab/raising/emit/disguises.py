@@ -105,6 +105,7 @@ _lower(_root, lambda x: lax.sqrt(_widened(x)).astype(x.dtype), "cuda")
 if jax.__version_info__ < (0, 12):
     # These versions drop barriers after simplifying and before fusing, so there a barrier is free.
     _lower(_hidden, lax.optimization_barrier, "cpu")
-    _lower(_divide, lambda a, b: lax.div(a, lax.optimization_barrier(b)), "cpu")
+    # One on the divisor alone would be hoisted out of a loop, and its broadcast written to memory.
+    _lower(_divide, lambda a, b: lax.div(*lax.optimization_barrier((a, b))), "cpu")
 elif (0, 12, 2) <= jax.__version_info__ < (0, 13):
     _lower(_divide, lax.div, "cpu")  # These are known to leave a broadcast divisor alone.

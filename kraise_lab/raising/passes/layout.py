@@ -74,7 +74,7 @@ def _boxed(tensor: Update) -> Tensor | None:
 
 
 DEFINITION_RULES = (
-    Rule("drop a store that only copies a whole array", _unchanged),
+    Rule("treat a copy of a whole array as that array", _unchanged),
     Rule("compute only the elements that pass the guard", _boxed),
 )
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from kraise_lab.analysis.graph import graph_of
 from kraise_lab.analysis.intervals import Interval, weighted_sum
+from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.analysis.loops import varying_axes
 from kraise_lab.analysis.widths import needing_high_bits
 from kraise_lab.ir import Op, Space, Type, Value, ops
@@ -37,7 +38,6 @@ from kraise_lab.raising.algebra.terms import (
 from kraise_lab.raising.problem import Problem
 from kraise_lab.raising.symbolic.closing import Closer, Stores, Variable, as_tensor, trips_are_independent
 from kraise_lab.raising.symbolic.evaluator import Evaluator
-from kraise_lab.raising.symbolic.loop_facts import LoopFacts
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
 from kraise_lab.raising.symbolic.memory import Touch
 from kraise_lab.raising.symbolic.storage import Plane
@@ -55,7 +55,9 @@ class KernelEvaluator(Evaluator):
         self._too_long: set[ops.Loop] = set()
 
     def loop(self, op: ops.Loop) -> Sequence[Term]:
-        facts = self._facts.get(op) or self._facts.setdefault(op, LoopFacts(op, partial(self._is_fixed, op)))
+        if op not in self._facts:
+            self._facts[op] = LoopFacts(graph_of(self.program), op, partial(self._is_fixed, op))
+        facts = self._facts[op]
         if facts.synchronises or facts.crosses_blocks:
             self.memory.synchronise()
         for invariant in facts.invariants:

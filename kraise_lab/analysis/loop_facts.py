@@ -1,10 +1,11 @@
-"""What can be said about a loop of the kernel IR before its body is evaluated."""
+"""What a loop keeps fixed, and which of its variables move by a fixed step."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
+from kraise_lab.analysis.graph import Graph
 from kraise_lab.ir import Op, Region, Value, ops
 
 Steps: TypeAlias = list[tuple[int, Value]]
@@ -12,18 +13,15 @@ Steps: TypeAlias = list[tuple[int, Value]]
 
 
 class LoopFacts:
-    def __init__(self, loop: ops.Loop, is_fixed_load: Callable[[ops.Load], bool]) -> None:
+    def __init__(self, graph: Graph, loop: ops.Loop, is_fixed_load: Callable[[ops.Load], bool]) -> None:
         self.loop = loop
         self.operations = [*loop.header.walk(), *loop.body.walk()]
         self._definitions = {result: op for op in self.operations for result in op.results}
-        self._inner = {*loop.params, *self._definitions}
-        self._inner.update(p for op in self.operations if isinstance(op, ops.Loop) for p in op.params)
-        self.invariants: list[Op] = []
+        movable = dict.fromkeys(op for op in (*loop.header.ops, *loop.body.ops) if isinstance(op, ops.PURE))
+        fixed = (value for value, op in self._definitions.items() if op not in movable)
+        self._inner = graph.reach([*loop.params, *fixed], {"operand"}, lambda edge: edge.op in movable)
+        self.invariants = [op for op in movable if op.result not in self._inner]
         """The pure operations at the top of the loop that give the same on every trip."""
-        for op in (*loop.header.ops, *loop.body.ops):
-            if isinstance(op, ops.PURE) and self._inner.isdisjoint(op.operands):
-                self.invariants.append(op)
-                self._inner.difference_update(op.results)
         self.pure_header = all(
             isinstance(op, (*ops.PURE, ops.If)) or (isinstance(op, ops.Load) and is_fixed_load(op))
             for op in loop.header.walk()
