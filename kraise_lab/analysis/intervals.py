@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from kraise_lab.ir import Type
+from kraise_lab.ir import Type, ops
 
 
 class Interval(NamedTuple):
@@ -113,7 +113,7 @@ def unguarded(name: str, args: Sequence[Interval], type: Type = Type.I64) -> Int
         amounts = Interval(*(min(max(end, 0), 64) for end in b))
         shifted = _corners(operator.lshift if name == "shl" else operator.rshift, a, amounts)
         return shifted.join(Interval(-1 if a.low < 0 and name == "shr" else 0, 0))
-    if name in ("div", "floordiv", "rem", "mod") and b.has(0):
+    if name in ops.DIVISIONS and b.has(0):
         args = [a, b.join(Interval.at(1))]
     return unwrapped(name, args, type) or Interval.of(type)
 

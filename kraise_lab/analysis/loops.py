@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from kraise_lab.analysis.graph import Graph
-from kraise_lab.analysis.solver import Edge, Node, Way
+from kraise_lab.analysis.solver import IN_REGISTERS, Edge, Node
 from kraise_lab.ir import Op, Region, Value, ops
 
 Axis = TypeVar("Axis")
 
 _COLLECTIVE = (ops.WarpOp, ops.ActiveMask, ops.Barrier, ops.GridSync)
-_IN_REGISTERS: frozenset[Way] = frozenset({"copy", "operand", "exchange", "steers", "effect"})
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def relevance(
     inside = dict.fromkeys(Region([loop]).walk())
 
     def needed_by(seeds: Iterable[Node]) -> tuple[tuple[Value, ...], tuple[ops.Access, ...], bool]:
-        reached = graph.reach(seeds, _IN_REGISTERS | {"control"}, lambda e: e.op in inside, backward=True)
+        reached = graph.reach(seeds, IN_REGISTERS | {"control"}, lambda e: e.op in inside, backward=True)
         found = [op for op in inside if op in reached]
         return (
             tuple(param for param in loop.params if param in reached),
@@ -78,4 +77,4 @@ def varying_axes(
         # A vote at a barrier gives all its threads one answer.
         return known if edge.op in inside and not isinstance(edge.op, ops.Barrier | ops.GridSync) else None
 
-    return graph.solve(axes, _IN_REGISTERS | {"choice"}, operator.or_, across)
+    return graph.solve(axes, IN_REGISTERS | {"choice"}, operator.or_, across)

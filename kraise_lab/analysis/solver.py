@@ -35,6 +35,10 @@ effect    an operation that is not pure, to its results and to the contents that
 memory    a value or older contents, to contents; and contents, to what is read from them
 race      contents, to a read that could see them only in a race
 """
+ARITHMETIC: frozenset[Way] = frozenset({"copy", "operand"})
+"""How one thread computes a value from others."""
+IN_REGISTERS: frozenset[Way] = ARITHMETIC | {"exchange", "steers", "effect"}
+"""Also what other threads hand it, and what an address or a lane selects, but not what was stored."""
 
 Fact = TypeVar("Fact")
 

@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from kraise_lab.analysis.graph import Aliases, Graph, graph_of, steering_operands
-from kraise_lab.analysis.solver import Edge, Node, Way
+from kraise_lab.analysis.solver import ARITHMETIC, Edge, Node, Way
 from kraise_lab.ir import Program, ScalarParam, Value, ops
 from kraise_lab.ir.program import per_program
 
-_IN_A_THREAD: frozenset[Way] = frozenset({"copy", "operand"})
-_DATA: frozenset[Way] = _IN_A_THREAD | {"exchange", "memory"}
+_DATA: frozenset[Way] = ARITHMETIC | {"exchange", "memory"}
 # Not "race": a read that races is found whatever value it gets.
 _INFLUENCE: frozenset[Way] = _DATA | {"steers", "control", "effect"}
 
@@ -45,7 +44,7 @@ class Scalars:
 def compiled_in(program: Program) -> Scalars:
     """The integers that lead straight to an address, a branch or a warp's lanes."""
     graph = graph_of(program)
-    return _among(program, graph.reach(_shapes(graph), _IN_A_THREAD, _carries_integer, backward=True))
+    return _among(program, graph.reach(_shapes(graph), ARITHMETIC, _carries_integer, backward=True))
 
 
 def checked_again(program: Program, aliases: Iterable[tuple[int, int]] = (), luck: Luck = NO_LUCK) -> Scalars:
@@ -73,7 +72,7 @@ def _possibly_undefined(program: Program, graph: Graph, luck: Luck) -> Collectio
     unassigned: list[Node] = [op.result for op in graph.ops if isinstance(op, ops.Undefined)]
     if not luck.read_undefined:
         # The same accesses and shuffles as passed will again get only defined values.
-        return graph.reach(unassigned, _IN_A_THREAD)
+        return graph.reach(unassigned, ARITHMETIC)
     shuffled = (op.result for op in graph.ops if isinstance(op, ops.Shuffle))
     return graph.reach([*unassigned, *program.buffers, *shuffled], _DATA)
 

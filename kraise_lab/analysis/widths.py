@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from kraise_lab.analysis.graph import graph_of
-from kraise_lab.analysis.solver import Edge, Node
+from kraise_lab.analysis.solver import ARITHMETIC, Edge, Node
 from kraise_lab.ir import Op, Program, ops
 
 _LOW_BITS_FROM_LOW_BITS = frozenset({"add", "sub", "mul", "neg", "not", "and", "or", "xor", "select", "cast"})
@@ -14,7 +14,7 @@ _LOW_BITS_FROM_LOW_BITS = frozenset({"add", "sub", "mul", "neg", "not", "and", "
 def needing_high_bits(program: Program) -> Collection[Node]:
     graph = graph_of(program)
     whole = (value for op in graph.ops if not op.regions and not _is_modular(op) for value in op.operands)
-    return graph.reach(whole, {"copy", "operand"}, _passes_high_bits, backward=True)
+    return graph.reach(whole, ARITHMETIC, _passes_high_bits, backward=True)
 
 
 def _is_modular(op: Op) -> bool:

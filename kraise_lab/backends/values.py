@@ -6,8 +6,6 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from kraise_lab.analysis import compiled_in
 from kraise_lab.ir import DType, Program, Scalar, ScalarParam
 from kraise_lab.ir.intrinsics import to_python
@@ -26,14 +24,6 @@ def leaves(dtype: DType, offset: int = 0) -> Iterator[tuple[int, DType]]:
         yield offset, dtype
 
 
-def fields_of(param: ScalarParam, value: Any) -> list[Any]:
-    """Each number in a scalar argument, as a NumPy scalar."""
-    if len(param.fields) == 1 and param.dtype == param.fields[0][1].type.dtype:
-        return [value]
-    raw = np.asarray(value, param.dtype).tobytes()
-    return [np.frombuffer(raw, field.type.dtype, 1, offset)[0] for offset, field in param.fields]
-
-
 def known_integers(
     program: Program, values: Sequence[Any], static: Collection[int], whole: Collection[int] = ()
 ) -> tuple[tuple[int, int, Scalar], ...]:
@@ -46,7 +36,7 @@ def known_integers(
         for position, param in enumerate(program.params)
         if (position in static or position in whole) and isinstance(param, ScalarParam)
         for number, ((_, field), value) in enumerate(
-            zip(param.fields, fields_of(param, values[position]), strict=True)
+            zip(param.fields, param.unpack(values[position]), strict=True)
         )
         if not field.type.is_float
         and (len(param.fields) == 1 or position in whole or field in compiled_in(program).fields)

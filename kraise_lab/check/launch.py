@@ -8,7 +8,7 @@ from typing import Any
 from kraise_lab import simulate
 from kraise_lab.analysis import Luck
 from kraise_lab.analysis.dependence import Dependence
-from kraise_lab.analysis.solver import Node
+from kraise_lab.analysis.solver import IN_REGISTERS, Node
 from kraise_lab.analysis.survey import Survey
 from kraise_lab.analysis.uniformity import Uniformity
 from kraise_lab.check.collector import Cause, Collector
@@ -93,7 +93,7 @@ def _agreed(setup: Setup, races: Sequence[Race]) -> frozenset[Value]:
         return frozenset()
     survey, uniformity = setup.survey, Uniformity(setup.program, "grid")
     carried = [param for op in survey.ops if isinstance(op, ops.Loop) for param in op.params]
-    changing = survey.graph.reach(carried, {"copy", "operand", "steers", "effect", "exchange", "memory"})
+    changing = survey.graph.reach(carried, IN_REGISTERS | {"memory"})
 
     def stored(op: ops.Access) -> Sequence[Value]:
         return op.values if isinstance(op, ops.Store) else ()

@@ -10,6 +10,8 @@ from functools import cache, cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from kraise_lab.errors import Source, Span
 from kraise_lab.ir.types import Array, DType, Scalar, Type
 
@@ -180,6 +182,13 @@ class ScalarParam:
     dtype: DType
     fields: tuple[tuple[int, Value], ...]
     """The byte offset and the value of each scalar in it: one, unless it is complex or a struct."""
+
+    def unpack(self, argument: Any) -> list[Any]:
+        """Each number in a NumPy scalar of its dtype."""
+        if len(self.fields) == 1 and self.dtype == self.fields[0][1].type.dtype:
+            return [argument]
+        raw = np.asarray(argument, self.dtype).tobytes()
+        return [np.frombuffer(raw, value.type.dtype, 1, offset)[0] for offset, value in self.fields]
 
 
 Param: TypeAlias = ArrayParam | ScalarParam

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kraise_lab import analysis
-from kraise_lab.backends.values import fields_of
 from kraise_lab.cache import Recent
 from kraise_lab.ir import Program, ScalarParam, Value
 from kraise_lab.runtime.aliasing import Overlaps
@@ -77,7 +76,7 @@ class Verdicts:
         for position in sorted(watched.positions - context.unknown):
             param = self._program.params[position]
             assert isinstance(param, ScalarParam)
-            for (_, field), number in zip(param.fields, fields_of(param, values[position]), strict=True):
+            for (_, field), number in zip(param.fields, param.unpack(values[position]), strict=True):
                 if field in watched.fields:
                     yield field, number
 

@@ -64,9 +64,8 @@ class Machine:
                 if undefined and position in undefined:
                     fresh[param.buffer] = undefined[position]
             else:
-                data = np.asarray(arg, param.dtype).tobytes()
-                for offset, value in param.fields:
-                    self._uniform[value] = np.frombuffer(data, value.type.dtype, 1, offset)[0]
+                for (_, value), number in zip(param.fields, param.unpack(arg), strict=True):
+                    self._uniform[value] = np.asarray(number, value.type.dtype)[()]
         self.globals = place_arguments(self.arrays, survey_of(program).accesses, fresh)
         """The buffers that all blocks share."""
         self.survey = survey_of(program, self._aliases())

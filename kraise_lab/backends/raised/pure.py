@@ -18,7 +18,7 @@ from kraise_lab.backends.raised.problems import (
     function_for,
     separate_layout,
 )
-from kraise_lab.backends.values import fields_of, known_integers
+from kraise_lab.backends.values import known_integers
 from kraise_lab.cache import Recent
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Geometry, Program, ScalarParam, Type
@@ -130,7 +130,7 @@ class _Family:
 
 def _fields(param: ScalarParam, value: Any) -> list[Any]:
     if not _is_traced(value):
-        return fields_of(param, value)
+        return param.unpack(value)
     parts = value if isinstance(value, tuple) else (value,)
     return [
         number for part in parts for number in ((part.real, part.imag) if jnp.iscomplexobj(part) else (part,))

@@ -18,7 +18,6 @@ from kraise_lab.backends.raised.problems import (
     separate_layout,
 )
 from kraise_lab.backends.raised.tracing import specification, traceable
-from kraise_lab.backends.values import fields_of
 from kraise_lab.backends.xla import interrupts, stored
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Geometry, Program, ScalarParam, ops
@@ -139,7 +138,7 @@ class _Executable:
     def run(self, values: Sequence[Any]) -> None:
         given = [values[position] for position in self._positions]
         arrays = given if self._as_given else self._packed(given)
-        scalars = [fields_of(param, values[position])[field] for position, param, field in self._scalars]
+        scalars = [param.unpack(values[position])[field] for position, param, field in self._scalars]
         try:
             if self._polls:
                 results, failed = interrupts.interruptibly(lambda ticket: self._call(arrays, scalars, ticket))

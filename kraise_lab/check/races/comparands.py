@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from kraise_lab.analysis.graph import Graph
+from kraise_lab.analysis.solver import ARITHMETIC
 from kraise_lab.ir import Array, Op, Value, ops
 from kraise_lab.simulate import Access, Batch
 
@@ -43,7 +44,7 @@ def _feeding_loads(graph: Graph) -> dict[Op, list[ops.Load]]:
     found: dict[Op, list[ops.Load]] = defaultdict(list)
     for swap, buffers in graph.targets.items():
         if isinstance(swap, ops.Atomic) and swap.compare:
-            for node in graph.reach([swap.compare], {"copy", "operand"}, backward=True):
+            for node in graph.reach([swap.compare], ARITHMETIC, backward=True):
                 load = graph.definitions.get(node) if isinstance(node, Value) else None
                 if isinstance(load, ops.Load) and not load.polls and {*graph.targets[load]} & {*buffers}:
                     found[swap].append(load)

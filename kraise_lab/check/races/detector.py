@@ -92,7 +92,7 @@ class RaceDetector(Observer):
         del self._clocks[batch]
         shared = self._shared.pop(batch)
         for memory in shared:
-            self._histories.pop(memory, None)
+            del self._histories[memory]
         self._comparands.end(batch)
         if self._signals:
             self._signals.end(batch, shared)
@@ -295,11 +295,11 @@ class RaceDetector(Observer):
     def _catch_up(self, batch: Batch) -> None:
         """Before the order changes, as a record depends on the order at the time of its access."""
         for memory in self._shared[batch]:
-            if memory in self._histories:
-                self._record_postponed(self._histories[memory])
+            self._record_postponed(self._histories[memory])
 
     def _clear_crowds(self, memories: Sequence[Memory]) -> None:
-        for history in filter(None, map(self._histories.get, memories)):
+        for memory in memories:
+            history = self._histories[memory]
             history.postponed.clear()
             for shadow in history.shadows.values():
                 if shadow.crowd:

@@ -128,10 +128,6 @@ def is_harmless(region: Region) -> bool:
     """Whether it may run when the source would skip it. Float arithmetic could spoil a gradient."""
     return all(
         isinstance(op, ops.Coordinate)
-        or (
-            isinstance(op, ops.Apply)
-            and not op.result.type.is_float
-            and (op.intrinsic not in ops.DIVISIONS or bool(op.args[1].constant))
-        )
+        or (isinstance(op, ops.Apply) and not op.result.type.is_float and not op.may_divide_by_zero)
         for op in region.ops
     )
