@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
-import re
 from collections import ChainMap
-from collections.abc import Iterator, MutableMapping
+from collections.abc import MutableMapping
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 from kraise_lab import loading
 from kraise_lab.backends.simulated import SCHEDULE
-from kraise_lab.cuda import DeviceFunction
-from kraise_lab.errors import KernelError, LaunchError, Source
+from kraise_lab.errors import KernelError, Source
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
+from kraise_lab.notebook.sweeping import Sweeper
 from kraise_lab.runtime import defaults
 from kraise_lab.runtime.kernel import Kernel
-from kraise_lab.runtime.sweep import Sweep, Trial
+from kraise_lab.runtime.sweep import Sweep
 from kraise_lab.simulate import Lap
-from kraise_lab.view import Overview, View, words
+from kraise_lab.view import Overview, View
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
-
-_UNSET = object()
 
 
 class Cell:
@@ -56,12 +51,8 @@ class Cell:
         if swept is None:
             self._launch()
             return
-        name, values = swept
-        sweep = Sweep(tuple(self._trials(name, values)))
-        smallest = sweep.smallest_failure
-        value = smallest.value if smallest else self._namespace.get(name, values[-1])
-        with self._assigned(name, value):
-            self._launch(sweep, name, "" if smallest else f"with {name} = {words.clip(str(value), 40)}")
+        sweeper = Sweeper(self.line, self._namespace, lambda: self._prepare()[0], self._screen.progress)
+        sweeper.run(*swept, self._launch)
 
     def numbering(self, source: Source) -> Numbering:
         return (
@@ -118,40 +109,6 @@ class Cell:
         defines, module = self._compiled
         return {**defines, **module.names()}
 
-    def _trials(self, name: str, values: range) -> Iterator[Trial]:
-        failed = False
-        for done, value in enumerate(values):
-            self._screen.progress(f"Sweeping {name}", done, len(values), "values")
-            with self._assigned(name, value):
-                trial = self._trial(value)
-            if trial.refusal and not failed:
-                raise LaunchError(f"with {name} = {value}, {trial.refusal}")
-            failed |= trial.failed
-            yield trial
-
-    def _trial(self, value: int) -> Trial:
-        try:
-            run, _ = self._prepare()
-            run.check()
-            if run.expectations and run.report and run.report.ok:
-                run.simulate()
-        except LaunchError as refusal:
-            return Trial(value, None, refusal=refusal)
-        return Trial(value, run.report, run.result.comparisons if run.result else ())
-
-    @contextlib.contextmanager
-    def _assigned(self, name: str, value: Any) -> Iterator[None]:
-        """In the notebook itself, because its kernels and functions may read the variable too."""
-        before = self._namespace.get(name, _UNSET)
-        self._namespace[name] = value
-        try:
-            yield
-        finally:
-            if before is _UNSET:
-                self._namespace.pop(name, None)
-            else:
-                self._namespace[name] = before
-
     def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
         self._bind()
         run, args = self._prepare()
@@ -159,13 +116,12 @@ class Cell:
             self._namespace[run.launch.kernel.name] = run.launch.kernel
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
         study.changes = changes
-        study.swept_in_vain = bool(swept) and not self._may_read(swept, run.launch.kernel.source)
         if run.launch.checks:
             run.check(partial(self._show_progress, study.numbering.offset))
         self.view = view = View(study)
         if run.is_refused or "--no-run" in self.line.flags:
             run.why_not_run = "not run"
-        elif sweep and sweep.failures:
+        elif sweep and sweep.forbids_running:
             run.simulate(SCHEDULE if run.has_errors else None)
         else:
             self._execute(view, args)
@@ -178,17 +134,6 @@ class Cell:
 
     def _show_progress(self, offset: int, done: int, total: int, lap: Lap | None = None) -> None:
         self._screen.progress("Checking", done, total, f"blocks, {lap.describe(offset)}" if lap else "blocks")
-
-    def _may_read(self, name: str, source: Source) -> bool:
-        """Whether the line, the kernel or any function of the notebook names this variable."""
-        functions = (
-            item.py_func if isinstance(item, DeviceFunction) else item for item in self._namespace.values()
-        )
-        return (
-            self.line.mentions(name)
-            or name in re.findall(r"\w+", f"{self._body} {source.text}")
-            or any(name in item.__code__.co_names for item in functions if isinstance(item, FunctionType))
-        )
 
     def _execute(self, view: View, args: tuple[Any, ...]) -> None:
         run = view.study.run

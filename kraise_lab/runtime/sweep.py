@@ -48,6 +48,7 @@ class Trial:
 @dataclass(frozen=True, repr=False)
 class Sweep:
     trials: tuple[Trial, ...]
+    varied: bool = True
 
     @property
     def ok(self) -> bool:
@@ -56,6 +57,11 @@ class Sweep:
     @property
     def failures(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.failed]
+
+    @property
+    def forbids_running(self) -> bool:
+        """Whether a cell only simulates the launch that it shows, and leaves its arguments alone."""
+        return bool(self.failures)
 
     @property
     def smallest_failure(self) -> Trial | None:

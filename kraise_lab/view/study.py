@@ -38,8 +38,6 @@ class Study:
     sweep: Sweep | None = None
     swept: str = ""
     """The name of the sweep's variable."""
-    swept_in_vain: bool = False
-    """Whether nothing seems to read that variable, as when it is misspelt."""
     changes: str = ""
     """What sets this launch apart: a control that was moved, or the value of a swept variable."""
     block: int | None = None

@@ -22,8 +22,8 @@ def verdict(study: Study) -> Verdict:
     elif study.sweep:
         values = f"{words.count(len(study.sweep.trials), 'value')} of {study.swept}"
         details.insert(0, f"the sweep over {values} {'passes' if study.sweep.ok else 'was partial'}")
-        details[0] += f", but nothing here names {study.swept}" * study.swept_in_vain
-        tone = "warning" if tone == "ok" and (study.swept_in_vain or not study.sweep.ok) else tone
+        details[0] += f", but nothing here names {study.swept}" * (not study.sweep.varied)
+        tone = "warning" if tone == "ok" and not (study.sweep.varied and study.sweep.ok) else tone
     return Verdict(
         tone, words.clip(run.launch.kernel.name, 80), headline, [*filter(None, [*details, study.changes])]
     )
