@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Context, Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,15 +82,46 @@ def apart(numbers: Sequence[float]) -> list[str]:
 
 
 def short_value(number: float, room: int = 4) -> str:
-    """A number in about ``room`` characters, for the inside of a cell."""
+    """A number in at most ``room`` characters, right to the digits that it shows. Empty if none such fits.
+
+    One that is rounded keeps two significant digits, or three before an exponent or a "k".
+    """
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "∞" if number > 0 else "-∞"
-    forms = [f"{number:.{digits}g}" for digits in (4, 3, 2)] + [f"{number:.0f}"] * (abs(number) >= 1)
-    forms += [f"{number / unit:.0f}{mark}" for unit, mark in ((1e3, "k"), (1e6, "M")) if abs(number) >= unit]
-    forms += [f"{number:.1g}", f"{number:.0e}"]
-    forms = [form.replace("e+0", "e").replace("e-0", "e-").replace("e+", "e") for form in forms]
-    forms = [form.replace("0.", ".", 1) if abs(number) < 1 and "e" not in form else form for form in forms]
-    return next((form for form in forms if len(form) <= room), forms[-1])
+    is_whole = isinstance(number, int | np.integer | np.bool) or (abs(number) < 1e15 and number % 1 == 0)
+    exact = Decimal(int(number)) if is_whole else Decimal(float(number))
+    # Seven digits, so that the float32 nearest to 0.1 counts as 0.1.
+    brief = (exact if is_whole else Context(7).plus(exact)).normalize()
+    fits = is_whole or (brief % 1 != 0 if abs(brief) < 1e7 else True)
+    forms = _forms(brief, scaled=True) if fits else []
+    for digits in range(min(room, 7), 1, -1):
+        rounded = Context(digits).plus(exact)
+        forms += _forms(rounded, scaled=digits > 2, plain=rounded.adjusted() < digits)
+    return next((form for form in forms if len(form) <= room), "")
+
+
+def _forms(number: Decimal, *, scaled: bool, plain: bool = True) -> list[str]:
+    """Ways to write the same digits, the most readable first."""
+    forms = [f"{number:f}", re.sub(r"^(-?)0\.", r"\1.", f"{number:f}")] * plain
+    thousands = number.adjusted() // 3
+    if scaled and 1 <= thousands <= 3:
+        forms.append(f"{number.scaleb(-3 * thousands):f}{'kMG'[thousands - 1]}")
+    return forms + [f"{number:e}".replace("e+", "e")] * scaled
+
+
+def rounded(number: float, digits: int = 4) -> str:
+    """For a label with room. Whole numbers are exact, and no digit before the point is given up."""
+    if not math.isfinite(number):
+        return short_value(number)
+    if isinstance(number, int) or 10 ** (digits - 1) <= abs(number) < 1e9:
+        return f"{round(number):,}"
+    return f"{number + 0.0:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    forms = (f"{share:.{places}%}" for places in range(17))
+    return next((form for form in forms if share in (0, 1) or float(form[:-1]) not in (0, 100)), f"{share:%}")
 
 
 def as_floats(array: Array) -> Array:
