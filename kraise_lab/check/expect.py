@@ -201,7 +201,7 @@ def _differences(
         a, b = _widen(got), _widen(wanted)
         if _is_exact(dtype) and _is_exact(wanted.dtype):
             # float64 cannot tell large neighbouring integers apart.
-            yield part, b, np.maximum(np.abs(a - b), got != wanted), got != wanted
+            yield part, b, np.where(np.abs(a - b) < 2.0**62, _gap(got, wanted), np.abs(a - b)), got != wanted
             continue
         error, magnitude = _distance(a, b), _magnitude(b)
         if _is_exact(dtype):
@@ -217,6 +217,12 @@ def _differences(
             noise = _noise(np.where(wrong, 0.0, np.minimum(error, 8 * eps * magnitude)))
             wrong &= error > min(32.0, tolerance / eps) * noise
         yield part, b, error, wrong
+
+
+def _gap(a: Array, b: Array) -> Array:
+    """Between integers of any types, if it is under 2**63."""
+    gap: Array = np.abs((a.astype(np.uint64) - b.astype(np.uint64)).view(np.int64))
+    return gap
 
 
 def _beyond(actual: Array, expected: Array, tolerance: float, like: DType | None = None) -> Array:

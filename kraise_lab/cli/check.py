@@ -16,7 +16,8 @@ from kraise_lab.check.report import JSON_VERSION
 from kraise_lab.cli.request import Request, output_set_aside, read_request
 from kraise_lab.cli.terminal import Status, progress_bar, show
 from kraise_lab.errors import CompileError, KernelError, KraiseError, LaunchError
-from kraise_lab.runtime.sweep import Sweep, Trial
+from kraise_lab.runtime.sweep import Sweep, Trial, have_varied
+from kraise_lab.runtime.variation import Variation
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,10 @@ def _without_launch(request: Request) -> _Answer:
 
 
 def _trial(
-    request: Request, budget: float | None, progress: Callable[[int, int], None] | None = None
+    request: Request,
+    budget: float | None,
+    progress: Callable[[int, int], None] | None = None,
+    variation: Variation | None = None,
 ) -> Trial:
     line = request.line
     kernel = request.module.kernel(line.kernel)
@@ -88,6 +92,8 @@ def _trial(
     expectations = line.expectations(kernel, args, request.namespace)
     budget = math.inf if budget is None and launch.checks == "always" else budget
     report = launch.check(*args, budget=budget, progress=progress)
+    if variation is not None:
+        variation.note(launch, args)
     despite_errors = launch.checks == "warn" and report.scope != "partial"
     if not expectations or not (report.ok or despite_errors):
         return Trial(None, report)
@@ -100,16 +106,16 @@ def _swept(request: Request, name: str, values: range, budget: float | None, wan
     def at(value: int) -> Request:
         return replace(request, namespace=request.namespace | {name: value})
 
-    trials = []
+    trials, variation = [], Variation()
     with progress_bar(f"Sweeping {name}") as progress:
         for done, value in enumerate(values):
             progress(done, len(values))
             try:
-                trials.append(replace(_trial(at(value), budget), value=value))
+                trials.append(replace(_trial(at(value), budget, None, variation), value=value))
             except LaunchError as refusal:
                 raise LaunchError(f"with {name} = {value}: {refusal}") from None
-    sweep = Sweep(tuple(trials))
-    shown = sweep.smallest_failure or next((trial for trial in trials if not trial.ok), trials[-1])
+    sweep = Sweep(tuple(trials), have_varied(trials, variation))
+    shown = sweep.smallest_failure or next(iter(sweep.partial), sweep.smallest_warned or trials[-1])
     answer = _described(at(shown.value), shown, wants_repairs)
     failing = [trial.value for trial in sweep.failures]
     data = {"name": name, "values": len(trials), "failing": failing, "shown": shown.value}

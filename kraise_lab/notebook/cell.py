@@ -12,7 +12,7 @@ from kraise_lab.backends.simulated import SCHEDULE
 from kraise_lab.errors import KernelError, Source
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
-from kraise_lab.notebook.sweeping import Sweeper
+from kraise_lab.notebook.sweeping import Sweeper, is_stale
 from kraise_lab.runtime import defaults
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.sweep import Sweep
@@ -62,9 +62,9 @@ class Cell:
         )
 
     def _module(self) -> loading.Module:
-        """Compiled again only if a sweep has changed the value of a ``-D``."""
+        """Compiled again only if a sweep has changed the value of a ``-D``, or of a captured constant."""
         defines = self.line.defined(self._namespace, self._language)
-        if self._compiled is None or repr(self._compiled[0]) != repr(defines):
+        if self._compiled is None or repr(self._compiled[0]) != repr(defines) or is_stale(self._compiled[1]):
             module = loading.compile_module(
                 self._body,
                 filename=self._name,

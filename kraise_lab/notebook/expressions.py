@@ -50,3 +50,11 @@ def evaluate(text: str, what: str, namespace: Mapping[str, Any], template: str =
 
 def names_in(tree: ast.expr) -> set[str]:
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def free_names(tree: ast.expr) -> set[str]:
+    """Without those that a comprehension or a lambda of its own binds."""
+    nodes = list(ast.walk(tree))
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    sources = {name for node in nodes if isinstance(node, ast.comprehension) for name in names_in(node.iter)}
+    return names_in(tree) - (stored - sources) - {node.arg for node in nodes if isinstance(node, ast.arg)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import numbers
 import operator
@@ -20,6 +21,7 @@ from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.defaults import Check, parse_check
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.view import words
 from kraise_lab.view.expectations import Expectation
 
 Namespace: TypeAlias = Mapping[str, Any]
@@ -99,15 +101,46 @@ class Line:
         found = []
         for given in self.flags.get("--expect", ()):
             target, text = assignment("--expect", given)
-            if not expressions.names_in(expressions.parse(target, "--expect")) & positions.keys():
+            left, right = (
+                expressions.free_names(expressions.parse(side, "--expect")) for side in (target, text)
+            )
+            if not left & positions.keys():
                 raise LaunchError(
                     f"--expect compares an argument, and `{target}` is none",
                     hint=f"name one of {', '.join(positions)}",
                 )
             before = dict(zip(parameters, args, strict=True)) | dict(namespace)
             expected = _snapshot(expressions.evaluate(text, "--expect", before))
-            found.append(Expectation(target, expected, _picker(target, positions, namespace)))
+            notes = [
+                self._which(
+                    name,
+                    side,
+                    parameters[name],
+                    len(args),
+                    side == "right" or positions[name] != parameters[name],
+                )
+                for side, names in (("left", left), ("right", right))
+                for name in sorted(names & parameters.keys() & namespace.keys())
+                if not _is_same(namespace[name], args[parameters[name]])
+            ]
+            found.append(
+                Expectation(target, expected, _picker(target, positions, namespace), " ".join(notes))
+            )
         return found
+
+    def _which(self, name: str, side: str, position: int, count: int, is_notebooks: bool) -> str:
+        """For a name that the notebook and the kernel use for different things."""
+        call = cast("ast.Call", expressions.parse(self.arguments or "", "the argument list", "f({})"))
+        given = next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+        if len(call.args) + len(call.keywords) == count and position < len(call.args):
+            given = call.args[position]
+        spelled = f"`{words.clip(ast.unparse(given), 40)}`" if given else "something else"
+        own, parameter = (
+            f"the notebook's `{name}`",
+            f"the kernel's parameter `{name}`, which was given {spelled}",
+        )
+        meant = f"{own}, and not {parameter}" if is_notebooks else f"{parameter}, and not {own}"
+        return f"On the {side} of `--expect`, `{name}` is {meant}."
 
     def _named_arguments(self, args: Sequence[Any], namespace: Namespace) -> dict[str, int]:
         """The variables that the launch passes. By identity, since a struct spreads over several places."""
@@ -118,11 +151,6 @@ class Line:
             for position, arg in enumerate(args)
             if arg is namespace[name]
         }
-
-    def mentions(self, name: str) -> bool:
-        """Whether any expression but that of ``--sweep`` has this word."""
-        values = (value for flag, given in self.flags.items() if flag != "--sweep" for value in given)
-        return name in re.findall(r"\w+", " ".join([self.configuration, self.arguments or "", *values]))
 
     def swept(self, namespace: Namespace) -> tuple[str, range] | None:
         """The variable and the values of ``--sweep``."""
@@ -228,6 +256,14 @@ def _macro(name: str, text: str, namespace: Namespace) -> Any:
     if isinstance(value, bool | np.bool):
         return int(value)
     return value if isinstance(value, numbers.Real | str) else text
+
+
+def _is_same(variable: Any, arg: Any) -> bool:
+    """One object, two views of the same elements, or equal numbers."""
+    if isinstance(variable, np.ndarray) and isinstance(arg, np.ndarray):
+        return variable.__array_interface__ == arg.__array_interface__
+    are_numbers = isinstance(variable, numbers.Number) and isinstance(arg, numbers.Number)
+    return variable is arg or (are_numbers and bool(variable == arg))
 
 
 def _snapshot(value: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.runtime.variation import Variation
 from kraise_lab.runtime.wording import kind_of
 
 if TYPE_CHECKING:
@@ -49,40 +50,74 @@ class Trial:
 class Sweep:
     trials: tuple[Trial, ...]
     varied: bool = True
+    """False if several values all gave the same launch."""
+    untried: int = 0
+    """How many values an interrupt left."""
 
     @property
     def ok(self) -> bool:
-        return all(trial.ok for trial in self.trials)
+        """As for a report, warnings do not count against it."""
+        return self.varied and not self.untried and all(trial.ok for trial in self.trials)
 
     @property
     def failures(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.failed]
 
     @property
-    def forbids_running(self) -> bool:
-        """Whether a cell only simulates the launch that it shows, and leaves its arguments alone."""
-        return bool(self.failures)
+    def warned(self) -> list[Trial]:
+        """Those that have warnings, and do not fail."""
+        return [trial for trial in self.trials if trial.report and trial.report.warnings and not trial.failed]
+
+    @property
+    def partial(self) -> list[Trial]:
+        return [trial for trial in self.trials if not trial.ok and not trial.failed]
 
     @property
     def smallest_failure(self) -> Trial | None:
-        """The first, where the values have no order."""
-        try:
-            return min(self.failures, key=lambda trial: trial.value, default=None)
-        except (TypeError, ValueError):
-            return self.failures[0]
+        return _smallest(self.failures)
+
+    @property
+    def smallest_warned(self) -> Trial | None:
+        return _smallest(self.warned)
+
+    @property
+    def forbids_running(self) -> bool:
+        """Whether a cell only simulates the launch that it shows, and leaves its arguments alone."""
+        return bool(self.failures or self.untried)
 
     @property
     def summary(self) -> str:
-        count = len(self.trials)
+        count, parts = len(self.trials), []
         if smallest := self.smallest_failure:
-            return f"{len(self.failures)} of {count} values fail; the smallest is {smallest.value!r}"
-        if partial := sum(not trial.ok for trial in self.trials):
-            return f"nothing found, but {partial} of {count} values were checked only in part"
-        return f"all {count} values pass"
+            parts.append(f"{len(self.failures)} of {count} values fail; the smallest is {smallest.value!r}")
+        if smallest := self.smallest_warned:
+            parts.append(
+                f"{len(self.warned)} of {count} values have warnings; the smallest is {smallest.value!r}"
+            )
+        if self.partial:
+            parts.append(f"{len(self.partial)} of {count} values were checked only in part")
+        if not self.varied:
+            parts.append(f"all {count} values gave the same launch, so only one was tested")
+        if not parts:
+            return f"all {count} values pass"
+        return ("" if self.failures else "no errors found, but ") + "; and ".join(parts)
 
     def __repr__(self) -> str:
-        smallest = self.smallest_failure
+        smallest = self.smallest_failure or self.smallest_warned
         return f"{self.summary}\n\n{smallest.summary}" if smallest else self.summary
+
+
+def _smallest(trials: Sequence[Trial]) -> Trial | None:
+    """The first, where the values have no order."""
+    try:
+        return min(trials, key=lambda trial: trial.value, default=None)
+    except (TypeError, ValueError):
+        return trials[0]
+
+
+def have_varied(trials: Sequence[Trial], variation: Variation) -> bool:
+    """``variation`` has not seen the launches that were refused."""
+    return bool(variation) or len(trials) < 2 or any(trial.refusal for trial in trials)
 
 
 def sweep(launch_for: Callable[[Any], Case], values: Iterable[Any], budget: float | None = None) -> Sweep:
@@ -92,13 +127,23 @@ def sweep(launch_for: Callable[[Any], Case], values: Iterable[Any], budget: floa
     """
     if not callable(launch_for) or isinstance(launch_for, Launch) or not isinstance(values, Iterable):
         raise LaunchError("a sweep takes a function, and the values to call it with", hint=_EXAMPLE)
-    trials = tuple(trial(launch_for, value, budget) for value in values)
+    trials: list[Trial] = []
+    variation = Variation()
+    try:
+        for value in values:
+            trials.append(_trial(launch_for, value, budget, variation))
+    except KeyboardInterrupt as interrupt:
+        if trials:
+            interrupt.add_note(f"The sweep stopped early. Until then, {Sweep(tuple(trials))!r}")
+        raise
     if not trials:
         raise LaunchError("the sweep has no values, so it would check nothing")
-    return Sweep(trials)
+    return Sweep(tuple(trials), have_varied(trials, variation))
 
 
-def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = None) -> Trial:
+def _trial(
+    launch_for: Callable[[Any], Case], value: Any, budget: float | None, variation: Variation
+) -> Trial:
     try:
         case: Any = launch_for(value)
     except LaunchError as refusal:
@@ -113,6 +158,7 @@ def trial(launch_for: Callable[[Any], Case], value: Any, budget: float | None = 
         report = launch.check(*args, budget=budget)
     except LaunchError as refusal:
         return Trial(value, None, refusal=refusal)
+    variation.note(launch, args)
     return Trial(value, report, compare_results(launch, args, expected) if report.ok else ())
 
 

@@ -22,11 +22,14 @@ class Expectation:
     expected: Any
     pick: Callable[[Sequence[Any]], Any]
     """From the arguments' final values to what is compared."""
+    note: str = ""
+    """Which of two things a name meant."""
 
     def compare(self, values: Sequence[Any], reruns: Reruns | None) -> Comparison:
         from kraise_lab.check.expect import compare
 
-        return compare(self.name, self.pick(values), self.expected, reruns.of(self.pick) if reruns else None)
+        found = compare(self.name, self.pick(values), self.expected, reruns.of(self.pick) if reruns else None)
+        return self._hinted(found, found.hint)
 
     def judge(
         self, before: Sequence[Any], after: Sequence[Any], reruns: Reruns | None, *, unchanged: bool
@@ -37,7 +40,7 @@ class Expectation:
         try:
             comparison = self.compare(after, reruns)
         except LaunchError as error:
-            return Comparison(self.name, "incomparable", str(error))
+            return Comparison(self.name, "incomparable", str(error), self.note)
         # Both come of running a cell again, on the arrays that its last run left.
         if comparison.ok and unchanged:
             hint = (
@@ -51,7 +54,10 @@ class Expectation:
             )
         else:
             return comparison
-        return replace(comparison, hint=hint)
+        return self._hinted(comparison, hint)
+
+    def _hinted(self, comparison: Comparison, hint: str) -> Comparison:
+        return replace(comparison, hint=f"{self.note} {hint}".strip())
 
     def of_whole(self, values: Sequence[Any], position: int) -> Array | None:
         """The expected value in the shape of one argument, if it is that argument's."""

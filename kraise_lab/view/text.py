@@ -13,6 +13,7 @@ from kraise_lab.view import words
 from kraise_lab.view.names import code_tabs, parts
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
+from kraise_lab.view.sweeps import smallest_warnings, sweep_paragraphs
 from kraise_lab.view.verdict import verdict
 
 if TYPE_CHECKING:
@@ -49,12 +50,14 @@ def _as_in_editors(finding: Finding) -> Finding:
 def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
     run, offset = study.run, study.numbering.offset
     yield str(verdict(study))
-    if study.sweep and study.sweep.failures:
-        yield words.sweep_failures(study.swept, study.sweep)
+    if study.sweep:
+        yield " ".join(paragraph.text for paragraph in sweep_paragraphs(study.swept, study.sweep))
     if run.report:
         yield from findings_text(run.report.findings, offset)
         why = run.report.explain_stop(study.numbering.offset)
         yield f"The check was partial: {why}." * (run.report.scope == "partial")
+    heading, warnings = smallest_warnings(study)
+    yield from [f"{heading}:", *findings_text(warnings, offset)] * bool(warnings)
     if run.result:
         yield from map(str, run.result.comparisons)
         yield "\n".join(f"{name} = {_array(array, len(name) + 3)}" for name, array in run.outputs.items())

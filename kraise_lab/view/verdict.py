@@ -11,22 +11,40 @@ from kraise_lab.view.study import Study
 
 if TYPE_CHECKING:
     from kraise_lab.check import Finding
+    from kraise_lab.runtime.sweep import Sweep
 
 
 def verdict(study: Study) -> Verdict:
     run = study.run
     tone, headline = _headline(study)
     details = [_checked(study), run.result.where if run.result else run.why_not_run or "running"]
-    if study.sweep and (smallest := study.sweep.smallest_failure):
-        headline = f"{study.swept} = {smallest.value} is the smallest that fails, with {headline}"
-    elif study.sweep:
-        values = f"{words.count(len(study.sweep.trials), 'value')} of {study.swept}"
-        details.insert(0, f"the sweep over {values} {'passes' if study.sweep.ok else 'was partial'}")
-        details[0] += f", but nothing here names {study.swept}" * (not study.sweep.varied)
-        tone = "warning" if tone == "ok" and not (study.sweep.varied and study.sweep.ok) else tone
+    if sweep := study.sweep:
+        if smallest := sweep.smallest_failure:
+            # With random inputs, the same value may fail once and then pass.
+            outcome = f"with {headline}" if tone == "error" else "though not this time"
+            tone, headline = (
+                "error",
+                f"{study.swept} = {smallest.value} is the smallest that fails, {outcome}",
+            )
+        tone = "warning" if tone in ("ok", "muted") and (sweep.warned or not sweep.ok) else tone
+        details.insert(0, _swept(study.swept, sweep))
     return Verdict(
         tone, words.clip(run.launch.kernel.name, 80), headline, [*filter(None, [*details, study.changes])]
     )
+
+
+def _swept(name: str, sweep: Sweep) -> str:
+    tried, warned = len(sweep.trials), sweep.warned
+    if sweep.untried:
+        return f"the sweep stopped early, after {tried:,} of {tried + sweep.untried:,} values of {name}"
+    subject = f"the sweep over {words.count(tried, 'value')} of {name}"
+    if not sweep.varied:
+        return f"nothing varied in {subject}"
+    if sweep.failures:
+        return ""
+    flaws = [f"has warnings for {len(warned):,}, from {name} = {warned[0].value}"] if warned else []
+    flaws += [f"was partial for {len(sweep.partial):,}"] * bool(sweep.partial)
+    return f"{subject} {words.listed(flaws) or 'passes'}"
 
 
 def tally(findings: Sequence[Finding]) -> str:

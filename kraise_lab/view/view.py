@@ -233,7 +233,10 @@ class View:
         if self.study.run.has_errors or not self.study.run.result:
             return "checks"
         wrong = not all(comparison.ok for comparison in self.comparisons)
-        return "checks" if not wrong and self.report and self.report.warnings else "result"
+        doubtful = (self.report and self.report.warnings) or (
+            self.sweep and (self.sweep.warned or not self.sweep.ok)
+        )
+        return "checks" if not wrong and doubtful else "result"
 
 
 def stored_size(data: Mapping[str, str], metadata: Mapping[str, Any]) -> int:

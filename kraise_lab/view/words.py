@@ -15,7 +15,6 @@ from kraise_lab.ir.types import Array
 
 if TYPE_CHECKING:
     from kraise_lab.check.timeline import Timeline
-    from kraise_lab.runtime.sweep import Sweep
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -150,23 +149,16 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def ranges(numbers: Iterable[int], most: int = 4) -> str:
+def ranges(numbers: Iterable[int], most: int = 4, step: int = 1) -> str:
     """Such as "0 to 3, 8 and 12 to 15"."""
     ordered = enumerate(sorted(set(numbers)))
-    runs = [[number for _, number in run] for _, run in itertools.groupby(ordered, lambda p: p[1] - p[0])]
+    runs = [[n for _, n in run] for _, run in itertools.groupby(ordered, lambda p: p[1] - p[0] * step)]
     rest = sum(map(len, runs[most:]))
-    texts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs[:most]]
+    by = f" in steps of {step}" * (step > 1)
+    texts = [
+        f"{run[0]} to {run[-1]}{by}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs[:most]
+    ]
     return listed([*texts, *[f"{rest:,} more"] * bool(rest)])
-
-
-def sweep_failures(name: str, sweep: Sweep) -> str:
-    failing = [trial.value for trial in sweep.failures]
-    passing = [trial.value for trial in sweep.trials if trial.ok]
-    verb = "fails" if len(failing) == 1 else "fail"
-    text = f"{len(failing):,} of {count(len(sweep.trials), 'value')} of {name} {verb}: {ranges(failing)}."
-    if 0 < len(passing) < len(failing):
-        text += f" Only {ranges(passing)} {'passes' if len(passing) == 1 else 'pass'}."
-    return text
 
 
 def step_title(timeline: Timeline, position: int, offset: int) -> str:

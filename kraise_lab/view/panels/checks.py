@@ -15,6 +15,7 @@ from kraise_lab.view.pictures.findings import finding_picture
 from kraise_lab.view.pictures.plots import schedules_picture, sweep_picture
 from kraise_lab.view.source import highlighted
 from kraise_lab.view.study import Study
+from kraise_lab.view.sweeps import smallest_warnings, sweep_paragraphs
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
@@ -58,6 +59,8 @@ def checks_panel(study: Study, room: float, *, pictures: bool = True) -> list[Bl
         blocks.append(finding_card(finding, study.numbering, picture))
     if rest := len(report.findings) - len(shown):
         blocks.append(Paragraph(f"`launch.check(...)` lists {words.count(rest, 'more finding')}.", "muted"))
+    heading, warnings = smallest_warnings(study)
+    blocks += [Heading(heading), *(finding_card(item, study.numbering) for item in warnings)] * bool(warnings)
     if report.errors:
         blocks += printed_blocks(study.run, room)
     if report.errors and study.run.expectations and not study.run.result:
@@ -68,9 +71,7 @@ def checks_panel(study: Study, room: float, *, pictures: bool = True) -> list[Bl
 
 def _sweep(study: Study) -> Iterator[Block]:
     if sweep := study.sweep:
-        if smallest := sweep.smallest_failure:
-            shown = f" This is the launch for `{study.swept} = {smallest.value}`."
-            yield Paragraph(words.sweep_failures(study.swept, sweep) + shown)
+        yield from sweep_paragraphs(study.swept, sweep)
         yield Figure(sweep_picture(study.swept, sweep))
 
 
