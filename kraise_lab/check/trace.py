@@ -1,50 +1,98 @@
-"""Records one block of a simulation, barrier by barrier."""
+"""Records one block of a simulation, step by step."""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, overload
 
 import numpy as np
 
 from kraise_lab import simulate
+from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.sampling import blocks_are_independent
-from kraise_lab.check.timeline import Ending, Snapshot, Step, Timeline, TracedAccess, TracedArray
-from kraise_lab.check.witness import action_of
+from kraise_lab.check.timeline import Selection, Step, Timeline
+from kraise_lab.check.tracing.arrays import Arrays
+from kraise_lab.check.tracing.recorder import Finished, Recorder
+from kraise_lab.check.witness import Site
 from kraise_lab.errors import LaunchError
-from kraise_lab.ir import Array, ArrayParam, Buffer, Dim3, DType, Geometry, Program, Space, ops, source_line
-from kraise_lab.simulate import Access, Batch, Observer, Threads, Trip, Visit, trips_of
+from kraise_lab.ir import Dim3, Geometry, Program, Space, layout_of, ops
+from kraise_lab.simulate import Observer
 from kraise_lab.simulate.threads import unravel
 
-__all__ = ["Snapshot", "Step", "Timeline", "TracedAccess", "TracedArray", "trace"]
-
-MOST_STEPS = 256
-MOST_ACCESSES_A_STEP = 256
+MOST_ACCESSES_A_STEP = 1024
+MOST_BYTES = 128 << 20
+"""Of the steps of one timeline that are in memory at once."""
+SKETCHED = 256
+"""The steps of a sketch, and the accesses of each."""
+SMALL_LAUNCH = 1 << 16
 _MOST_BLOCKS = 1 << 18
-_SMALL_LAUNCH = 1 << 16
+_SECONDS = 10
 
 
-def trace(
-    program: Program, geometry: Geometry, args: Sequence[Any], block: int | Dim3 = 0, budget: float = 10
-) -> Timeline:
-    """``block`` is an index or a linear number, and ``budget`` is in seconds. A faulty kernel traces too."""
-    number = _linear_number(block, geometry.grid)
-    recorder = _Recorder(program, geometry, args, number)
-    others = np.arange(min(geometry.blocks, _MOST_BLOCKS))
-    # The block goes first and alone, and the others start only if it waits for them.
-    order: dict[str, Any] = {"blocks": np.append(number, others[others != number]), "batch_threads": 1}
-    if not blocks_are_independent(program) and geometry.blocks * geometry.threads_per_block <= _SMALL_LAUNCH:
-        order = {}  # So that the last block is the last to arrive.
-    with suppress(_Finished):
-        recorder.stop(simulate.run(program, geometry, args, None, [recorder], budget, **order).stopped)
-    return recorder.timeline()
+@dataclass(frozen=True, eq=False)
+class Execution:
+    """A launch and an order of its threads, which can be simulated any number of times."""
+
+    program: Program
+    geometry: Geometry
+    args: Sequence[Any]
+    schedule: int | None = None
+    is_whole: bool = False
+    """Whether blocks run just as in ``simulate.run``. Otherwise the one of interest goes first, alone."""
+
+    @classmethod
+    def of(
+        cls, program: Program, geometry: Geometry, args: Sequence[Any], schedule: int | None = None
+    ) -> Execution:
+        """With no schedule, other blocks are simulated only where they matter and are few."""
+        is_small = geometry.blocks * geometry.threads_per_block <= SMALL_LAUNCH
+        is_whole = schedule is not None or (is_small and blocks_interact(program))
+        return cls(program, geometry, args, schedule, is_whole)
+
+    def run(self, observer: Observer, block: int = 0, *, again: bool = False) -> str:
+        """Gives why it stopped early, if it did. ``again``: an earlier run has come as far as is needed."""
+        budget = math.inf if again else None if self.is_whole else _SECONDS
+        launch = self.program, self.geometry, self.args
+        if self.is_whole:
+            return simulate.run(*launch, self.schedule, [observer], budget).stopped
+        # The others start only if it waits for them.
+        others = np.arange(min(self.geometry.blocks, _MOST_BLOCKS))
+        blocks = np.append(block, others[others != block])
+        return simulate.observe(*launch, [observer], budget, blocks=blocks, batch_threads=1).stopped
+
+    def detached(self) -> Execution:
+        """On copies of the arguments, which their owner may go on to change."""
+        arrays = {n: arg for n, arg in enumerate(self.args) if isinstance(arg, np.ndarray)}
+        layout = layout_of([*arrays.values()])
+        memories = layout.copy_in([*arrays.values()])
+        copies = {n: view.of(memories[view.allocation]) for n, view in zip(arrays, layout.views, strict=True)}
+        return replace(self, args=[copies.get(n, arg) for n, arg in enumerate(self.args)])
 
 
-def _linear_number(block: Any, grid: Dim3) -> int:
+def blocks_interact(program: Program) -> bool:
+    """Whether what a block sees can depend on the others, in a kernel with no race."""
+    targets = survey_of(program).targets
+    updated = (buffer for op in targets if isinstance(op, ops.Atomic) for buffer in targets[op])
+    return not blocks_are_independent(program) or any(buffer.space is Space.GLOBAL for buffer in updated)
+
+
+def trace(execution: Execution, block: int | Dim3 = 0, sought: Site | None = None) -> Timeline:
+    """``block`` is an index or a linear number. A faulty kernel traces too."""
+    steps = _Steps(execution, linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)
+    return steps.record(sought)
+
+
+def sketch(execution: Execution, block: int | Dim3) -> Timeline:
+    """Only the start of a long timeline, which is enough for a picture of who touches what."""
+    return _Steps(execution, linear_number(block, execution.geometry.grid), SKETCHED).record(None, SKETCHED)
+
+
+def linear_number(block: Any, grid: Dim3) -> int:
     try:
         index = [*map(operator.index, block if isinstance(block, tuple | list) else [block])]
     except TypeError:
@@ -56,196 +104,121 @@ def _linear_number(block: Any, grid: Dim3) -> int:
     raise LaunchError(f"there is no block {block!r} in a grid of {' x '.join(map(str, grid))} blocks")
 
 
-class _Finished(Exception):
-    pass
+class _Window:
+    """Steps that follow each other and fit in memory, with the wanted one as near their middle as may be."""
+
+    def __init__(self, wanted: int) -> None:
+        self._wanted = wanted
+        self.first = self.seen = 0
+        self.steps: deque[tuple[Step, int]] = deque()
+        self.is_full = False
+        self._bytes = 0
+
+    def add(self, step: Step, size: int) -> None:
+        self.seen += 1
+        if self.is_full:
+            return
+        self.steps.append((step, size))
+        self._bytes += size
+        while self._bytes > MOST_BYTES and 2 * (self._wanted - self.first) > len(self.steps) > 1:
+            self._bytes -= self.steps.popleft()[1]
+            self.first += 1
+        self.is_full = self._bytes > MOST_BYTES and self.seen > self._wanted
+
+    def get(self, position: int) -> Step | None:
+        return self.steps[position - self.first][0] if 0 <= position - self.first < len(self.steps) else None
 
 
-class _Watched:
-    """An array as the timeline shows it, and the way from bytes to its elements."""
+class _Steps(Sequence[Step]):
+    def __init__(self, execution: Execution, block: int, most_accesses: int) -> None:
+        self._execution, self._block, self._most_accesses = execution, block, most_accesses
+        self._arrays = Arrays(execution.program, execution.geometry, execution.args)
+        self._window = _Window(0)
+        self._length = 0
+        self._cut: dict[int, Step] = {}
+        """The steps that a lack of time ended, which no other simulation would end in the same place."""
 
-    def __init__(self, array: TracedArray, strides: Sequence[int] | None) -> None:
-        self.array, self.strides = array, strides
-        self.bytes: Array | None = None
-        """The block's own copy of a shared array, which changes as the simulation goes on."""
-        self.written = np.zeros(array.shape if array.space == "shared" else 0, np.bool)
+    def record(self, sought: Site | None, most_steps: float = math.inf) -> Timeline:
+        omits = is_stopped = False
 
-    def elements(self, offsets: Array) -> Array:
-        shape = self.array.shape
-        if self.strides is None:
-            return offsets // self.array.dtype.itemsize
-        axes = [axis for axis, extent in enumerate(shape) if extent > 1 and self.strides[axis]]
-        left = offsets - sum((shape[axis] - 1) * min(self.strides[axis], 0) for axis in axes)
-        flat = np.zeros_like(offsets)
-        for axis in sorted(axes, key=lambda axis: -abs(self.strides[axis]) if self.strides else 0):
-            index = np.minimum(left // abs(self.strides[axis]), shape[axis] - 1)
-            left = left - index * abs(self.strides[axis])
-            flat += (index if self.strides[axis] > 0 else shape[axis] - 1 - index) * math.prod(
-                shape[axis + 1 :]
-            )
-        return flat
+        def keep(step: Step, size: int) -> None:
+            nonlocal omits
+            omits |= bool(step.omitted)
+            if is_stopped:
+                self._cut[self._length] = step
+            else:
+                self._window.add(step, size)
+            self._length += 1
+            if self._length >= most_steps and step.ended_by != "end":
+                recorder.incomplete = f"only the first {most_steps} steps are kept"
+                raise Finished
 
-    def snapshot(self) -> Snapshot:
-        shape, dtype = self.array.shape, self.array.dtype
-        if self.bytes is None:
-            return Snapshot(np.zeros(shape, dtype), np.zeros(shape, np.bool))
-        values = self.bytes[: math.prod(shape) * dtype.itemsize].copy().view(dtype).reshape(shape)
-        return Snapshot(values, self.written.copy())
-
-
-class _Recorder(Observer):
-    def __init__(self, program: Program, geometry: Geometry, args: Sequence[Any], block: int) -> None:
-        self._program, self._geometry, self._block = program, geometry, block
-        pairs = zip(program.params, args, strict=True)
-        self._arguments = {param.buffer: arg for param, arg in pairs if isinstance(param, ArrayParam)}
-        self._batch: Batch | None = None
-        self._slot = 0
-        self._exists = np.zeros(geometry.threads_per_block, np.bool)
-        self._alive = self._exists.copy()
-        self._passed = self._exists.copy()
-        """Who has passed the last barrier. Threads that came to it apart are announced apart."""
-        self._watched: dict[tuple[Buffer, DType | None], _Watched] = {}
-        self._steps: list[Step] = []
-        self._incomplete = ""
-        self._begin_step()
-
-    def timeline(self) -> Timeline:
-        shared = [watched.array for watched in self._watched.values() if watched.array.space == "shared"]
-        blank = {array.name: _Watched(array, None).snapshot() for array in shared}
-        x, y, z = unravel(self._block, self._geometry.grid)
+        recorder = self._recorder(keep)
+        recorder.sought = sought
+        with suppress(Finished):
+            reason = self._execution.run(recorder, self._block)
+            is_stopped = True
+            recorder.stop(reason)
+        if (omits or self._window.is_full) and most_steps == math.inf:
+            self._execution = self._execution.detached()
+        geometry = self._execution.geometry
+        x, y, z = unravel(self._block, geometry.grid)
         return Timeline(
             (x, y, z),
-            self._geometry.block,
-            self._geometry.grid,
-            self._exists,
-            tuple(watched.array for watched in self._watched.values()),
-            tuple(replace(step, shared=blank | step.shared) for step in self._steps),
-            self._incomplete,
+            geometry.block,
+            geometry.grid,
+            recorder.exists,
+            tuple(watched.array for watched in self._arrays.named.values()),
+            self,
+            self._select,
+            recorder.incomplete,
+            recorder.found,
         )
 
-    def stop(self, reason: str) -> None:
-        self._incomplete = reason
-        self._end_step("end", None)
+    def __len__(self) -> int:
+        return self._length
 
-    # Events
+    @overload
+    def __getitem__(self, position: int) -> Step: ...
+    @overload
+    def __getitem__(self, position: slice) -> tuple[Step, ...]: ...
+    def __getitem__(self, position: int | slice) -> Step | tuple[Step, ...]:
+        if isinstance(position, slice):
+            return tuple(self[each] for each in range(self._length)[position])
+        position = range(self._length)[position]
+        if position not in self._cut and not self._window.get(position):
+            self._record_around(position)
+        step = self._cut.get(position) or self._window.get(position)
+        assert step is not None
+        return step
 
-    def begin(self, batch: Batch) -> None:
-        if self._block in batch.blocks:
-            self._batch, self._slot = batch, int((batch.blocks == self._block).argmax())
-            self._exists = batch.per_block(batch.exists)[self._slot, : len(self._exists)].copy()
-            self._alive = self._exists.copy()
-            self._begin_step()
+    def _recorder(self, keep: Callable[[Step, int], None]) -> Recorder:
+        program, geometry = self._execution.program, self._execution.geometry
+        return Recorder(program, geometry, self._block, self._arrays, keep, self._most_accesses)
 
-    def end(self, batch: Batch) -> None:
-        if batch is self._batch:
-            self.stop("its threads wait or spin for ever" if self._alive.any() else "")
-            raise _Finished
+    def _record_around(self, position: int) -> None:
+        window = self._window = _Window(position)
 
-    def exit(self, threads: Threads) -> None:
-        self._alive[threads.ranks[self._ours(threads)]] = False
+        def keep(step: Step, size: int) -> None:
+            window.add(step, size)
+            if window.is_full or window.seen == self._length - len(self._cut):
+                raise Finished
 
-    def watches(self, buffer: Buffer) -> bool:
-        return buffer.space is not Space.LOCAL
+        with suppress(Finished):
+            self._execution.run(self._recorder(keep), self._block, again=True)
 
-    def access(self, access: Access) -> None:
-        ours = self._ours(access.threads)
-        if not len(ours):
+    def _select(self, position: int, selection: Selection) -> None:
+        wanted = self[position]
+        if not wanted.omitted:
+            for event in wanted.events:
+                selection.offer(event)
             return
-        watched, ranks = self._watch(access), access.threads.ranks[ours]
-        # A wide access touches several elements.
-        steps = np.arange(0, access.width, min(watched.array.dtype.itemsize, access.width))
-        elements = watched.elements((access.offsets[ours, None] - access.start + steps).ravel())
-        action = action_of(access.op)
-        if access.buffer.space is Space.SHARED:
-            watched.bytes = access.memory.copy(self._slot)
-            if action != "read":
-                watched.written.put(elements, True, mode="clip")
-        self._active[ranks] = True
-        self._note_iteration(access.threads.trip)
-        if len(self._accesses) == MOST_ACCESSES_A_STEP:
-            self._omitted += 1
-            return
-        line = source_line(access.op.span, self._program)
-        self._accesses.append(
-            TracedAccess(watched.array.name, action, line, ranks.repeat(len(steps)), elements)
-        )
 
-    def barrier(self, visit: Visit, slots: Array) -> None:
-        ranks = visit.threads.ranks[self._ours(visit.threads)]
-        if not len(ranks):
-            return
-        if self._accesses or not self._passed.any() or self._passed[ranks].any():
-            self._passed[:] = False
-            self._end_step("grid-sync" if isinstance(visit.op, ops.GridSync) else "barrier", visit)
-        self._passed[ranks] = True
+        def keep(step: Step, size: int) -> None:
+            if step.serial >= wanted.serial:
+                raise Finished
 
-    def warp_sync(self, visits: Sequence[Visit], warps: Array, masks: Array) -> None:
-        ours = [visit for visit in visits if len(self._ours(visit.threads))]
-        if ours and self._accesses:
-            self._passed[:] = False
-            self._end_step("syncwarp", ours[0])
-
-    # Steps
-
-    def _ours(self, threads: Threads) -> Array:
-        """The positions of the block's threads among these."""
-        return np.flatnonzero(threads.slots == self._slot if threads.batch is self._batch else [])
-
-    def _begin_step(self) -> None:
-        self._accesses: list[TracedAccess] = []
-        self._omitted = 0
-        self._active = np.zeros_like(self._alive)
-        self._alive_at_start = self._alive.copy()
-        self._iterations: list[Trip] | None = None
-
-    def _note_iteration(self, trip: Trip | None) -> None:
-        """Keeps the iterations that all of the step's accesses have in common."""
-        trips = trips_of(trip)
-        known = trips if self._iterations is None else self._iterations
-        self._iterations = []
-        for a, b in zip(known, trips, strict=False):
-            if a.loop is not b.loop or a.number != b.number:
-                break
-            self._iterations.append(a)
-
-    def _end_step(self, ending: Ending, visit: Visit | None) -> None:
-        if visit and self._iterations is None:
-            self._note_iteration(visit.threads.trip)
-        shared = (watched for watched in self._watched.values() if watched.array.space == "shared")
-        self._steps.append(
-            Step(
-                tuple(self._accesses),
-                {watched.array.name: watched.snapshot() for watched in shared},
-                self._active,
-                self._alive_at_start,
-                ending,
-                source_line(visit.op.span, self._program) if visit else None,
-                {name: int(value) for trip in self._iterations or () for name, value in trip.variables},
-                self._omitted,
-            )
-        )
-        self._begin_step()
-        if visit and len(self._steps) == MOST_STEPS:
-            self._incomplete = f"only the first {MOST_STEPS} steps are kept"
-            raise _Finished
-
-    # Arrays
-
-    def _watch(self, access: Access) -> _Watched:
-        buffer, element = access.buffer, access.op.element.dtype
-        dynamic = buffer.space is Space.SHARED and buffer.nbytes is None
-        key = buffer, element if dynamic else None
-        if key not in self._watched:
-            argument, dtype = self._arguments.get(buffer), buffer.dtype
-            shape = tuple(extent or 0 for extent in buffer.shape) if argument is None else argument.shape
-            if dynamic:
-                shape, dtype = (self._geometry.shared_bytes // element.itemsize,), element
-            elif buffer.space is Space.SHARED and dtype.names:
-                shape, dtype = (*shape, dtype.itemsize // element.itemsize), element
-            array = TracedArray(self._unused_name(buffer.name, element), buffer.space.value, shape, dtype)
-            self._watched[key] = _Watched(array, None if argument is None else argument.strides)
-        return self._watched[key]
-
-    def _unused_name(self, name: str, element: DType) -> str:
-        taken = {watched.array.name for watched in self._watched.values()}
-        names = [name, f"{name} ({element.name})", *(f"{name} ({n + 2})" for n in range(len(taken)))]
-        return next(candidate for candidate in names if candidate not in taken)
+        recorder = self._recorder(keep)
+        recorder.selecting = wanted.serial, selection
+        with suppress(Finished):
+            self._execution.run(recorder, self._block, again=range(self._length)[position] not in self._cut)

@@ -66,6 +66,19 @@ def agreeing(numbers: Sequence[int], singular: str, plural: str) -> str:
     return singular if len(numbers) == 1 else plural
 
 
+def iterations_of(op: Op, trip: Trip | None) -> tuple[Iteration, ...]:
+    """Of the user's loops around an operation, unrolled ones too, outermost first."""
+    found: list[tuple[int, Iteration]] = []
+    for outer in trips_of(trip):
+        span = outer.loop.span
+        if not span.source.builtin:
+            values = [(name, int(value)) for name, value in outer.variables if name[0].isalpha()]
+            found.append((len([*span.chain()]), Iteration(span.line, outer.number + 1, tuple(values[:3]))))
+    for span in op.span.chain():
+        found += [(len([*span.chain()]), Iteration(*unrolled)) for unrolled in span.unrolled]
+    return tuple(iteration for _, iteration in sorted(found, key=lambda pair: (pair[0], pair[1].line)))
+
+
 def during(iterations: Sequence[Iteration]) -> str:
     """With a leading space."""
     if len(iterations) < 2:
@@ -152,21 +165,7 @@ class Words:
 
     def site(self, op: Op, threads: Threads, position: int = 0) -> Site:
         thread = self.thread(int(threads.blocks[position]), int(threads.ranks[position]))
-        return Site(op.span.user, thread, self.iterations(op, threads.trip))
-
-    def iterations(self, op: Op, trip: Trip | None) -> tuple[Iteration, ...]:
-        """Of the user's loops around an operation, unrolled ones too, outermost first."""
-        found: list[tuple[int, Iteration]] = []
-        for outer in trips_of(trip):
-            span = outer.loop.span
-            if not span.source.builtin:
-                values = [(name, int(value)) for name, value in outer.variables if name[0].isalpha()]
-                found.append(
-                    (len([*span.chain()]), Iteration(span.line, outer.number + 1, tuple(values[:3])))
-                )
-        for span in op.span.chain():
-            found += [(len([*span.chain()]), Iteration(*unrolled)) for unrolled in span.unrolled]
-        return tuple(iteration for _, iteration in sorted(found, key=lambda pair: (pair[0], pair[1].line)))
+        return Site(op.span.user, thread, iterations_of(op, threads.trip))
 
     # Memory
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from kraise_lab.check.remedies import Relaunch
     from kraise_lab.check.repair import NeedlessBarriers, Repair
     from kraise_lab.check.rounding import Reruns
-    from kraise_lab.check.trace import Timeline
+    from kraise_lab.check.timeline import Timeline
     from kraise_lab.hardware.occupancy import LaunchConfig
     from kraise_lab.runtime.tune import Tuning
     from kraise_lab.simulate import Outcome
@@ -190,12 +190,13 @@ class Launch:
         return profile(bound.program, bound.geometry, bound.values)
 
     @safely_interrupted
-    def trace(self, *args: Any, block: int | Dim3 = 0) -> Timeline:
-        """One block's accesses and shared memory, barrier by barrier."""
-        from kraise_lab.check.trace import trace
+    def trace(self, *args: Any, block: int | Dim3 = 0, schedule: int | None = None) -> Timeline:
+        """One block's accesses, shuffles and shared memory. With a schedule, as they are in ``replay``."""
+        from kraise_lab.check.trace import Execution, trace
 
+        schedule = None if schedule is None else natural("the schedule's seed", schedule)
         bound = self.bind(*args)
-        return trace(bound.program, bound.geometry, bound.values, block)
+        return trace(Execution.of(bound.program, bound.geometry, bound.values, schedule), block)
 
     @safely_interrupted
     def simulate(self, *args: Any, schedule: int | None = None) -> Outcome:

@@ -11,7 +11,7 @@ from kraise_lab.simulate import atomics
 from kraise_lab.simulate.addressing import Target, locate
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.memory import Place
-from kraise_lab.simulate.observer import Access
+from kraise_lab.simulate.observer import Access, Storing
 from kraise_lab.simulate.origins import Origin
 from kraise_lab.simulate.threads import Threads
 from kraise_lab.simulate.values import (
@@ -21,6 +21,7 @@ from kraise_lab.simulate.values import (
     bits,
     either,
     merge,
+    split,
     spread,
     taint,
     take,
@@ -133,9 +134,13 @@ def _store(machine: Machine, op: ops.Store, target: Target) -> tuple[()]:
     place, group, _, first = target
     memory, first = place.memory, spread(first, len(group.threads))
     outgoing = [_stored(machine, op, target, number) for number in range(op.count)]
-    _tell(machine, op, place, group.threads, first, [data for data, _, _ in outgoing])
+    order = detail = None
     if machine.random is not None and memory.space is not Space.LOCAL:
         order = machine.random.permutation(len(first))
+    if machine.tells_values:
+        detail = Storing([None if op.ignored else split(group.values[v])[1] for v in op.values], order)
+    _tell(machine, op, place, group.threads, first, [data for data, _, _ in outgoing], None, detail)
+    if order is not None:
         first = first[order]
         outgoing = [
             (take(data, order), take(why, order), take(masks, order)) for data, why, masks in outgoing
@@ -162,7 +167,11 @@ def _atomic(machine: Machine, op: ops.Atomic, target: Target) -> tuple[Any]:
         index, value, compare, incoming = (take(item, order) for item in (index, value, compare, incoming))
 
     elements, wanted = memory.typed(op.element), op.result in machine.survey.used
-    old, wrote = op.element.dtype.type(0), None
+    old, wrote, detail = op.element.dtype.type(0), None, None
+    if machine.tells_values:
+        unwritten = memory.undefined_at(index, op.element.size)
+        doubts = either(unwritten and unwritten[0], incoming)
+        detail = atomics.Update(op.kind, index, elements.take(index), value, compare, doubts)
     if not wanted and atomics.update(op.kind, elements, index, value):
         memory.version += 1
     else:
@@ -171,7 +180,7 @@ def _atomic(machine: Machine, op: ops.Atomic, target: Target) -> tuple[Any]:
         wrote = None if compare is None else bits(old) == bits(compare)
     if memory.undefined.is_followed or incoming is not None:
         old = taint(old, _atomic_origins(machine, op, place, threads, index, incoming))
-    _tell(machine, op, place, threads, index, (), wrote)
+    _tell(machine, op, place, threads, index, (), wrote, detail)
     return (old if order is None else take(old, order.argsort()),)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -30,6 +31,30 @@ _COUNTERS: dict[str, Callable[[int, int], int]] = {
     "inc": lambda old, limit: 0 if old >= limit else old + 1,
     "dec": lambda old, limit: limit if old == 0 or old > limit else old - 1,
 }
+
+
+@dataclass(slots=True, eq=False)
+class Update:
+    """An atomic operation, with an item for each thread in the order in which they went."""
+
+    kind: ops.AtomicKind
+    index: Array
+    held: Array
+    """What the element held before any of them."""
+    values: Array
+    compare: Array | None
+    origins: Any
+    """Not zero where the element or an operand was undefined; or None."""
+
+    def states(self) -> tuple[Array, Array]:
+        """What each thread found, and what it left."""
+        _, firsts, index = np.unique(self.index, return_index=True, return_inverse=True)
+        memory = self.held[firsts]
+        found = exchange(self.kind, memory, index, self.values, self.compare)
+        left, order = memory[index], index.argsort(kind="stable")
+        followed = (index[order[1:]] == index[order[:-1]]).nonzero()[0]
+        left[order[followed]] = found[order[followed + 1]]
+        return found, left
 
 
 def update(kind: ops.AtomicKind, memory: Array, index: Array, values: Array) -> bool:

@@ -113,6 +113,7 @@ class Machine:
         """A seeded schedule cuts the launch into at most so many ``pieces``, which run apart."""
         self._ramp, self._most_groups = ramp, min(pieces, _SCHEDULED_GROUPS)
         self.observers = observers
+        self.tells_values = any(observer.wants_values for observer in observers)
         if any(type(observer).step is not Observer.step for observer in observers):
             self.code = code_of(self.program, stepping=True)
         self._order = None if blocks is None else np.asarray(blocks, np.int64)

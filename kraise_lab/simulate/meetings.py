@@ -19,7 +19,7 @@ from kraise_lab.simulate.faults import MaskFault
 from kraise_lab.simulate.groups import Group, Join, split_between
 from kraise_lab.simulate.threads import FULL_MASK, LANE_BITS, Batch, Threads, Visit, warp_masks
 from kraise_lab.simulate.values import at, distinct, run_starts, spread, take
-from kraise_lab.simulate.warps import Party, exchange, own_bits, width_fault
+from kraise_lab.simulate.warps import Exchange, Party, exchange, own_bits, width_fault
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Machine
@@ -194,6 +194,8 @@ class Meetings:
                 Party(w.op, w.group, w.masks, present) for w, present in zip(waits, presents, strict=True)
             ]
             exchange(parties, self._machine.origins)
+            for observer in self._machine.observers if self._machine.tells_values else ():
+                observer.exchange([Exchange.of(party) for party in parties])
         elif self._machine.observers:
             keys = np.concatenate([_keys(wait, wait.expected) for wait in waits])
             keys = distinct(keys[run_starts(keys)])

@@ -6,11 +6,15 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from kraise_lab.analysis.survey import Survey
 from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, ops
+from kraise_lab.simulate.atomics import Update
 from kraise_lab.simulate.faults import Fault
 from kraise_lab.simulate.memory import Memory, Place
 from kraise_lab.simulate.threads import Batch, Lap, Threads, Visit
+from kraise_lab.simulate.warps import Exchange
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,16 @@ class Summary:
 
 
 @dataclass(slots=True, eq=False)
+class Storing:
+    """What the values of a store leave unsaid."""
+
+    origins: Sequence[Any]
+    """For each value, what is not zero in the threads for which it is undefined; or None."""
+    order: Array | None
+    """The positions of the threads as they write, unless that is as given. The last to write wins."""
+
+
+@dataclass(slots=True, eq=False)
 class Access:
     """The threads that touch one buffer at one operation. Those that faulted are left out."""
 
@@ -66,6 +80,8 @@ class Access:
     """What a store is about to write: ``op.count`` arrays, or scalars where all threads agree."""
     wrote: Array | None = None
     """For a compare-and-swap, which threads succeeded."""
+    detail: Storing | Update | None = None
+    """Of a store or an atomic, if some observer ``wants_values``."""
 
     @property
     def width(self) -> int:
@@ -77,12 +93,21 @@ class Access:
         """Bytes from the start of the allocation, of the block's shared array, or of the local array."""
         return self.memory.within_copy(self.index * self.op.element.size)
 
+    def held(self, positions: Array) -> tuple[Array, Array | None]:
+        """A row for each of these threads, of what it finds there now; and which are undefined, if any."""
+        index = self.index[positions, None] + np.arange(self.op.count)
+        found = self.memory.undefined_at(index.ravel(), self.op.element.size)
+        undefined = None if found is None else found[0].reshape(index.shape) != 0
+        return self.memory.typed(self.op.element).take(index), undefined
+
 
 class Observer:
     """Override what you need."""
 
     largest_batch: int | None = None
     """The most threads that it wants to be run at once. It is read after ``start``."""
+    wants_values = False
+    """Whether to hear of ``exchange`` and ``Access.detail``, which take time and change no result."""
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         """Comes first. Call ``tick`` during long work: it raises ``Stop`` when the time is up."""
@@ -111,6 +136,9 @@ class Observer:
 
     def warp_sync(self, visits: Sequence[Visit], warps: Array, masks: Array) -> None:
         """Lanes pass a ``syncwarp``: one group for each warp and mask. Several visits met if it branched."""
+
+    def exchange(self, parties: Sequence[Exchange]) -> None:
+        """Lanes have shuffled, voted, matched or reduced. Several parties met if it branched."""
 
     def fence(self, op: ops.Fence, threads: Threads) -> None:
         """Threads pass a fence."""

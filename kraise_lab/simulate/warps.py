@@ -12,8 +12,8 @@ from kraise_lab.ir import Array, ops
 from kraise_lab.simulate.faults import MaskFault
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.origins import Origin, Origins
-from kraise_lab.simulate.threads import FULL_MASK, LANE_BITS, Batch, warp_masks
-from kraise_lab.simulate.values import DEFINED, at, bits, either, split, spread, taint
+from kraise_lab.simulate.threads import FULL_MASK, LANE_BITS, Batch, Threads, warp_masks
+from kraise_lab.simulate.values import DEFINED, at, bits, data_of, either, split, spread, taint
 
 LANES = np.arange(ops.WARP_SIZE)
 LANE_MASKS = (1 << LANES).astype(np.uint32)
@@ -36,6 +36,37 @@ class Party:
     masks: Any
     present: Any
     """The lanes that do it with this thread, itself included."""
+
+
+@dataclass(slots=True, eq=False)
+class Exchange:
+    """What a party handed in and got. Each has an item for each thread, or is a scalar where all agree."""
+
+    op: ops.WarpOp
+    threads: Threads
+    masks: Any
+    present: Any
+    given: Any
+    """It is ``Tainted`` where it is undefined, and so is ``got``."""
+    got: Any
+    amount: Any = 0
+    """A shuffle's lane, delta or lane mask."""
+    width: Any = ops.WARP_SIZE
+
+    @classmethod
+    def of(cls, party: Party) -> Exchange:
+        op, values = party.op, party.group.values
+        rest = [data_of(values[op.lane]), data_of(values[op.width])] if isinstance(op, ops.Shuffle) else []
+        given, got = values[op.operands[1]], values[op.result]
+        return cls(op, party.group.threads, party.masks, party.present, given, got, *rest)
+
+    @property
+    def sources(self) -> Array:
+        """The lane that each thread reads. It is its own if that would be out of range, or none is read."""
+        own = self.threads.lanes & ops.WARP_SIZE - 1
+        if not isinstance(self.op, ops.Shuffle):
+            return own
+        return _source_lanes(self.op.kind, own, self.amount, self.width)
 
 
 def own_bits(lanes: Array) -> Array:

@@ -8,7 +8,7 @@ from kraise_lab.analysis.solver import ARITHMETIC
 from kraise_lab.check.collector import Cause
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import BarrierWitness, MaskWitness, ValueWitness, Waiting
-from kraise_lab.check.words import Words, agreeing, during, listed, several, who
+from kraise_lab.check.words import Words, agreeing, during, iterations_of, listed, several, who
 from kraise_lab.errors import Span
 from kraise_lab.ir import Op, Region, ops
 from kraise_lab.ir.intrinsics import INTRINSICS
@@ -37,7 +37,7 @@ def barrier(words: Words, cause: Cause, fault: faults.BarrierFault) -> Finding:
     block = int(fault.threads.blocks[0])
     places: dict[tuple[Op, tuple[int, ...]], Waiting] = {}
     for visit in fault.visits:
-        iterations = words.iterations(visit.op, visit.threads.trip)
+        iterations = iterations_of(visit.op, visit.threads.trip)
         key = (visit.op, tuple(iteration.number for iteration in iterations))
         ranks = sorted([*visit.threads.ranks.tolist(), *(places[key].ranks if key in places else ())])
         places[key] = Waiting(visit.op.span.user, tuple(ranks), iterations)

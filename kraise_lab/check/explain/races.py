@@ -10,7 +10,7 @@ from kraise_lab.check.explain.ranking import Draft
 from kraise_lab.check.races import Past, Race
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import RaceWitness, Relation, Site, Touch, action_of
-from kraise_lab.check.words import VERBS, Words, during, with_other_lines
+from kraise_lab.check.words import VERBS, Words, during, iterations_of, with_other_lines
 from kraise_lab.ir import ops
 
 _RELATIONS: tuple[Relation, ...] = ("same-warp", "same-block", "different-blocks")
@@ -86,7 +86,7 @@ def _finding(words: Words, race: Race, cluster: Sequence[Race]) -> Finding:
 def _touch(words: Words, past: Past, byte: int) -> Touch:
     place = words.setup.places.get(past.buffer)
     site = Site(
-        past.op.span.user, words.thread(*words.locate(past.thread)), words.iterations(past.op, past.trip)
+        past.op.span.user, words.thread(*words.locate(past.thread)), iterations_of(past.op, past.trip)
     )
     return Touch(
         site, action_of(past.op), words.element(past.op, past.buffer, byte - (place.start if place else 0))
