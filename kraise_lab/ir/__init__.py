@@ -3,7 +3,8 @@
 from kraise_lab.ir import ops
 from kraise_lab.ir.builder import Builder
 from kraise_lab.ir.launch import Dim3, Geometry, Layout, View, layout_of
-from kraise_lab.ir.printer import Listing, listing, source_line
+from kraise_lab.ir.listings import Lines, Listing, source_line, source_lines
+from kraise_lab.ir.printer import listing
 from kraise_lab.ir.program import (
     Address,
     ArrayParam,
@@ -35,6 +36,7 @@ __all__ = [
     "Dim3",
     "Geometry",
     "Layout",
+    "Lines",
     "Listing",
     "Member",
     "Op",
@@ -53,5 +55,6 @@ __all__ = [
     "listing",
     "ops",
     "source_line",
+    "source_lines",
     "verify",
 ]

@@ -4,37 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from kraise_lab.errors import Span
 from kraise_lab.ir import ops
 from kraise_lab.ir.intrinsics import INTRINSICS, to_numpy
+from kraise_lab.ir.listings import Listing, Row, source_lines
 from kraise_lab.ir.program import Address, ArrayParam, Buffer, Op, Param, Program, Region, Value
 
 
-@dataclass(frozen=True)
-class Listing:
-    """Generated text of any stage, with the source line (if any) that each of its lines came from."""
-
-    lines: tuple[tuple[str, int | None], ...]
-
-    def __str__(self) -> str:
-        return "".join(f"{text}\n" for text, _ in self.lines)
-
-
-def source_line(span: Span, program: Program) -> int | None:
-    """The innermost line of the kernel's own source on the way to a span."""
-    return next((place.line for place in span.chain() if place.source == program.source), None)
-
-
 def listing(program: Program) -> Listing:
-    return Listing(tuple(Printer(program).lines))
+    return Listing.of(Printer(program).lines)
 
 
 class Printer:
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.lines: list[tuple[str, int | None]] = []
+        self.lines: list[Row] = []
         self.position: dict[Op, int] = {}
         self._names: dict[Value | Buffer, str] = {}
         self._taken: Counter[str] = Counter()
@@ -46,7 +31,7 @@ class Printer:
         self._region(program.body, 1)
 
     def _line(self, depth: int, text: str, span: Span | None) -> None:
-        self.lines.append(("  " * depth + text, source_line(span, self.program) if span else None))
+        self.lines.append(("  " * depth + text, source_lines(span, self.program)))
 
     def _name(self, item: Value | Buffer) -> str:
         if isinstance(item, Value) and item.constant is not None:

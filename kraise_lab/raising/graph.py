@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import graphviz
 
+from kraise_lab.analysis.contributions import absorbing
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
@@ -19,26 +20,27 @@ from kraise_lab.raising.algebra.tensors import (
     reachable,
 )
 from kraise_lab.raising.algebra.terms import Op, Read, Reduce, Term, size_of
+from kraise_lab.raising.notation import WORDS
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.problem import Function
+from kraise_lab.raising.shares import lines_behind
 
 MOST_NODES = 80
 """Past this, only tensors are drawn, without the operations between them."""
-_WORDS = {"add": "sum"}
 
 
 def graph(function: Function) -> graphviz.Digraph:
     with deep_recursion():
         detailed = _Drawing(function, detailed=True)
-        return (detailed if detailed.count <= MOST_NODES else _Drawing(function, detailed=False)).graph
+        return (detailed if len(detailed) <= MOST_NODES else _Drawing(function, detailed=False)).finished()
 
 
 class _Drawing:
     def __init__(self, function: Function, detailed: bool) -> None:
-        self._line_of = function.record.line_of
-        self.graph = graphviz.Digraph(graph_attr={"rankdir": "TB"}, node_attr={"shape": "box"})
-        self.count = 0
+        self._drawn: dict[str, tuple[str, str, Term | Tensor | None]] = {}
+        self._function = function
+        self._graph = graphviz.Digraph(graph_attr={"rankdir": "TB"}, node_attr={"shape": "box"})
         self._detailed = detailed
         self._nodes: dict[Tensor | Term, list[str]] = {}
         for tensor in reachable(function.outputs.values()):
@@ -46,11 +48,27 @@ class _Drawing:
         for allocation, output in function.outputs.items():
             self._node(f"{function.arrays[allocation].name} (output)", None, self._nodes[output], "ellipse")
 
-    def _node(self, label: str, line: int | None, sources: Iterable[str], shape: str = "box") -> list[str]:
-        self.count += 1
-        name = f"n{self.count}"
-        self.graph.node(name, graphviz.escape(label), shape=shape, comment=str(line) if line else None)
-        self.graph.edges([(source, name) for source in dict.fromkeys(sources)])
+    def __len__(self) -> int:
+        return len(self._drawn)
+
+    def finished(self) -> graphviz.Digraph:
+        """A node's comment lists its lines in the source."""
+        record = self._function.record
+        items = {name: item for name, (_, _, item) in self._drawn.items() if item}
+        shown = set(items.values())
+        lines = {name: lines_behind(item, record, shown.__contains__) for name, item in items.items()}
+        completed = absorbing(self._function.problem.program, lines.values(), record.reached)
+        for name, (label, shape, _) in self._drawn.items():
+            comment = " ".join(map(str, completed(lines.get(name, ()))))
+            self._graph.node(name, graphviz.escape(label), shape=shape, comment=comment or None)
+        return self._graph
+
+    def _node(
+        self, label: str, item: Term | Tensor | None, sources: Iterable[str], shape: str = "box"
+    ) -> list[str]:
+        name = f"n{len(self._drawn) + 1}"
+        self._drawn[name] = label, shape, item
+        self._graph.edges([(source, name) for source in dict.fromkeys(sources)])
         return [name]
 
     def _tensor(self, tensor: Tensor) -> list[str]:
@@ -69,14 +87,14 @@ class _Drawing:
             case Loop():
                 label = "while" if tensor.condition else f"loop of {tensor.counter.extent}"
             case Running():
-                label = f"running {_WORDS.get(tensor.monoid.name, tensor.monoid.name)}"
+                label = f"running {WORDS.get(tensor.monoid.name, tensor.monoid.name)}"
             case Atomics():
                 label = f"atomic {tensor.kind}, in turn"
             case Update() if placement(tensor) is None:
                 label = f"scatter into {tensor.name}"
             case _:
                 label = f"{tensor.name}{extents}"
-        return self._node(label, tensor.line, sources)
+        return self._node(label, tensor, sources)
 
     def _term(self, term: Term, counters: frozenset[object]) -> list[str]:
         if not term.data:
@@ -90,14 +108,12 @@ class _Drawing:
                 sources += self._nodes[term.tensor]
                 label = "gather" if needs_gather(term.args, term.tensor.shape, counters) else None
             elif isinstance(term, Reduce):
-                word = "dot_general" if contraction else _WORDS.get(term.monoid.name, term.monoid.name)
+                word = "dot_general" if contraction else WORDS.get(term.monoid.name, term.monoid.name)
                 label = f"{word} over {size_of(term.over)}"
             elif isinstance(term, Op):
                 label = term.name if term.type.is_float else None
             drawn = label and self._detailed
             self._nodes[term] = (
-                self._node(label or "", self._line_of(term), sources)
-                if drawn
-                else list(dict.fromkeys(sources))
+                self._node(label or "", term, sources) if drawn else list(dict.fromkeys(sources))
             )
         return self._nodes[term]

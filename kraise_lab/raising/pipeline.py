@@ -6,30 +6,53 @@ import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from kraise_lab.analysis.intervals import Interval, weighted_sum
-from kraise_lab.analysis.references import written_buffers
-from kraise_lab.ir import Type, source_line
+from kraise_lab.ir import Program, Type, source_line
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
 from kraise_lab.raising.algebra.record import recording
-from kraise_lab.raising.algebra.tensors import Input, Tensor
+from kraise_lab.raising.algebra.tensors import Tensor
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.layout import lay_out
 from kraise_lab.raising.passes.schedule import schedule
 from kraise_lab.raising.problem import Function, Problem
+from kraise_lab.raising.steps import Pass, Steps
 from kraise_lab.raising.symbolic.loops import KernelEvaluator
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
 from kraise_lab.raising.symbolic.memory import Touch
 from kraise_lab.transforms import lower
 from kraise_lab.transforms.interleave import interleave
 
+if TYPE_CHECKING:
+    from kraise_lab.raising.journal import Journal
 
-def raise_kernel(problem: Problem) -> Function:
+
+def raise_kernel(problem: Problem, journal: Journal | None = None) -> Function:
     with deep_recursion():
-        function = _evaluate(replace(problem, program=lower(problem.program, is_a_term)))
-    function = run_pass(function, lambda roots: forward([], roots, substituting=not problem.general)[1])
-    return run_pass(function, lay_out)
+        function = _evaluate(replace(problem, program=lower(problem.program, is_a_term)), journal)
+    watcher = journal.settled if journal else None
+    passes: dict[Pass, Callable[[list[Tensor]], list[Tensor]]] = {
+        "Forward": lambda roots: forward([], roots, 0, not problem.general, watcher)[1],
+        "Lay out": lay_out,
+    }
+    if journal:
+        journal.finished("Evaluate", function)
+    for name, step in passes.items():
+        function = run_pass(function, step)
+        if journal:
+            journal.finished(name, function)
+    return function
+
+
+def steps_of(problem: Problem) -> Steps:
+    """Raises the kernel afresh, writing down the program as it goes."""
+    from kraise_lab.raising.journal import Journal
+
+    journal = Journal(problem.program)
+    journal.finished("Schedule", scheduled(raise_kernel(replace(problem, explained=True), journal)))
+    return Steps(journal.steps)
 
 
 def scheduled(function: Function) -> Function:
@@ -50,41 +73,30 @@ def is_a_term(name: str, type: Type) -> bool:
     return in_xla or (name in ("floordiv", "mod", "pow") and type.is_integer)
 
 
-def _evaluate(problem: Problem) -> Function:
-    remarks: list[tuple[int | None, str]] = []
+def _evaluate(problem: Problem, journal: Journal | None) -> Function:
     try:
-        evaluator = _run(
-            replace(problem, program=interleave(problem.program)) if problem.general else problem,
-            problem.general,
-        )
+        program = interleave(problem.program) if problem.general else problem.program
+        return _run(problem, program, journal).function(problem)
     except NeedsInterleaving as need:
-        evaluator = _run(replace(problem, program=interleave(problem.program, need.start)), interleaved=True)
+        evaluator = _run(problem, interleave(problem.program, need.start), journal, interleaved=True)
         line = source_line(need.cause.span, problem.program)
-        remarks.append((line, f"stays general: {need.reason}, so a scheduler runs them in turns, slowly"))
-    storage = evaluator.storage
-    written = dict.fromkeys(
-        view.allocation
-        for buffer, view in storage.views.items()
-        if buffer in written_buffers(problem.program)
-    )
-    return Function(
-        problem,
-        {n: plane.initial for n, plane in storage.arrays.items() if isinstance(plane.initial, Input)},
-        evaluator.scalars,
-        {allocation: evaluator.memory[storage.arrays[allocation]] for allocation in written},
-        list(evaluator.faults.values()),
-        evaluator.memory[evaluator.failed],
-        remarks + evaluator.remarks,
-        evaluator.record,
-    )
+        remark = f"stays general: {need.reason}, so a scheduler runs them in turns, slowly"
+        evaluator.remarks.insert(0, (line, remark))
+        return evaluator.function(problem)
 
 
-def _run(problem: Problem, interleaved: bool) -> KernelEvaluator:
+def _run(
+    problem: Problem, program: Program, journal: Journal | None, interleaved: bool = False
+) -> KernelEvaluator:
     """Memory that is carved into arrays of several types has a tensor for each, unless they overlap."""
     for carve in (not problem.general, False):
-        evaluator = KernelEvaluator(problem, carve, interleaved)
+        evaluator = KernelEvaluator(
+            replace(problem, program=program), carve, interleaved or problem.general, journal
+        )
+        if journal:
+            journal.begin(evaluator, problem)
         with recording(evaluator.record):
-            evaluator.run(problem.program.body)
+            evaluator.run(program.body)
         if not _planes_overlap(evaluator):
             break
     return evaluator

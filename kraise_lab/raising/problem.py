@@ -25,6 +25,8 @@ class Problem:
     max_trips: int | None = None
     general: bool = False
     """Take the general path throughout: a scheduler, gathers and scatters."""
+    explained: bool = False
+    """Record the lines that each term came from, and the rules that fired."""
 
     @property
     def size_limit(self) -> int:

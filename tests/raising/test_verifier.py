@@ -89,7 +89,7 @@ BROKEN = {
     "an integer guard": (lambda: Update(X, [i], [i], n, x), "guard"),
     "another base": (lambda: of(x).made_of(of(x).terms, [Input("z", Type.F32, [9])]), "than its base"),
     "a float atomic of integers": (
-        lambda: Atomics("add", Type.F32, X, [i], [TRUE, n, n, i], 1),
+        lambda: Atomics("add", Type.F32, X, [i], [TRUE, n, n, i], None),
         "another type",
     ),
     "a stand-in left behind": (lambda: of(read(StandIn(X), [i])), "neither given nor computed"),

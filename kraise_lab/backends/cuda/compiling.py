@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,14 +23,13 @@ if TYPE_CHECKING:
     from kraise_lab.frontend.cpp import NativeSource
 
 _POINTER = np.dtype(np.uint64)
-_LINE_MARK = re.compile(r'#line (\d+) "(.*)"')
-_LOCATION = re.compile(r"(?:\.loc|inlined_at)\s+(\d+)\s+(\d+)")
 
 
 @dataclass(frozen=True)
 class Plan:
     request: nvrtc.Request
-    listing: Listing
+    listing: Listing | None
+    """Of the text, unless that is the user's own."""
     slots: tuple[Slot, ...]
     symbols: tuple[int, ...] = ()
     """For each symbol of the request, its position among the values."""
@@ -58,19 +56,7 @@ def _plan_as_written(native: NativeSource, job: Job, values: Sequence[Any]) -> P
     flags = (*native.options, *job.options.flags)
     request = nvrtc.Request(native.text, native.expression, symbols, flags, native.source)
     positions = tuple(range(len(slots), len(slots) + len(symbols)))
-    return Plan(request, Listing(tuple(_own_lines(native))), slots, positions)
-
-
-def _own_lines(native: NativeSource) -> Iterator[tuple[str, int | None]]:
-    """The user's device code and local headers, without our stand-ins for the standard library."""
-    begun, file, number = False, "", 0
-    for text in native.text.rstrip().split("\n"):
-        if mark := _LINE_MARK.fullmatch(text):
-            number, file = int(mark[1]), re.sub(r"\\(.)", r"\1", mark[2])
-            begun |= file == native.filename
-        elif begun:
-            yield text, number if file == native.filename else None
-            number += 1
+    return Plan(request, None, slots, positions)
 
 
 def precompile(job: Job, values: Sequence[Any], arch: str | None = None) -> nvrtc.Binary:
@@ -97,25 +83,3 @@ def architecture(name: str | None) -> str | None:
     except LaunchError:
         return None
     return target.arch if int(target.arch.removeprefix("sm_")) in nvrtc.architectures() else None
-
-
-def ptx(job: Job, values: Sequence[Any], arch: str) -> Listing:
-    with_lines = replace(job, options=replace(job.options, lineinfo=True))
-    binary = nvrtc.compile(plan(with_lines, values).request, arch)
-    own = job.native.filename if job.find_native else job.program.source.name
-    return Listing(tuple(_with_source_lines(binary.ptx, own)))
-
-
-def _with_source_lines(text: str, file_name: str) -> Iterator[tuple[str, int | None]]:
-    """Turns the debugging directives, which also hold local paths, into the line of each instruction."""
-    files = re.findall(r'^\s*\.file\s+(\d+)\s+"(.*)"', text, re.MULTILINE)
-    own = {number for number, path in files if path.endswith(re.split(r"[\\/]", file_name)[-1])}
-    number = None
-    for line in (
-        re.split(r"^\s*\.(?:file|section)\b", text, maxsplit=1, flags=re.MULTILINE)[0].strip().split("\n")
-    ):
-        if line.lstrip().startswith(".loc\t") or line.lstrip().startswith(".loc "):
-            number = next((int(at) or None for file, at in _LOCATION.findall(line) if file in own), number)
-        else:
-            number = None if line.startswith("}") else number
-            yield line.expandtabs(4), number if line.strip() else None

@@ -15,9 +15,9 @@ from kraise_lab.ir import Listing
 
 
 def _cpp(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
-    from kraise_lab.backends.cuda import compiling
+    from kraise_lab.backends.cuda import nvrtc_listings
 
-    return compiling.plan(job, values).listing
+    return _completed(nvrtc_listings.cpp(job, values), job)
 
 
 def _from_llvm(
@@ -25,15 +25,21 @@ def _from_llvm(
 ) -> Listing:
     from kraise_lab.backends.cuda import llvm
 
-    return llvm.listing(job.program, stage, arch, ndrange=job.geometry.ndrange is not None)
+    return _completed(llvm.listing(job.program, stage, arch, ndrange=job.geometry.ndrange is not None), job)
 
 
 def _ptx(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
-    from kraise_lab.backends.cuda import compiling
+    from kraise_lab.backends.cuda import compiling, nvrtc_listings
 
     if target := compiling.architecture(arch):
-        return compiling.ptx(job, values, target)
+        return _completed(nvrtc_listings.ptx(job, values, target), job)
     return _from_llvm("ptx", job, values, arch)
+
+
+def _completed(listing: Listing, job: Job) -> Listing:
+    from kraise_lab.analysis.contributions import with_merged_lines
+
+    return with_merged_lines(listing, job.program) if job.compiled else listing
 
 
 def _llvm_version() -> str:

@@ -19,7 +19,7 @@ _functions: Recent[Problem, Function] = Recent(32)
 
 
 def function_for(problem: Problem) -> Function:
-    """The view and the run that follows it ask for the same one."""
+    """Each stage that the view shows asks for the same one."""
     function = _functions.get(problem)
     if function is None:
         _functions[problem] = function = raise_kernel(problem)

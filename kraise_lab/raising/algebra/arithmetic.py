@@ -8,7 +8,7 @@ from kraise_lab.ir import Type
 from kraise_lab.ir.intrinsics import INTRINSICS, fold
 from kraise_lab.raising.algebra.integers import exact, wrap
 from kraise_lab.raising.algebra.logic import both, either, equal, less, negate, select
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
@@ -104,7 +104,7 @@ def _simpler_sum(a: Term, b: Term) -> Term | None:
     if a is const(-0.0, a.type):
         return b
     if a is zero(a.type) and isinstance(b, Reduce) and b.monoid.name == "add":
-        return inherit(reduced(b.monoid.starting(from_zero=True), b.over, b.body), line_of(b))
+        return inherit(reduced(b.monoid.starting(from_zero=True), b.over, b.body), origin_of(b))
     if a is zero(a.type) and is_op(b, "add") and a in b.args:
         return b
     if is_op(b, "select") and is_fused_product(b.args[1]) and b.args[2] is const(-0.0, a.type):

@@ -10,7 +10,7 @@ from kraise_lab.ir.intrinsics import fold
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import add, masked, quotient, remainder, scale, weighted
 from kraise_lab.raising.algebra.logic import bounds_given, extreme, select
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.terms import (
     INT,
     TRUE,
@@ -63,7 +63,7 @@ def _unwrapped(term: Term, bits: int, depth: int) -> Term:
         result = intern(
             (term.monoid, serials(term.over), body.serial), lambda: Reduce(term.monoid, term.over, body)
         )
-        return inherit(result, line_of(term))
+        return inherit(result, origin_of(term))
     return term
 
 

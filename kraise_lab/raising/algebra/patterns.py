@@ -10,6 +10,7 @@ from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine, floating, is_fused_product
 from kraise_lab.raising.algebra.linear import form, linear, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, negate, select
+from kraise_lab.raising.algebra.record import inherit, joined, origin_of
 from kraise_lab.raising.algebra.rewrite import rebuild
 from kraise_lab.raising.algebra.tensors import State
 from kraise_lab.raising.algebra.terms import (
@@ -216,7 +217,7 @@ class _Generaliser:
         if not first.args or len({_head(term) for term in terms}) > 1:
             return None
         args = self._columns([term.args for term in terms])
-        return None if args is None else rebuild(first, args)
+        return None if args is None else inherit(rebuild(first, args), joined(*map(origin_of, terms)))
 
     def _common_sum(self, terms: tuple[Term, ...]) -> Term | None:
         forms = [linear(term) for term in terms]

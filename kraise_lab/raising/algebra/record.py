@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
-from kraise_lab.raising.algebra.terms import Term
+from kraise_lab.raising.algebra.terms import Read, Term, Undefined, walk
+
+if TYPE_CHECKING:
+    from kraise_lab.raising.journal import Journal
+
+_MOST_TERMS_SEARCHED = 48
+"""A rule rearranges only the top of a term."""
 
 
 class Firing(NamedTuple):
@@ -20,21 +27,54 @@ class Firing(NamedTuple):
     times: int
 
 
+class Origin(NamedTuple):
+    """The lines of the source that a term or a tensor came from. A set of them is a mask of bits."""
+
+    line: int | None
+    """The one that first computed it."""
+    own: int = 0
+    """Those that computed it or passed it on, with the calls that led to them."""
+    indexing: int = 0
+    """Those that worked out its indices, guards and ranges."""
+
+    @property
+    def all(self) -> int:
+        return self.own | self.indexing
+
+
+def joined(*origins: Origin | None) -> Origin | None:
+    whole = None
+    for part in filter(None, origins):
+        whole = (
+            Origin(whole.line or part.line, whole.own | part.own, whole.indexing | part.indexing)
+            if whole
+            else part
+        )
+    return whole
+
+
 @dataclass
 class Record:
     """Terms are named by their serials, so that it keeps none alive."""
 
-    lines: dict[int, int] = field(default_factory=dict)
-    """The source line that first computed each term."""
+    explained: bool = False
+    """Whether people will read this raise. If not, only ``tidy`` is kept."""
+    journal: Journal | None = None
+    origins: dict[int, Origin] = field(default_factory=dict)
     tidy: set[int] = field(default_factory=set)
     """The reductions for which the rules have nothing left to do."""
     fired: Counter[tuple[str, int | None]] = field(default_factory=Counter)
+    reached: int = 0
+    """The lines that some thread may run."""
+
+    def origin_of(self, term: Term) -> Origin | None:
+        return self.origins.get(term.serial)
 
     def line_of(self, term: Term) -> int | None:
-        return self.lines.get(term.serial)
+        return origin.line if (origin := self.origin_of(term)) else None
 
     def copy(self) -> Record:
-        return Record(dict(self.lines), set(self.tidy), self.fired.copy())
+        return replace(self, origins=dict(self.origins), tidy=set(self.tidy), fired=self.fired.copy())
 
     def firings(self) -> list[Firing]:
         """By line, and then in the order in which they first fired."""
@@ -59,12 +99,43 @@ def current_record() -> Record:
     return _current.get() or Record()
 
 
-def line_of(term: Term) -> int | None:
-    return current_record().lines.get(term.serial)
+def is_explained() -> bool:
+    return (record := _current.get()) is not None and record.explained
 
 
-def inherit(new: Term, line: int | None) -> Term:
-    """Gives the line to a term that has none. Index arithmetic is shared too widely to have one."""
-    if line is not None and new.data:
-        current_record().lines.setdefault(new.serial, line)
+def origin_of(term: Term) -> Origin | None:
+    return record.origins.get(term.serial) if (record := _current.get()) else None
+
+
+def inherit(new: Term, origin: Origin | None) -> Term:
+    """Adds to a term's lines. Index arithmetic is shared too widely to have any, so its users hold them."""
+    if origin and new.data and (record := current_record()).explained:
+        record.origins[new.serial] = joined(record.origins.get(new.serial), origin) or origin
     return new
+
+
+def _top(term: Term) -> Iterator[Term]:
+    return islice(walk([term], lambda part: part.data), _MOST_TERMS_SEARCHED)
+
+
+def succeed(new: Term, old: Term) -> Term:
+    """A rule's outcome gets the lines of its subject, and of whatever parts of that it swallowed."""
+    if is_explained():
+        own = index = 0
+        for kept in filter(None, map(origin_of, _top(new))):
+            own, index = own | kept.own, index | kept.indexing
+        lost = joined(*map(origin_of, _top(old)))
+        inherit(
+            inherit(new, origin_of(old)), lost and Origin(lost.line, lost.own & ~own, lost.indexing & ~index)
+        )
+    return new
+
+
+def inherit_folded(new: Term, before: Iterable[Term], after: Iterable[Term]) -> None:
+    """An operand that was read from memory and is now a constant or an index leaves its lines to its user."""
+    for old, arg in zip(before, after, strict=True):
+        if old.data and not arg.data and not isinstance(arg, Undefined):
+            for part in _top(old):
+                stored = part.tensor.origin if isinstance(part, Read) else None
+                if found := joined(origin_of(part), stored):
+                    inherit(new, Origin(None, 0, found.all))

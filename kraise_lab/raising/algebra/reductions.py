@@ -17,7 +17,7 @@ from kraise_lab.raising.algebra.patterns import (
     with_zeros,
     without_sign_of_zero,
 )
-from kraise_lab.raising.algebra.record import current_record, inherit, line_of
+from kraise_lab.raising.algebra.record import current_record, inherit, origin_of
 from kraise_lab.raising.algebra.rewrite import Rewriter, reduction, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.terms import (
@@ -53,7 +53,7 @@ def tidier() -> Rewriter:
         if not isinstance(term, Reduce) or term.serial in tidied:
             return None
         if simpler := apply_first(RULES, term):
-            return rewriter.visit(inherit(simpler, line_of(term)))
+            return rewriter.visit(inherit(simpler, origin_of(term)))
         return _with_dummies(term)
 
     rewriter = Rewriter(rule, lambda term: term.height)
@@ -119,7 +119,7 @@ def merge_nested(term: Reduce) -> Term | None:
     fresh = {axis: Axis(axis.extent) for axis in inner.over}
     monoid = inner.monoid if inner.monoid.from_zero else term.monoid
     merged = reduce_where(monoid, [*term.over, *fresh.values()], guard, substitute(inner.body, fresh))
-    return inherit(merged, line_of(inner))
+    return inherit(merged, origin_of(inner))
 
 
 def hoist_guard(term: Reduce) -> Term | None:
@@ -210,15 +210,52 @@ def absorb_operands(term: Reduce) -> Term | None:
 
 
 RULES = (
-    Rule("start a sum from zero just once", gather_zeros),
-    Rule("order the zeros of partial results as their minimum or maximum does", ignore_signs_of_zeros),
-    Rule("stop reducing over an index that the values do not depend on", drop_unused_axes),
-    Rule("merge a reduction of reductions into one", merge_nested),
-    Rule("split a reduction into one for each of its operands", distribute),
-    Rule("merge or shorten the ranges of a reduction", regroup),
-    Rule("move a test out of a reduction", hoist_guard),
-    Rule("leave the padding out of a reduction", trim_constant_ends),
-    Rule("roll up a reduction that was unrolled by hand", absorb_operands),
+    Rule(
+        "start a sum from zero just once",
+        "Each partial sum started from 0.0, and one such zero does what they all do.",
+        gather_zeros,
+    ),
+    Rule(
+        "order the zeros of partial results as their minimum or maximum does",
+        "The outer minimum or maximum decides between +0.0 and -0.0, so the inner ones need not.",
+        ignore_signs_of_zeros,
+    ),
+    Rule(
+        "stop reducing over an index that the values do not depend on",
+        "Adding one value n times is a product, and the maximum of n equal values is that value.",
+        drop_unused_axes,
+    ),
+    Rule(
+        "merge a reduction of reductions into one",
+        "A sum of partial sums is one sum over both ranges, and so for a minimum or a maximum.",
+        merge_nested,
+    ),
+    Rule(
+        "split a reduction into one for each of its operands",
+        "The operands can be reduced apart, which lets each merge with what it is made of.",
+        distribute,
+    ),
+    Rule(
+        "merge or shorten the ranges of a reduction",
+        "Two indices that only appear as n*outer + inner are one longer index, and a guard on an index is "
+        "a shorter range.",
+        regroup,
+    ),
+    Rule(
+        "move a test out of a reduction",
+        "A test that is the same for every element is made once.",
+        hoist_guard,
+    ),
+    Rule(
+        "leave the padding out of a reduction",
+        "The elements past the edge of the data are constants, so the range can stop at the edge.",
+        trim_constant_ends,
+    ),
+    Rule(
+        "roll up a reduction that was unrolled by hand",
+        "Operands that differ only by a step in their index are more elements of the same reduction.",
+        absorb_operands,
+    ),
 )
 
 

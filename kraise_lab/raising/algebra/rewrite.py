@@ -9,7 +9,7 @@ from kraise_lab.raising.algebra.arithmetic import combine, rebuild_op
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import quotient, weighted
 from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, negate
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, inherit_folded, is_explained, origin_of
 from kraise_lab.raising.algebra.tensors import Tensor, read
 from kraise_lab.raising.algebra.terms import (
     TRUE,
@@ -55,7 +55,9 @@ def rebuild(term: Term, args: Sequence[Term]) -> Term:
             new = wrap(args[0], term.width)
         case Reduce():
             new = reduction(term.monoid, term.over, args[0])
-    return inherit(new, line_of(term))
+    if is_explained():
+        inherit_folded(inherit(new, origin_of(term)), term.args, args)
+    return new
 
 
 class Rewriter:
@@ -72,7 +74,7 @@ class Rewriter:
         done = self._done.get(term)
         if done is None:
             done = rebuild(term, [self.visit(arg) for arg in term.args])
-            self._done[term] = done = inherit(self._rule(done) or done, line_of(term))
+            self._done[term] = done = inherit(self._rule(done) or done, origin_of(term))
         return done
 
 
@@ -93,7 +95,7 @@ class Substitution:
             if isinstance(term, Reduce) and self._clashes(term):
                 fresh = [Axis(axis.extent, axis.name) for axis in term.over]
                 inner = Substitution({**self._mapping, **dict(zip(term.over, fresh, strict=True))})
-                done = inherit(reduction(term.monoid, fresh, inner.visit(term.body)), line_of(term))
+                done = inherit(reduction(term.monoid, fresh, inner.visit(term.body)), origin_of(term))
             else:
                 done = rebuild(term, [self.visit(arg) for arg in term.args])
             self._done[term] = done

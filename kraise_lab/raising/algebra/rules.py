@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Concatenate, Generic, ParamSpec, TypeVar
 
-from kraise_lab.raising.algebra.record import current_record
+from kraise_lab.raising.algebra.record import current_record, succeed
 from kraise_lab.raising.algebra.tensors import Tensor
 from kraise_lab.raising.algebra.terms import Term
 
@@ -19,6 +19,8 @@ Outcome = TypeVar("Outcome")
 class Rule(Generic[Subject, Context, Outcome]):
     name: str
     """What it does, in words that a student of GPU programming knows. The view shows it."""
+    meaning: str
+    """One sentence on why that is right, or what it is for."""
     rewrite: Callable[Concatenate[Subject, Context], Outcome | None]
     """Gives None, or its subject, where it does not apply."""
 
@@ -33,8 +35,12 @@ def apply_first(
     for rule in rules:
         outcome = rule.rewrite(subject, *args, **kwargs)
         if outcome is not None and outcome is not subject:
-            record = current_record()
-            line = subject.line if isinstance(subject, Tensor) else record.line_of(subject)
-            record.fired[rule.name, line] += 1
+            if (record := current_record()).explained:
+                if isinstance(subject, Term) and isinstance(outcome, Term):
+                    succeed(outcome, subject)
+                line = subject.line if isinstance(subject, Tensor) else record.line_of(subject)
+                record.fired[rule.name, line] += 1
+                if record.journal:
+                    record.journal.fired(rule.name, rule.meaning, line, subject, outcome)
             return outcome
     return None

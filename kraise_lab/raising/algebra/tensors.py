@@ -10,7 +10,7 @@ from typing import Self
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Array, Type
 from kraise_lab.ir.intrinsics import to_python
-from kraise_lab.raising.algebra.record import line_of
+from kraise_lab.raising.algebra.record import Origin, origin_of
 from kraise_lab.raising.algebra.terms import (
     INT,
     NO_BOUNDS,
@@ -45,7 +45,11 @@ class Tensor:
         self.free: Free = frozenset()
         self.terms: tuple[Term, ...] = ()
         self.tensors: tuple[Tensor, ...] = ()
-        self.line: int | None = None
+        self.origin: Origin | None = None
+
+    @property
+    def line(self) -> int | None:
+        return self.origin.line if self.origin else None
 
     @property
     def size(self) -> int:
@@ -120,12 +124,12 @@ class Update(Tensor):
         guard: Term,
         value: Term,
         combine: Monoid | None = None,
-        line: int | None = None,
+        origin: Origin | None = None,
     ) -> None:
         super().__init__(base.name, base.type, base.shape, base.bounds)
         self.axes = tuple(axes)
         self.combine = combine
-        self.line = line
+        self.origin = origin
         self._set_parts((guard, value, *index), (base,))
 
     @property
@@ -163,7 +167,7 @@ class Running(Tensor):
         super().__init__("scan", storage_type(like), [axis.extent for axis in axes], bounds)
         self.monoid = monoid
         self.axes = tuple(axes)
-        self.line = line_of(like)
+        self.origin = origin_of(like)
         self._set_parts((value,), ())
 
     @property
@@ -181,14 +185,14 @@ class Atomics(Tensor):
         base: Tensor,
         axes: Sequence[Axis],
         terms: Sequence[Term],
-        line: int | None,
+        origin: Origin | None,
     ) -> None:
         """``terms`` are the guard, the value, the comparand and the index."""
         super().__init__(base.name, base.type, base.shape)
         self.kind = kind
         self.element = element
         self.axes = tuple(axes)
-        self.line = line
+        self.origin = origin
         self._set_parts(terms, (base,))
 
     @property
@@ -204,14 +208,14 @@ class Loop(Tensor):
         counter: Axis,
         condition: Term | None,
         carried: dict[State, tuple[Tensor, Tensor]],
-        line: int | None,
+        origin: Origin | None,
         reason: str = "",
     ) -> None:
         """``carried`` gives each state's first and next values."""
         super().__init__("loop", Type.BOOL, ())
         self.counter = counter
         self.states = tuple(carried)
-        self.line = line
+        self.origin = origin
         self.reason = reason
         self._set_parts(
             [condition] if condition else [], [part for pair in carried.values() for part in pair]
@@ -239,7 +243,7 @@ class Loop(Tensor):
                 live.add(state)
                 pending.extend(carried[state][1].free)
         kept = {state: pair for state, pair in carried.items() if state in live}
-        return Loop(self.counter, self.condition, kept, self.line, self.reason)
+        return Loop(self.counter, self.condition, kept, self.origin, self.reason)
 
 
 class Result(Tensor):
@@ -248,16 +252,18 @@ class Result(Tensor):
     def __init__(self, source: Tensor, key: State | str, like: Tensor) -> None:
         super().__init__(like.name, like.type, like.shape, like.bounds)
         self.key = key
-        self.line = source.line
+        self.origin = source.origin
         self._set_parts((), (source,))
 
 
 def define(
-    name: str, axes: Sequence[Axis], value: Term, like: Tensor | None = None, line: int | None = None
+    name: str, axes: Sequence[Axis], value: Term, like: Tensor | None = None, origin: Origin | None = None
 ) -> Update:
     shape = [axis.extent for axis in axes]
     type, bounds = (like.type, like.bounds) if like else (storage_type(value), value.bounds)
-    return Update(Blank(name, type, shape, bounds), axes, axes, TRUE, value, line=line or line_of(value))
+    return Update(
+        Blank(name, type, shape, bounds), axes, axes, TRUE, value, origin=origin or origin_of(value)
+    )
 
 
 def read(tensor: Tensor, index: Sequence[Term]) -> Term:

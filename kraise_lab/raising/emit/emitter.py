@@ -39,7 +39,7 @@ from kraise_lab.raising.emit.zeros import signless
 from kraise_lab.raising.passes.schedule import CHUNKED
 from kraise_lab.raising.problem import Function
 
-LINE_SCOPE = "kernel_line_"
+PART_SCOPE = "kernel_part_"
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Options:
     traced: bool = False
     """The kernel is part of the user's own JAX program."""
     differentiated: bool = False
-    annotate: bool = False
-    """Name the scope of each operation after its source line."""
+    annotate: Callable[[Term | Tensor, Record], int | None] | None = None
+    """Gives a number to a term or a tensor, after which the scope of its operations is named."""
     keep_going: Callable[[Any], Any] | None = None
     """Asked now and then by loops that may run long, with a number that changes. It gives a bool."""
 
@@ -127,8 +127,8 @@ class _Scope:
         return self._plain
 
     def at_line_of(self, item: Term | Tensor) -> AbstractContextManager[object]:
-        line = item.line if isinstance(item, Tensor) else self._shared.record.line_of(item)
-        return jax.named_scope(f"{LINE_SCOPE}{line}") if line and self._options.annotate else nullcontext()
+        number = self._options.annotate(item, self._shared.record) if self._options.annotate else None
+        return jax.named_scope(f"{PART_SCOPE}{number}") if number else nullcontext()
 
     def array(self, tensor: Tensor) -> Any:
         if tensor not in self._arrays:

@@ -54,8 +54,16 @@ def _absorbed(term: Term) -> Term | None:
 
 
 RULES = (
-    Rule("test a whole block or row at once", _coarsened),
-    Rule("drop a special case that reads what the general case would", _absorbed),
+    Rule(
+        "test a whole block or row at once",
+        "The test comes out the same for every thread of a block or row, so it needs only the coarser index.",
+        _coarsened,
+    ),
+    Rule(
+        "drop a special case that reads what the general case would",
+        "At the border, the special index and the general one name the same element.",
+        _absorbed,
+    ),
 )
 
 

@@ -10,13 +10,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 from kraise_lab.analysis.intervals import Interval, hull
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale
 from kraise_lab.raising.algebra.logic import conjuncts, negate
-from kraise_lab.raising.algebra.record import inherit
+from kraise_lab.raising.algebra.record import inherit, is_explained, joined
 from kraise_lab.raising.algebra.reductions import Dummy, tidier
 from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, retarget, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -38,6 +39,10 @@ from kraise_lab.raising.passes.inverse import Inverse, element, invert, nested
 from kraise_lab.raising.passes.pairs import Pairer
 from kraise_lab.raising.passes.privatised import merged_copies
 
+Fate: TypeAlias = Literal["substituted", "defined", "named", "merged", "unread", "kept"]
+Watcher: TypeAlias = Callable[[Tensor, Fate, Callable[[], list[Tensor]]], None]
+"""Told what became of each tensor, with a way to ask for the whole program as it then stands."""
+
 
 @dataclass(eq=False)
 class _Kept:
@@ -54,13 +59,17 @@ class _Kept:
 
 
 def forward(
-    groups: Sequence[Sequence[Term]], tensors: Sequence[Tensor], floor: int = 0, substituting: bool = True
+    groups: Sequence[Sequence[Term]],
+    tensors: Sequence[Tensor],
+    floor: int = 0,
+    substituting: bool = True,
+    watcher: Watcher | None = None,
 ) -> tuple[list[list[Term]], list[Tensor]]:
     """Equal terms and tensors. Those with a serial up to ``floor`` are left as they are.
 
     In each group of terms, the rest matter only where the first, a guard, holds.
     """
-    return _Forwarder(floor, substituting).run(groups, tensors)
+    return _Forwarder(floor, substituting).run(groups, tensors, watcher)
 
 
 class _Forwarder:
@@ -77,13 +86,21 @@ class _Forwarder:
         self._results: dict[Tensor, list[object]] = defaultdict(list)
 
     def run(
-        self, groups: Sequence[Sequence[Term]], tensors: Sequence[Tensor]
+        self, groups: Sequence[Sequence[Term]], tensors: Sequence[Tensor], watcher: Watcher | None
     ) -> tuple[list[list[Term]], list[Tensor]]:
         settled = [self._add_roots(terms, ()) for terms in groups]
         self._add_roots((), tensors)
         while tensor := self._newest():
             self._waiting.discard(tensor)
-            self._settle(tensor)
+            fate = self._settle(tensor)
+            if watcher:
+                watcher(tensor, fate, lambda: self._assembled(settled, tensors)[1])
+        return self._assembled(settled, tensors)
+
+    def _assembled(
+        self, settled: Sequence[Sequence[Term]], tensors: Sequence[Tensor]
+    ) -> tuple[list[list[Term]], list[Tensor]]:
+        """The program as it now stands, which at any point equals the one that was given."""
         final: dict[Tensor, Tensor] = {}
         rewriter = retarget(final)
         for kept in reversed(self._kept):
@@ -123,18 +140,19 @@ class _Forwarder:
         for terms in self._roots:
             terms[:] = [self._tidy.visit(function(t)) if t.latest >= tensor.serial else t for t in terms]
 
-    def _settle(self, tensor: Tensor) -> None:
+    def _settle(self, tensor: Tensor) -> Fate:
         if not isinstance(tensor, Update) or not (inverse := self._inverse(tensor)):
-            if not self._merge_copies(tensor):
-                self._keep(tensor, tensor)
-            return
+            if self._merge_copies(tensor):
+                return "merged"
+            self._keep(tensor, tensor)
+            return "kept"
         began = next_serial()
         self._replace_reads(tensor, lambda index: self._skipping_misses(tensor, index))
         if len(self._reads(tensor.serial)) > 1:
             self._rewrite(tensor, self._pair.visit)
         reads, whole = self._reads(tensor.serial), tensor in self._whole
         if not reads and not whole:
-            return
+            return "unread"
         body = self._tidy.visit(self._pair.visit(element(tensor, inverse)))
         expansions: dict[tuple[Term, ...], Term] = {}
 
@@ -148,16 +166,27 @@ class _Forwarder:
 
         values = [expand(found.args) for found in reads]
         if values and apply_first(STORE_RULES, tensor, self, reads, values) is not None:
+            readers = self._readers_of(tensor) if is_explained() else ()
             self._replace_reads(tensor, expand)
+            for kept in readers:
+                if not kept.terms[1].data:  # A constant has no lines, so its tensor takes them.
+                    kept.template.origin = joined(kept.template.origin, tensor.origin)
             reads = []
             if tests := {test for expansion in expansions.values() for test in _tests_of(expansion)}:
                 self._decide_choices(began, tests)
         if whole and _moves(tensor):
             self._keep(tensor, tensor)
-        elif whole:
+            return "kept"
+        if whole:
             self._keep(tensor, _definition(tensor, inverse.position, body))
-        elif reads:
+            return "defined"
+        if reads:
             self._keep_region(tensor, inverse.position, body, reads)
+        return "named" if reads else "substituted"
+
+    def _readers_of(self, tensor: Tensor) -> list[_Kept]:
+        updates = (kept for kept in self._kept if isinstance(kept.template, Update))
+        return [kept for kept in updates if kept.terms[1].latest == tensor.serial]
 
     def _decide_choices(self, since: int, tests: set[Term]) -> None:
         """A load under the same guard as its store never sees what was there before."""
@@ -247,12 +276,26 @@ class _Forwarder:
 
 def _substitutes(
     update: Update, forwarder: _Forwarder, reads: Sequence[Read], values: Sequence[Term]
-) -> bool | None:
-    return forwarder.worth_substituting(update, reads, values) or None
+) -> dict[Read, Term] | None:
+    worthwhile = forwarder.worth_substituting(update, reads, values)
+    return dict(zip(reads, values, strict=True)) if worthwhile else None
 
 
-STORE_RULES = (Rule("use a stored value directly where it is read", _substitutes),)
-SCATTER_RULES = (Rule("merge private copies that are only ever combined", merged_copies),)
+STORE_RULES = (
+    Rule(
+        "use a stored value directly where it is read",
+        "A load gives what was stored there, so the stored expression takes its place and the memory is "
+        "not needed.",
+        _substitutes,
+    ),
+)
+SCATTER_RULES = (
+    Rule(
+        "merge private copies that are only ever combined",
+        "Each block's copy is only added into the total, so every thread can update one copy.",
+        merged_copies,
+    ),
+)
 
 
 def _tests_of(term: Term) -> list[Term]:
@@ -262,7 +305,7 @@ def _tests_of(term: Term) -> list[Term]:
 
 
 def _definition(update: Update, axes: Sequence[Axis], body: Term) -> Update:
-    return define(update.name, axes, inherit(body, update.line), update, update.line)
+    return define(update.name, axes, inherit(body, update.origin), update, update.origin)
 
 
 def _lattice(indices: Sequence[Term], extent: int) -> tuple[int, int, int]:

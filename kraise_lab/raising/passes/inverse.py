@@ -50,7 +50,7 @@ def invert(update: Update) -> Inverse | None:
     if update.combine:
         if size_of(spare) > 1 and not update.combine.regroups:
             return None
-        total = inherit(reduce_where(update.combine, spare, varying, value), update.line)
+        total = inherit(reduce_where(update.combine, spare, varying, value), update.origin)
         value = combine(update.combine, read(update.base, position), total)
     elif varying.free.isdisjoint(spare):
         value = substitute(value, dict.fromkeys(spare, ZERO))
@@ -59,13 +59,15 @@ def invert(update: Update) -> Inverse | None:
     else:
         return None
     return Inverse(
-        position, certain, inherit(wrap(value, update.type) if update.type.is_integer else value, update.line)
+        position,
+        certain,
+        inherit(wrap(value, update.type) if update.type.is_integer else value, update.origin),
     )
 
 
 def element(update: Update, inverse: Inverse) -> Term:
     """The value at ``inverse.position``, written or not."""
-    return inherit(select(inverse.written, inverse.value, read(update.base, inverse.position)), update.line)
+    return inherit(select(inverse.written, inverse.value, read(update.base, inverse.position)), update.origin)
 
 
 def _straightened(update: Update) -> Domain:

@@ -9,7 +9,7 @@ from kraise_lab.raising.algebra.arithmetic import combine, floating, is_fused_pr
 from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.patterns import combine_all, guarded, operands
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
 from kraise_lab.raising.algebra.rewrite import Rewriter, map_tensors, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -56,7 +56,7 @@ def _fused_again(update: Tensor) -> Tensor:
     if placement(update) is None:
         return update
     value = combine(update.combine, read(update.base, update.index), update.value)
-    return Update(update.base, update.axes, update.index, update.guard, value, line=update.line)
+    return Update(update.base, update.axes, update.index, update.guard, value, origin=update.origin)
 
 
 def _unchanged(definition: Update) -> Tensor | None:
@@ -79,14 +79,22 @@ def _boxed(tensor: Update) -> Tensor | None:
         and written.data
         and not interleaved
     ):
-        under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.line), like=tensor))
+        under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.origin), like=tensor))
         return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
     return None
 
 
 DEFINITION_RULES = (
-    Rule("treat a copy of a whole array as that array", _unchanged),
-    Rule("compute only the elements that pass the guard", _boxed),
+    Rule(
+        "treat a copy of a whole array as that array",
+        "A definition that repeats an array element for element computes nothing.",
+        _unchanged,
+    ),
+    Rule(
+        "compute only the elements that pass the guard",
+        "A choice between the new value and the old is a store to just the range where the guard holds.",
+        _boxed,
+    ),
 )
 
 
@@ -112,7 +120,7 @@ def _regrouped(update: Update, base: Tensor, guard: Term, value: Term) -> Tensor
     if domain.guard is FALSE:
         return base
     guard, value, *index = (_reductions(tidy(term), update) for term in (domain.guard, *domain.terms))
-    return Update(base, domain.axes, index, guard, value, update.combine, update.line or line_of(value))
+    return Update(base, domain.axes, index, guard, value, update.combine, update.origin or origin_of(value))
 
 
 def _indices(terms: Sequence[Term]) -> list[Term]:
@@ -152,10 +160,10 @@ def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
     guard, value = guarded(term.monoid, term.body)
     if term.monoid.rounds and any(map(is_fused_product, parts := operands(term.monoid, value))):
         products = [floating("mul", part.args[:2]) if is_fused_product(part) else part for part in parts]
-        value = inherit(combine_all(term.monoid.starting(False), products), line_of(term))
+        value = inherit(combine_all(term.monoid.starting(False), products), origin_of(term))
     domain = Domain(term.over, guard, [value])
     _straighten(domain)
-    result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), line_of(term))
+    result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), origin_of(term))
     if not isinstance(result, Reduce):
         return result
     return apply_first(REDUCTION_RULES, result, counters) or result
@@ -173,7 +181,19 @@ def _windowed(term: Reduce, counters: frozenset[object]) -> Term:
 
 
 REDUCTION_RULES: tuple[Rule[Reduce, [frozenset[object]], Term], ...] = (
-    Rule("turn a reduction over a growing range into a scan", as_scan),
-    Rule("write out a reduction of two values", _unpaired),
-    Rule("compute once what a sliding window reads many times", _windowed),
+    Rule(
+        "turn a reduction over a growing range into a scan",
+        "Each result reduces one more element than the one before, so a running reduction gives them all.",
+        as_scan,
+    ),
+    Rule(
+        "write out a reduction of two values",
+        "A pair that joined no longer reduction is best left as it was written.",
+        _unpaired,
+    ),
+    Rule(
+        "compute once what a sliding window reads many times",
+        "Neighbouring windows overlap, so what they read gets a name and is computed once.",
+        _windowed,
+    ),
 )

@@ -20,7 +20,7 @@ from kraise_lab.raising.algebra.patterns import (
     operands,
     with_zeros,
 )
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import rebuild, reduction, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -53,7 +53,7 @@ class Pairer:
         done = self._done.get(term)
         if done is None:
             done = apply_first(RULES, term, self) or rebuild(term, [self.visit(a) for a in term.args])
-            self._done[term] = inherit(done, line_of(term))
+            self._done[term] = inherit(done, origin_of(term))
         return done
 
     def _is_stored(self, term: Term) -> bool:
@@ -91,9 +91,16 @@ class Pairer:
 RULES: tuple[Rule[Term, [Pairer], Term], ...] = (
     Rule(
         "turn a guarded step of a tree or a scan into a reduction",
+        "An element that takes in its partner where a test holds is a reduction over the two, which reads "
+        "the array once.",
         lambda term, pairer: pairer.conditional(term),
     ),
-    Rule("turn the combining of neighbours into a reduction", lambda term, pairer: pairer.combined(term)),
+    Rule(
+        "turn the combining of neighbours into a reduction",
+        "Evenly spaced elements that are combined are a short reduction, which can merge with the next "
+        "level.",
+        lambda term, pairer: pairer.combined(term),
+    ),
 )
 
 

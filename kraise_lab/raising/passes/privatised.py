@@ -27,7 +27,7 @@ def merged_copies(update: Update, terms: Iterable[Term]) -> dict[Term, Term] | N
         update.name, [place], reduction(monoid, owners, read(update.base, [*owners, place])), update
     )
     guard = both(update.guard, *map(within, update.index[:-1], copies))
-    merged = Update(start, update.axes, update.index[-1:], guard, update.value, monoid, update.line)
+    merged = Update(start, update.axes, update.index[-1:], guard, update.value, monoid, update.origin)
     return {total: read(merged, total.body.args[-1:]) for total in totals}
 
 

@@ -7,7 +7,7 @@ import itertools
 from kraise_lab.raising.algebra.linear import add, linear, scale, subtract
 from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, extreme, select
 from kraise_lab.raising.algebra.patterns import guarded
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import substitute
 from kraise_lab.raising.algebra.tensors import Running, read
@@ -29,7 +29,7 @@ def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
             continue
         rest = both(*[part for part in conjuncts(guard) if part is not test])
         each = reduce_where(term.monoid.starting(False), others, rest, value)
-        body = substitute(inherit(each, line_of(term)), counted)
+        body = substitute(inherit(each, origin_of(term)), counted)
         if not body.free.isdisjoint(last.axes) and last.bounds.high < axis.extent:
             body = substitute(body, {step: subtract(last, step)})
         if body.free.isdisjoint(last.axes):
@@ -37,7 +37,7 @@ def as_scan(term: Reduce, counters: frozenset[object]) -> Term | None:
             running = Running(term.monoid, [*outer, step], body, like=term)
             element = read(running, [*outer, extreme("min", last, integer(axis.extent - 1))])
             return inherit(
-                select(at_least_zero(last), inherit(element, line_of(term)), term.monoid.identity),
-                line_of(term),
+                select(at_least_zero(last), inherit(element, origin_of(term)), term.monoid.identity),
+                origin_of(term),
             )
     return None

@@ -11,7 +11,7 @@ from kraise_lab.raising.algebra.arithmetic import combine
 from kraise_lab.raising.algebra.linear import weighted
 from kraise_lab.raising.algebra.logic import select, within
 from kraise_lab.raising.algebra.patterns import combine_all, guarded
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import map_tensors, rebuild, reduction, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -61,7 +61,7 @@ class _Scheduler:
                 if new is None:
                     new = rebuild(term, [visit(arg) for arg in term.args])
                     new = apply_first(INNER_RULES, new, counters) or new
-                done[term] = inherit(new, line_of(term))
+                done[term] = inherit(new, origin_of(term))
             return done[term]
 
         return tensor.made_of([visit(term) for term in tensor.terms], tensor.tensors)
@@ -130,13 +130,13 @@ class _Scheduler:
                 term.monoid, over, within(position, axis.extent), substitute(term.body, {axis: position})
             )
             following = inherit(
-                combine(term.monoid, read(state, axes), inherit(part, line_of(term))), line_of(term)
+                combine(term.monoid, read(state, axes), inherit(part, origin_of(term))), origin_of(term)
             )
             carried[state] = (
                 define("total", axes, term.monoid.identity, like=state),
                 self.tensor(define("total", axes, following, like=state)),
             )
-        loop = Loop(counter, None, carried, line_of(group[0]), CHUNKED)
+        loop = Loop(counter, None, carried, origin_of(group[0]), CHUNKED)
         self._chunked.update(
             {term: Result(loop, state, state) for term, state in zip(group, carried, strict=True)}
         )
@@ -178,7 +178,7 @@ def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
     if not taps:
         return None
     return combine_all(
-        term.monoid, [inherit(_tap(term.monoid, rest, body, counters), line_of(term)) for body in bodies]
+        term.monoid, [inherit(_tap(term.monoid, rest, body, counters), origin_of(term)) for body in bodies]
     )
 
 
@@ -195,8 +195,15 @@ def _tap(monoid: Monoid, over: Sequence[Axis], body: Term, counters: frozenset[o
 OUTER_RULES: tuple[Rule[Term, [_Scheduler, Sequence[Reduce], frozenset[object]], Term], ...] = (
     Rule(
         "run a reduction that would not fit in memory in chunks",
+        "All its elements at once would be a huge array, so a loop takes them a chunk at a time.",
         lambda term, scheduler, siblings, counters: scheduler.in_chunks(term, siblings, counters),
     ),
 )
 """For a term as it stands, where ``INNER_RULES`` are for one whose operands have been scheduled."""
-INNER_RULES = (Rule("unroll a short reduction or a sliding window", _unrolled),)
+INNER_RULES = (
+    Rule(
+        "unroll a short reduction or a sliding window",
+        "A few shifted slices, combined, fuse into one pass over memory.",
+        _unrolled,
+    ),
+)

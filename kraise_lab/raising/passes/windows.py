@@ -8,7 +8,7 @@ from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import linear, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, conjuncts, select
 from kraise_lab.raising.algebra.patterns import guarded
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import Substitution, rebuild
 from kraise_lab.raising.algebra.tensors import Tensor, define, read
@@ -66,14 +66,14 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
             if taps.isdisjoint(slid.free):
                 axes = _in_memory_order([axis for axis in slid.axes if axis not in counters], slid)
                 named = finish(
-                    define(f"{reads_in([part])[0].tensor.name}_window", axes, inherit(slid, line_of(part)))
+                    define(f"{reads_in([part])[0].tensor.name}_window", axes, inherit(slid, origin_of(part)))
                 )
-                done[part] = inherit(read(named, [sums.get(axis, axis) for axis in axes]), line_of(part))
+                done[part] = inherit(read(named, [sums.get(axis, axis) for axis in axes]), origin_of(part))
             else:
                 done[part] = rebuild(part, [visit(arg) for arg in part.args])
         return done[part]
 
-    return inherit(reduce_where(term.monoid, term.over, guard, visit(value)), line_of(term))
+    return inherit(reduce_where(term.monoid, term.over, guard, visit(value)), origin_of(term))
 
 
 def _is_strided(term: Term) -> bool:

@@ -19,7 +19,7 @@ from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear
 from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less, select
 from kraise_lab.raising.algebra.patterns import as_update
-from kraise_lab.raising.algebra.record import inherit, line_of
+from kraise_lab.raising.algebra.record import inherit, is_explained, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import (
     Rewriter,
@@ -36,6 +36,7 @@ from kraise_lab.raising.algebra.terms import (
     integer,
     reads_in,
     size_of,
+    walk,
 )
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.inverse import invert
@@ -71,8 +72,9 @@ Trip: TypeAlias = Sequence[tuple[Update, list[Term]]]
 
 
 class Closed(NamedTuple):
-    """A variable after the loop, and at the start of each trip."""
+    """A variable as its loop carried it, then its value after the loop and at the start of each trip."""
 
+    current: Term
     final: Term
     during: Term
 
@@ -137,8 +139,8 @@ class Closer:
         closed = apply_first(VARIABLE_RULES, following, self, variable)
         if closed is None:
             return False
-        final, during = closed
-        self.final_values[variable.state] = inherit(_fitted(final, variable.type), line_of(following))
+        _, final, during = closed
+        self.final_values[variable.state] = inherit(_fitted(final, variable.type), origin_of(following))
         self._terms[variable.state] = []
         during = _fitted(during, variable.type)
         self._replace(
@@ -152,21 +154,32 @@ class Closer:
             return None
         final = substitute(following, {counter: integer(counter.extent - 1)})
         earlier = substitute(following, {counter: add(counter, -1)})
-        return Closed(final, select(at_least_zero(add(counter, -1)), earlier, variable.first))
+        return Closed(
+            variable.current, final, select(at_least_zero(add(counter, -1)), earlier, variable.first)
+        )
 
     def accumulated(self, following: Term, variable: Variable) -> Closed | None:
         counter, found = self._counter, _accumulation(following, variable, self._counter)
         if not found or not self._is_explicit([found[0]]):
             return None
-        trip, line = Axis(counter.extent), line_of(following)
+        # The additions that the reduction stands for, the innermost first.
+        steps = [*walk([following], lambda term: variable.state in term.free)][::-1] if is_explained() else []
+        trip, origin = (
+            Axis(counter.extent),
+            joined(*[origin_of(t) for t in steps if t is not variable.current]),
+        )
 
         def over(trips: Term) -> Fold:
             return lambda monoid, operand: inherit(
-                reduce_where(monoid, [trip], trips, substitute(operand, {counter: trip})), line
+                reduce_where(monoid, [trip], trips, substitute(operand, {counter: trip})), origin
             )
 
         final, during = found[1](over(TRUE)), found[1](over(less(trip, counter)))
-        return Closed(final, variable.current if size_of([*variable.axes, counter]) > self._limit else during)
+        return Closed(
+            variable.current,
+            final,
+            variable.current if size_of([*variable.axes, counter]) > self._limit else during,
+        )
 
     def _close_plane(self, plane: Stores) -> bool:
         chain, terms, counter = self._chains[plane.state], self._terms[plane.state], self._counter
@@ -193,7 +206,7 @@ class Closer:
             trip = Axis(self._counter.extent, self._counter.name)
             guard, value, *index = substitute_all(parts, {self._counter: trip})
             tensor = update = Update(
-                tensor, (trip, *store.axes), index, guard, value, store.combine, store.line
+                tensor, (trip, *store.axes), index, guard, value, store.combine, store.origin
             )
             used = [axis for axis in update.axes if any(axis in term.free for term in update.terms)]
             if size_of(used) > self._limit and not invert(update):
@@ -204,20 +217,26 @@ class Closer:
 VARIABLE_RULES: tuple[Rule[Term, [Closer, Variable], Closed], ...] = (
     Rule(
         "take a variable that each trip overwrites from the last trip",
+        "No trip needs the value before, so only the last trip's counts.",
         lambda following, closer, variable: closer.overwritten(following, variable),
     ),
     Rule(
         "turn a loop's accumulator into a reduction",
+        "Each trip only combines something into the variable, so the trips need no order and the counter "
+        "becomes an axis.",
         lambda following, closer, variable: closer.accumulated(following, variable),
     ),
 )
 PLANE_RULES: tuple[Rule[Tensor, [Closer, Stores, Trip], Tensor], ...] = (
     Rule(
         "take an array that each trip overwrites from the last trip",
+        "Every trip writes the same elements afresh, so after the loop they hold what the last one wrote.",
         lambda _, closer, plane, stores: closer.at_last_trip(plane, stores),
     ),
     Rule(
         "do the stores of all a loop's trips at once",
+        "The trips write different elements, or only combine into them, so the counter becomes an axis of "
+        "the store.",
         lambda _, closer, plane, stores: closer.over_all_trips(plane, stores),
     ),
 )
@@ -248,7 +267,7 @@ def _at_trip(tensor: Tensor, stores: Trip, counter: Axis, trip: Term) -> Tensor:
     for store, (guard, value, *index) in stores:
         happened = both(guard, at_least_zero(trip))
         tensor = Update(
-            tensor, store.axes, index, happened, substitute(value, {counter: trip}), line=store.line
+            tensor, store.axes, index, happened, substitute(value, {counter: trip}), origin=store.origin
         )
     return tensor
 

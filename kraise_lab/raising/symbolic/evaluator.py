@@ -9,16 +9,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+from kraise_lab.analysis.contributions import Feeds, mask_of
+from kraise_lab.analysis.references import written_buffers
 from kraise_lab.errors import Span
-from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line
+from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line, source_lines
 from kraise_lab.ir.flow import used_values
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.logic import both, given, negate, select
-from kraise_lab.raising.algebra.record import Record, inherit
+from kraise_lab.raising.algebra.record import Origin, Record, inherit
 from kraise_lab.raising.algebra.tensors import Blank, Input, Update, define, read
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Axis, Read, Term, const, integer, undefined
-from kraise_lab.raising.problem import Fault, Problem
+from kraise_lab.raising.problem import Fault, Function, Problem
 from kraise_lab.raising.symbolic import addresses
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving, may_meet_elsewhere
 from kraise_lab.raising.symbolic.memory import Memory, Place
@@ -26,13 +29,16 @@ from kraise_lab.raising.symbolic.storage import Plane, Storage
 from kraise_lab.raising.symbolic.threads import Threads
 from kraise_lab.raising.symbolic.warps import ANY, Warps, barrier_vote
 
+if TYPE_CHECKING:
+    from kraise_lab.raising.journal import Journal
+
 _NARROWER = {Type.I64: Type.I32, Type.U64: Type.U32, Type.F64: Type.F32}
 
 
 class Evaluator:
     """Everything but loops, which a subclass adds."""
 
-    def __init__(self, problem: Problem, carve: bool, interleaved: bool) -> None:
+    def __init__(self, problem: Problem, carve: bool, interleaved: bool, journal: Journal | None) -> None:
         self.problem = problem
         self.program = problem.program
         self.interleaved = interleaved
@@ -44,7 +50,9 @@ class Evaluator:
         self.values: dict[Value, Term] = {}
         self.scalars: dict[tuple[int, int], Input] = {}
         self.remarks: list[tuple[int | None, str]] = []
-        self.record = Record()
+        self.record = Record(problem.explained, journal)
+        self.journal = journal
+        self._feeds = Feeds(self.program) if problem.explained else None
         self.work = 0
         """How many operations have been evaluated, which limits unrolling."""
         self.path: Term = TRUE
@@ -86,6 +94,21 @@ class Evaluator:
                 self.scalars[position, field] = scalar = Input(value.name or param.name, type, ())
                 self.values[value] = apply("cast", [read(scalar, ())], type, value.type)
 
+    def function(self, problem: Problem) -> Function:
+        """What has been evaluated so far. ``problem`` is the one from before any interleaving."""
+        arrays, buffers = self.storage.arrays, written_buffers(problem.program)
+        written = [view.allocation for buffer, view in self.storage.views.items() if buffer in buffers]
+        return Function(
+            problem,
+            {n: plane.initial for n, plane in arrays.items() if isinstance(plane.initial, Input)},
+            self.scalars,
+            {allocation: self.memory[arrays[allocation]] for allocation in written},
+            list(self.faults.values()),
+            self.memory[self.failed],
+            self.remarks,
+            self.record,
+        )
+
     def term(self, value: Value) -> Term:
         term = self.values[value] if value.constant is None else const(value.constant, value.type)
         return self._aliases.get(term, term)
@@ -99,6 +122,23 @@ class Evaluator:
     def line(self, span: Span) -> int | None:
         return source_line(span, self.program)
 
+    def origin(self, op: Op) -> Origin | None:
+        """A store also owes its guard and its ranges to the branches and loops around it."""
+        if self._feeds is None:
+            return Origin(self.line(op.span)) if isinstance(op, ops.Loop) else None
+        origin = self._own_origin(op, self._feeds)
+        acts = isinstance(op, ops.Store | ops.Atomic | ops.Assert)
+        for outer, _ in self.enclosing if acts else ():
+            origin = origin._replace(indexing=origin.indexing | self._own_origin(outer, self._feeds).all)
+        return origin
+
+    def _own_origin(self, op: Op, feeds: Feeds) -> Origin:
+        lines = source_lines(op.span, self.program)
+        used = [op.condition] if isinstance(op, ops.Loop) else [*op.operands]
+        used += [value for region in op.regions for value in region.yields if isinstance(op, ops.If)]
+        plain = [value for value in used if value in self.values and not self.values[value].data]
+        return Origin(lines[0] if lines else None, mask_of(lines), feeds.of(op, plain))
+
     def remark(self, op: Op, text: str) -> None:
         self.remarks.append((self.line(op.span), text))
 
@@ -107,7 +147,7 @@ class Evaluator:
         guard = both(self.guard, condition)
         if guard is not FALSE:
             self.memory[self.failed] = Update(
-                self.memory[self.failed], self.threads.axes, [index], guard, TRUE, ANY
+                self.memory[self.failed], self.threads.axes, [index], guard, TRUE, ANY, self.origin(op)
             )
 
     @contextmanager
@@ -130,14 +170,19 @@ class Evaluator:
         self.work += 1
         results = self._results(op)
         if op.results:
-            line = self.line(op.span)
-            self.bind(op.results, [inherit(term, line) for term in results])
+            self.bind(op.results, results)
+        if self._feeds and (origin := self.origin(op)):
+            self.record.reached |= origin.own
+            for term in results:
+                inherit(term, origin)
+            if self.journal:
+                self.journal.evaluated(op)
 
     def _results(self, op: Op) -> Sequence[Term]:
         match op:
             case ops.Apply():
                 term = apply(op.intrinsic, self.terms(op.args), op.args[0].type, op.result.type, self.guard)
-                return [self.warps.folded(inherit(term, self.line(op.span)))]
+                return [self.warps.folded(inherit(term, self.origin(op)))]
             case ops.Undefined():
                 return [undefined(op.result.type)]
             case ops.Read():
@@ -186,7 +231,7 @@ class Evaluator:
     def _access(self, op: ops.Access) -> Sequence[Term]:
         results: list[Term] = [undefined(value.type) for value in op.results]
         for chosen, place in addresses.places(op, self.storage, self.term, self.guard):
-            found = self._access_at(op, replace(place, line=self.line(op.span)))
+            found = self._access_at(op, replace(place, origin=self.origin(op)))
             results = [select(chosen, new, old) for new, old in zip(found, results, strict=True)]
         return results
 
@@ -203,9 +248,7 @@ class Evaluator:
             return []
         self.memory.store(place, self.terms(op.values), op.element)
         if place.plane.space is not Space.GLOBAL:
-            self.remarks.append(
-                (place.line, f"a store to {place.plane.initial.name}, forwarded to its readers")
-            )
+            self.remark(op, f"a store to {place.plane.initial.name}, forwarded to its readers")
         single = op.count == 1 and op.element is place.plane.type and len(self.storage.touched_by(op)) == 1
         if place.plane.space is Space.SHARED and single and not place.index.data:
             self._also_known_as(op.values[0], read(self.memory[place.plane], place.indices))
@@ -235,7 +278,7 @@ class Evaluator:
                 value = self.term(op.value)
                 if value.free.isdisjoint(self.threads.thread_axes):
                     return [value]
-                published = self.warps.publish(value, op.value.name, self.line(op.span))
+                published = self.warps.publish(value, op.value.name, self.origin(op))
                 self._also_known_as(op.value, self.warps.own(published))
                 return [self.warps.shuffle(op.kind, published, self.term(op.lane), self.term(op.width))]
             case ops.Vote():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
 from kraise_lab.analysis.graph import graph_of
 from kraise_lab.analysis.intervals import Interval, weighted_sum
@@ -45,12 +47,17 @@ from kraise_lab.raising.symbolic.storage import Plane
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, trip_count
 from kraise_lab.raising.symbolic.warps import ANY
 
+if TYPE_CHECKING:
+    from kraise_lab.raising.journal import Journal
+
 _IRREGULAR = ("shl", "shr", "pow")
 
 
 class KernelEvaluator(Evaluator):
-    def __init__(self, problem: Problem, carve: bool, interleaved: bool) -> None:
-        super().__init__(problem, carve, interleaved)
+    def __init__(
+        self, problem: Problem, carve: bool, interleaved: bool, journal: Journal | None = None
+    ) -> None:
+        super().__init__(problem, carve, interleaved, journal)
         self._facts: dict[ops.Loop, LoopFacts] = {}
         self._wide = needing_high_bits(self.program)
         self._too_long: set[ops.Loop] = set()
@@ -82,11 +89,21 @@ class KernelEvaluator(Evaluator):
 
     def _attempt(self, strategy: Callable[[], Sequence[Term] | None]) -> Sequence[Term] | None:
         memory, remarks, fired = self.memory.copy(), len(self.remarks), self.record.fired.copy()
+        mark = self.journal.mark() if self.journal else None
         results = strategy()
         if results is None:
             self.memory, self.record.fired = memory, fired
             del self.remarks[remarks:]
+            if self.journal and mark:
+                self.journal.rewind(mark)
         return results
+
+    def _one_trip(
+        self, op: ops.Loop, counter: Axis, variables: Mapping[Value, Variable], planes: Mapping[Plane, Stores]
+    ) -> AbstractContextManager[None]:
+        if not self.journal:
+            return nullcontext()
+        return self.journal.one_trip(op, counter, [*variables.values()], [*planes.values()])
 
     def _header(self, op: ops.Loop, params: Sequence[Term]) -> tuple[Term, list[Term]]:
         self.bind(op.params, params)
@@ -150,10 +167,11 @@ class KernelEvaluator(Evaluator):
             variables[p].current if p in variables else self._induction(facts, p, counter) for p in op.params
         ]
         condition = self._header(op, params)[0]
-        with self.entering(op, condition):
-            following = dict(zip(op.params, self.run(op.body), strict=True))
-        for param, variable in variables.items():
-            variable.following = select(condition, following[param], variable.current)
+        with self._one_trip(op, counter, variables, planes):
+            with self.entering(op, condition):
+                following = dict(zip(op.params, self.run(op.body), strict=True))
+            for param, variable in variables.items():
+                variable.following = select(condition, following[param], variable.current)
 
         touched = self.memory.touches[touches:]
         if may_unroll and any(_is_irregular(touch.place.index, counter) for touch in touched):
@@ -236,13 +254,14 @@ class KernelEvaluator(Evaluator):
             return self._header(op, values)[0] if facts.pure_header else self.term(op.condition)
 
         condition = test([variable.current for variable in variables.values()])
-        with self.entering(op, condition):
-            following = self.run(op.body)
-            if not facts.pure_header:
-                self._header(op, following)
-                following = self.terms(carried)
-        for variable, term in zip(variables.values(), following, strict=True):
-            variable.following = select(condition, term, variable.current)
+        with self._one_trip(op, counter, variables, planes):
+            with self.entering(op, condition):
+                following = self.run(op.body)
+                if not facts.pure_header:
+                    self._header(op, following)
+                    following = self.terms(carried)
+            for variable, term in zip(variables.values(), following, strict=True):
+                variable.following = select(condition, term, variable.current)
         for plane, stores in planes.items():
             stores.last = self.memory[plane]
         going = both(self.guard, condition)
@@ -331,7 +350,7 @@ class KernelEvaluator(Evaluator):
         """The loop as it is. Only the results that have no closed form, and are used, will keep it."""
         carried = {v.state: (as_tensor(v, v.first), as_tensor(v, v.following)) for v in variables.values()}
         carried |= {stores.state: (stores.first, stores.last) for stores in planes.values()}
-        loop = Loop(counter, condition, carried, self.line(op.span), reason)
+        loop = Loop(counter, condition, carried, self.origin(op), reason)
         for plane, stores in planes.items():
             self.memory[plane] = closed.get(stores.state) or Result(loop, stores.state, stores.state)
         return loop

@@ -14,6 +14,7 @@ from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, given, implies, select
 from kraise_lab.raising.algebra.patterns import as_update, generalise, guarded
+from kraise_lab.raising.algebra.record import Origin, inherit, joined
 from kraise_lab.raising.algebra.tensors import Atomics, Blank, Result, Tensor, Update, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
@@ -40,7 +41,7 @@ class Place:
     plane: Plane
     index: Term
     guard: Term
-    line: int | None = None
+    origin: Origin | None = None
 
     @property
     def indices(self) -> tuple[Term, ...]:
@@ -81,6 +82,10 @@ class Memory:
         self._unshared.pop(plane, None)
         self._runs.pop(plane, None)
 
+    @property
+    def written(self) -> dict[Plane, Tensor]:
+        return self._tensors
+
     def synchronise(self) -> None:
         self._unshared.clear()
         self._runs.clear()
@@ -110,7 +115,7 @@ class Memory:
                 # A load must not come to depend on more axes than its address does.
                 extra = store.value.free.difference(*[i.free for i in place.indices])
                 if extra.isdisjoint(self.axes) and implies(place.guard, store.guard):
-                    value = store.value
+                    value = inherit(store.value, store.origin)
                     break
                 if not is_register:
                     break
@@ -118,7 +123,7 @@ class Memory:
             tensor = store.base
         value = value or read(tensor, place.indices)
         for store in reversed(choices):
-            value = select(given(place.guard, store.guard), store.value, value)
+            value = inherit(select(given(place.guard, store.guard), store.value, value), store.origin)
         return value
 
     def store(self, place: Place, values: Sequence[Term], type: Type) -> None:
@@ -150,7 +155,7 @@ class Memory:
             monoid = found[0]
             extra, value = guarded(monoid, found[1])
             guard = both(guard, extra)
-        update = Update(self[plane], self.axes, place.indices, guard, value, monoid, place.line)
+        update = Update(self[plane], self.axes, place.indices, guard, value, monoid, place.origin)
         self._unshared[plane] = (*self._unshared.get(plane, ()), update)
         base, run = self._runs.get(plane, (update.base, ()))
         merged = _merged(base, (*run, update)) if 0 < len(run) < costs.LONGEST_RUN else None
@@ -170,11 +175,11 @@ class Memory:
                 kind = "any"
             monoid = Monoid(kind, INT if kind == "add" and type.is_integer else type)
             self[plane] = Update(
-                self[plane], self.axes, place.indices, place.guard, value, monoid, place.line
+                self[plane], self.axes, place.indices, place.guard, value, monoid, place.origin
             )
             return value
         terms = [place.guard, value, compare or value, *place.indices]
-        atomics = Atomics(kind, type, self[plane], self.axes, terms, place.line)
+        atomics = Atomics(kind, type, self[plane], self.axes, terms, place.origin)
         self[plane] = Result(atomics, "memory", self[plane])
         return read(
             Result(atomics, "old", Blank("old", type, [axis.extent for axis in self.axes])), self.axes
@@ -194,5 +199,6 @@ def _merged(base: Tensor, run: Sequence[Update]) -> Update | None:
     terms = [part for part in parts if part is not None]
     if len(terms) < len(parts):
         return None
-    merged = Update(base, (*first.axes, step), terms[2:], terms[0], terms[1], first.combine, first.line)
+    origin = joined(*[store.origin for store in run])
+    merged = Update(base, (*first.axes, step), terms[2:], terms[0], terms[1], first.combine, origin)
     return merged if invert(merged) else None

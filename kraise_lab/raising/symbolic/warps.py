@@ -18,7 +18,7 @@ from kraise_lab.raising.algebra.logic import (
     select,
     within,
 )
-from kraise_lab.raising.algebra.record import line_of
+from kraise_lab.raising.algebra.record import Origin, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.tensors import Blank, Tensor, Update, read
@@ -61,13 +61,13 @@ class Warps:
         paired = Pairer(term.latest - 1).visit(term)
         return term if paired is term else forward([[paired]], [], term.latest - 1)[0][0][0]
 
-    def publish(self, value: Term, name: str, line: int | None) -> Tensor:
+    def publish(self, value: Term, name: str, origin: Origin | None) -> Tensor:
         """Each thread's value, where the others of its warp can read it."""
         threads = self._threads
         shape = [*(axis.extent for axis in threads.block_axes), threads.warps, ops.WARP_SIZE]
         blank = Blank(name or "lane", storage_type(value), shape, value.bounds)
         return Update(
-            blank, threads.axes, (*threads.block_axes, threads.warp, threads.lane), TRUE, value, line=line
+            blank, threads.axes, (*threads.block_axes, threads.warp, threads.lane), TRUE, value, origin=origin
         )
 
     def own(self, published: Tensor) -> Term:
@@ -100,7 +100,7 @@ class Warps:
 
     def _in_lane(self, term: Term, lane: Axis) -> Term:
         if term.data and not term.free.isdisjoint(self._threads.thread_axes):
-            return self._at(self.publish(term, "", line_of(term)), lane)
+            return self._at(self.publish(term, "", origin_of(term)), lane)
         return self._threads.at_rank(term, self._threads.in_warp(lane))
 
     def _present(self, mask: Term, lane: Axis) -> Term:

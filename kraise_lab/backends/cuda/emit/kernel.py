@@ -99,8 +99,8 @@ def _emit(
 
     # In a namespace, a kernel may share its name with a function of CUDA's.
     before = "\n\n".join([*helpers_for(used), "namespace kernels {"]).split("\n")
-    lines = (*((line, None) for line in before), *text.lines, ("}", None), ("}  // namespace", None))
-    return Emitted(Listing(lines), f"kernels::{name}", tuple(parameters))
+    lines = (*((line, ()) for line in before), *text.lines, ("}", ()), ("}  // namespace", ()))
+    return Emitted(Listing.of(lines), f"kernels::{name}", tuple(parameters))
 
 
 def _parameters(heading: Heading, mentioned: set[Part]) -> dict[Slot, Variable]:

@@ -19,13 +19,14 @@ from kraise_lab.backends.cuda.emit.syntax import (
     walk,
 )
 from kraise_lab.errors import Span
-from kraise_lab.ir import Program, source_line
+from kraise_lab.ir import Program, source_lines
+from kraise_lab.ir.listings import Row
 
 
 class Text:
     def __init__(self, program: Program, body: list[Statement], reserved: set[str]) -> None:
         self.program = program
-        self.lines: list[tuple[str, int | None]] = []
+        self.lines: list[Row] = []
         self._reserved = reserved
         self._names: dict[Variable, str] = {}
         self._visible: set[str] = set()
@@ -47,10 +48,10 @@ class Text:
         # Further statements of one source line need no mark, unless they report their line.
         if place != self._next_place and (place != self._place or text.startswith("assert(")):
             mark = f"#line {place[1]}" + (f" {quoted(place[0])}" if place[0] != file else "")
-            self.lines.append((mark, None))
+            self.lines.append((mark, ()))
             file, number = place
         self._place, self._next_place = place, (file, number + 1)
-        self.lines.append(("    " * depth + text, source_line(span, self.program) if span else None))
+        self.lines.append(("    " * depth + text, source_lines(span, self.program)))
 
     def block(self, block: list[Statement], depth: int, ends_kernel: bool = False) -> None:
         visible = set(self._visible)

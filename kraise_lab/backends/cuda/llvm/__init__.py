@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from kraise_lab.backends.cuda.llvm.amdgpu import AMD_GPUS, WAVE_SIZES, Amdgpu
@@ -52,12 +53,14 @@ def listing(program: Program, stage: Stage, arch: str | None = None, *, ndrange:
     """With ``ndrange``, the kernel takes the range as parameters, and threads past it run nothing."""
     target = find_target(stage, arch)
     module = emit(program, target, ndrange).listing
-    if stage == "llvm":
-        return module
+    return replace(module if stage == "llvm" else _linked(module, target), target=target.arch)
+
+
+def _linked(module: Listing, target: Target) -> Listing:
     called = [found[1] for text, _ in module.lines if (found := _LIBRARY_FUNCTION.match(text))]
     if not called:
         return assembly(module, target)
     if isinstance(target, Nvptx) and (libdevice := find_libdevice()):
         return assembly(module, target, libdevice)
     note = f"// Link with {target.library} for {', '.join(called)}."
-    return Listing(((note, None), *assembly(module, target).lines))
+    return Listing.of([(note, ()), *assembly(module, target).rows])

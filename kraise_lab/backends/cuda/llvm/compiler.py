@@ -9,7 +9,7 @@ import hashlib
 import importlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import llvmlite
@@ -17,7 +17,8 @@ import llvmlite
 from kraise_lab import cache
 from kraise_lab.backends.cuda.llvm.target import Target
 from kraise_lab.errors import BackendError
-from kraise_lab.ir import Listing
+from kraise_lab.ir import Lines, Listing
+from kraise_lab.ir.listings import Row
 from kraise_lab.workers import Limits, Worker, WorkerError, python_command
 
 MAX_SECONDS = 60
@@ -49,18 +50,20 @@ def find_libdevice() -> str | None:
 
 def assembly(module: Listing, target: Target, library: str | None = None) -> Listing:
     """``library`` is bitcode to link in. Raises BackendError if LLVM fails, however it does."""
-    text = _compile(_with_locations(module), target, library, as_object=False).decode(errors="replace")
-    lines: list[tuple[str, int | None]] = []
-    line = None
+    # A location's line is a position in this list, since one instruction may belong to several lines.
+    places = list(dict.fromkeys([(), *module.sources]))
+    text = _compile(_with_locations(module, places), target, library, False).decode(errors="replace")
+    lines: list[Row] = []
+    line: Lines = ()
     for row in text.splitlines():
         if location := _LOCATION.match(row):
-            line = int(location[1]) or None
+            line = places[int(location[1])]
         elif _END_OF_FUNCTION.match(row):
-            line = None
-            lines.append((row, None))
+            line = ()
+            lines.append((row, ()))
         elif not _DEBUG_ONLY.match(row):
-            lines.append((row, line if re.match(r"\s*[a-z@{]", row) else None))
-    return Listing(tuple(lines))
+            lines.append((row, line if re.match(r"\s*[a-z@{]", row) else ()))
+    return Listing.of(lines)
 
 
 def object_file(module: Listing, target: Target) -> bytes:
@@ -68,13 +71,14 @@ def object_file(module: Listing, target: Target) -> bytes:
     return _compile(str(module), target, None, as_object=True)
 
 
-def _with_locations(module: Listing) -> str:
+def _with_locations(module: Listing, places: Sequence[Lines]) -> str:
+    numbers = {place: number for number, place in enumerate(places)}
     rows = []
-    for text, line in module.lines:
+    for text, place in module.rows:
         if text.startswith("define "):
             text = text.removesuffix("{") + "!dbg !3 {"
         elif text.startswith("  "):
-            text += f", !dbg !DILocation(line: {line or 0}, scope: !3)"
+            text += f", !dbg !DILocation(line: {numbers[place]}, scope: !3)"
         rows.append(text)
     return "\n".join(rows) + _DEBUG_INFO
 

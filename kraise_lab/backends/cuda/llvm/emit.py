@@ -20,7 +20,8 @@ from kraise_lab.backends.cuda.llvm.writer import (
     pointer_type,
     stored_type,
 )
-from kraise_lab.ir import Buffer, Listing, Op, Program, Region, ScalarParam, Value, ops, source_line
+from kraise_lab.ir import Buffer, Listing, Op, Program, Region, ScalarParam, Value, ops, source_lines
+from kraise_lab.ir.listings import Row
 from kraise_lab.transforms import lower
 from kraise_lab.transforms.prints import split_long_prints
 
@@ -49,7 +50,7 @@ class _Emitter:
     def __init__(self, program: Program, target: Target) -> None:
         self.program = program
         self.target = target
-        self.w = Writer(source_line(program.span, program))
+        self.w = Writer(source_lines(program.span, program))
         self.arithmetic = Arithmetic(self.w, target)
         self.memory = Memory(program, self.w, target, self.operand)
         self.values: dict[Value, Operand] = {}
@@ -63,7 +64,7 @@ class _Emitter:
         signature = ", ".join(map(str, self._bind_parameters(ndrange)))
         for buffer in program.buffers:
             if buffer not in self.memory.bases:
-                w.line = source_line(buffer.span, program) if buffer.span else line
+                w.line = source_lines(buffer.span, program) if buffer.span else line
                 self.memory.declare(buffer)
         w.line = line
         if ndrange:
@@ -73,18 +74,18 @@ class _Emitter:
             w.choose(reduce(partial(w.binary, "and"), inside), lambda: self.region(program.body))
         else:
             self.region(program.body)
-        w.line = None
+        w.line = ()
         w.do("ret void")
         # Convergent: LLVM must not make a barrier or a warp operation depend on more branches.
         head = f"define {self.target.calling_convention} void @{name}({signature}) convergent nounwind {{"
-        sections: list[list[tuple[str, int | None]]] = [
-            [(f'target triple = "{self.target.triple}"', None)],
+        sections: list[list[Row]] = [
+            [(f'target triple = "{self.target.triple}"', ())],
             w.globals,
-            [(head, line), ("entry:", None), *w.stack, *w.body, ("}", None)],
-            [(text, None) for text in w.declarations.values()],
+            [(head, line), ("entry:", ()), *w.stack, *w.body, ("}", ())],
+            [(text, ()) for text in w.declarations.values()],
         ]
-        lines = [entry for section in sections if section for entry in (*section, ("", None))]
-        return Module(name, Listing(tuple(lines[:-1])))
+        lines = [entry for section in sections if section for entry in (*section, ("", ()))]
+        return Module(name, Listing.of(lines[:-1]))
 
     def _bind_parameters(self, ndrange: bool) -> list[Operand]:
         described = parameters(self.program, ndrange)
@@ -119,7 +120,7 @@ class _Emitter:
     def region(self, region: Region) -> list[Operand]:
         w = self.w
         for op in region.ops:
-            w.line, start = source_line(op.span, self.program), len(w.body)
+            w.line, start = source_lines(op.span, self.program), len(w.body)
             results = self.operation(op)
             if isinstance(results, Operand):
                 results = [w.rename(results, _name_of_result(op), start)]

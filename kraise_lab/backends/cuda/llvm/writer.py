@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from kraise_lab.ir import Scalar, Type
+from kraise_lab.ir import Lines, Scalar, Type
 from kraise_lab.ir.intrinsics import to_numpy
+from kraise_lab.ir.listings import Row
 
 _NAMED_TYPES = {
     Type.BOOL: "i1",
@@ -103,11 +104,11 @@ class OpenLoop:
 
 @dataclass
 class Writer:
-    line: int | None
-    """The source line of what is written next."""
-    globals: list[tuple[str, int | None]] = field(default_factory=list)
-    stack: list[tuple[str, int | None]] = field(default_factory=list)
-    body: list[tuple[str, int | None]] = field(default_factory=list)
+    line: Lines
+    """The source lines of what is written next."""
+    globals: list[Row] = field(default_factory=list)
+    stack: list[Row] = field(default_factory=list)
+    body: list[Row] = field(default_factory=list)
     declarations: dict[str, str] = field(default_factory=dict)
     block: str = "entry"
     _taken: Counter[str] = field(default_factory=lambda: Counter(["entry"]))
@@ -208,7 +209,7 @@ class Writer:
 
     def start(self, label: str) -> None:
         self.block = label
-        self.body += [("", None), (f"{label}:", self.line)]
+        self.body += [("", ()), (f"{label}:", self.line)]
 
     def choose(
         self,

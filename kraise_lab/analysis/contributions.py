@@ -1,0 +1,139 @@
+"""Where a line of source ends up when it leaves no code of its own. A set of lines is a mask of bits."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cache
+from typing import TypeVar
+
+from kraise_lab.ir import Lines, Listing, Op, Program, Value, ops, source_lines
+from kraise_lab.ir.flow import joins
+from kraise_lab.ir.listings import united
+
+Node = TypeVar("Node", bound=Hashable)
+
+_SHARED = (ops.Coordinate, ops.Extent, ops.Stride, ops.Reference)
+"""One of these serves every line that asks for it, and stands at the first."""
+
+
+def mask_of(lines: Iterable[int]) -> int:
+    return sum(1 << line for line in set(lines))
+
+
+def lines_of(mask: int) -> Lines:
+    found = []
+    while mask:
+        found.append((mask & -mask).bit_length() - 1)
+        mask &= mask - 1
+    return tuple(found)
+
+
+def _spread(masks: dict[Node, int], onward: Mapping[Node, Iterable[Node]]) -> None:
+    """Each node gains the lines of all that lead to it."""
+    changed = True
+    while changed:
+        changed = False
+        for node, targets in onward.items():
+            for target in targets if masks.get(node) else ():
+                if masks[node] & ~masks.get(target, 0):
+                    masks[target] = masks.get(target, 0) | masks[node]
+                    changed = True
+
+
+def _definitions(program: Program) -> Iterator[tuple[Op, Value, tuple[Value, ...]]]:
+    """Each value, with the operation that defines it and the values that it is made from."""
+    for op in program.body.walk():
+        tests = (op.condition,) if isinstance(op, ops.If) else ()
+        yield from ((op, value, (*sources, *tests)) for value, sources in joins(op))
+        yield from ((op, value, op.operands) for value in op.results if not op.regions)
+
+
+class Feeds:
+    """Which lines work out each value that reads no memory: an index, a guard or a counter."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        definitions = list(_definitions(program))
+        self._shared = {value: op for op, value, _ in definitions if isinstance(op, _SHARED)}
+        onward: dict[Value, list[Value]] = defaultdict(list)
+        for _, value, sources in definitions:
+            for source in sources:
+                onward[source].append(value)
+        data = {value: 1 for op, value, _ in definitions if not (op.regions or isinstance(op, ops.PURE))}
+        _spread(data, onward)
+        self._masks: dict[Value, int] = {}
+        plain = [(op, v, sources) for op, v, sources in definitions if not (v in data or v in self._shared)]
+        for op, value, sources in plain:
+            self._masks[value] = mask_of(source_lines(op.span, program)) | self.of(op, sources)
+        _spread(self._masks, {v: [to for to in tos if to not in data] for v, tos in onward.items()})
+
+    def of(self, user: Op, values: Iterable[Value]) -> int:
+        mask = 0
+        for value in values:
+            if (op := self._shared.get(value)) is None:
+                mask |= self._masks.get(value, 0)
+            elif _mentions(op, value.name) and _mentions(user, value.name):
+                mask |= mask_of(source_lines(op.span, self._program))
+        return mask
+
+
+def _mentions(op: Op, name: str) -> bool:
+    texts = (place.source.line(place.line) for place in op.span.chain())
+    return bool(name) and any(re.search(rf"(?<![\w.]){re.escape(name)}\b", text) for text in texts)
+
+
+def absorbing(program: Program, shown: Iterable[Lines], reached: int = -1) -> Callable[[Lines], Lines]:
+    """Gives each of the ``shown`` sets the lines that have nothing of their own, and were merged into it.
+
+    Only the ``reached`` lines count: a branch that no thread takes is merged into nothing.
+    """
+    sets = {lines: frozenset(lines) for lines in shown}
+    by_line: dict[int, list[Lines]] = defaultdict(list)
+    for lines in sets:
+        for line in lines:
+            by_line[line].append(lines)
+
+    @cache
+    def holders(place: Lines) -> list[Lines]:
+        return [place] if place in sets else [s for s in by_line[place[0]] if sets[s].issuperset(place)]
+
+    absent = {
+        place: [user for user in users if reached >> user[0] & 1]
+        for place, users in _users(program).items()
+        if reached >> place[0] & 1 and not holders(place)
+    }
+    masks = {place: mask_of(place) for place in absent}
+    _spread(masks, absent)
+    gained: dict[Lines, int] = defaultdict(int)
+    for place, mask in masks.items():
+        for lines in holders(place):
+            gained[lines] |= mask
+    return lambda lines: united(lines, lines_of(gained[lines])) if lines in gained else lines
+
+
+def with_merged_lines(listing: Listing, program: Program, reached: int = -1) -> Listing:
+    shown = [part.sources for parts in listing.parts.values() for part in parts]
+    shown += [lines for row, lines in enumerate(listing.sources) if row not in listing.parts]
+    return listing.with_sources(absorbing(program, shown, reached))
+
+
+def _users(program: Program) -> dict[Lines, set[Lines]]:
+    """For each place in the source, those that use what it computes or that it decides to run."""
+    places = {op: source_lines(op.span, program) for op in program.body.walk()}
+    definers = {value: op for op, value, _ in _definitions(program)}
+    users: dict[Lines, set[Lines]] = {place: set() for place in places.values() if place}
+    for op, place in places.items():
+        used = [*op.operands, *[value for region in op.regions for value in region.yields]]
+        for value in used:
+            source = definers.get(value)
+            if source is None or not place or not places[source]:
+                continue
+            if not isinstance(source, _SHARED) or (
+                _mentions(source, value.name) and _mentions(op, value.name)
+            ):
+                users[places[source]].add(place)
+        if place:
+            users[place].update(places[inner] for arm in op.regions for inner in arm.ops if places[inner])
+    return users
