@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 
 const sources = readdirSync("src", { recursive: true })
-  .filter((name) => name.endsWith(".ts"))
+  .filter((name) => /\.(ts|css)$/.test(name))
   .map((name) => `src/${name.replaceAll("\\", "/")}`);
 const digest = (name) =>
   createHash("sha256").update(readFileSync(name, "utf8").replaceAll("\r\n", "\n")).digest("hex");

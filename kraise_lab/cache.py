@@ -217,6 +217,10 @@ class Recent(Generic[K, V]):
     def __len__(self) -> int:
         return len(self._table)
 
+    def values(self) -> list[V]:
+        with self._lock:
+            return list(self._table.values())
+
     def clear(self) -> None:
         with self._lock:
             self._table.clear()

@@ -96,7 +96,7 @@ def _jupyter() -> str:
 
     if not any(Path(folder, "kraise-lab").is_dir() for folder in jupyter_path("labextensions")):
         raise _Absent(f"the magic works, but without highlighting and underlines; {_REINSTALL}")
-    return f"{_versions('jupyterlab', 'ipywidgets')}; the extension is installed"
+    return f"{_versions('jupyterlab', 'ipywidgets', 'anywidget')}; the extension is installed"
 
 
 def _graphs() -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from html import escape
 from operator import itemgetter
 from typing import Any
 
@@ -11,22 +10,26 @@ import numpy as np
 
 from kraise_lab.course.budget import FROM_PROFILE
 from kraise_lab.course.grading import Evidence, Grade
-from kraise_lab.view import View, page, words
-from kraise_lab.view.document import Paragraph, Verdict
+from kraise_lab.view import View, words
+from kraise_lab.view.document import Fold, Page, Paragraph, Verdict
 from kraise_lab.view.expectations import Expectation
+from kraise_lab.view.output import Output, output_of
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
 
 
-def bundle(grade: Grade) -> dict[str, str]:
-    verdict, paragraphs = _verdict(grade), _paragraphs(grade)
-    hints = () if grade.passed else grade.exercise.hints
-    lines = [str(verdict), *(f"{paragraph.lead} {paragraph.text}".strip() for paragraph in paragraphs)]
-    return {
-        "text/html": page.render(verdict, paragraphs) + _nested(hints),
-        "text/plain": "\n".join([*lines, "For a hint, run %hint."] if hints else lines),
-    }
+class Feedback:
+    def __init__(self, grade: Grade) -> None:
+        self._verdict, self._paragraphs = _verdict(grade), _paragraphs(grade)
+        self._hints = () if grade.passed else grade.exercise.hints
+
+    def output(self, key: str) -> Output:
+        return output_of(Page(self._verdict, [*self._paragraphs, *_nested(self._hints)]), key, str(self), {})
+
+    def __str__(self) -> str:
+        lines = (f"{paragraph.lead} {paragraph.text}".strip() for paragraph in self._paragraphs)
+        return "\n".join([str(self._verdict), *lines, *["For a hint, run %hint."] * bool(self._hints)])
 
 
 def view_of(grade: Grade, line_offset: int) -> View | None:
@@ -89,11 +92,9 @@ def _argument(name: str, value: Any) -> str:
     return f"`{name} = {value}`"
 
 
-def _nested(hints: Sequence[str]) -> str:
-    """Each hint holds the next, so they come one at a time with no script and no kernel."""
-    html = ""
+def _nested(hints: Sequence[str]) -> list[Fold]:
+    """Each hint holds the next, so they come one at a time with no kernel."""
+    inner: list[Fold] = []
     for number, hint in reversed(list(enumerate(hints, 1))):
-        parts = [escape(part) for part in hint.split("`")]
-        text = "".join(f"<code>{part}</code>" if n % 2 else part for n, part in enumerate(parts))
-        html = f"<details><summary>Hint {number} of {len(hints)}</summary><p>{text}</p>{html}</details>"
-    return html
+        inner = [Fold(f"Hint {number} of {len(hints)}", [Paragraph(hint), *inner])]
+    return inner

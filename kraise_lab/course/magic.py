@@ -7,7 +7,6 @@ from collections import Counter
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
-from IPython.display import display
 
 from kraise_lab.course import cells, feedback
 from kraise_lab.course.catalogue import find
@@ -15,7 +14,7 @@ from kraise_lab.course.definition import ExerciseError
 from kraise_lab.course.grading import Grade, grade
 from kraise_lab.errors import CompileError
 from kraise_lab.notebook import magic as kernel_magic
-from kraise_lab.notebook.screen import NotebookScreen
+from kraise_lab.notebook.screen import current_screen, present
 from kraise_lab.view import diagnostics
 from kraise_lab.view.source import Numbering, cell_name
 
@@ -54,9 +53,9 @@ class CourseMagics(Magics):
         if result.error:
             self._annotate(result.error, offset)
             raise result.error
-        display(feedback.bundle(result), raw=True)
+        present(feedback.Feedback(result))
         if view := feedback.view_of(result, offset):
-            display(view)
+            present(view)
 
     @no_var_expand
     @line_magic
@@ -78,9 +77,8 @@ class CourseMagics(Magics):
         error.line_offset = offset
         if (name := error.undefined_name) in self.shell.user_ns:
             error.hint = f"an exercise does not see the rest of the notebook, so define `{name}` in this cell"
-        if hasattr(self.shell, "kernel"):
-            numbering = Numbering([error.span, *error.span.chain()][-1].source, offset, editable=True)
-            NotebookScreen().close(diagnostics.of_error(error, numbering))
+        numbering = Numbering([error.span, *error.span.chain()][-1].source, offset, editable=True)
+        current_screen().close(diagnostics.of_error(error, numbering))
 
 
 def install(shell: InteractiveShell) -> None:

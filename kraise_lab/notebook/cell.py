@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import abc
 from collections import ChainMap
-from collections.abc import MutableMapping
+from collections.abc import Mapping, MutableMapping
 from functools import partial
 from typing import Any
 
 from kraise_lab import loading
 from kraise_lab.backends.simulated import SCHEDULE
 from kraise_lab.errors import KernelError, Source
+from kraise_lab.notebook import scanning
+from kraise_lab.notebook.body import Body
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
-from kraise_lab.notebook.sweeping import Sweeper, is_stale
+from kraise_lab.notebook.sweeping import Sweeper
 from kraise_lab.runtime import defaults
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.sweep import Sweep
@@ -20,33 +23,30 @@ from kraise_lab.simulate import Lap
 from kraise_lab.view import Overview, View
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
-from kraise_lab.view.study import Study
+from kraise_lab.view.study import LaunchText, Study
 
 
-class Cell:
-    def __init__(
-        self,
-        line: Line,
-        body: str,
-        name: str,
-        offset: int,
-        namespace: MutableMapping[str, Any],
-        screen: Screen,
-    ) -> None:
-        """``offset`` is the number of lines above the body, the magic's own among them."""
+class Launching(abc.ABC):
+    """What both magics do with the launch on their line."""
+
+    def __init__(self, line: Line, text: str, namespace: MutableMapping[str, Any], screen: Screen) -> None:
+        """``text`` is the line as it was typed."""
         self.line = line
         self.view: View | None = None
         self.overview: Overview | None = None
-        self._body, self._name, self._offset = body, name, offset
+        self._text = text
         self._namespace = namespace
         self._screen = screen
-        self._language = line.lang or loading.detect_language(body)
-        self._compiled: tuple[dict[str, Any], loading.Module] | None = None
+        self._is_shown = False
+
+    @abc.abstractmethod
+    def numbering(self, source: Source) -> Numbering: ...
+
+    @abc.abstractmethod
+    def _kernel(self) -> tuple[Kernel, Mapping[str, Any]]:
+        """The kernel of the launch, and the names that the line sees."""
 
     def run(self) -> None:
-        if self.line.arguments is None:
-            self._define()
-            return
         swept = self.line.swept(self._namespace)
         if swept is None:
             self._launch()
@@ -54,26 +54,73 @@ class Cell:
         sweeper = Sweeper(self.line, self._namespace, lambda: self._prepare()[0], self._screen.progress)
         sweeper.run(*swept, self._launch)
 
+    def conclude(self, error: BaseException) -> None:
+        """What the check found is still worth seeing, above the error. It may be called again."""
+        if self.view and not self._is_shown:
+            if self.view.study.run.is_pending:
+                self.view.study.run.give_up(error)
+            with self.view.study.hurried():
+                self._screen.finish(self.view)
+            self._is_shown = True
+
+    def _prepare(self) -> tuple[Run, tuple[Any, ...]]:
+        kernel, visible = self._kernel()
+        launch, args = self.line.evaluate(kernel, visible)
+        return Run(launch, Inputs(launch, args), self.line.expectations(kernel, args, visible)), args
+
+    def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
+        run, args = self._prepare()
+        study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
+        study.changes = changes
+        study.launch_text = None if sweep else _launch_text(self.line, self._text)
+        if run.launch.checks:
+            run.check(partial(self._show_progress, study.numbering.offset))
+        self.view = view = View(study)
+        if "--no-run" in self.line.flags:
+            run.skip()
+        elif run.is_refused:
+            run.why_not_run = "not run"
+        elif sweep and sweep.forbids_running:
+            run.simulate(SCHEDULE if run.has_errors else None)
+        else:
+            self._preview(view)
+            run.execute(args)
+        if run.has_errors or "--show" in self.line.flags:
+            self._preview(view)
+        for name in self.line.flags.get("--show", ()):
+            view.show(name)
+        self._screen.finish(view)
+        self._is_shown = True
+        if "--strict" in self.line.flags:
+            _insist(run)
+
+    def _preview(self, view: View) -> None:
+        with view.study.hurried():
+            self._screen.preview(view)
+
+    def _show_progress(self, offset: int, done: int, total: int, lap: Lap | None = None) -> None:
+        self._screen.progress("Checking", done, total, f"blocks, {lap.describe(offset)}" if lap else "blocks")
+
+
+class Cell(Launching):
+    def __init__(
+        self, line: Line, text: str, body: Body, namespace: MutableMapping[str, Any], screen: Screen
+    ) -> None:
+        super().__init__(line, text, namespace, screen)
+        self._body = body
+
+    def run(self) -> None:
+        if self.line.arguments is None:
+            self._define()
+        else:
+            super().run()
+
     def numbering(self, source: Source) -> Numbering:
-        return (
-            Numbering(source, self._offset, editable=True)
-            if source.name == self._name
-            else Numbering.of(source)
-        )
+        is_own = source.name == self._body.name
+        return Numbering(source, self._body.offset, editable=True) if is_own else Numbering.of(source)
 
     def _module(self) -> loading.Module:
-        """Compiled again only if a sweep has changed the value of a ``-D``, or of a captured constant."""
-        defines = self.line.defined(self._namespace, self._language)
-        if self._compiled is None or repr(self._compiled[0]) != repr(defines) or is_stale(self._compiled[1]):
-            module = loading.compile_module(
-                self._body,
-                filename=self._name,
-                lang=self._language,
-                defines=defines,
-                namespace=self._namespace,
-            )
-            self._compiled = defines, module
-        return self._compiled[1]
+        return self._body.compiled(self.line.defined(self._namespace, self._body.language), self._namespace)
 
     def _bind(self) -> dict[str, Any]:
         bindings = self._module().bindings()
@@ -93,58 +140,29 @@ class Cell:
         self.overview = Overview(kernels, others, self.numbering(module.source), check)
         self._screen.finish(self.overview)
 
-    def _prepare(self) -> tuple[Run, tuple[Any, ...]]:
+    def _kernel(self) -> tuple[Kernel, Mapping[str, Any]]:
         module, name = self._module(), self.line.kernel or ""
         kernel = self._namespace.get(name)
-        here = [*module.names(), *(full.rpartition("::")[2] for full in module.kernel_names)]
-        if name in here or not isinstance(kernel, Kernel):
+        if name in (*module.names(), *self._body.kernel_names) or not isinstance(kernel, Kernel):
             kernel = module.kernel(name)
-        visible = ChainMap(self._own_names(), self._namespace)
-        launch, args = self.line.evaluate(kernel, visible)
-        return Run(launch, Inputs(launch, args), self.line.expectations(kernel, args, visible)), args
-
-    def _own_names(self) -> dict[str, Any]:
-        """The line sees what the cell's top level and ``-D`` define, as in ``k[n // TILE, TILE]``."""
-        assert self._compiled
-        defines, module = self._compiled
-        return {**defines, **module.names()}
+        # The line sees what the cell's top level and -D define, as in k[n // TILE, TILE].
+        return kernel, ChainMap({**self._body.defines, **module.names()}, self._namespace)
 
     def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
         self._bind()
-        run, args = self._prepare()
         if "<" in (self.line.kernel or ""):
-            self._namespace[run.launch.kernel.name] = run.launch.kernel
-        study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
-        study.changes = changes
-        if run.launch.checks:
-            run.check(partial(self._show_progress, study.numbering.offset))
-        self.view = view = View(study)
-        if run.is_refused or "--no-run" in self.line.flags:
-            run.why_not_run = "not run"
-        elif sweep and sweep.forbids_running:
-            run.simulate(SCHEDULE if run.has_errors else None)
-        else:
-            self._execute(view, args)
-        self._screen.preview(view)
-        for name in self.line.flags.get("--show", ()):
-            view.show(name)
-        self._screen.finish(view)
-        if "--strict" in self.line.flags:
-            _insist(run)
+            instance, _ = self._kernel()
+            self._namespace[instance.name] = instance
+        super()._launch(sweep, swept, changes)
 
-    def _show_progress(self, offset: int, done: int, total: int, lap: Lap | None = None) -> None:
-        self._screen.progress("Checking", done, total, f"blocks, {lap.describe(offset)}" if lap else "blocks")
 
-    def _execute(self, view: View, args: tuple[Any, ...]) -> None:
-        run = view.study.run
-        self._screen.preview(view)
-        try:
-            run.execute(args)
-        except BaseException as error:
-            # What the check found is still worth seeing, above the error.
-            run.why_not_run = "interrupted" if isinstance(error, KeyboardInterrupt) else "could not run"
-            self._screen.finish(view)
-            raise
+def _launch_text(line: Line, text: str) -> LaunchText | None:
+    if line.spelling not in ("[]", "<<<>>>"):
+        return None
+    commas = [comma.start() for comma in scanning.find(",", line.configuration)]
+    sizes = line.configuration[: commas[1]] if len(commas) > 1 else line.configuration
+    start = text.find(sizes, text.find("[" if line.spelling == "[]" else "<<<"))
+    return LaunchText(text[:start], sizes, text[start + len(sizes) :]) if commas and start >= 0 else None
 
 
 def _insist(run: Run) -> None:

@@ -1,30 +1,29 @@
-"""The ``%%gpukernel`` magic. It parses its line and hands over to ``cell``."""
+"""The ``%%gpukernel`` and ``%gpukernel`` magics. They parse their line and hand over to ``cell``."""
 
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 from IPython.core.getipython import get_ipython
-from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
-from IPython.core.magic import Magics, cell_magic, magics_class, no_var_expand
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, needs_local_scope, no_var_expand
 
 from kraise_lab.errors import CompileError, KraiseError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.notebook.advice import reword
-from kraise_lab.notebook.cell import Cell
+from kraise_lab.notebook.body import Body
+from kraise_lab.notebook.cell import Cell, Launching
+from kraise_lab.notebook.existing import ExistingKernel
 from kraise_lab.notebook.flags import completions
 from kraise_lab.notebook.line import parse_line
-from kraise_lab.notebook.screen import NotebookScreen, Screen
+from kraise_lab.notebook.screen import Screen, current_screen
 from kraise_lab.view import Overview, View, diagnostics
 from kraise_lab.view.source import cell_name
-
-if TYPE_CHECKING:
-    from kraise_lab.notebook.controls import Controls
-
-MOST_LIVE_VIEWS = 40
-MOST_LIVE_BYTES = 256 << 20
 
 
 @magics_class
@@ -35,9 +34,8 @@ class GpuKernelMagics(Magics):
         super().__init__(shell)
         self.view: View | None = None
         self.overview: Overview | None = None
-        self.controls: dict[str, Controls] = {}
-        """By cell, oldest first."""
-        self._running: ExecutionInfo | None = None
+        self._bodies: dict[str, Body] = {}
+        """By the names of their kernels."""
 
     @no_var_expand
     @cell_magic
@@ -69,9 +67,31 @@ class GpuKernelMagics(Magics):
             --strict                  raise on error findings, and on a failed --expect
         """
         self.view = self.overview = None
-        screen = self._screen()
-        name = cell_name(self._execution_count())
-        cell = Cell(parse_line(line), body, name, self._lines_above(), self.shell.user_ns, screen)
+        running = self.shell.displayhook.exec_result
+        # IPython drops the blank lines above a magic, and an editor still counts them.
+        above = re.match(r"\s*(?=%%gpukernel)", (running and running.info.raw_cell) or "")
+        offset = 1 + (above[0].count("\n") if above else 0)
+        parsed, screen = parse_line(line), current_screen()
+        source = Body(body, cell_name(running and running.execution_count), offset, parsed.lang)
+        try:
+            self._run(Cell(parsed, line, source, self.shell.user_ns, screen), body, screen)
+        finally:
+            self._bodies |= dict.fromkeys(source.kernel_names, source)
+
+    @no_var_expand
+    @needs_local_scope
+    @line_magic("gpukernel")  # type: ignore[arg-type]
+    def launch(self, line: str, local_ns: Mapping[str, Any]) -> None:
+        """Launch a kernel that exists already, as ``%%gpukernel`` would, and with its flags::
+
+        %gpukernel block_sum[8, 32](out, x) --expect "out=x.reshape(8, 32).sum(1)"
+        """
+        self.view = self.overview = None
+        screen = current_screen()
+        launching = ExistingKernel(parse_line(line), line, self._bodies, self.shell.user_ns, local_ns, screen)
+        self._run(launching, "", screen)
+
+    def _run(self, cell: Launching, body: str, screen: Screen) -> None:
         try:
             safely_interrupted(cell.run)()
         except KraiseError as error:
@@ -87,56 +107,21 @@ class GpuKernelMagics(Magics):
             vars(interrupt)["_render_traceback_"] = lambda: ["KeyboardInterrupt: the cell was stopped"]
             raise
         finally:
-            screen.close()
-            self.view, self.overview = cell.view, cell.overview
-        if cell.view:
-            self._add_controls(cell.view, screen, execute="--no-run" not in cell.line.flags)
-
-    def present(self, view: View) -> None:
-        """Displays a view from ``launch.inspect`` as the magic would, with its controls."""
-        screen = self._screen()
-        screen.finish(view)
-        self._add_controls(view, screen, execute=True, suffix=view.key)
-
-    def note_cell(self, info: ExecutionInfo) -> None:
-        self._running = info
-
-    def _screen(self) -> Screen:
-        return NotebookScreen() if getattr(self.shell, "kernel", None) else Screen()
-
-    def _execution_count(self) -> int | None:
-        result = self.shell.displayhook.exec_result
-        return result.execution_count if result else None
-
-    def _lines_above(self) -> int:
-        """IPython drops the blank lines above a magic, and an editor still counts them."""
-        raw = (self._running and self._running.raw_cell) or ""
-        above = re.match(r"\s*(?=%%gpukernel)", raw)
-        return 1 + (above[0].count("\n") if above else 0)
-
-    @safely_interrupted
-    def _add_controls(self, view: View, screen: Screen, *, execute: bool, suffix: str = "") -> None:
-        if not isinstance(screen, NotebookScreen):
-            return
-        from kraise_lab.notebook.controls import Controls
-
-        key = ((self._running and self._running.cell_id) or view.key) + suffix
-        if key in self.controls:
-            self.controls.pop(key).close()
-        self.controls[key] = Controls(view, screen, execute=execute)
-        self.controls[key].display()
-        while len(self.controls) > 1 and self._holds_too_much():
-            self.controls.pop(next(iter(self.controls))).close()
-
-    def _holds_too_much(self) -> bool:
-        held = sum(controls.original.run.inputs.nbytes for controls in self.controls.values())
-        return len(self.controls) > MOST_LIVE_VIEWS or held > MOST_LIVE_BYTES
+            # Whoever interrupts often does so twice, and the view must not be left waiting for the run.
+            stopped_by, is_concluded = sys.exception(), False
+            while not is_concluded:
+                with suppress(KeyboardInterrupt):
+                    self.view, self.overview = cell.view, cell.overview
+                    if stopped_by:
+                        safely_interrupted(cell.conclude)(stopped_by)
+                    screen.close()
+                    is_concluded = True
 
 
 @context_matcher(priority=10)  # type: ignore[untyped-decorator]
 def complete_flags(context: CompletionContext) -> Any:
     before = context.text_until_cursor
-    found = completions(before) if re.match(r"\s*%%gpukernel\s", before) else []
+    found = completions(before) if re.match(r"\s*%%?gpukernel\s", before) else []
     return {
         "completions": [SimpleCompletion(text, type="param") for text in found],
         "matched_fragment": re.split(r"\s", before)[-1],
@@ -147,12 +132,8 @@ def complete_flags(context: CompletionContext) -> Any:
 def install(shell: InteractiveShell) -> None:
     if "GpuKernelMagics" in shell.magics_manager.registry:
         return
-    magics = GpuKernelMagics(shell)
-    shell.register_magics(magics)
-    shell.events.register("pre_run_cell", magics.note_cell)
+    shell.register_magics(GpuKernelMagics(shell))
     shell.Completer.custom_matchers.append(complete_flags)
-    if shell.display_formatter:
-        shell.display_formatter.ipython_display_formatter.for_type(View, magics.present)
 
 
 def installed() -> GpuKernelMagics:

@@ -1,4 +1,4 @@
-"""Where a cell's report goes: one output that is redrawn in a notebook, and printed text anywhere else."""
+"""Where a cell's report goes: outputs that are redrawn in a notebook, and printed text anywhere else."""
 
 from __future__ import annotations
 
@@ -6,15 +6,26 @@ import sys
 import time
 from collections.abc import Mapping
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from kraise_lab.view import Overview, View
+from IPython.core.getipython import get_ipython
+from IPython.display import DisplayHandle, display
+
+from kraise_lab.interrupts import safely_interrupted
+from kraise_lab.runtime import defaults
+from kraise_lab.view import View
+from kraise_lab.view.names import PANELS
+from kraise_lab.view.output import Output, new_key
 
 if TYPE_CHECKING:
-    from IPython.display import DisplayHandle
+    from kraise_lab.notebook.widget import ViewWidget
 
 _SECONDS_BEFORE_PROGRESS = 1.0
 _SECONDS_BETWEEN_UPDATES = 0.25
+
+
+class Report(Protocol):
+    def output(self, key: str) -> Output: ...
 
 
 class Screen:
@@ -35,9 +46,9 @@ class Screen:
     def preview(self, view: View) -> None:
         """Shows what is known so far, before something slow."""
 
-    def finish(self, view: View | Overview) -> None:
+    def finish(self, report: Report) -> None:
         self.close()
-        print(view)
+        print(report)
 
     def close(self, metadata: Mapping[str, Any] | None = None) -> None:
         """Takes away the progress of a cell that has ended. ``metadata`` marks a compile error."""
@@ -51,31 +62,81 @@ class Screen:
 
 
 class NotebookScreen(Screen):
+    """It has three outputs: the saved report, the script for that, and the live view, which hides it.
+
+    No one output would do. A widget outranks HTML even when its model is gone, and a sanitiser prints a
+    script inside HTML as text.
+    """
+
     def __init__(self) -> None:
         super().__init__()
-        self._handle: DisplayHandle | None = None
+        self._key = new_key()
+        self._handles: dict[str, DisplayHandle] = {}
+        self._widget: ViewWidget | None = None
+        self._has_controls = defaults.current.controls
 
     def preview(self, view: View) -> None:
-        self._draw(*view.bundle(early=True))
+        self._show(view)
 
-    def finish(self, view: View | Overview) -> None:
-        self._draw(*view.bundle())
+    def finish(self, report: Report) -> None:
+        if isinstance(report, View):
+            self._show(report)
+        else:
+            self._save(report.output(self._key), before_widget=False)
 
     def close(self, metadata: Mapping[str, Any] | None = None) -> None:
         # An error's output has no metadata of its own, so an empty output carries it.
         if self._showing_progress or metadata:
-            self._draw({"text/plain": ""}, metadata or {})
+            self._draw("report", {"text/plain": ""}, metadata or {})
+
+    def _show(self, view: View) -> None:
+        if not self._has_controls:
+            # Nothing can be fetched later.
+            self._save(view.output(self._key, None if view.study.is_hurried else PANELS), before_widget=False)
+            return
+        from kraise_lab.notebook.session import Session
+        from kraise_lab.notebook.widget import ViewWidget
+
+        def save() -> None:
+            self._save(view.output(self._key), before_widget=True)
+
+        if self._widget:
+            self._widget.first = self._widget.session.first()
+        else:
+            shell: Any = get_ipython()
+            running = shell.displayhook.exec_result
+            execution = (running and running.info.cell_id, (running and running.execution_count) or 0)
+            self._widget = ViewWidget(Session(view, save), self._key, execution, shell.kernel)
+        save()
+        if "widget" not in self._handles:
+            self._draw("widget", *self._widget.bundle())
+
+    def _save(self, output: Output, *, before_widget: bool) -> None:
+        from kraise_lab.view.script import for_saved
+
+        script = for_saved(output.key, before_widget=before_widget)
+        self._draw("report", output.data, output.metadata)
+        self._draw("script", {"application/javascript": script, "text/plain": ""}, {})
 
     def _draw_progress(self, text: str, share: float) -> None:
-        html = f'<progress value="{share:.3f}"></progress> {escape(text)}'
-        self._draw({"text/html": html, "text/plain": text}, {})
+        bar = f"border-top:3px solid #1565c8;width:{share:.1%};margin-top:4px"
+        self._draw(
+            "report", {"text/html": f'{escape(text)}<div style="{bar}"></div>', "text/plain": text}, {}
+        )
         self._showing_progress = True
 
-    def _draw(self, data: Mapping[str, str], metadata: Mapping[str, Any]) -> None:
-        from IPython.display import display
-
+    def _draw(self, output: str, data: Mapping[str, Any], metadata: Mapping[str, Any]) -> None:
         self._showing_progress = False
-        if self._handle is None:
-            self._handle = display(data, metadata=metadata, raw=True, display_id=True)
+        if output in self._handles:
+            self._handles[output].update(data, metadata=metadata, raw=True)
         else:
-            self._handle.update(data, metadata=metadata, raw=True)
+            self._handles[output] = display(data, metadata=metadata, raw=True, display_id=True)
+
+
+def current_screen() -> Screen:
+    return NotebookScreen() if getattr(get_ipython(), "kernel", None) else Screen()
+
+
+@safely_interrupted
+def present(report: Report) -> None:
+    current_screen().finish(report)

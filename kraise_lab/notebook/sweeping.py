@@ -8,21 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from kraise_lab.errors import KraiseError, LaunchError
-from kraise_lab.loading import Module
 from kraise_lab.notebook.line import Line
-from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.sweep import Sweep, Trial, have_varied
 from kraise_lab.runtime.variation import Variation
 from kraise_lab.view import words
 from kraise_lab.view.run import Run
 
 _UNSET = object()
-
-
-def is_stale(module: Module) -> bool:
-    """A kernel that outlived such a change would warn of it, which running the cell afresh would not."""
-    bound = module.bindings().values() if module.source.language == "python" else ()
-    return any(isinstance(item, Kernel) and item.definition.is_stale() for item in bound)
 
 
 @dataclass(frozen=True)

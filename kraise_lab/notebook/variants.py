@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from kraise_lab.errors import KraiseError
 from kraise_lab.ir import Dim3, Geometry
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.view import words
@@ -23,36 +24,39 @@ class Variant:
     backend: str
     schedule: int | None = None
 
-    @classmethod
-    def of(cls, run: Run) -> Variant:
-        return cls(run.geometry.block, run.launch.backend)
-
     def describe(self, original: Run) -> str:
         changes = [f"blocks of {words.extents(self.block)}"] * (self.block != original.geometry.block)
         changes += [f"the {self.backend} back end"] * (self.backend != original.launch.backend)
         return "on copies" + f", with {words.listed(changes)}" * bool(changes)
 
-    def run(self, original: Run, *, execute: bool) -> Run:
+    def run(self, original: Run) -> Run:
         launch = original.launch.replace(backend=self.backend)
         run = Run(launch, original.inputs, original.expectations, original.report)
-        if self.block != original.geometry.block:
-            run = Run(
-                _with_block(launch, original.geometry, self.block), original.inputs, original.expectations
-            )
-            # Even under --no-check: nobody has vouched for this block, and it might hang a GPU.
-            run.check()
-        if self.schedule is not None:
-            run.simulate(self.schedule)
-        elif execute and not run.is_refused:
-            run.execute_on_copies()
-        else:
-            run.why_not_run = "not run"
+        try:
+            if self.block != original.geometry.block:
+                launch = _with_block(launch, original.geometry, self.block)
+                launch.geometry(*original.inputs.values)
+                run = Run(launch, original.inputs, original.expectations)
+                # Even under --no-check: nobody has vouched for this block, and it might hang a GPU.
+                run.check()
+            if self.schedule is not None:
+                run.simulate(self.schedule)
+            elif not original.is_meant_to_run:
+                run.skip()
+            elif run.is_refused:
+                run.why_not_run = "not run"
+            else:
+                run.execute_on_copies()
+        except KraiseError as error:
+            if run.geometry.block != self.block:
+                raise
+            run.give_up(error)
         return run
 
 
-def block_choices(geometry: Geometry) -> list[Dim3]:
-    usual = _BLOCKS[words.used_axes(geometry.block)]
-    return sorted({*usual, geometry.block}, key=lambda block: (math.prod(block), block))
+def block_choices(own: Dim3) -> list[Dim3]:
+    usual = _BLOCKS[words.used_axes(own)]
+    return sorted({*usual, own}, key=lambda block: (math.prod(block), block))
 
 
 def _with_block(launch: Launch, geometry: Geometry, block: Dim3) -> Launch:

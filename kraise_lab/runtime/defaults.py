@@ -17,6 +17,7 @@ CHECK_WORDS: tuple[Literal["always", "warn"], ...] = ("always", "warn")
 class Defaults(NamedTuple):
     check: Check = True
     backend: str = backends.AUTO
+    controls: bool = True
 
 
 current = Defaults()
@@ -38,6 +39,12 @@ def parse_backend(given: Any) -> str | None:
     )
 
 
+def _parse_controls(given: Any) -> bool | None:
+    if given is None or isinstance(given, bool | np.bool):
+        return None if given is None else bool(given)
+    raise LaunchError(f"controls cannot be {given!r}", hint="choose from True and False")
+
+
 class Configured:
     """As a context manager, it puts back what ``configure`` changed."""
 
@@ -51,12 +58,18 @@ class Configured:
         _change(self._before)
 
     def __repr__(self) -> str:
-        return f"<defaults: check={current.check!r}, backend={current.backend!r}>"
+        return f"<defaults: {', '.join(f'{name}={value!r}' for name, value in current._asdict().items())}>"
 
 
-def configure(*, check: Check | None = None, backend: str | None = None) -> Configured:
+def configure(
+    *, check: Check | None = None, backend: str | None = None, controls: bool | None = None
+) -> Configured:
     """Sets the defaults of the process, for good or until the end of a ``with`` block."""
-    given = {"check": parse_check(check), "backend": parse_backend(backend)}
+    given = {
+        "check": parse_check(check),
+        "backend": parse_backend(backend),
+        "controls": _parse_controls(controls),
+    }
     changes = {name: value for name, value in given.items() if value is not None}
     restorer = Configured({name: getattr(current, name) for name in changes})
     _change(changes)

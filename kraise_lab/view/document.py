@@ -1,12 +1,15 @@
-"""The blocks that panels are made of. They hold plain text; only the template turns them into HTML."""
+"""The blocks that panels are made of. They hold plain text; only the templates turn them into HTML."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal, TypeAlias
 
 from kraise_lab.view.drawing.picture import Picture
+
+_WIDEST_COLUMN = 44
 
 Tone: TypeAlias = Literal["", "ok", "error", "warning", "muted"]
 Token: TypeAlias = tuple[str, str]
@@ -59,6 +62,16 @@ class Table:
     rows: Sequence[Row]
     caption: str = ""
 
+    @property
+    def every_row(self) -> list[Row]:
+        return [*[Row(self.header)] * bool(self.header), *self.rows]
+
+    @property
+    def widths(self) -> list[int]:
+        """Of the columns, in characters. A cell of prose does not widen its column."""
+        columns = zip_longest(*(row.cells for row in self.every_row), fillvalue=Cell(""))
+        return [min(max(len(cell.text) for cell in column), _WIDEST_COLUMN) for column in columns]
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -97,8 +110,32 @@ class Code:
 class Ask:
     """A part that is computed when the reader asks."""
 
+    part: str
     label: str
     explanation: str = ""
+
+
+@dataclass(frozen=True)
+class Later:
+    """A panel that a live view fetches when it is opened."""
+
+    panel: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A repair, which the reader may copy or have applied."""
+
+    text: str
+    """What Copy gives."""
+    edits: Sequence[tuple[str, str, bool]]
+    """A text, what replaces it, and whether it is in the view's own cell. Empty if it cannot be applied."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    title: str
+    blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -150,9 +187,8 @@ class Player:
     layout: Mapping[str, Any]
 
 
-Block: TypeAlias = (
-    Heading | Paragraph | Verbatim | Figure | Table | Facts | Code | Ask | Card | Tabs | Linked | Player
-)
+Text: TypeAlias = Heading | Paragraph | Verbatim | Table | Facts | Code
+Block: TypeAlias = Text | Figure | Ask | Later | Offer | Fold | Card | Tabs | Linked | Player
 
 
 @dataclass(frozen=True)
@@ -164,6 +200,12 @@ class Verdict:
 
     def __str__(self) -> str:
         return f"{self.subject}: {'; '.join([self.headline, *self.details])}."
+
+
+@dataclass(frozen=True)
+class Page:
+    verdict: Verdict
+    blocks: Sequence[Block]
 
 
 def pictures(blocks: Iterable[Block]) -> Iterator[Picture]:

@@ -27,8 +27,6 @@ _PARTS = {
     "profile": Part("launch", "Profile memory"),
 }
 
-MORE_STEPS = "Show other steps"
-
 
 def code_tabs() -> dict[str, str]:
     """The label of each stage of code. The graph of the tensor IR stands beside that."""

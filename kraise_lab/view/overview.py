@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kraise_lab import backends, ir
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.view import diagnostics, words
-from kraise_lab.view.document import Block, Linked, Paragraph, Tab, Tabs, Tone, Verdict
+from kraise_lab.view.document import Block, Linked, Page, Paragraph, Tab, Tabs, Tone, Verdict
+from kraise_lab.view.output import Output, output_of
 from kraise_lab.view.source import Numbering, listing_code, source_code
 from kraise_lab.view.text import findings_text
 from kraise_lab.view.verdict import tally
@@ -60,13 +61,9 @@ class Overview:
             f"Races, bounds and the rest depend on a launch. Give one to check for them: `{launch}`",
         ]
 
-    def bundle(self) -> tuple[dict[str, str], dict[str, Any]]:
-        from kraise_lab.view.page import render
-
-        html = render(self._verdict(), [self._tabs()] if self._kernels else [])
-        return {"text/html": html, "text/plain": str(self)}, diagnostics.of_findings(
-            self.findings, self._numbering
-        )
+    def output(self, key: str) -> Output:
+        page = Page(self._verdict(), [self._tabs()] if self._kernels else [])
+        return output_of(page, key, str(self), diagnostics.of_findings(self.findings, self._numbering))
 
     def _tabs(self) -> Tabs:
         from kraise_lab.view.panels.findings import finding_card

@@ -1,34 +1,42 @@
-"""Blocks as one self-contained piece of HTML, with its own style and script."""
+"""Blocks as HTML that reads well by itself, and that the view's script brings to life."""
 
 from __future__ import annotations
 
 import functools
 import json
-import re
-from collections.abc import Sequence
-from importlib import resources
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
 
 import jinja2
+from markupsafe import Markup
 
 from kraise_lab.view import words
-from kraise_lab.view.document import Block, Verdict
-from kraise_lab.view.drawing import inks, svg
+from kraise_lab.view.document import Block, Page
+from kraise_lab.view.drawing import svg
 
 # Glyphs, so that a tone never rests on its colour.
 _MARKS = {"ok": "✓", "error": "✕", "warning": "!", "muted": "•", "": "•"}
 
 
-def render(verdict: Verdict, blocks: Sequence[Block], key: str = "", turn: int = 0) -> str:
-    """``key`` names the view across redraws, and ``turn`` changes when Python wants its own panel opened."""
-    return words.printable(_template().render(verdict=verdict, blocks=blocks, key=key, turn=turn))
+def fragment(blocks: Iterable[Block | Page]) -> str:
+    return words.printable(str(_show(blocks)))
 
 
-def _asset(name: str) -> str:
-    return resources.files("kraise_lab.view").joinpath("assets", name).read_text("utf-8")
+def saved(page: Page, key: str) -> str:
+    """The script finds it by its key, and a live view of that key hides it by setting the variable."""
+    return (
+        f'<div class="kl-saved tex2jax_ignore mathjax_ignore" data-key="{key}" '
+        f'style="display:var(--kl-{key},block)">{fragment([page])}</div>'
+    )
+
+
+def _show(blocks: Iterable[Block | Page]) -> Markup:
+    macros = _macros()
+    return Markup("").join(macros[type(block).__name__](block) for block in blocks)
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def _macros() -> dict[str, Callable[[Block | Page], Markup]]:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("kraise_lab.view"),
         autoescape=True,
@@ -38,11 +46,9 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(
         uri=svg.data_uri,
-        kind=lambda block: type(block).__name__,
+        fields=asdict,
         compact=lambda data: json.dumps(data, separators=(",", ":")),
     )
-    rules = re.sub(r"\s*([{};,])\s*", r"\1", re.sub(r"/\*.*?\*/", "", _asset("view.css"), flags=re.DOTALL))
-    environment.globals.update(
-        style=f".kl-view{{{inks.css_variables()}}}{rules}", script=_asset("view.js"), marks=_MARKS
-    )
-    return environment.get_template("view.html.jinja")
+    environment.globals.update(show=_show, marks=_MARKS)
+    modules = (environment.get_template(name).module for name in environment.list_templates(["jinja"]))
+    return {name: macro for module in modules for name, macro in vars(module).items() if name[0].isupper()}

@@ -13,7 +13,7 @@ import numpy as np
 
 from kraise_lab import backends, gpu
 from kraise_lab.analysis.references import written_params
-from kraise_lab.backends.simulated import backend_despite
+from kraise_lab.backends.simulated import SCHEDULE, backend_despite
 from kraise_lab.errors import CompileError, KernelError
 from kraise_lab.ir import Array, Geometry
 from kraise_lab.runtime.allocations import Allocation
@@ -21,6 +21,7 @@ from kraise_lab.runtime.arguments import accept, copies
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.checking import placements_of
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.view import words
 from kraise_lab.view.expectations import Expectation
 
 if TYPE_CHECKING:
@@ -38,10 +39,6 @@ class Inputs:
         self._placements = placements_of(args, list(map(accept, launch.kernel.parameter_names, args)))
         self._symbols = launch.kernel.symbols
         self._variables = dict(self._symbols)
-
-    @property
-    def nbytes(self) -> int:
-        return sum(value.nbytes for value in self.values if isinstance(value, np.ndarray))
 
     @contextlib.contextmanager
     def lent(self, copied: Sequence[Any] | None = None) -> Iterator[list[Any]]:
@@ -82,6 +79,11 @@ class Run:
     result: Result | None = None
     why_not_run: str = ""
     """Empty while there is no result and one may yet come."""
+    is_meant_to_run: bool = True
+    failure: str = ""
+    """In a word or two, if it was meant to run and did not."""
+    schedule: int | None = None
+    """Under which the result was simulated."""
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -105,6 +107,18 @@ class Run:
     def is_empty(self) -> bool:
         """Whether the launch is over a range with no items, and so has no threads."""
         return self.launch.settings.is_empty
+
+    @property
+    def nbytes(self) -> int:
+        """Of the copies that it keeps."""
+        arrays = {
+            id(value): value for value in (*self.inputs.values, *(self.result.values if self.result else ()))
+        }
+        return sum(value.nbytes for value in arrays.values() if isinstance(value, np.ndarray))
+
+    @property
+    def is_pending(self) -> bool:
+        return self.result is None and not self.why_not_run
 
     @property
     def has_errors(self) -> bool:
@@ -143,9 +157,20 @@ class Run:
             self._add_findings(error.report)
         _wait_for(launch)
         backend = backend_despite(errors, backends.TABLE[launch.resolved_backend])
+        self.schedule = None if backend.name in backends.TABLE else SCHEDULE
         self._finish(
             backend.name, f"ran on {backend.place()}", own or self._with_copies_from(args), printed, ran=True
         )
+
+    def skip(self) -> None:
+        self.is_meant_to_run, self.why_not_run = False, "not run"
+
+    def give_up(self, error: BaseException) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            self.failure, self.why_not_run = "interrupted", "the run did not finish"
+        else:
+            reason = words.clip(" ".join(str(error).split()), 400).rstrip(".")
+            self.failure, self.why_not_run = "could not run", reason or type(error).__name__
 
     def _add_findings(self, found: Report) -> None:
         checked = self.report or replace(found, findings=())
@@ -176,6 +201,7 @@ class Run:
     def simulate(self, schedule: int | None = None) -> None:
         with self.inputs.lent() as args:
             outcome = self.launch.simulate(*args, schedule=schedule)
+        self.schedule = schedule
         order = "" if schedule is None else f" under schedule {schedule}"
         self._finish(
             "simulator", f"not run, but simulated{order}", tuple(outcome.values), outcome.printed, ran=False

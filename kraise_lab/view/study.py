@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kraise_lab.errors import CompileError, KraiseError, LaunchError
-from kraise_lab.ir import Listing
 from kraise_lab.view import experiments
 from kraise_lab.view.names import parts
 from kraise_lab.view.run import Run
 from kraise_lab.view.source import Numbering
+from kraise_lab.view.stages import compute_stage
+from kraise_lab.view.timelines import Timelines
 
 if TYPE_CHECKING:
-    from kraise_lab.check.timeline import Timeline
     from kraise_lab.runtime.sweep import Sweep
 
-_TIMELINES_KEPT = 12
 
+class LaunchText(NamedTuple):
+    """A magic's line, cut round its grid and its block."""
 
-@dataclass(frozen=True)
-class Tensor:
-    """What the view shows of a ``Raised``, which is lazy and so could fail while a panel is being drawn."""
-
-    tensor: Listing
-    notes: dict[int, str]
-    rules: Sequence[tuple[str, int | None, int]]
+    before: str
+    sizes: str
+    after: str
 
 
 @dataclass
@@ -42,15 +40,36 @@ class Study:
     """What sets this launch apart: a control that was moved, or the value of a swept variable."""
     block: int | None = None
     """The block of the timeline, if the reader has chosen one."""
-    first_step: int = 0
+    launch_text: LaunchText | None = None
+    """If a repair may write another grid and block there."""
+    is_as_written: bool = True
+    """Whether the grid and the block are the cell's own, so that a repair verified here holds there."""
+    is_hurried: bool = False
     parts: dict[str, Any] = field(default_factory=dict)
-    """In the order in which they were last asked for."""
     failures: dict[str, str] = field(default_factory=dict)
-    _timelines: dict[int, Timeline] = field(default_factory=dict)
+    asked: list[str] = field(default_factory=list)
+    """The parts that the reader asked for by name, the latest last."""
 
-    def restarted(self, run: Run) -> Study:
-        """The same choices for another run, with nothing computed."""
-        return replace(self, run=run, parts={}, failures={}, _timelines={}, first_step=0)
+    @cached_property
+    def timelines(self) -> Timelines:
+        return Timelines(self.run)
+
+    @property
+    def chosen_block(self) -> int:
+        return self.timelines.block_that_matters if self.block is None else self.block
+
+    @contextlib.contextmanager
+    def hurried(self) -> Iterator[None]:
+        """Meanwhile it is drawn from what is known already, with nothing traced or compiled."""
+        self.is_hurried = True
+        try:
+            yield
+        finally:
+            self.is_hurried = False
+
+    def restarted(self, **changes: Any) -> Study:
+        """With nothing computed."""
+        return replace(self, parts={}, failures={}, asked=[], **changes)
 
     def compute(self, part: str) -> Any:
         if part not in parts():
@@ -58,11 +77,9 @@ class Study:
                 f"the view has no part called {part!r}", hint=f"choose from {', '.join(parts())}"
             )
         self.failures.pop(part, None)
-        again = part in ("time", "timeline") or part not in self.parts
-        value = self._compute(part) if again else self.parts[part]
-        self.parts.pop(part, None)
-        self.parts[part] = value
-        return value
+        if part == "time" or part not in self.parts:
+            self.parts[part] = self._compute(part)
+        return self.parts[part]
 
     def attempt(self, part: str) -> None:
         """As ``compute``, but a failure is kept for the panel to show, and the rest of the view stands."""
@@ -71,35 +88,19 @@ class Study:
         except Exception as error:
             self.failures[part] = self.explain(error)
 
+    def ensure(self, part: str) -> None:
+        if part not in self.parts and part not in self.failures:
+            self.attempt(part)
+
+    def note_asked(self, part: str) -> None:
+        self.asked = [*(other for other in self.asked if other != part), part]
+
     def explain(self, error: Exception) -> str:
         if isinstance(error, CompileError) and error.span:
             error.line_offset = self.numbering.offset_of(error.span.source)
         if isinstance(error, KraiseError):
             return str(error)
         return f"kraise_lab failed here, through no fault of the kernel: {type(error).__name__}: {error}"
-
-    def timeline(self, block: int) -> Timeline:
-        if block not in self._timelines:
-            with self.run.inputs.lent() as args:
-                self._timelines[block] = self.run.launch.trace(*args, block=block)
-            for oldest in list(self._timelines)[:-_TIMELINES_KEPT]:
-                del self._timelines[oldest]
-        return self._timelines[block]
-
-    def timeline_if_any(self, block: int) -> Timeline | None:
-        with contextlib.suppress(KraiseError):
-            return self.timeline(block)
-        return None
-
-    @property
-    def chosen_block(self) -> int:
-        """Until the reader chooses, the block of the first finding."""
-        if self.block is not None:
-            return self.block
-        from kraise_lab.view.pictures.findings import block_of
-
-        findings = self.run.report.findings if self.run.report else ()
-        return block_of(findings[0], self.run.geometry) if findings else 0
 
     def _compute(self, part: str) -> Any:
         run, launch = self.run, self.run.launch
@@ -117,17 +118,10 @@ class Study:
                 case "time":
                     return experiments.time_launch(run)
                 case "timeline":
-                    return self.timeline(self.chosen_block)
+                    return self.timelines.of(self.chosen_block)
                 case "launch":
                     return launch.config(*args, gpu=self.gpu)
                 case "profile":
                     return launch.profile(*args)
-                case "tensor":
-                    raised = launch.raised(*args)
-                    return Tensor(raised.tensor, dict(raised.notes), raised.rules)
-                case "graph":
-                    from kraise_lab.view.pictures.graph import graph_picture
-
-                    return graph_picture(launch.raised(*args).graph())
                 case _:
-                    return launch.listing(part, *args)
+                    return compute_stage(part, launch, args, self.gpu, self.numbering)

@@ -23,8 +23,8 @@ _MOST_FINDINGS = 20
 _MOST_ELEMENTS = 32
 
 
-def as_text(study: Study, asked: Sequence[str]) -> str:
-    return words.printable("\n\n".join(filter(None, _paragraphs(study, asked))))
+def as_text(study: Study) -> str:
+    return words.printable("\n\n".join(filter(None, _paragraphs(study))))
 
 
 def findings_text(findings: Sequence[Finding], offset: int) -> list[str]:
@@ -47,7 +47,7 @@ def _as_in_editors(finding: Finding) -> Finding:
     return replace(finding, labels=tuple(labels))
 
 
-def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
+def _paragraphs(study: Study) -> Iterator[str]:
     run, offset = study.run, study.numbering.offset
     yield str(verdict(study))
     if study.sweep:
@@ -62,7 +62,7 @@ def _paragraphs(study: Study, asked: Sequence[str]) -> Iterator[str]:
         yield from map(str, run.result.comparisons)
         yield "\n".join(f"{name} = {_array(array, len(name) + 3)}" for name, array in run.outputs.items())
     yield run.printed and f"The kernel printed:\n{words.head(run.printed, 100)}"
-    for part in asked:
+    for part in study.asked:
         if part in study.failures:
             yield f"{parts()[part].label}: {study.failures[part]}"
         elif part in study.parts:

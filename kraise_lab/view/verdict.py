@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from kraise_lab.check import Finding
     from kraise_lab.runtime.sweep import Sweep
 
+_PENDING = "the run has not finished"
+"""True while it runs, and in a notebook whose kernel died meanwhile."""
+
 
 def verdict(study: Study) -> Verdict:
     run = study.run
     tone, headline = _headline(study)
-    details = [_checked(study), run.result.where if run.result else run.why_not_run or "running"]
+    details = [_checked(study), run.result.where if run.result else run.why_not_run or _PENDING]
     if sweep := study.sweep:
         if smallest := sweep.smallest_failure:
             # With random inputs, the same value may fail once and then pass.
@@ -28,6 +31,9 @@ def verdict(study: Study) -> Verdict:
             )
         tone = "warning" if tone in ("ok", "muted") and (sweep.warned or not sweep.ok) else tone
         details.insert(0, _swept(study.swept, sweep))
+    if run.failure and tone != "error":
+        details.insert(0, headline)
+        tone, headline = "warning" if run.failure == "interrupted" else "error", run.failure
     return Verdict(
         tone, words.clip(run.launch.kernel.name, 80), headline, [*filter(None, [*details, study.changes])]
     )

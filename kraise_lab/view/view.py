@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-import json
-import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +13,11 @@ from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import Array
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.view import diagnostics, document, words
-from kraise_lab.view.document import Block, Paragraph, Tab, Tabs, Tone, Verbatim
+from kraise_lab.view.document import Page, Verbatim
 from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.expectations import Expectation
-from kraise_lab.view.names import PANELS, code_tabs, parts
+from kraise_lab.view.names import PANELS, parts
+from kraise_lab.view.output import Output, new_key, output_of
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
@@ -34,13 +31,11 @@ if TYPE_CHECKING:
     from kraise_lab.check.expect import Comparison
     from kraise_lab.runtime.sweep import Sweep
 
-MAX_BYTES = 290_000
-"""For a whole output as a notebook stores it: the HTML, the text and the metadata."""
+MAX_BYTES = 270_000
+"""For the report as a notebook stores it: the HTML, the text and the metadata. The script comes on top."""
 
-_CHEAP_PARTS = ("timeline", "launch", "ir", "tensor")
 _ROOMS = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 24)
 _LONGEST_TEXT = 40_000
-_NO_THREADS = "The range is empty, so no thread runs and there is nothing to draw."
 
 
 class View:
@@ -48,11 +43,8 @@ class View:
 
     def __init__(self, study: Study) -> None:
         self.study = study
-        self.key = uuid.uuid4().hex[:12]
-        self._asked: list[str] = []
-        self._panel: str | None = None
-        self._turn = 0
-        self._room: float = 1
+        self.panel: str | None = None
+        """The one that it opens on, if not the most important."""
 
     @property
     def launch(self) -> Launch:
@@ -101,7 +93,7 @@ class View:
     def compute(self, part: str) -> Any:
         """Gives a costly part, such as ``"repairs"`` or ``"ptx"``, and adds it to the view."""
         value = self.study.compute(part)
-        self._note(part)
+        self.study.note_asked(part)
         return value
 
     @safely_interrupted
@@ -112,23 +104,9 @@ class View:
             raise LaunchError(f"the view has no {name!r}", hint=f"choose from {', '.join(PANELS | known)}")
         if name in known:
             self.study.attempt(name)
-            self._note(name)
-        self._panel = known[name].panel if name in known else name
-        self._turn += 1
+            self.study.note_asked(name)
+        self.panel = known[name].panel if name in known else name
         return self
-
-    def copy(self) -> View:
-        """One that takes this one's place on the page, and can change without changing this one."""
-        view = copy.copy(self)
-        view.study = replace(self.study, parts=dict(self.study.parts), failures=dict(self.study.failures))
-        return view
-
-    def next_steps(self) -> None:
-        """Moves the timeline on to the steps after those that it shows."""
-        from kraise_lab.view.panels.timeline import steps_shown
-
-        self.study.first_step = steps_shown(self.study, self._room).stop
-        self.show("timeline")
 
     @safely_interrupted
     def figures(self, dark: bool = False) -> dict[str, Figure]:
@@ -151,97 +129,45 @@ class View:
         return figure(pictures[name], dark)
 
     def html(self) -> str:
-        return self.bundle()[0]["text/html"]
+        return self.output(new_key(), PANELS).self_contained()
 
     @safely_interrupted
-    def bundle(self, *, early: bool = False) -> tuple[dict[str, str], dict[str, Any]]:
-        """A notebook's output and its metadata. An ``early`` one has only what is known already."""
-        from kraise_lab.view.page import render
-
+    def output(self, key: str, panels: Collection[str] | None = None) -> Output:
+        """As a notebook saves it. By default it has the first screen, and the panels that were opened."""
         text = words.clip(str(self), _LONGEST_TEXT)
         metadata = diagnostics.of_findings(self.report.findings if self.report else (), self.study.numbering)
         for room in _ROOMS:
-            self._room = room
-            tabs = self._tabs(room, early)
-            data = {
-                "text/html": render(verdict(self.study), [tabs], self.key, self._turn),
-                "text/plain": text,
-            }
-            if stored_size(data, metadata) <= MAX_BYTES:
-                return data, metadata
-        data["text/html"] = render(verdict(self.study), [Verbatim(text[: _LONGEST_TEXT // 4])], self.key)
-        return {**data, "text/plain": text[: _LONGEST_TEXT // 4]}, {}
+            output = output_of(self.page(room, panels), key, text, metadata)
+            if output.stored_size <= MAX_BYTES:
+                return output
+        text = text[: _LONGEST_TEXT // 4]
+        return output_of(Page(verdict(self.study), [Verbatim(text)]), key, text, {})
+
+    def page(self, room: float, panels: Collection[str] | None = None) -> Page:
+        # Imported here, so that a view in a terminal costs no more than its text.
+        from kraise_lab.view.sheet import seen, sheet
+
+        drawn = seen(self.study) | {self.panel or "checks"} if panels is None else panels
+        return sheet(self.study, drawn, room, self.panel)
 
     def __repr__(self) -> str:
-        return as_text(self.study, self._asked)
+        return as_text(self.study)
 
-    def _repr_mimebundle_(self, **_: object) -> tuple[dict[str, str], dict[str, Any]]:
-        return self.bundle()
+    def _ipython_display_(self) -> None:
+        from kraise_lab.notebook.screen import present
 
-    def _note(self, part: str) -> None:
-        self._asked = [*(other for other in self._asked if other != part), part]
+        present(self)
+
+    def _repr_html_(self) -> str:
+        """For whatever shows HTML and is not IPython."""
+        return self.html()
 
     def _pictures(self) -> dict[str, Picture]:
         named: dict[str, Picture] = {}
-        for picture in document.pictures([self._tabs(1, early=False)]):
+        for picture in document.pictures(self.page(1, PANELS).blocks):
             repeats = sum(other.name == picture.name for other in named.values())
             named[f"{picture.name}-{repeats + 1}" if repeats else picture.name] = picture
         return named
-
-    def _tabs(self, room: float, early: bool) -> Tabs:
-        # Imported here, so that a view in a terminal costs no more than its text.
-        from kraise_lab.view.panels import checks, code, launch, result, timeline
-
-        study = self.study
-        for part in () if early else _CHEAP_PARTS:
-            if part not in study.parts and part not in study.failures:
-                study.attempt(part)
-        stage = next((part for part in reversed(self._asked) if part in code_tabs()), "tensor")
-        builders: dict[str, Callable[[], list[Block]]] = {
-            "checks": lambda: checks.checks_panel(study, room, pictures=not early),
-            "result": lambda: result.result_panel(study, room),
-            "timeline": lambda: timeline.timeline_panel(study, room),
-            "code": lambda: code.code_panel(study, room, stage),
-            "launch": lambda: launch.launch_panel(study, room),
-        }
-        if study.run.is_empty:
-            builders |= dict.fromkeys(("timeline", "launch"), lambda: [Paragraph(_NO_THREADS)])
-        if early:
-            builders |= dict.fromkeys(
-                ("timeline", "code", "launch"), lambda: [Paragraph("On its way…", "muted")]
-            )
-        tabs = [
-            Tab(key, label, self._built(builders[key]), *self._badge(key)) for key, label in PANELS.items()
-        ]
-        return Tabs("Panels", tabs, self._panel or self._most_important())
-
-    def _built(self, build: Callable[[], list[Block]]) -> list[Block]:
-        """A fault in one panel must not cost the reader the findings, nor the run its cell."""
-        try:
-            return build()
-        except Exception as error:
-            return [Verbatim(self.study.explain(error), "warning")]
-
-    def _badge(self, panel: str) -> tuple[str, Tone]:
-        if panel == "checks" and self.report and self.report.findings:
-            return str(len(self.report.findings)), "error" if self.report.errors else "warning"
-        if panel == "result" and self.comparisons:
-            return ("✓", "ok") if all(comparison.ok for comparison in self.comparisons) else ("✕", "error")
-        return "", ""
-
-    def _most_important(self) -> str:
-        if self.study.run.has_errors or not self.study.run.result:
-            return "checks"
-        wrong = not all(comparison.ok for comparison in self.comparisons)
-        doubtful = (self.report and self.report.warnings) or (
-            self.sweep and (self.sweep.warned or not self.sweep.ok)
-        )
-        return "checks" if not wrong and doubtful else "result"
-
-
-def stored_size(data: Mapping[str, str], metadata: Mapping[str, Any]) -> int:
-    """A notebook stores each line of a text as an indented string of its own."""
-    return len(json.dumps([data, metadata])) + 12 * sum(text.count("\n") for text in data.values())
 
 
 def inspect(
@@ -262,7 +188,7 @@ def inspect(
     if launch.checks:
         attempt.check()
     if not run:
-        attempt.why_not_run = "not run"
+        attempt.skip()
     elif not attempt.is_refused:
         attempt.execute_on_copies()
     view = View(study)

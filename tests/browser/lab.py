@@ -150,7 +150,10 @@ class Lab:
         return self.page.locator(f'[id="{self.notebook("return panel.id;")}"] .jp-Cell').nth(index)
 
     def view(self, index):
-        return self.cell(index).locator(".kl-view")
+        return self.cell(index).locator(".kl-widget .kl-view")
+
+    def saved_view(self, index):
+        return self.cell(index).locator(".kl-saved")
 
     def write(self, index, source):
         self.notebook(

@@ -141,13 +141,10 @@ def test_an_unknown_exercise_names_a_close_one():
 
 def test_hints_open_one_at_a_time_and_stay_text():
     hints = ("first `a < b`", "</details><script>x</script>")
-    page = BeautifulSoup(
-        feedback.bundle(grade(copying(hints=hints), COPY + "    y[i] = 0"))["text/html"], "html.parser"
-    )
-    outer, inner = page.find_all("details")
-    assert inner.parent is outer and not outer.has_attr("open") and not inner.has_attr("open")
-    assert outer.code.text == "a < b" and inner.p.text == hints[1]
-    assert "<details" not in feedback.bundle(grade(copying(hints=hints), COPY))["text/html"]
+    failed = feedback.Feedback(grade(copying(hints=hints), COPY + "    y[i] = 0"))
+    outer, inner = BeautifulSoup(failed.output("key").html, "html.parser").select(".kl-fold")
+    assert inner.parent is outer and outer.code.text == "a < b" and inner.div.text == hints[1]
+    assert "kl-fold" not in feedback.Feedback(grade(copying(hints=hints), COPY)).output("key").html
 
 
 def test_the_hint_magic_gives_the_next_hint(notebook):

@@ -129,7 +129,7 @@ def test_a_fault_in_another_cells_helper_has_the_lines_of_both_editors(notebook)
     notebook.run("%%gpukernel\ndef after(a, i):\n    return a[i + 1]")
     view = notebook.launch("k[1, 64](y, x)", "def k(y, x):\n    i = cuda.grid(1)\n    y[i] = after(x, i)")
     assert "3 |     return a[i + 1]" in notebook.output and "4 |     y[i] = after(x, i)" in notebook.output
-    assert [mark["line"] for mark in view.bundle()[1]["kraise_lab"]["diagnostics"]] == [3]
+    assert [mark["line"] for mark in view.output("key").metadata["kraise_lab"]["diagnostics"]] == [3]
 
 
 def test_a_kernel_that_only_nvrtc_can_read_names_the_flags_that_let_it_through(notebook):

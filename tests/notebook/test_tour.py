@@ -28,7 +28,7 @@ def test_the_tour_says_what_happens(notebook):
     view = last_view()
     assert view.report.ok and view.ran and view.outputs["out"] == 1639
     assert "sum" in str(view.compute("tensor").tensor)
-    assert Variant((16, 1, 1), "auto").run(view.study.run, execute=True).has_errors
+    assert Variant((16, 1, 1), "auto").run(view.study.run).has_errors
 
     notebook.run(reverse)
     view = last_view()

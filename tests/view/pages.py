@@ -22,7 +22,21 @@ def page_of(view):
     """Also checks that no panel gave way to a message about a fault of ours."""
     html = view.html()
     assert "kraise_lab failed here" not in html
-    return BeautifulSoup(html, "html.parser")
+    return parsed(html)
+
+
+def parsed(html):
+    """As the script leaves it, in that a picture is an `img` and a table is a `table`."""
+    page = BeautifulSoup(html, "html.parser")
+    for picture in page.select(".kl-picture"):
+        picture.replace_with(page.new_tag("img", src=picture["style"].partition("url(")[2].removesuffix(")")))
+    for table in page.select(".kl-table > pre"):
+        table.name = "table"
+        for row in table.find_all(recursive=False):
+            row.name = "tr"
+            for cell in row.find_all(recursive=False):
+                cell.name = "th" if "kl-head" in row.get("class", ()) else "td"
+    return page
 
 
 def panel(page, name):

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from nbconvert import HTMLExporter
 
 import kraise_lab as kl
+from kraise_lab.loading import compile_module
 from kraise_lab.view.drawing.inks import COLOURS
-from kraise_lab.view.names import parts
+from kraise_lab.view.names import PANELS, parts
 from tests import samples
 from tests.view.kernels import RACY_SUM, SQUARE
 from tests.view.pages import inspect, page_of, panel, sum_view, svg_of, words_of
@@ -18,14 +19,14 @@ MARKUP = "</script></pre><img src=x onerror=alert(1)><!--"
 
 
 def stored(view):
-    data, metadata = view.bundle()
-    output = nbformat.v4.new_output("display_data", data, metadata=metadata)
+    saved = view.output("key", PANELS)
+    output = nbformat.v4.new_output("display_data", saved.data, metadata=saved.metadata)
     return nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=[output])])
 
 
 def test_source_names_and_printed_text_stay_text():
     source = f"def k(y):\n    y[0] = 1  # {MARKUP}\n    print('{MARKUP}\\x1b[2J')\n"
-    module = kl.loading.compile_module(source, filename=MARKUP)
+    module = compile_module(source, filename=MARKUP)
     launch = module.kernel().launch(1, 2, backend="xla")
     launch.kernel.__name__ = MARKUP
     view = launch.inspect(np.zeros(1), show=["cuda", "stablehlo", "profile"])
@@ -76,9 +77,9 @@ def test_a_flood_of_prints_and_a_million_results_are_summarised():
 
 def test_an_export_keeps_the_report_and_it_reads_without_style_or_script():
     page = BeautifulSoup(HTMLExporter().from_notebook_node(stored(sum_view(RACY_SUM)))[0], "html.parser")
-    view = page.select_one(".kl-view")
-    assert "1 error (race)" in words_of(view.p)
-    code = view.select_one("details[open] pre").get_text().splitlines()
+    view = page.select_one(".kl-saved")
+    assert "1 error (race)" in words_of(view.select_one(".kl-verdict"))
+    code = view.select_one("[data-open] pre").get_text().splitlines()
     at = next(number for number, line in enumerate(code) if "part[t] += part[t + s]" in line)
     assert code[at + 1][code[at].index("part") :].lstrip().startswith("^^^")
 

@@ -12,7 +12,7 @@ from tests.view.pages import inspect, labels_of, page_of, panel, sum_view, words
 
 
 def opened(page):
-    return page.select_one('[data-tabs="Panels"] > details[open]')["data-tab"]
+    return page.select_one('[data-tabs="Panels"] > [data-open]')["data-tab"]
 
 
 def test_a_race_opens_on_its_card_with_a_picture_of_the_two_accesses():
@@ -60,19 +60,11 @@ def test_schedules_differ_for_a_race_and_agree_for_its_repair():
 def test_the_timeline_of_a_tree_sum_halves_and_ends_with_the_blocks_total():
     view = sum_view(run=False, block=1)
     timeline = panel(page_of(view), "timeline")
-    active = [words_of(title).split(": ")[1].split()[0] for title in timeline.select(".kl-frame > summary")]
+    active = [
+        words_of(title).split(": ")[1].split()[0] for title in timeline.select(".kl-frame > .kl-summary")
+    ]
     assert active == ["32", "16", "8", "4", "2", "1"]
     assert str(int((view.args[1][32:] ** 2).sum())) in labels_of(timeline.img)
-
-
-def test_a_long_timeline_is_shown_a_page_at_a_time():
-    source = "def k(y):\n    for i in range(30):\n        y[cuda.threadIdx.x] = i\n        cuda.syncthreads()"
-    view = inspect(source, 1, 4, np.zeros(4), run=False)
-    firsts = []
-    for _ in range(3):
-        firsts.append(words_of(page_of(view).select_one(".kl-frame > summary")).split()[1])
-        view.next_steps()
-    assert firsts == ["1", "25", "1"]
 
 
 def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
@@ -84,14 +76,14 @@ def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
     assert opened(page) == "launch"
     assert "shared, 16 \N{MULTIPLICATION SIGN} 16" in labels_of(page.select_one(".kl-frame img"))
     assert "In the last block 208 of 256 threads touch no global memory" in words_of(panel(page, "launch"))
-    assert "8-way" in words_of(panel(page, "launch").select("tbody tr")[-1])
+    assert "8-way" in words_of(panel(page, "launch").select("tr")[-1])
 
 
 @pytest.mark.parametrize("stage", code_tabs())
 def test_every_stage_is_linked_to_the_source(stage):
     page = page_of(sum_view(run=False, show=stage))
     shown = panel(page, stage)
-    assert shown.has_attr("open") and not shown.select("[data-ask], .kl-verbatim")
+    assert shown.has_attr("data-open") and not shown.select("[data-ask], .kl-verbatim")
     if stage == "graph":
         assert {"x", "out"} <= {label.split("[")[0].split(":")[0] for label in labels_of(shown.img)}
     else:

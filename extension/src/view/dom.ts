@@ -15,9 +15,28 @@ export function make<Tag extends keyof HTMLElementTagNameMap>(
   return element;
 }
 
-export function button(label: string, action: () => void, name = label): HTMLButtonElement {
-  const element = make("button", { type: "button", class: "kl-button", "aria-label": name }, label);
+export function button(label: string, action: () => void, name?: string): HTMLButtonElement {
+  const element = make("button", { type: "button", class: "kl-button" }, label);
+  element.ariaLabel = name ?? null;
   element.addEventListener("click", action);
+  return element;
+}
+
+export function copyButton(text: () => string, name = "Copy"): HTMLButtonElement {
+  const element = button("Copy", copy, name);
+  // Not `navigator.clipboard`, which a server without HTTPS and Colab's frames do not have.
+  function copy(): void {
+    const fill = (event: ClipboardEvent) => {
+      event.clipboardData?.setData("text/plain", text());
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    };
+    window.addEventListener("copy", fill, true);
+    // eslint-disable-next-line @typescript-eslint/no-deprecated
+    element.textContent = document.execCommand("copy") ? "Copied" : "Not allowed";
+    window.removeEventListener("copy", fill, true);
+    setTimeout(() => (element.textContent = "Copy"), 1500);
+  }
   return element;
 }
 

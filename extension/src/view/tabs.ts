@@ -1,27 +1,28 @@
-/** Without this script the panels are a list of `<details>`. With it they are tabs. */
+/** Without this script the panels are sections under headings. With it they are tabs. */
 import { all, make, moved } from "./dom";
-import type { Memory } from "./memory";
+import type { Host } from "./host";
 
-export function wireTabs(group: HTMLElement, memory: Memory): void {
+/** Where `memory` keeps the tab that is open in a group. */
+export const tabKey = (group: string): string => `tab ${group}`;
+
+export function wireTabs(group: HTMLElement, host: Host): void {
   const name = group.dataset.tabs ?? "";
-  const panels = all<HTMLDetailsElement>(group, ":scope > details");
+  const panels = all(group, ":scope > [data-tab]");
   const tabs = panels.map((panel, index) => {
-    const label = Array.from(panel.querySelector("summary")?.childNodes ?? []);
-    const tab = make(
-      "button",
-      { type: "button", role: "tab", "data-for": panel.dataset.tab ?? "" },
-      ...label,
-    );
+    const summary = panel.querySelector(".kl-summary");
+    const tab = make("button", { type: "button", role: "tab" }, ...(summary?.childNodes ?? []));
+    summary?.remove();
     panel.setAttribute("role", "tabpanel");
     panel.setAttribute("aria-label", tab.textContent);
+    tab.dataset.for = panel.dataset.tab;
     tab.addEventListener("click", () => {
       choose(index);
     });
     tab.addEventListener("keydown", (event) => {
       const next = moved(event, index, panels.length, ["ArrowLeft", "ArrowRight"]);
       if (next !== null) {
-        choose(next);
         tabs[next]?.focus();
+        choose(next);
       }
     });
     return tab;
@@ -29,26 +30,24 @@ export function wireTabs(group: HTMLElement, memory: Memory): void {
 
   function show(chosen: number): void {
     panels.forEach((panel, index) => {
-      panel.open = index === chosen;
-      tabs[index]?.setAttribute("aria-selected", String(panel.open));
-      tabs[index]?.setAttribute("tabindex", panel.open ? "0" : "-1");
+      panel.hidden = index !== chosen;
+      tabs[index]?.setAttribute("aria-selected", String(!panel.hidden));
+      tabs[index]?.setAttribute("tabindex", panel.hidden ? "-1" : "0");
     });
   }
 
   function choose(index: number): void {
+    const panel = panels[index];
     show(index);
-    memory.tabs[name] = panels[index]?.dataset.tab ?? "";
-    panels[index]?.querySelector<HTMLElement>(":scope > div > [data-ask]:only-child button")?.click();
+    host.memory[tabKey(name)] = panel?.dataset.tab;
+    const lacking = panel?.querySelector<HTMLElement>(":scope > * > :is([data-ask], .kl-later):only-child");
+    if (lacking && host.live) {
+      host.ask(lacking.dataset.part);
+    }
   }
 
   group.prepend(make("div", { role: "tablist", "aria-label": name }, ...tabs));
-  const remembered = panels.findIndex((panel) => panel.dataset.tab === memory.tabs[name]);
-  show(
-    remembered >= 0
-      ? remembered
-      : Math.max(
-          0,
-          panels.findIndex((panel) => panel.open),
-        ),
-  );
+  const remembered = panels.findIndex((panel) => panel.dataset.tab === host.memory[tabKey(name)]);
+  const chosen = panels.findIndex((panel) => "open" in panel.dataset);
+  show(remembered >= 0 ? remembered : Math.max(0, chosen));
 }

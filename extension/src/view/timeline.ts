@@ -1,14 +1,15 @@
 /** Stepping and playing through a block. Python has drawn every step; this only chooses what is shown. */
 import { all, button, make, moved, reveal } from "./dom";
 import { type Details, type Followed, type Layout, followPoint, followThread } from "./follow";
-import type { Memory } from "./memory";
+import type { Host } from "./host";
 
 const MILLISECONDS_A_STEP = 1000;
 const ADVICE = "Point at a thread or an element to follow it.";
 
-export function wireTimeline(timeline: HTMLElement, memory: Memory): void {
+export function wireTimeline(timeline: HTMLElement, host: Host): void {
+  const memory = (host.memory.timeline ??= { step: 0 }) as { step: number };
   const layout = JSON.parse(timeline.dataset.layout ?? "{}") as Layout;
-  const frames = all<HTMLDetailsElement>(timeline, ".kl-frame");
+  const frames = all(timeline, ".kl-frame");
   const details = frames.map((frame) => JSON.parse(frame.dataset.details ?? "{}") as Details);
   const last = frames.length - 1;
   const title = make("div", { class: "kl-step-title", "aria-live": "polite" });
@@ -34,13 +35,13 @@ export function wireTimeline(timeline: HTMLElement, memory: Memory): void {
     frames.forEach((frame, index) => frame.classList.toggle("kl-now", index === memory.step));
     for (const layer of all(timeline, "[data-step]")) {
       const distance = Number(layer.getAttribute("data-step")) - memory.step;
-      layer.setAttribute("class", distance === 0 ? "kl-now" : distance > 0 ? "kl-later" : "");
+      layer.setAttribute("class", distance === 0 ? "kl-now" : distance > 0 ? "kl-ahead" : "");
       if (distance === 0) {
         reveal(layer.closest(".kl-scroll") ?? layer, layer);
       }
     }
     const frame = frames[memory.step];
-    title.textContent = frame?.querySelector("summary")?.textContent ?? "";
+    title.textContent = frame?.querySelector(".kl-summary")?.textContent ?? "";
     frame?.querySelector("svg")?.append(outline);
     describe();
   }
@@ -94,7 +95,6 @@ export function wireTimeline(timeline: HTMLElement, memory: Memory): void {
     );
   }
   frames.forEach((frame, index) => {
-    frame.open = true;
     const svg = frame.querySelector("svg");
     svg?.addEventListener("mousemove", (event) => {
       const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM()?.inverse());

@@ -38,9 +38,14 @@ def svg(picture: Picture) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
         f'height="{height}" font-family="{SANS}" stroke-linejoin="round">'
-        f"<style>{''.join(map(_rule, sorted(used)))}</style>{hatch}"
+        f"<style>{rules(sorted(used))}</style>{hatch}"
         f'<path class="kl-i-paper" d="M0 0h{width}v{height}H0z"/>{body}</svg>'
     )
+
+
+def rules(inks: Iterable[str]) -> str:
+    """The CSS for these inks."""
+    return "".join(map(_rule, inks))
 
 
 def _colour(name: str | None) -> str:

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from kraise_lab.errors import Language
 from kraise_lab.view import words
-from kraise_lab.view.document import Ask, Block, Card, Code, CodeLine, Figure, Heading, Paragraph, Tone
+from kraise_lab.view.document import Ask, Block, Figure, Heading, Paragraph
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.panels.findings import finding_card
+from kraise_lab.view.panels.repairs import repair_card
 from kraise_lab.view.panels.result import printed_blocks
 from kraise_lab.view.pictures.findings import finding_picture
 from kraise_lab.view.pictures.plots import schedules_picture, sweep_picture
-from kraise_lab.view.source import highlighted
 from kraise_lab.view.study import Study
 from kraise_lab.view.sweeps import smallest_warnings, sweep_paragraphs
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
-    from kraise_lab.check.repair import Repair
 
 _MOST_FINDINGS = 16
 _MOST_PICTURES = 4
@@ -43,16 +41,16 @@ _LOOKED_FOR = {
 """Each with the warnings beside which it would be rash to say that there are none."""
 
 
-def checks_panel(study: Study, room: float, *, pictures: bool = True) -> list[Block]:
+def checks_panel(study: Study, room: float) -> list[Block]:
     report = study.run.report
     if report is None:
         return [Paragraph("This launch was not checked."), *missing(study, "full-check")]
     blocks = [*_sweep(study), *_scope(study, report)]
     shown = report.findings[: share(_MOST_FINDINGS, room)]
     for number, finding in enumerate(shown):
-        drawn = pictures and number < share(_MOST_PICTURES, room)
+        drawn = not study.is_hurried and number < share(_MOST_PICTURES, min(room, 4))
         picture = (
-            finding_picture(finding, study.run.geometry, study.numbering, study.timeline_if_any)
+            finding_picture(finding, study.run.geometry, study.numbering, study.timelines.if_any)
             if drawn
             else None
         )
@@ -100,7 +98,7 @@ def _experiments(study: Study, report: Report, room: float) -> Iterator[Block]:
     parts, offset = study.parts, study.numbering.offset
     if "repairs" in parts:
         for repair in parts["repairs"][: share(_MOST_REPAIRS, room)]:
-            yield _repair_card(repair, study.numbering.own.language, offset, share(80, room))
+            yield repair_card(repair, study, share(80, room))
         if not parts["repairs"]:
             tried = "Barriers, fences, atomics and what each finding's help names were tried."
             yield Paragraph(tried, lead="No repair was found.")
@@ -119,20 +117,3 @@ def _experiments(study: Study, report: Report, room: float) -> Iterator[Block]:
         report.ok and not study.run.is_empty and "sync" in study.numbering.own.text
     ) or "barriers" in study.failures:
         yield from missing(study, "barriers", "Removes each in turn, and checks again.")
-
-
-def _repair_card(repair: Repair, language: Language, offset: int, most: int) -> Card:
-    tones: dict[str, Tone] = {"+": "ok", "-": "error"}
-    lines = [
-        CodeLine(f"{number or ''} {sign}", highlighted(text, language)[0], tone=tones.get(sign, ""))
-        for sign, number, text in repair.rows(offset)[:most]
-    ]
-    checked = Paragraph(
-        words.sentence(repair.report.summary.removeprefix(f"{repair.report.kernel}: ")), lead="Checked again:"
-    )
-    return Card(
-        "ok",
-        "repair",
-        words.sentence(repair.describe(offset)),
-        [Code(lines), checked] if lines else [checked],
-    )

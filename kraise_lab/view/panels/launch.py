@@ -24,7 +24,7 @@ def launch_panel(study: Study, room: float) -> list[Block]:
     blocks = missing(study, "launch")
     config = None if blocks else study.parts["launch"]
     blocks += [_facts(config)] if config else []
-    timelines = [study.timeline_if_any(block) for block in blocks_to_trace(geometry)]
+    timelines = [study.timelines.if_any(block) for block in blocks_to_trace(geometry)]
     if all(timelines):
         blocks.append(Figure(coverage_picture(geometry, list(filter(None, timelines)))))
     blocks += [Figure(occupancy_picture(config))] if config else []

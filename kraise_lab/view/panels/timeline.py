@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from kraise_lab.view import words
-from kraise_lab.view.document import Ask, Block, Frame, Paragraph, Player
-from kraise_lab.view.names import MORE_STEPS
+from kraise_lab.view.document import Block, Frame, Paragraph, Player
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.pictures.flow import flow_array, flow_picture
 from kraise_lab.view.pictures.frames import Frames
@@ -13,17 +12,11 @@ from kraise_lab.view.study import Study
 _MOST_STEPS = 24
 
 
-def steps_shown(study: Study, room: float) -> range:
-    count = len(study.parts["timeline"].steps) if "timeline" in study.parts else 0
-    first = study.first_step if study.first_step < count else 0
-    return range(first, min(count, first + share(_MOST_STEPS, room)))
-
-
 def timeline_panel(study: Study, room: float) -> list[Block]:
     if absent := missing(study, "timeline"):
         return absent
     timeline, offset = study.parts["timeline"], study.numbering.offset
-    shown = steps_shown(study, room)
+    shown = range(min(len(timeline.steps), share(_MOST_STEPS, min(room, 1))))
     name = f"Block {words.coordinates(timeline.block, timeline.grid)}"
     if not shown:
         return [Paragraph(words.sentence(timeline.incomplete or "it does nothing"), lead=name)]
@@ -46,9 +39,7 @@ def timeline_panel(study: Study, room: float) -> list[Block]:
         summary += " The kernel has errors, so these are the values of one order among many."
     blocks: list[Block] = [Paragraph(summary, "muted", name), player]
     if len(shown) < len(timeline.steps):
-        blocks.append(
-            Ask(MORE_STEPS, f"These are steps {shown[0] + 1} to {shown[-1] + 1} of {len(timeline.steps)}.")
-        )
+        blocks.append(Paragraph(f"These are steps 1 to {len(shown)} of {len(timeline.steps)}.", "muted"))
     if timeline.incomplete:
         blocks.append(Paragraph(words.sentence(timeline.incomplete), "warning", "The steps stop early."))
     return blocks

@@ -1,0 +1,77 @@
+"""``%gpukernel``: the launch of a kernel that exists already. It binds no name."""
+
+from __future__ import annotations
+
+import difflib
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+from kraise_lab import loading
+from kraise_lab.errors import LaunchError, Source
+from kraise_lab.language.signatures import is_from_numba
+from kraise_lab.notebook.body import Body, short_name
+from kraise_lab.notebook.cell import Launching
+from kraise_lab.notebook.line import Line
+from kraise_lab.notebook.screen import Screen
+from kraise_lab.runtime.kernel import Kernel
+from kraise_lab.view.source import Numbering
+
+
+class ExistingKernel(Launching):
+    def __init__(
+        self,
+        line: Line,
+        text: str,
+        bodies: Mapping[str, Body],
+        namespace: MutableMapping[str, Any],
+        local_names: Mapping[str, Any],
+        screen: Screen,
+    ) -> None:
+        """``bodies`` are those of earlier cells, by the names of their kernels."""
+        if line.kernel is None or line.arguments is None:
+            raise LaunchError(
+                "%gpukernel needs a launch, as in %gpukernel name[grid, block](args)",
+                hint="to define a kernel, begin a cell with %%gpukernel",
+            )
+        super().__init__(line, text, namespace, screen)
+        self._name = line.kernel
+        self._locals = {} if local_names is namespace else dict(local_names)
+        self._found = ChainMap(self._locals, namespace).get(line.kernel)
+        self._bodies = bodies
+        body = bodies.get(short_name(line.kernel))
+        is_from_body = body and isinstance(self._found, Kernel) and self._found.source.name == body.name
+        # A copy, so that a -D here leaves the earlier cell's kernel as it is.
+        self._body = replace(body) if body and (is_from_body or self._found is None) else None
+        self._defines = dict(body.defines) if body and self._body else {}
+
+    def numbering(self, source: Source) -> Numbering:
+        body = self._body
+        return Numbering(source, body.offset) if body and source.name == body.name else Numbering.of(source)
+
+    def _kernel(self) -> tuple[Kernel, Mapping[str, Any]]:
+        names, body = ChainMap(self._locals, self._namespace), self._body
+        if body:
+            given = self.line.defined(names, body.language)
+            module = body.compiled(self._defines | given, self._namespace)
+            kernel, own = module.kernel(self._name), {**self._defines, **module.names()}
+        else:
+            given = self.line.defined(names)
+            kernel, own = loading.compile(self._existing(), defines=given), {}
+        if self.line.lang not in (None, kernel.language):
+            raise LaunchError(f"{kernel.name} is not in that language", hint="remove --lang")
+        return kernel, ChainMap(given, names, own)
+
+    def _existing(self) -> Any:
+        if isinstance(self._found, Kernel | FunctionType) or is_from_numba(type(self._found)):
+            return self._found
+        known = [*self._bodies, *(name for name, item in self._namespace.items() if isinstance(item, Kernel))]
+        close = [name for name in difflib.get_close_matches(self._name, known, n=1) if name != self._name]
+        raise LaunchError(
+            f"there is no kernel called `{self._name}`"
+            if self._found is None
+            else f"`{self._name}` is not a kernel, but of type {type(self._found).__name__}",
+            hint=f"did you mean `{close[0]}`?" if close else "run the cell that defines the kernel first",
+        )

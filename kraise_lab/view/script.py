@@ -1,0 +1,43 @@
+"""The view's script and styles, as they travel to a page.
+
+Every saved view carries them, so that it works wherever its cell goes, and a page unpacks them only once.
+"""
+
+from __future__ import annotations
+
+import base64
+import functools
+import json
+import zlib
+from importlib import resources
+
+from kraise_lab.view.drawing import inks, svg
+
+
+def for_saved(key: str, *, before_widget: bool = False) -> str:
+    """Brings a saved view to life. A front end names the output that runs a script ``element``."""
+    return (
+        f"(own=>{_unpacked()}.then(view=>view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})))"
+        '(document.currentScript??(typeof element=="object"?element:null))'
+    )
+
+
+def for_widget() -> str:
+    """A module for anywidget, which gives up on one that takes two seconds to import. It awaits nothing."""
+    return f"const ready={_unpacked()};\nexport default {{render:async widget=>(await ready).live(widget)}};"
+
+
+@functools.cache
+def _unpacked() -> str:
+    """An expression for a promise of the script. Views of several versions may share a page."""
+    styles = f":host{{{inks.css_variables()}}}{svg.rules(inks.INKS)}{_asset('view.css')}"
+    packed = zlib.compress(f"{_asset('view.js')};view.start({json.dumps(styles)});return view".encode(), 9)
+    return (
+        f'(globalThis["kraise_lab {zlib.crc32(packed):x}"]??=new Response(new Blob([Uint8Array.from('
+        f'atob("{base64.b64encode(packed).decode()}"),c=>c.charCodeAt(0))]).stream()'
+        '.pipeThrough(new DecompressionStream("deflate"))).text().then(code=>Function(code)()))'
+    )
+
+
+def _asset(name: str) -> str:
+    return resources.files("kraise_lab.view").joinpath("assets", name).read_text("utf-8")
