@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 import warnings
@@ -16,6 +17,15 @@ FORKED = (
     "{} cannot be used in a process that was forked after it had started\n"
     'help: start workers with spawn, as in multiprocessing.get_context("spawn").Pool()'
 )
+_CELL = re.compile(r"In\[\d*\]")
+_LINES_ABOVE: dict[str, int] = {}
+
+
+def cell_name(execution_count: int | None, lines_above: int) -> str:
+    """The name for the sources of a cell, which from now on know where its body starts."""
+    name = f"In[{execution_count or ''}]"
+    _LINES_ABOVE[name] = lines_above
+    return name
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,11 @@ class Source:
     def lines(self) -> tuple[str, ...]:
         # Not splitlines(): compilers do not end a line at a form feed or U+2028.
         return tuple(self.text.split("\n"))
+
+    @property
+    def lines_above(self) -> int:
+        """A cell's source counts its lines from under the magic, and an editor from the top."""
+        return _LINES_ABOVE.get(self.name, int(bool(_CELL.fullmatch(self.name))))
 
     def line(self, number: int) -> str:
         """The text of a 1-based line, or nothing if there is no such line."""
@@ -59,6 +74,11 @@ class Span:
             if not span.source.builtin:
                 yield span
             span = span.caller
+
+    @property
+    def number(self) -> int:
+        """The line as an editor numbers it."""
+        return self.line + self.source.lines_above
 
     @property
     def user(self) -> Span:

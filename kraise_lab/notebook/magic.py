@@ -13,7 +13,7 @@ from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, needs_local_scope, no_var_expand
 
-from kraise_lab.errors import CompileError, KraiseError
+from kraise_lab.errors import CompileError, KraiseError, cell_name
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.notebook.advice import reword
 from kraise_lab.notebook.body import Body
@@ -23,7 +23,6 @@ from kraise_lab.notebook.flags import completions
 from kraise_lab.notebook.line import parse_line
 from kraise_lab.notebook.screen import Screen, current_screen
 from kraise_lab.view import Overview, View, diagnostics
-from kraise_lab.view.source import cell_name
 
 
 @magics_class
@@ -72,7 +71,7 @@ class GpuKernelMagics(Magics):
         above = re.match(r"\s*(?=%%gpukernel)", (running and running.info.raw_cell) or "")
         offset = 1 + (above[0].count("\n") if above else 0)
         parsed, screen = parse_line(line), current_screen()
-        source = Body(body, cell_name(running and running.execution_count), offset, parsed.lang)
+        source = Body(body, cell_name(running and running.execution_count, offset), offset, parsed.lang)
         try:
             self._run(Cell(parsed, line, source, self.shell.user_ns, screen), body, screen)
         finally:

@@ -26,7 +26,7 @@ class Problem:
     general: bool = False
     """Take the general path throughout: a scheduler, gathers and scatters."""
     explained: bool = False
-    """Record the lines that each term came from, and the rules that fired."""
+    """Record every line that a term came from, and the rules that fired."""
 
     @property
     def size_limit(self) -> int:
@@ -44,7 +44,9 @@ class Fault(NamedTuple):
 
     def __str__(self) -> str:
         span = self.span.user
-        return f"{self.message}\n--> {span.source.name}:{span.line}\n{span.excerpt()}"
+        return (
+            f"{self.message}\n--> {span.source.name}:{span.number}\n{span.excerpt(span.source.lines_above)}"
+        )
 
 
 @dataclass

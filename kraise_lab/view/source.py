@@ -18,7 +18,6 @@ from kraise_lab.view.document import Code, CodeLine, Place, Token
 
 LONGEST_LINE = 240
 _LONGEST_LEXED = 60_000
-_CELL = re.compile(r"In\[\d*\]")
 _STYLES = [
     (Kind.Comment.Preproc, "k"),
     (Kind.Comment, "c"),
@@ -42,10 +41,6 @@ _ASSEMBLY = re.compile(r"(?P<c>(?://|;) .*)|(?P<k>(?:^|(?<=\s))(?<![,=] )[a-z]\w
 _PATTERNS = {"": _GENERATED, "assembly": _ASSEMBLY}
 
 
-def cell_name(execution_count: int | None) -> str:
-    return f"In[{execution_count or ''}]"
-
-
 @dataclass(frozen=True)
 class Numbering:
     """A source counts its lines from the body of its cell, and an editor from the top."""
@@ -57,7 +52,7 @@ class Numbering:
 
     @classmethod
     def of(cls, source: Source) -> Numbering:
-        return cls(source, int(bool(_CELL.fullmatch(source.name))))
+        return cls(source, source.lines_above)
 
     def offset_of(self, source: Source) -> int:
         return self.offset if source == self.own else Numbering.of(source).offset

@@ -53,7 +53,8 @@ def ptx(job: Job, values: Sequence[Any], arch: str) -> Listing:
     def sources(path: str, line: int) -> Lines:
         if generated and path.endswith(_GENERATED):
             return generated.sources[line - 1] if line else ()
-        return (line,) if line and path.endswith(re.split(r"[\\/]", own)[-1]) else ()
+        line -= job.program.source.lines_above if generated else 0
+        return (line,) if line > 0 and path.endswith(re.split(r"[\\/]", own)[-1]) else ()
 
     return replace(Listing.of(_with_sources(nvrtc.compile(request, arch).ptx, sources)), target=arch)
 

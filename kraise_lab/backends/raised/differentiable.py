@@ -20,15 +20,17 @@ from kraise_lab.raising.emit.derivatives import forward_only
 
 def jitted_function(function: Function) -> Callable[..., Any]:
     run, name = traceable(function), function.problem.program.name
-    line = _line_with_doubles(function)
+    line, above = _line_with_doubles(function), function.problem.program.source.lines_above
     reason = (
-        f"{name} keeps float64 arrays (line {line}), so its reverse-mode derivative needs JAX's x64 mode\n"
+        f"{name} keeps float64 arrays (line {line and line + above}), "
+        "so its reverse-mode derivative needs JAX's x64 mode\n"
         'help: call jax.config.update("jax_enable_x64", True), or compute in float32 '
         "(in Python, a float32 with a run-time integer gives float64: write float32(n))"
     )
     bits_line = _line_with_floats_as_bits(function)
     lost = (
-        f"{name} handles floats through their bits (line {bits_line}), and no derivative flows through those"
+        f"{name} handles floats through their bits (line {bits_line and bits_line + above}), "
+        "and no derivative flows through those"
     )
 
     @jax.custom_jvp

@@ -16,6 +16,7 @@ from kraise_lab import analysis
 from kraise_lab.analysis.contributions import with_merged_lines
 from kraise_lab.backends.raised.problems import function_for, problem_for
 from kraise_lab.backends.raised.tracing import specification, traceable
+from kraise_lab.errors import Source
 from kraise_lab.ir import Geometry, Lines, Listing, Program
 from kraise_lab.ir.listings import Row, united
 from kraise_lab.raising import Firing, Problem, Steps, notes, printer, steps_of
@@ -74,7 +75,7 @@ class Raised:
         with jax.enable_x64(True):
             text = jax.jit(kernel).lower(*specification(function)).as_text(debug_info=True)
         program = function.problem.program
-        listing = Listing.of(_relocated(text, PurePath(program.source.name).name, scopes))
+        listing = Listing.of(_relocated(text, program.source, scopes))
         return with_merged_lines(listing, program, function.record.reached)
 
     def graph(self) -> graphviz.Digraph:
@@ -115,12 +116,12 @@ class _Scopes:
         return found | {_RESULT: tuple(line for line in last if line not in placed)}
 
 
-def _relocated(text: str, filename: str, scopes: _Scopes) -> Iterator[Row]:
+def _relocated(text: str, source: Source, scopes: _Scopes) -> Iterator[Row]:
     """Replaces JAX's locations, which are our own stack frames, by the lines that the scopes stand for."""
     named = {alias: re.findall(rf"{PART_SCOPE}(\d+)", place) for alias, place in _ALIAS.findall(text)}
     quoted = "".join(
         chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}"
-        for byte in filename.encode()
+        for byte in PurePath(source.name).name.encode()
     )
     rows = []
     for row in filter(None, _ALIAS.sub("", text).split("\n")):
@@ -131,7 +132,7 @@ def _relocated(text: str, filename: str, scopes: _Scopes) -> Iterator[Row]:
     for position, (bare, number) in enumerate(rows):
         own = lines[number] if number else lines[_RESULT] * (position == result)
         ends_operation = own and not bare.endswith(("{", ":"))
-        yield f'{bare} loc("{quoted}":{own[0]}:0)' if ends_operation else bare, own
+        yield f'{bare} loc("{quoted}":{own[0] + source.lines_above}:0)' if ends_operation else bare, own
 
 
 def raised(program: Program, geometry: Geometry, values: Sequence[Any]) -> Raised:

@@ -43,7 +43,7 @@ def _describe(item: Any, numbers: dict[int, int]) -> Iterator[str]:
         if not is_new:
             return
     if isinstance(item, Span):
-        yield f"{item.source.name}:{item.line}:{item.column}:{item.source.line(item.line)}"
+        yield f"{item.source.name}:{item.number}:{item.column}:{item.source.line(item.line)}"
         yield from _describe(item.caller, numbers)
     elif dataclasses.is_dataclass(item):
         yield type(item).__name__ if isinstance(item, Op) else "{"

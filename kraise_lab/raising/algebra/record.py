@@ -58,7 +58,7 @@ class Record:
     """Terms are named by their serials, so that it keeps none alive."""
 
     explained: bool = False
-    """Whether people will read this raise. If not, only ``tidy`` is kept."""
+    """Whether people will read this raise. If not, a term has only its first line, for errors to name."""
     journal: Journal | None = None
     origins: dict[int, Origin] = field(default_factory=dict)
     tidy: set[int] = field(default_factory=set)
@@ -109,8 +109,11 @@ def origin_of(term: Term) -> Origin | None:
 
 def inherit(new: Term, origin: Origin | None) -> Term:
     """Adds to a term's lines. Index arithmetic is shared too widely to have any, so its users hold them."""
-    if origin and new.data and (record := current_record()).explained:
-        record.origins[new.serial] = joined(record.origins.get(new.serial), origin) or origin
+    if origin and new.data:
+        record = current_record()
+        known = record.origins.setdefault(new.serial, origin)
+        if record.explained:
+            record.origins[new.serial] = joined(known, origin) or origin
     return new
 
 

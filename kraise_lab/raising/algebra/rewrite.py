@@ -56,8 +56,8 @@ def rebuild(term: Term, args: Sequence[Term]) -> Term:
         case Reduce():
             new = reduction(term.monoid, term.over, args[0])
     if is_explained():
-        inherit_folded(inherit(new, origin_of(term)), term.args, args)
-    return new
+        inherit_folded(new, term.args, args)
+    return inherit(new, origin_of(term))
 
 
 class Rewriter:

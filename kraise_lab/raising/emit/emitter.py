@@ -65,7 +65,13 @@ def emit(function: Function, inputs: Mapping[Tensor, Any], options: Options) -> 
         activity = Activity(function.roots) if options.differentiated else None
         roots = function.roots
         shared = _Shared(
-            options, to_fence(roots), signless(roots), function.record, activity, [*inputs.values()]
+            options,
+            to_fence(roots),
+            signless(roots),
+            function.record,
+            activity,
+            [*inputs.values()],
+            function.problem.program.source.lines_above,
         )
         scope = _Scope(shared, dict(inputs), {}, None)
         return [scope.array(root) for root in function.roots]
@@ -80,6 +86,7 @@ class _Shared:
     activity: Activity | None
     """Only while differentiating."""
     inputs: list[Any]
+    lines_above: int
 
 
 class _Scope:
@@ -218,7 +225,8 @@ class _Scope:
             final = lax.while_loop(lambda carry: goes_on(*carry), lambda carry: step(*carry), start)[1]
             if self.is_differentiated:
                 reason = (
-                    f"the loop at line {loop.line} has no reverse-mode derivative, because {loop.reason}\n"
+                    f"the loop at line {loop.line and loop.line + self._shared.lines_above} "
+                    f"has no reverse-mode derivative, because {loop.reason}\n"
                     "help: give a bound on its trips, as in as_jax(max_trips=100)"
                 )
                 final = [

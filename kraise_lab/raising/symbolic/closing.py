@@ -163,7 +163,11 @@ class Closer:
         if not found or not self._is_explicit([found[0]]):
             return None
         # The additions that the reduction stands for, the innermost first.
-        steps = [*walk([following], lambda term: variable.state in term.free)][::-1] if is_explained() else []
+        steps = (
+            [*walk([following], lambda term: variable.state in term.free)][::-1]
+            if is_explained()
+            else [following]
+        )
         trip, origin = (
             Axis(counter.extent),
             joined(*[origin_of(t) for t in steps if t is not variable.current]),

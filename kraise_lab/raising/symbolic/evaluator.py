@@ -122,10 +122,10 @@ class Evaluator:
     def line(self, span: Span) -> int | None:
         return source_line(span, self.program)
 
-    def origin(self, op: Op) -> Origin | None:
+    def origin(self, op: Op) -> Origin:
         """A store also owes its guard and its ranges to the branches and loops around it."""
         if self._feeds is None:
-            return Origin(self.line(op.span)) if isinstance(op, ops.Loop) else None
+            return Origin(self.line(op.span))
         origin = self._own_origin(op, self._feeds)
         acts = isinstance(op, ops.Store | ops.Atomic | ops.Assert)
         for outer, _ in self.enclosing if acts else ():
@@ -170,11 +170,10 @@ class Evaluator:
         self.work += 1
         results = self._results(op)
         if op.results:
-            self.bind(op.results, results)
-        if self._feeds and (origin := self.origin(op)):
-            self.record.reached |= origin.own
-            for term in results:
-                inherit(term, origin)
+            origin = self.origin(op)
+            self.bind(op.results, [inherit(term, origin) for term in results])
+        if self._feeds:
+            self.record.reached |= mask_of(source_lines(op.span, self.program))
             if self.journal:
                 self.journal.evaluated(op)
 

@@ -44,7 +44,7 @@ class Text:
 
     def line(self, depth: int, text: str, span: Span | None = None) -> None:
         file, number = self._next_place
-        place = (span.user.source.name, span.user.line) if span else self._place
+        place = (span.user.source.name, span.user.number) if span else self._place
         # Further statements of one source line need no mark, unless they report their line.
         if place != self._next_place and (place != self._place or text.startswith("assert(")):
             mark = f"#line {place[1]}" + (f" {quoted(place[0])}" if place[0] != file else "")

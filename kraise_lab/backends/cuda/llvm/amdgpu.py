@@ -152,6 +152,6 @@ class Amdgpu(Target):
 
     def fail(self, w: Writer, message: str, span: Span) -> None:
         self.print(
-            w, "%s\n", [w.string(f"{span.source.name}:{span.line}: assertion failed: {message}", GLOBAL)]
+            w, "%s\n", [w.string(f"{span.source.name}:{span.number}: assertion failed: {message}", GLOBAL)]
         )
         w.call("void", "llvm.trap")

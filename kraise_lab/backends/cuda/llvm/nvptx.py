@@ -97,4 +97,4 @@ class Nvptx(Target):
 
     def fail(self, w: Writer, message: str, span: Span) -> None:
         text, file, function = (w.string(part, GLOBAL) for part in (message, span.source.name, span.function))
-        w.call("void", "__assertfail", text, file, i32(span.line), function, i64(1))
+        w.call("void", "__assertfail", text, file, i32(span.number), function, i64(1))
