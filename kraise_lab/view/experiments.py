@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +12,9 @@ from kraise_lab import backends
 from kraise_lab.errors import LaunchError
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.view import words
+from kraise_lab.view.drawing.shrinking import channels, widened
 from kraise_lab.view.run import Run
+from kraise_lab.view.series import series_of
 
 SCHEDULES = 8
 _TIMING_SECONDS = 1.0
@@ -45,25 +45,22 @@ def try_schedules(run: Run) -> Schedules:
         raise LaunchError("the launch writes no element of an array, so there are no answers to compare")
     with run.inputs.lent() as args:
         replays = [run.launch.replay(*args, schedule=seed) for seed in range(SCHEDULES)]
-    best, differing = (-1, "", 0, np.empty(0)), 0
+    best, differing = (-1, Schedules("", (), None, 0)), 0
     for name, position in names.items():
-        answers = np.stack([words.as_floats(np.asarray(values[position])).ravel() for values in replays])
-        ordered = np.sort(answers, axis=0)
-        changes = ((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])).sum(axis=0)
-        differing += int(np.count_nonzero(changes))
-        if changes.max() > best[0]:
-            best = (int(changes.max()), name, int(changes.argmax()), answers[:, changes.argmax()])
-    _, name, item, column = best
-    element = words.element(name, run.inputs.values[names[name]].shape, item)
-    wanted = expected_array(run, replays[0], names[name])
-    expected = None if wanted is None else float(words.as_floats(wanted).flat[item])
-    return Schedules(element, tuple(column.tolist()), expected, differing)
-
-
-def expected_array(run: Run, values: Sequence[Any], position: int) -> Any | None:
-    """What an expectation says of the whole of one argument, in that argument's shape."""
-    found = (expectation.of_whole(values, position) for expectation in run.expectations)
-    return next((wanted for wanted in found if wanted is not None), None)
+        outcomes = [channels(np.asarray(values[position])) for values in replays]
+        depends = np.zeros(run.inputs.values[position].size, bool)
+        for number, series in enumerate(series_of(run, name, replays[0], position)):
+            answers = np.stack([widened(outcome[number][1]).ravel() for outcome in outcomes])
+            ordered = np.sort(answers, axis=0)
+            changes = ((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])).sum(axis=0)
+            depends |= changes > 0
+            if changes.max() > best[0]:
+                item = int(changes.argmax())
+                element = words.element(name, series.values.shape, item) + series.suffix
+                expected = None if series.expected is None else widened(series.expected.flat[[item]]).item()
+                best = int(changes.max()), Schedules(element, tuple(answers[:, item].tolist()), expected, 0)
+        differing += int(depends.sum())
+    return replace(best[1], differing=differing)
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,12 @@ def used_axes(extents: Sequence[int]) -> int:
     return max((axis + 1 for axis, extent in enumerate(extents) if extent != 1), default=1)
 
 
+def sides(shape: Sequence[int]) -> str:
+    return " \N{MULTIPLICATION SIGN} ".join(f"{extent:,}" for extent in shape)
+
+
 def extents(dim: Sequence[int]) -> str:
-    return " \N{MULTIPLICATION SIGN} ".join(f"{extent:,}" for extent in dim[: used_axes(dim)])
+    return sides(dim[: used_axes(dim)])
 
 
 def coordinates(index: Sequence[int], dim: Sequence[int]) -> str:
@@ -70,14 +74,19 @@ def value(item: Any) -> str:
         return f"({', '.join(value(item[name]) for name in item.dtype.names)})"
     if item.ndim:
         return f"[{', '.join(map(value, item))}]"
+    if item.dtype.kind in "fV" and 0 < abs(number := float(item)) < 1e9 and number % 1 == 0:
+        return str(int(number))  # NumPy writes the float16 10008 as 1.001e+04.
     return str(item[()]).removesuffix(".0")
 
 
 def apart(numbers: Sequence[float]) -> list[str]:
     """With six digits, or as many more as tell apart sums that differ only by rounding."""
-    distinct = len({repr(number + 0.0) for number in numbers})
-    forms = ([f"{number + 0.0:.{digits}g}" for number in numbers] for digits in range(6, 18))
-    return next(texts for texts in forms if len(set(texts)) == distinct)
+    distinct = len({number if number == number else None for number in numbers})
+    forms = (
+        [str(n) if isinstance(n, int) else f"{n + 0.0:.{digits}g}" for n in numbers]
+        for digits in range(6, 18)
+    )
+    return next((texts for texts in forms if len(set(texts)) >= distinct), list(map(repr, numbers)))
 
 
 def short_value(number: float, room: int = 4) -> str:
@@ -109,18 +118,32 @@ def _forms(number: Decimal, *, scaled: bool, plain: bool = True) -> list[str]:
 
 
 def rounded(number: float, digits: int = 4) -> str:
-    """For a label with room. Whole numbers are exact, and no digit before the point is given up."""
-    if not math.isfinite(number):
-        return short_value(number)
+    """For a label with room. No digit before the point is given up, and only an exact number looks round."""
     if isinstance(number, int) or 10 ** (digits - 1) <= abs(number) < 1e9:
         return f"{round(number):,}"
-    return f"{number + 0.0:.{digits}g}"
+    brief = f"{number + 0.0:.{digits}g}"
+    return brief if math.isclose(float(brief), number, rel_tol=6e-8) else f"{number:#.{digits}g}".rstrip(".")
+
+
+def ends(low: float, high: float) -> tuple[str, str]:
+    """The limits of a range, with digits enough to tell how far apart they are."""
+    span = max(abs(low), abs(high)) / (high - low) if low < high else 1
+    digits = min(17, max(4, 3 + int(math.log10(max(span, 1)))))
+    return rounded(low, digits), rounded(high, digits)
+
+
+def short_of(number: float, limit: float, places: int = 0) -> str:
+    """A number from 0 to ``limit``, which is written as one of those only if it is that."""
+    forms = (f"{number:.{more}f}" for more in range(places, 18))
+    return (
+        f"{number:g}"
+        if number in (0, limit)
+        else next((f for f in forms if 0 < float(f) < limit), repr(number))
+    )
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
-    forms = (f"{share:.{places}%}" for places in range(17))
-    return next((form for form in forms if share in (0, 1) or float(form[:-1]) not in (0, 100)), f"{share:%}")
+    return f"{short_of(100 * share, 100)}%"
 
 
 def as_floats(array: Array) -> Array:

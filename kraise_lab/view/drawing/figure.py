@@ -62,7 +62,7 @@ def _draw(
 ) -> None:
     if isinstance(shape, Raster):
         x, y, width, height = shape.rectangle
-        pixels = shape.palette[shape.levels]
+        pixels = shape.levels if shape.palette is None else shape.palette[shape.levels]
         axes.imshow(pixels, extent=(x, x + width, y + height, y), interpolation="nearest", zorder=order)
         return
     ink = INKS[shape.ink]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 WIDTH = 700
+NARROW = 420
+"""For a picture that needs no more, and so keeps its size on a narrow page."""
 
 Point: TypeAlias = tuple[float, float]
 Rectangle: TypeAlias = tuple[float, float, float, float]
@@ -57,8 +60,17 @@ class Labels:
 class Raster:
     rectangle: Rectangle
     levels: NDArray[np.uint8]
-    palette: NDArray[np.uint8]
-    """Red, green, blue and alpha for each level."""
+    palette: NDArray[np.uint8] | None
+    """Red, green, blue and alpha for each level. With none, ``levels`` has those as its last axis."""
+
+    def png(self) -> bytes:
+        from PIL import Image
+
+        image, file = Image.fromarray(np.ascontiguousarray(self.levels)), io.BytesIO()
+        if self.palette is not None:
+            image.putpalette(self.palette.tobytes(), "RGBA")
+        image.save(file, "png")
+        return file.getvalue()
 
 
 @dataclass(frozen=True)
@@ -77,9 +89,20 @@ Shape: TypeAlias = Boxes | Dots | Paths | Labels | Raster | Layer
 class Key:
     """One entry of a legend."""
 
-    mark: Literal["box", "dot", "line"]
+    mark: Literal["box", "dot", "line", "up", "down"]
     ink: str
     text: str
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where a line or a plane of an array is drawn, so that a click can name an element."""
+
+    rectangle: Rectangle
+    where: Sequence[int | None]
+    """Its index, with None for each axis that it spans."""
+    down: int | None
+    across: int
 
 
 def text_width(text: str, size: float = 11, mono: bool = False) -> float:
@@ -95,6 +118,7 @@ class Picture:
     height: float = 0
     shapes: list[Shape] = field(default_factory=list)
     keys: list[Key] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
 
     def boxes(self, ink: str, rectangles: Iterable[Rectangle], radius: float = 0) -> None:
         if items := list(rectangles):
@@ -149,9 +173,12 @@ class Picture:
                 self.boxes(key.ink, [(x + 3, y - 5.5, 11, 11)])
             elif key.mark == "dot":
                 self.dots(key.ink, [(x + 8, y)], 4.5)
-            else:
+            elif key.mark == "line":
                 self.paths(key.ink, [[(x, y), (x + 16, y)]])
+            else:
+                tip = -4.5 if key.mark == "up" else 4.5
+                self.paths(key.ink, [[(x + 8, y + tip), (x + 3, y - tip), (x + 13, y - tip)]], "polygon")
             self.labels([(x + 21, y, key.text)])
             x += width
-        self.height = y + 10
+        self.height = y + 10 if self.keys else bottom + 8
         return self

@@ -204,17 +204,25 @@ def shares(values: Array, low: float, high: float) -> Array:
         return np.asarray((values.astype(np.float64) * unit - low * unit) / (high * unit - low * unit))
 
 
+def neighbours(plane: Array) -> Array:
+    """The 3 by 3 patches round each, as one more axis."""
+    padded = np.pad(plane, [(1, 1), (1, 1), *[(0, 0)] * (plane.ndim - 2)], mode="reflect")
+    return np.lib.stride_tricks.sliding_window_view(padded, (3, 3, *[1] * (plane.ndim - 2))).reshape(
+        *plane.shape, 9
+    )
+
+
 def halves(shown: Array, low: Array, high: Array, tolerance: float) -> tuple[Array, bool]:
     """Splits in two each patch of a plane that has a value unlike anything that is shown in it or beside it.
 
-    The first half gets such a highest and the second such a lowest. Also says whether any patch was split.
+    One half gets such a highest and the other such a lowest. Also says whether any patch was split.
     ``shown`` is NaN where there is nothing to show, and any axes after its first two are left alone.
     """
-    padded = np.pad(shown, [(1, 1), (1, 1), *[(0, 0)] * (shown.ndim - 2)], mode="edge")
-    around = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (0, 1))  # type: ignore[call-overload]
-    above = high > np.fmax.reduce(around, (-2, -1)) + tolerance
-    below = low < np.fmin.reduce(around, (-2, -1)) - tolerance
+    around = neighbours(shown)
+    above = high > np.fmax.reduce(around, -1) + tolerance
+    below = low < np.fmin.reduce(around, -1) - tolerance
     if not (above.any() or below.any()):
         return shown, False
     both = np.stack([np.where(above, high, shown), np.where(below, low, shown)], 2)
+    both[1::2] = both[1::2, :, ::-1].copy()  # Or else many such patches would line up as stripes.
     return both.reshape(len(shown), -1, *shown.shape[2:]), True

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import base64
-import io
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
-
-import numpy as np
 
 from kraise_lab.view.drawing.inks import COLOURS, INKS
 from kraise_lab.view.drawing.picture import Boxes, Dots, Labels, Layer, Paths, Picture, Point, Raster, Shape
@@ -125,13 +122,7 @@ def _labels(shape: Labels, paint: str) -> str:
 
 
 def _raster(shape: Raster) -> str:
-    from PIL import Image
-
-    png = io.BytesIO()
-    image = Image.fromarray(np.ascontiguousarray(shape.levels))
-    image.putpalette(shape.palette.tobytes(), "RGBA")
-    image.save(png, "png")
-    encoded = base64.b64encode(png.getvalue()).decode()
+    encoded = base64.b64encode(shape.png()).decode()
     x, y, width, height = map(_n, shape.rectangle)
     return (
         f'<image x="{x}" y="{y}" width="{width}" height="{height}" preserveAspectRatio="none" '

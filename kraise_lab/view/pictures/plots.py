@@ -1,150 +1,17 @@
-"""Plots of arrays, of occupancy, and of the answers that different schedules give."""
+"""Plots of occupancy, of a sweep, and of the answers that different schedules give."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
-
-import numpy as np
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
 
 from kraise_lab.hardware.occupancy import LaunchConfig
-from kraise_lab.ir.types import Array
 from kraise_lab.runtime.sweep import Sweep
 from kraise_lab.view import words
-from kraise_lab.view.drawing.axes import Scale, draw_axes, scale
-from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, Raster, text_width
-
-_MOST_POINTS = 600
-_MOST_PIXELS = 128
-_HEAT_LEVELS = 32
-_HEAT_STOPS = np.array([[38, 26, 92], [48, 92, 160], [31, 158, 137], [145, 208, 88], [253, 231, 70]])
-_HEAT = np.array(
-    [
-        *zip(
-            *(np.interp(np.linspace(0, 4, _HEAT_LEVELS), range(5), channel) for channel in _HEAT_STOPS.T),
-            [255] * _HEAT_LEVELS,
-            strict=True,
-        ),
-        (0, 0, 0, 0),
-    ],
-    np.uint8,
-)
-
-
-def _limits(*arrays: Array) -> tuple[float, float]:
-    finite = np.concatenate([array[np.isfinite(array)] for array in arrays])
-    return (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
-
-
-class _Drawn(NamedTuple):
-    """The points of a line: all of them, or each stretch's lowest and highest so that no spike is lost."""
-
-    indices: list[int]
-    values: Array
-    not_finite: list[int]
-    """The first in each stretch that has one."""
-
-    @staticmethod
-    def of(array: Array) -> _Drawn:
-        # An array may fill much of the memory, so no more than a stretch of it is converted at once.
-        flat = array.reshape(-1)
-        chosen, not_finite = {0, flat.size - 1}, []
-        for start, stretch in _stretches(flat, _MOST_POINTS // 2):
-            part = words.as_floats(stretch)
-            finite = np.isfinite(part)
-            not_finite += [] if finite.all() else [start + int(finite.argmin())]
-            ends = (part, part, np.where(finite, part, np.inf), np.where(finite, part, -np.inf))
-            chosen |= {
-                start + int(find(end)) for find, end in zip((np.argmin, np.argmax) * 2, ends, strict=True)
-            }
-        indices = sorted(chosen)
-        return _Drawn(indices, words.as_floats(flat[indices]), not_finite)
-
-    def lines(self, place: Callable[[float, float], Point]) -> list[list[Point]]:
-        """They break where a value is not finite."""
-        lines: list[list[Point]] = [[]]
-        for index, value in zip(self.indices, self.values, strict=True):
-            if np.isfinite(value):
-                lines[-1].append(place(index, value))
-            elif lines[-1]:
-                lines.append([])
-        return [line for line in lines if line]
-
-
-def _stretches(flat: Array, count: int) -> Iterator[tuple[int, Array]]:
-    length = 1 if flat.size <= _MOST_POINTS else -(-flat.size // count)
-    return ((start, flat[start : start + length]) for start in range(0, flat.size, length))
-
-
-def _plotted(name: str, array: Array) -> str:
-    if array.dtype.names:
-        return f"The field `{array.dtype.names[0]}` of `{name}`"
-    return f"The magnitude of `{name}`" if array.dtype.kind == "c" else f"`{name}`"
-
-
-def line_picture(
-    name: str, array: Array, expected: Array | None = None, wrong: Array | None = None
-) -> Picture:
-    drawn, wanted = _Drawn.of(array), None if expected is None else _Drawn.of(expected)
-    picture = Picture(f"result-{name}", f"{_plotted(name, array)} after the launch, by index.")
-    x = scale("index", 0, array.size - 1, whole=True, margin=0.01)
-    y = scale(words.clip(name, 60), *_limits(drawn.values, (wanted or drawn).values))
-    place = draw_axes(picture, (0, 0, WIDTH, 180), x, y)
-    keys = [Key("line", "value-bold", "magnitude" if array.dtype.kind == "c" else "result")]
-    lines = drawn.lines(place)
-    picture.paths("value-bold" if array.size <= _MOST_POINTS else "value-line", lines)
-    picture.dots("value", (p for line in lines if array.size <= 64 or len(line) == 1 for p in line), 2.5)
-    if wanted:
-        picture.paths("guide", wanted.lines(place))
-        keys.append(Key("line", "guide", "expected"))
-    marked, meaning = drawn.not_finite, "not finite"
-    if wrong is not None:
-        stretches = _stretches(wrong.reshape(-1), _MOST_POINTS)
-        marked, meaning = [at + int(part.argmax()) for at, part in stretches if part.any()], "wrong here"
-    if marked:
-        marks = [place(index, -np.inf) for index in marked]
-        picture.boxes("error", ((left - 1, bottom - 6, 2, 6) for left, bottom in marks))
-        keys.append(Key("box", "error", meaning))
-    if array.size > _MOST_POINTS:
-        picture.caption += " Each stretch is drawn by its lowest and its highest value."
-    return picture.finish(176, keys)
-
-
-def heat_picture(name: str, array: Array, error: Array | None = None) -> Picture:
-    picture = Picture(f"result-{name}", f"{_plotted(name, array)} after the launch, with row 0 at the top.")
-    maps = [(words.clip(name, 24), array), *([] if error is None else [("distance from expected", error)])]
-    if array.ndim > 2:
-        picture.caption += " Its leading axes are stacked as rows."
-    bottom, blank = 0.0, False
-    for position, (title, values) in enumerate(maps):
-        plane = values.reshape(-1, values.shape[-1])
-        rows, columns = plane.shape
-        down, across = -(-rows // _MOST_PIXELS), -(-columns // _MOST_PIXELS)
-        if position:  # the worst of each patch, so that one wrong element stays visible
-            plane = np.maximum.reduceat(plane, np.arange(0, rows, down), 0)
-            plane = np.maximum.reduceat(plane, np.arange(0, columns, across), 1)
-        else:
-            plane = words.as_floats(plane[::down, ::across])
-            picture.caption += f" One element in {down * across:,} is drawn." * (down * across > 1)
-        cell = min((560 if error is None else 230) / columns, 230 / rows)
-        left, width, height = 34 + position * WIDTH / 2, max(60, cell * columns), max(60, cell * rows)
-        low, high = _limits(plane)
-        with np.errstate(all="ignore"):
-            share = (plane / 2 - low / 2) / ((high / 2 - low / 2) or 1)
-        levels = np.where(np.isfinite(plane), (share * (_HEAT_LEVELS - 1)).round(), _HEAT_LEVELS)
-        blank |= not np.isfinite(plane).all()
-        picture.labels([(left, 8, title)], "text", bold=True)
-        picture.boxes("absent", [(left, 20, width, height)])
-        picture.shapes.append(Raster((left, 20, width, height), levels.astype(np.uint8), _HEAT))
-        bar = np.arange(_HEAT_LEVELS, dtype=np.uint8)[::-1, None]
-        picture.shapes.append(Raster((left + width + 10, 20, 9, height), bar, _HEAT))
-        ends = [(left + width + 23, y, f"{end:.4g}") for y, end in ((25, high), (15 + height, low))]
-        picture.labels([*ends, (left, height + 29, "0")], size=10)
-        corners = [(left - 4, 25, "0"), (left - 4, 15 + height, words.short_value(rows - 1, 5))]
-        picture.labels([*corners, (left + width, height + 29, f"{columns - 1:,}")], size=10, anchor="end")
-        bottom = height + 28
-    picture.caption += " The bar gives the value of each colour."
-    return picture.finish(bottom - 16 * (not blank), [Key("box", "absent", "not finite")] * blank)
+from kraise_lab.view.drawing.axes import LANE, Lane, Scale, draw_axes, scale
+from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, text_width
 
 
 def occupancy_picture(config: LaunchConfig) -> Picture:
@@ -165,7 +32,7 @@ def occupancy_picture(config: LaunchConfig) -> Picture:
     here = place(threads, config.occupancy)
     picture.paths("guide", [[place(threads, 0), here]])
     picture.dots("write", [here], 5)
-    note = f"{config.occupancy:.0%}, limited by {config.limiter}"
+    note = f"{words.percent(config.occupancy)}, limited by {config.limiter}"
     left = here[0] + 9 if threads <= 640 else here[0] - 9 - text_width(note)
     level = place(threads, 0)[1] - 12 if config.occupancy > 0.3 else here[1] - 24
     picture.labels([(left, level, note)], "text", bold=True)
@@ -173,38 +40,56 @@ def occupancy_picture(config: LaunchConfig) -> Picture:
 
 
 def schedules_picture(element: str, answers: Sequence[float], expected: float | None) -> Picture:
-    values = np.array(answers)
-    picture = Picture("schedules", f"`{element}` under {len(values)} legal orders of the same threads.")
-    x = Scale("schedule", -0.6, len(values) - 0.4, [(n, str(n)) for n in range(len(values))])
-    limits = _limits(values, np.array([] if expected is None else [expected]))
-    place = draw_axes(picture, (0, 0, WIDTH, 190), x, scale(words.clip(element, 60), *limits, margin=0.2))
+    picture = Picture("schedules", f"`{element}` under {len(answers)} legal orders of the same threads.")
+    x = Scale("schedule", -0.6, len(answers) - 0.4, [(n, str(n)) for n in range(len(answers))])
+    finite = [value for value in [*answers, expected] if value is not None and math.isfinite(value)]
+    is_whole = all(isinstance(value, int) for value in finite)
+    y = scale(
+        words.clip(element, 60), min(finite, default=0), max(finite, default=0), whole=is_whole, margin=0.2
+    )
+    odd = [(n - 0.1, n + 0.1) for n, answer in enumerate(answers) if not math.isfinite(answer)]
+    lanes = [Lane(Key("box", "warning", "not finite"), odd)] * bool(odd)
+    place = draw_axes(picture, (0, 0, WIDTH, 190), x, y, lanes)
     keys = [Key("dot", "write", "the answer under one schedule")]
-    if expected is not None and np.isfinite(expected):
+    *texts, wanted = words.apart([*answers, answers[0] if expected is None else expected])
+    if expected is not None and math.isfinite(expected):
         picture.paths("guide", [[place(x.low, expected), place(x.high, expected)]])
-        keys.append(Key("line", "guide", f"expected: {expected:.7g}"))
-    points = [place(n, answer if np.isfinite(answer) else -np.inf) for n, answer in enumerate(answers)]
-    picture.dots("write", points, 4.5)
-    texts = ((left, top - 12, text) for (left, top), text in zip(points, words.apart(answers), strict=True))
-    picture.labels(texts, "text", 9.5, "middle", mono=True)
+        keys.append(Key("line", "guide", f"expected: {wanted}"))
+    points = [place(n, answer if math.isfinite(answer) else y.low) for n, answer in enumerate(answers)]
+    picture.dots(
+        "write", (at for at, answer in zip(points, answers, strict=True) if math.isfinite(answer)), 4.5
+    )
+    # Long numbers would run into each other, so every second one goes under its dot.
+    lift = 24 if max(map(len, texts)) > 12 else 0
+    labels = ((left, top - 12 + n % 2 * lift, texts[n]) for n, (left, top) in enumerate(points))
+    picture.labels(labels, "text", 9.5, "middle", mono=True)
     return picture.finish(186, keys)
 
 
 def sweep_picture(name: str, sweep: Sweep) -> Picture:
     picture = Picture("sweep", f"The verdict for each value of `{name}`.")
     values = [trial.value for trial in sweep.trials]
-    groups = [
-        (Key("box", "error", "fails"), [t.value for t in sweep.trials if t.failed]),
-        (Key("box", "warning", "partial"), [t.value for t in sweep.trials if not t.failed and not t.ok]),
-        (Key("box", "ok", "passes"), [t.value for t in sweep.trials if t.ok]),
+    step = values[1] - values[0] if len(values) > 1 else 1
+    clean = [trial for trial in sweep.trials if trial.ok and trial.report and not trial.report.warnings]
+    groups = {
+        Key("box", "ok", "passes") if sweep.varied else Key("box", "faint", "the same"): clean,
+        Key("box", "warning", "warns"): sweep.warned,
+        Key("box", "muted", "partial"): sweep.partial,
+        Key("box", "error", "fails"): sweep.failures,
+    }
+    half = Decimal(step) * Decimal("0.4" if len(values) <= 100 else "0.5")
+    lanes = [
+        Lane(key, [(trial.value - half, trial.value + half) for trial in trials])
+        for key, trials in groups.items()
+        if trials or key.text in ("passes", "fails")
     ]
-    groups = [(key, members) for key, members in groups if members or key.text != "partial"]
-    x = scale(words.clip(name, 60), min(values), max(values), whole=True, margin=0.02)
-    y = Scale("", -0.6, len(groups) - 0.4, [(level, key.text) for level, (key, _) in enumerate(groups)])
-    place = draw_axes(picture, (0, -20, WIDTH, 104), x, y)
-    width = min(12, max(1.5, 0.8 * (WIDTH - 80) / len(values)))
-    for level, (key, members) in enumerate(groups):
-        marks = [place(value, level) for value in members]
-        picture.boxes(
-            key.ink, sorted({(round(2 * left - width) / 2, top - 6, width, 12) for left, top in marks})
-        )
-    return picture.finish(74, [key for key, _ in reversed(groups)])
+    last = values[-1] + step * sweep.untried
+    lanes += [Lane(Key("box", "absent", "not tried"), [(values[-1] + half, last + half)])] * bool(
+        sweep.untried
+    )
+    x = scale(words.clip(name, 60), values[0] - half, last + half, whole=True, margin=0)
+    if len(values) + sweep.untried <= 12:
+        x = replace(x, ticks=[(value, f"{value:,}") for value in range(values[0], last + 1, step)])
+    height = 56 + LANE * len(lanes)
+    draw_axes(picture, (0, -20, WIDTH, height), x, Scale("", 0, 1, ()), lanes)
+    return picture.finish(height - 24, [])
