@@ -44,6 +44,17 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Explorer:
+    """The pictures of an output, under which a live view gives any element."""
+
+    name: str
+    position: int
+    shape: Sequence[int]
+    start: Sequence[int]
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
 class Cell:
     text: str
     tone: Tone = ""
@@ -188,7 +199,7 @@ class Player:
 
 
 Text: TypeAlias = Heading | Paragraph | Verbatim | Table | Facts | Code
-Block: TypeAlias = Text | Figure | Ask | Later | Offer | Fold | Card | Tabs | Linked | Player
+Block: TypeAlias = Text | Figure | Explorer | Ask | Later | Offer | Fold | Card | Tabs | Linked | Player
 
 
 @dataclass(frozen=True)
@@ -213,7 +224,7 @@ def pictures(blocks: Iterable[Block]) -> Iterator[Picture]:
         match block:
             case Figure():
                 yield block.picture
-            case Card():
+            case Card() | Explorer():
                 yield from pictures(block.blocks)
             case Tabs():
                 yield from pictures(inner for tab in block.tabs for inner in tab.blocks)

@@ -5,5 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-PIECES: dict[str, Callable[..., Any]] = {}
+from kraise_lab.view.panels.result import element_piece
+
+PIECES: dict[str, Callable[..., Any]] = {"element": element_piece}
 """Each takes a study and the script's keywords, and gives what JSON can hold."""

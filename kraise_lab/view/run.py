@@ -68,6 +68,8 @@ class Result:
     comparisons: tuple[Comparison, ...]
     ran: bool
     """False if it was only simulated, on the side."""
+    unchanged: bool = False
+    """Whether something was expected, and the outputs are all as they were."""
 
 
 @dataclass
@@ -216,7 +218,7 @@ class Run:
             comparisons = tuple(
                 e.judge(before, values, reruns, unchanged=unchanged) for e in self.expectations
             )
-        self.result = Result(backend, where, values, printed, comparisons, ran)
+        self.result = Result(backend, where, values, printed, comparisons, ran, unchanged)
 
 
 def _wait_for(launch: Launch) -> None:

@@ -71,15 +71,15 @@ class Series:
         )
         assert values is not None
         return replace(
-            self, values=values, expected=expected, wrong=wrong, error=error, within=self._whole(where)
+            self, values=values, expected=expected, wrong=wrong, error=error, within=self.in_whole(where)
         )
 
     def label(self, where: Where | None = None) -> str:
         """Such as ``v[3, :, :].x``, always in the indices of the whole argument."""
-        index = self._whole(where or (None,) * self.values.ndim)
+        index = self.in_whole(where or (None,) * self.values.ndim)
         return self.name + subscript(index) * any(n is not None for n in index) + self.suffix
 
-    def _whole(self, where: Where) -> Where:
+    def in_whole(self, where: Sequence[int | None]) -> Where:
         given = iter(where)
         return tuple(next(given) if n is None else n for n in self.within or (None,) * len(where))
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from kraise_lab.errors import Source, Span
 from kraise_lab.view import words
+from kraise_lab.view.drawing.shrinking import channels
 from kraise_lab.view.names import code_tabs, parts
+from kraise_lab.view.series import Series
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import Study
 from kraise_lab.view.sweeps import smallest_warnings, sweep_paragraphs
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_FINDINGS = 20
 _MOST_ELEMENTS = 32
+_MOST_FIELDS = 8
 
 
 def as_text(study: Study) -> str:
@@ -60,13 +63,19 @@ def _paragraphs(study: Study) -> Iterator[str]:
     yield from [f"{heading}:", *findings_text(warnings, offset)] * bool(warnings)
     if run.result:
         yield from map(str, run.result.comparisons)
-        yield "\n".join(f"{name} = {_array(array, len(name) + 3)}" for name, array in run.outputs.items())
+        yield "\n".join(line for name, array in run.outputs.items() for line in _output(name, array))
     yield run.printed and f"The kernel printed:\n{words.head(run.printed, 100)}"
     for part in study.asked:
         if part in study.failures:
             yield f"{parts()[part].label}: {study.failures[part]}"
         elif part in study.parts:
             yield words.head(_part(part, study.parts[part], offset), 400)
+
+
+def _output(name: str, array: Any) -> Iterator[str]:
+    yield f"{name} = {_array(array, len(name) + 3)}"
+    if array.size > _MOST_ELEMENTS:  # The dots may hide a NaN or a spike.
+        yield from (Series(name, *channel).facts() for channel in channels(array)[:_MOST_FIELDS])
 
 
 def _edge_items(array: Any) -> int:

@@ -29,7 +29,7 @@ def verdict(study: Study) -> Verdict:
                 "error",
                 f"{study.swept} = {smallest.value} is the smallest that fails, {outcome}",
             )
-        tone = "warning" if tone in ("ok", "muted") and (sweep.warned or not sweep.ok) else tone
+        tone = "warning" if tone != "error" and (sweep.warned or not sweep.ok) else tone
         details.insert(0, _swept(study.swept, sweep))
     if run.failure and tone != "error":
         details.insert(0, headline)
@@ -72,11 +72,19 @@ def _headline(study: Study) -> tuple[Tone, str]:
         if names := [*{words.clip(item.name, 40): None for item in comparisons if item.verdict == outcome}]:
             return "error", f"{phrase} {words.listed(names[:4])}" + f", and {found}" * bool(found)
     expected = ", result as expected" * bool(comparisons)
+    if comparisons and result and result.unchanged:
+        expected += " (as it was before the launch)"
+    elif study.run.expectations and not result and not study.run.is_pending:
+        expected = ", result not compared"
     if report is None:
         return "muted", f"not checked{expected}"
     if report.scope == "partial":
         return "warning", f"partial check, {found or 'nothing found so far'}{expected}"
-    return ("warning", f"no errors, {found}{expected}") if found else ("ok", f"no errors{expected}")
+    if found:
+        return "warning", f"no errors, {found}{expected}"
+    # No tick for a launch with no threads, nor while a comparison that was asked for is outstanding.
+    is_open = study.run.is_empty or (study.run.expectations and not result)
+    return "muted" if is_open else "ok", f"no errors{expected}"
 
 
 def _checked(study: Study) -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 import kraise_lab as kl
+from kraise_lab.view.series import series_of
 from kraise_lab.view.verdict import verdict
 from tests.view.kernels import SQUARE, SQUARE_CUDA
 
@@ -99,3 +100,9 @@ def test_expect_says_which_of_two_things_a_name_meant(notebook, launch, expect, 
     view = notebook.launch(f'square[2, 32]{launch} --expect "{expect}"', SQUARE)
     assert view.comparisons[0].ok == ok
     assert note in str(view) and ("--expect" in str(view)) == bool(note)
+
+
+def test_the_mismatches_of_a_slice_are_marked_in_the_whole_array(notebook):
+    view = notebook.launch('square[2, 32](y, x) --expect "y[1:5]=[1, 4, 0, 16]"', SQUARE)
+    [series] = series_of(view.study.run, "y", view.study.run.result.values, 0)
+    assert series.wrong.nonzero()[0].tolist() == [3]

@@ -40,9 +40,10 @@ def test_source_names_and_printed_text_stay_text():
 
 def test_labels_in_pictures_stay_text():
     from kraise_lab.view.drawing.svg import data_uri
-    from kraise_lab.view.pictures.plots import line_picture
+    from kraise_lab.view.pictures.lines import line_picture
+    from kraise_lab.view.series import Series
 
-    drawn = svg_of({"src": data_uri(line_picture(f"{MARKUP}\0", np.arange(40)))})
+    drawn = svg_of({"src": data_uri(line_picture(Series(f"{MARKUP}\0", "", np.arange(40)), 1))})
     assert f"{MARKUP}?" in [text.text for text in drawn.findall(".//{*}text")]
 
 

@@ -1,3 +1,4 @@
+import math
 import tracemalloc
 
 import numpy as np
@@ -7,8 +8,9 @@ import kraise_lab as kl
 from kraise_lab.check.expect import compare
 from kraise_lab.view.names import code_tabs
 from kraise_lab.view.panels.result import result_panel
+from kraise_lab.view.pieces import PIECES
 from tests.view.kernels import DIVERGENT, RACY_REVERSE_CUDA, RACY_SUM, SQUARE, TRANSPOSE
-from tests.view.pages import inspect, labels_of, page_of, panel, sum_view, words_of
+from tests.view.pages import inspect, labels_of, page_of, panel, parsed, sum_view, words_of
 
 
 def opened(page):
@@ -153,7 +155,7 @@ def test_an_empty_range_has_nothing_to_draw():
 def test_the_grid_is_drawn_over_the_output_though_an_input_fits_too():
     source = "def k(c, a):\n    i, j = cuda.grid(2)\n    v = a[j, i]\n    if j < 6:\n        c[j, i] = v"
     page = page_of(inspect(source, (2, 2), (4, 4), np.zeros((6, 8)), np.zeros((8, 8)), run=False))
-    assert "6 elements of c" in words_of(panel(page, "launch"))
+    assert "over c, of shape (6, 8)" in words_of(panel(page, "launch"))
 
 
 def test_a_long_remark_is_wrapped_and_none_of_it_is_lost():
@@ -205,3 +207,35 @@ def test_a_pass_denies_nothing_that_a_warning_is_about():
     source = "def k(y):\n    if cuda.threadIdx.x:\n        return\n    cuda.syncthreads()\n    y[0] = 1"
     html = kl.compile(source)[1, 2].inspect(np.zeros(1)).html()
     assert "There are no races, accesses" in html and "divergent barriers" not in html
+
+
+def test_a_live_view_reaches_any_element_and_its_plane():
+    source = "def k(v):\n    v[41, 3, 4] = 7.25"
+    view = inspect(source, 1, 1, np.zeros((60, 10, 12), "f4"), expect={"v": 0})
+    assert result_panel(view.study, math.inf)[2].start == (41, 3, 4)
+    piece = parsed(PIECES["element"](view.study, position=0, index=[41, 3, 4]))
+    assert "v[41, 3, 4] is 7.25. That is wrong: expected 0." in words_of(piece)
+    assert "v[41, :, :]" in labels_of(piece.img) and "v[41, 3, :] 0 0 ▸ 7.25 ✕ 0 0" in words_of(piece)
+
+
+def test_the_blocks_of_a_flat_pointer_are_drawn_over_the_arrays_own_axes():
+    source = """__global__ void k(float* image) {
+        int x = blockIdx.x * 8 + threadIdx.x, y = blockIdx.y * 8 + threadIdx.y;
+        if (x < 20 && y < 12) for (int c = 0; c < 3; c++) image[(y * 20 + x) * 3 + c] = 1;
+    }"""
+    view = inspect(source, (3, 2), (8, 8), np.zeros((12, 20, 3), "f4"), run=False, show="launch")
+    words = words_of(panel(page_of(view), "launch"))
+    assert "Block (0, 0) touches image[0:8, 0:8, 0:3]. Block (2, 1) touches image[8:12, 16:20, 0:3]." in words
+
+
+def test_schedules_that_differ_only_in_a_later_field_are_seen_to_differ():
+    source = "__global__ void k(int2* p) { p[0].y = threadIdx.x; }"
+    view = inspect(source, 1, 32, np.zeros(1, [("x", "i4"), ("y", "i4")]))
+    assert (view.compute("schedules").element, view.compute("schedules").differing) == ("p[0].y", 1)
+
+
+def test_no_tick_is_given_for_what_was_not_done():
+    x = np.arange(8, dtype="f4")
+    uncompared = inspect(SQUARE, 1, 8, np.zeros(8, "f4"), x, expect={"y": x**2}, run=False)
+    assert "not compared" in words_of(page_of(uncompared).select_one(".kl-verdict.kl-is-muted"))
+    assert "as it was before the launch" in inspect(SQUARE, 1, 8, x**2, x, expect={"y": x**2}).verdict

@@ -1,6 +1,7 @@
 /** Makes tabs, tables, pictures and buttons of HTML that had to pass through any sanitiser. */
 import { wireAsking } from "./asking";
 import { all, make } from "./dom";
+import { wireExplorer } from "./explorer";
 import type { Host } from "./host";
 import { wireLinking } from "./linking";
 import { inlinePictures } from "./pictures";
@@ -50,6 +51,7 @@ export function enliven(root: HTMLElement, host: Host): HTMLElement {
   each(".kl-fold", makeFold);
   each(".kl-place", makeLink);
   each("[data-ask]", wireAsking);
+  each("[data-explorer]", wireExplorer);
   each("[data-offer]", wireOffer);
   each(".kl-timeline", wireTimeline);
   each(".kl-linked", wireLinking);

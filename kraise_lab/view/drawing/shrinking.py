@@ -206,7 +206,7 @@ def shares(values: Array, low: float, high: float) -> Array:
 
 def neighbours(plane: Array) -> Array:
     """The 3 by 3 patches round each, as one more axis."""
-    padded = np.pad(plane, [(1, 1), (1, 1), *[(0, 0)] * (plane.ndim - 2)], mode="reflect")
+    padded = np.pad(plane.astype(np.float32), [(1, 1), (1, 1), *[(0, 0)] * (plane.ndim - 2)], mode="reflect")
     return np.lib.stride_tricks.sliding_window_view(padded, (3, 3, *[1] * (plane.ndim - 2))).reshape(
         *plane.shape, 9
     )

@@ -33,6 +33,9 @@ def whole_table(name: str, array: Array, series: Sequence[Series]) -> Table:
         return Table([], [Row([_cell(array, series, ())])])
     long = [axis for axis, extent in enumerate(array.shape) if extent > 1] or [array.ndim - 1]
     across, indices = long[-1], list(np.ndindex(array.shape))
+    if array.ndim == 1 and array.size <= _SIDE:
+        header = [Cell(f"[{n}]", form="index") for n in range(array.size)]
+        return Table(header, [Row([_cell(array, series, index) for index in indices])])
     is_folded = len(long) == 1 and array.size > _SIDE
     columns = _COLUMNS if is_folded else array.shape[across]
     rows = [indices[start : start + columns] for start in range(0, array.size, columns)]

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kraise_lab.view import words
-from kraise_lab.view.document import Block, Card, Cell, Figure, Heading, Paragraph, Row, Table, Verbatim
+from kraise_lab.view.document import (
+    Block,
+    Card,
+    Cell,
+    Explorer,
+    Figure,
+    Heading,
+    Paragraph,
+    Row,
+    Table,
+    Verbatim,
+)
+from kraise_lab.view.drawing.shrinking import Found, Index
 from kraise_lab.view.panels.asking import missing, share
-from kraise_lab.view.panels.elements import fits_table, whole_table
-from kraise_lab.view.pictures.outputs import output_pictures
+from kraise_lab.view.panels.elements import fits_table, neighbourhood, whole_table
+from kraise_lab.view.pictures.outputs import output_pictures, plane_pictures
 from kraise_lab.view.run import Result, Run
-from kraise_lab.view.series import series_of
+from kraise_lab.view.series import Series, series_of
 from kraise_lab.view.study import Study
 
 if TYPE_CHECKING:
@@ -50,12 +62,25 @@ def result_panel(study: Study, room: float) -> list[Block]:
 
 
 def _why_no_result(run: Run) -> str:
-    if run.why_not_run == "not run":
-        reason = "The check found errors, so the kernel" if run.has_errors else "The kernel"
-        return f"{reason} was not run, and its arguments are as they were."
-    if run.why_not_run == "interrupted":
+    if run.failure == "interrupted":
         return "The run was interrupted, so its outputs may be partly written."
-    return "The kernel could not run, so there is no result." if run.why_not_run else "The kernel is running."
+    if run.failure:
+        return f"The kernel {run.failure}, so there is no result."
+    reason = "The check found errors, so the kernel" if run.has_errors else "The kernel"
+    return f"{reason} was not run, and its arguments are as they were."
+
+
+def element_piece(study: Study, position: int, index: Sequence[int]) -> str:
+    """An element of an output among its neighbours, and the plane that holds it."""
+    from kraise_lab.view.page import fragment
+
+    run = study.run
+    if run.result is None:
+        return fragment([Paragraph(_why_no_result(run))])
+    name, array = words.clip(run.launch.kernel.parameter_names[position], 60), run.result.values[position]
+    series = series_of(run, name, run.result.values, position)
+    at = tuple(max(0, min(int(n), extent - 1)) for n, extent in zip(index, array.shape, strict=True))
+    return fragment([*neighbourhood(name, array, series, at), *map(Figure, plane_pictures(series, at))])
 
 
 def printed_blocks(run: Run, room: float) -> list[Block]:
@@ -99,10 +124,20 @@ def _array(run: Run, result: Result, name: str, position: int, room: float) -> I
     most = max(4, share(_MOST_FIELDS, room))
     if len(series) > most:
         series.sort(key=lambda item: (not item.is_wrong, not item.extremes.odd))
-    yield from map(Figure, output_pictures(series[:most], room))
+    figures = [Figure(picture) for picture in output_pictures(series[:most], room)]
+    if room > 1:
+        yield Explorer(name, position, array.shape, _most_telling(series), figures)
+    else:
+        yield from figures
     if series[most:]:
         yield Paragraph(
             " ".join(item.facts() for item in series[most : 4 * most]),
             "muted",
             f"Not drawn: {words.count(len(series) - most, 'more field')}.",
         )
+
+
+def _most_telling(series: Sequence[Series]) -> Index:
+    found = [Found.of(item.wrong) for item in series if item.wrong is not None]
+    found += [odd for item in series for odd in item.extremes.odd.values()]
+    return (found[0] if found else series[0].extremes.highest).first

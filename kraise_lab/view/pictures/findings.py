@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-import numpy as np
-
 from kraise_lab.check import Finding
 from kraise_lab.check.timeline import Timeline
 from kraise_lab.check.witness import BarrierWitness, BoundsWitness, MaskWitness, RaceWitness, UndefinedWitness
 from kraise_lab.ir import Geometry
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture
-from kraise_lab.view.pictures.cells import READABLE, WARP, Grid, Shades, number_threads
+from kraise_lab.view.pictures.cells import READABLE, WARP, Grid, number_threads
 from kraise_lab.view.pictures.race import flat_index, race_picture
+from kraise_lab.view.pictures.unwritten import unwritten_picture
 from kraise_lab.view.source import Numbering
 
 Timelines: TypeAlias = Callable[[int], Timeline | None]
@@ -173,17 +172,4 @@ def _undefined_picture(witness: UndefinedWitness, block: int, timeline_of: Timel
     shot = next((s for s in shots if s and item < s.written.size and not s.written.flat[item]), None)
     if shot is None:
         return None
-    columns = min(shot.values.shape[-1] if shot.values.ndim > 1 else WARP, shot.values.size, 128)
-    rows = min(-(-shot.values.size // columns), 32)
-    first_row = int(np.clip(item // columns - rows // 2, 0, -(-shot.values.size // columns) - rows))
-    cell = min(24, (WIDTH - 4) / columns)
-    grid = Grid(2, 22, cell, min(cell, 200 / rows), rows, columns, columns, first_row)
-    picture = Picture("undefined", f"`{element.array}` as {witness.read.thread.name} finds it.")
-    picture.labels([(2, 9, f"{words.clip(element.array, 40)}, shared")], "text", bold=True)
-    Shades([shot]).draw(picture, grid, shot)
-    picture.boxes("error-bold", grid.cover([item]))
-    keys = [Key("box", "value3", "written"), Key("box", "absent", "never written")]
-    return picture.finish(
-        grid.y + grid.height,
-        [*keys, Key("box", "error-bold", f"{words.clip(str(element), 40)}, which is read")],
-    )
+    return unwritten_picture(element.array, shot, item, str(element), witness.read.thread.name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,7 +56,8 @@ def heat_picture(series: Series, layout: Layout, room: float, only: int | None =
     if max(patch) > 1:
         picture.caption += (
             f" Each patch of {words.sides(patch)} elements "
-            f"shows its lowest or its highest, whichever stands out{', or is split to show both' * any(split)}."
+            "shows its lowest or its highest, "
+            f"whichever stands out{', or is split to show both' * any(split)}."
         )
     right, bottom = right + bar, max(bottom, 68) + 18
     if series.wrong is not None:
@@ -70,6 +72,7 @@ def heat_picture(series: Series, layout: Layout, room: float, only: int | None =
     if only is None and len(numbers) < layout.count:
         bottom = sheets.draw_survey(picture, [series], layout, len(numbers), bottom + 8)
     picture.caption += f" {series.facts()}" * (only is None)
+    picture.regions = [replace(region, where=series.in_whole(region.where)) for region in picture.regions]
     return picture.finish(bottom, keys)
 
 

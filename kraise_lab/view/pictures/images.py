@@ -11,7 +11,7 @@ import numpy as np
 
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
-from kraise_lab.view.drawing.picture import NARROW, WIDTH, Key, Picture, Raster
+from kraise_lab.view.drawing.picture import NARROW, WIDTH, Key, Picture, Raster, Rectangle
 from kraise_lab.view.drawing.shrinking import (
     Found,
     Index,
@@ -50,7 +50,7 @@ class Image:
             return None
         if len(series) == 1:
             layout = Layout.of_image(shape)
-            return layout and Image(series, layout)
+            return Image(series, layout) if layout else None
         by_name = {item.suffix[1:].lower(): item for item in series}
         names = next((names[: len(series)] for names in _FIELDS if {*names[: len(series)]} == {*by_name}), ())
         is_colour = len(names) >= 3 and (dtypes == {np.dtype(np.uint8)} or dtypes.pop().kind not in "iu")
@@ -116,6 +116,7 @@ def image_picture(image: Image, room: float, only: int | None = None) -> Picture
     picture = Picture(
         f"result-{whole.name}", f"`{whole.name}` in colour: {layout.directions()}. {_mapping(image)}"
     )
+    area: Rectangle
     if is_single:
         area = (
             (0, 0, WIDTH / 2 - 20, 300)

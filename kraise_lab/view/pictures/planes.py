@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -76,8 +77,8 @@ class Layout:
         fixed = dict(zip(self.leading, map(int, index), strict=True))
         return tuple(fixed.get(axis) for axis in range(len(self.shape)))
 
-    def number(self, index: Sequence[int]) -> int:
-        """Of the plane that holds an element."""
+    def number(self, index: Sequence[Any]) -> Any:
+        """Of the plane that holds an element, or an array of such numbers for arrays of indices."""
         number = 0
         for axis in self.leading:
             number = number * self.shape[axis] + index[axis]
@@ -156,7 +157,7 @@ class Tile:
         picture.paths("pointer", [triangle], "polygon")
 
 
-def _edges(marked: Array) -> list[list[tuple[int, int]]]:
+def _edges(marked: Array) -> list[list[list[int]]]:
     """The straight pieces of the boundary, between corners given as row and column."""
     found = []
     for turned, mask in enumerate((marked, marked.T)):

@@ -114,17 +114,25 @@ def _draw_memory(picture: Picture, memory: Grid, element: Element, item: int, ot
     def box(cell: int) -> tuple[float, float, float, float]:
         return memory.centre(cell)[0] - _PITCH / 2 + 1.5, _MEMORY, _PITCH - 3, _CELL_HEIGHT
 
-    def label(cell: int) -> tuple[float, float, str]:
-        return *memory.centre(cell), words.element("", element.shape, cell)[1:-1].replace(" ", "")
+    def labels(cell: int) -> list[tuple[float, float, str]]:
+        """An index of several axes takes two lines, with the last axis below."""
+        x, y = memory.centre(cell)
+        lead, _, last = words.element("", element.shape, cell)[1:-1].replace(" ", "").rpartition(",")
+        return (
+            [(x, y - 5, f"{lead},"), (x, y + 5.5, last)]
+            if len(lead + last) > 3 and lead
+            else [(x, y, f"{lead},{last}".lstrip(","))]
+        )
 
     cells = memory.items().ravel().tolist()
     picture.boxes("cell", (box(cell) for cell in cells if cell != item), 3)
     picture.boxes("error-ghost", map(box, sorted(others)), 3)
     picture.boxes("error-box", [box(item)], 3)
     picture.boxes("error-bold", [box(item)], 3)
-    size = min(10.5, (_PITCH - 6) / (0.61 * len(label(cells[-1])[2])))
-    picture.labels((label(cell) for cell in cells if cell != item), "muted", size, "middle", mono=True)
-    picture.labels([label(item)], "text", size, "middle", mono=True, bold=True)
+    size = min(10.5, (_PITCH - 5) / (0.61 * max(len(text) for cell in cells for *_, text in labels(cell))))
+    others_labels = (label for cell in cells if cell != item for label in labels(cell))
+    picture.labels(others_labels, "muted", size, "middle", mono=True)
+    picture.labels(labels(item), "text", size, "middle", mono=True, bold=True)
     picture.labels([(0, _MEMORY + 5, words.clip(element.array, 13))], "text", 12, mono=True, bold=True)
     picture.labels([(0, _MEMORY + 19, f"{element.space} memory")], size=10)
 
