@@ -29,8 +29,10 @@ def verdict(study: Study) -> Verdict:
                 "error",
                 f"{study.swept} = {smallest.value} is the smallest that fails, {outcome}",
             )
-        tone = "warning" if tone != "error" and (sweep.warned or not sweep.ok) else tone
-        details.insert(0, _swept(study.swept, sweep))
+        if tone != "error" and (sweep.warned or not sweep.ok):
+            tone, headline = "warning", f"{headline}, but {_swept(study.swept, sweep)}"
+        else:
+            details.insert(0, _swept(study.swept, sweep))
     if run.failure and tone != "error":
         details.insert(0, headline)
         tone, headline = "warning" if run.failure == "interrupted" else "error", run.failure

@@ -67,6 +67,7 @@ def patch_for(shape: Sequence[int], most: Sequence[int]) -> Index:
     return tuple(max(1, -(-extent // max(1, limit))) for extent, limit in zip(shape, most, strict=True))
 
 
+@np.errstate(all="ignore")  # Memory that nobody wrote may hold signalling NaNs.
 def pooled(
     array: Array, patch: Patch, ufunc: np.ufunc, start: Any, prepare: Callable[[Array], Array] = np.asarray
 ) -> Array:
@@ -148,6 +149,7 @@ class Found:
     first: Index = ()
 
     @staticmethod
+    @np.errstate(all="ignore")
     def of(array: Array, test: Callable[[Array], Array] = np.asarray) -> Found:
         count = 0
         first: Index = ()

@@ -12,7 +12,7 @@ from kraise_lab.view import words
 from kraise_lab.view.document import Block, Cell, Paragraph, Row, Table
 from kraise_lab.view.drawing.shrinking import Index
 from kraise_lab.view.pictures.planes import Layout
-from kraise_lab.view.series import Series
+from kraise_lab.view.series import Series, key_of, subscript
 
 _COLUMNS = 8
 _ANY_SHAPE = 32
@@ -59,9 +59,12 @@ def neighbourhood(name: str, array: Array, series: Sequence[Series], index: Inde
         if item.expected is not None
     ]
     text += f" That is wrong{f': expected {words.listed(wanted)}' * bool(wanted)}." * bool(wrong)
+    if image := Layout.of_image(array.shape):
+        pixel = tuple(None if axis == image.colour else n for axis, n in enumerate(index))
+        text += f" `{name}{subscript(pixel)}` is {words.value(array[key_of(pixel)])}."
     across, down = int(np.argmax(array.shape)), None
     if sum(extent > 1 for extent in array.shape) > 1:
-        layout = Layout.of(array.shape)
+        layout = image or Layout.of(array.shape)
         across, down = layout.across, layout.down
 
     def near(axis: int | None, centre: Index) -> list[Index]:

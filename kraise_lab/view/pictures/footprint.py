@@ -74,7 +74,7 @@ def footprint_picture(timelines: Sequence[Timeline], given: Shapes) -> Picture |
             mask[index[layout.down][here] // patch[0], index[layout.across][here] // patch[1]] = True
         picture.boxes("cell", [tile.rectangle])
         draw_pixels(picture, tile, patch, np.asarray(masks.any(0), np.uint8), _TOUCHED)
-        tile.outline(picture, dict(zip(_INKS, masks, strict=False)), patch)
+        tile.outline(picture, dict(zip(_INKS, masks, strict=False)), patch, close=min(tile.cell) > 1)
     blocks = [f"block {words.coordinates(timeline.block, timeline.grid)}" for timeline in ends]
     for block, timeline, index in zip(blocks, ends, indices, strict=True):
         verb = "starts with" if is_cut_short(timeline) else "touches"

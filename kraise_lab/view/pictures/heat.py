@@ -32,7 +32,7 @@ def _palette(*stops: tuple[int, int, int]) -> Array:
 
 
 _HEAT = _palette((38, 26, 92), (48, 92, 160), (31, 158, 137), (145, 208, 88), (253, 231, 70))
-_ERRORS = _palette((255, 170, 60), (235, 60, 50), (170, 10, 90))
+_ERRORS = _palette((255, 170, 60), (235, 60, 50), (215, 10, 130))
 
 
 def heat_picture(series: Series, layout: Layout, room: float, only: int | None = None) -> Picture:
@@ -68,7 +68,7 @@ def heat_picture(series: Series, layout: Layout, room: float, only: int | None =
         )
         bottom = max(bottom, error_maps(picture, [series], layout, numbers, area, room))
     else:
-        picture.width = max(NARROW, right) if is_single or len(numbers) == layout.count else WIDTH
+        picture.width = max(NARROW, right) if layout.count == 1 or only is not None else WIDTH
     if only is None and len(numbers) < layout.count:
         bottom = sheets.draw_survey(picture, [series], layout, len(numbers), bottom + 8)
     picture.caption += f" {series.facts()}" * (only is None)
@@ -105,7 +105,7 @@ def _draw_values(picture: Picture, tile: Tile, patch: Index, series: Series) -> 
 def _point_at_extremes(picture: Picture, tiles: Sequence[Tile], found: Extremes) -> list[Key]:
     """Only at one that is alone, and too small to be found by its colour."""
     keys = []
-    by_number = {tile.number: tile for tile in tiles if min(tile.cell) < 3 and found.low < found.high}
+    by_number = {tile.number: tile for tile in tiles if min(tile.cell) < 2 and found.low < found.high}
     for end, key in (
         (found.highest, Key("up", "pointer", "the highest")),
         (found.lowest, Key("down", "pointer", "the lowest")),
@@ -169,7 +169,7 @@ def error_maps(
         picture.boxes("cell", [tile.rectangle])
         levels = np.where(wrong, np.round(worst * (_LEVELS - 1)), _BLANK).astype(np.uint8)
         sheets.draw_pixels(picture, tile, patch, levels, _ERRORS)
-        if min(tile.cell) < 4 and wrong.mean() < 0.05:
+        if min(tile.cell) < 7 and wrong.mean() < 0.05:
             tile.outline(picture, {"error-bold": wrong}, patch)
     right, bottom = extent_of(tiles)
     if largest:

@@ -119,7 +119,7 @@ def image_picture(image: Image, room: float, only: int | None = None) -> Picture
     area: Rectangle
     if is_single:
         area = (
-            (0, 0, WIDTH / 2 - 20, 300)
+            (0, 0, WIDTH / 2 - 48, 300)
             if is_wrong
             else (0, 0, NARROW + 40, min(440, max(300, 1.5 * layout.plane[0])))
         )
@@ -145,7 +145,6 @@ def image_picture(image: Image, room: float, only: int | None = None) -> Picture
     if is_wrong:
         area = (right + 20, 0, area[2], area[3]) if is_single else (0, bottom + 8, area[2], area[3])
         bottom = max(bottom, error_maps(picture, series, layout, numbers, area, room))
-        picture.width = max(WIDTH, 2 * right + 96) if is_single else WIDTH
     elif is_single:
         picture.width = max(NARROW, right + 12)
     if only is None and len(numbers) < layout.count:

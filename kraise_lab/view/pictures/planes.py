@@ -130,16 +130,20 @@ class Tile:
                 return min(down, rows), min(across, columns)
             side *= 1.05
 
-    def outline(self, picture: Picture, masks: Mapping[str, Array], patch: Index) -> None:
+    def outline(
+        self, picture: Picture, masks: Mapping[str, Array], patch: Index, *, close: bool = False
+    ) -> None:
         """Draws round the marked patches in each ink, so that even a lone one is seen."""
-        lines = {ink: self._boundary(marked, patch) for ink, marked in masks.items() if marked.any()}
+        lines = {ink: self._boundary(marked, patch, close) for ink, marked in masks.items() if marked.any()}
         picture.paths("halo", (line for boundary in lines.values() for line in boundary))
         for ink, boundary in lines.items():
             picture.paths(ink, boundary)
 
-    def _boundary(self, marked: Array, patch: Index) -> list[list[Point]]:
+    def _boundary(self, marked: Array, patch: Index, close: bool) -> list[list[Point]]:
         width, height = self.cell[0] * patch[1], self.cell[1] * patch[0]
-        down, across = (math.ceil(3 / side) if side < _CLEAR_CELL else 0 for side in (height, width))
+        down, across = (
+            math.ceil(3 / side) if side < _CLEAR_CELL and not close else 0 for side in (height, width)
+        )
         padded = np.pad(marked, [(2 * down,) * 2, (2 * across,) * 2])
         windows = np.lib.stride_tricks.sliding_window_view(padded, (2 * down + 1, 2 * across + 1))
         grown, (left, top) = np.asarray(windows.any((2, 3))), self.point(-down * patch[0], -across * patch[1])

@@ -120,11 +120,12 @@ def _draw_memory(picture: Picture, memory: Grid, element: Element, item: int, ot
         lead, _, last = words.element("", element.shape, cell)[1:-1].replace(" ", "").rpartition(",")
         return (
             [(x, y - 5, f"{lead},"), (x, y + 5.5, last)]
-            if len(lead + last) > 3 and lead
+            if lead and is_long
             else [(x, y, f"{lead},{last}".lstrip(","))]
         )
 
     cells = memory.items().ravel().tolist()
+    is_long = len(words.element("", element.shape, cells[-1]).replace(" ", "")) > len("[1,2,3]")
     picture.boxes("cell", (box(cell) for cell in cells if cell != item), 3)
     picture.boxes("error-ghost", map(box, sorted(others)), 3)
     picture.boxes("error-box", [box(item)], 3)
