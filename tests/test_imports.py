@@ -24,12 +24,13 @@ print(*{"jax", "clang", "matplotlib", "IPython", "llvmlite", "numba"} & set(sys.
     )
 
 
-def test_a_view_with_a_plot_loads_no_matplotlib():
+def test_only_a_plot_loads_matplotlib_and_none_of_its_figures():
     assert run("""
 import sys, numpy as np, kraise_lab as kl
-view = kl.compile("def k(y): y[cuda.grid(1)] = cuda.grid(1)")[1, 128].inspect(np.zeros(128))
-print("by index" in view.html(), "matplotlib" in sys.modules)
-""") == ["True", "False"]
+kernel = kl.compile("def k(y): y[cuda.grid(1)] = cuda.grid(1)")
+print("by index" in kernel[1, 8].inspect(np.zeros(8)).html(), "matplotlib" in sys.modules)
+print("by index" in kernel[1, 128].inspect(np.zeros(128)).html(), "matplotlib.figure" in sys.modules)
+""") == ["False", "False", "True", "False"]
 
 
 def test_the_table_of_back_ends_loads_none_of_their_libraries():
