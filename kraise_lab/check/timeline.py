@@ -10,7 +10,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from kraise_lab.check.witness import Action
+from kraise_lab.check.witness import Action, Iteration
+from kraise_lab.errors import Span
 from kraise_lab.ir import Array, Dim3, DType
 
 Ending: TypeAlias = Literal["barrier", "syncwarp", "grid-sync", "exchange", "end"]
@@ -148,6 +149,15 @@ class Step:
     @cached_property
     def accesses(self) -> tuple[TracedAccess, ...]:
         return tuple(event for event in self.events if isinstance(event, TracedAccess))
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A thread of the block at a place in the source, in one iteration of each loop."""
+
+    span: Span
+    rank: int
+    iterations: tuple[Iteration, ...]
 
 
 class Selection:

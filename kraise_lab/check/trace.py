@@ -15,10 +15,9 @@ import numpy as np
 from kraise_lab import simulate
 from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.sampling import blocks_are_independent
-from kraise_lab.check.timeline import Selection, Step, Timeline
+from kraise_lab.check.timeline import Moment, Selection, Step, Timeline
 from kraise_lab.check.tracing.arrays import Arrays
 from kraise_lab.check.tracing.recorder import Finished, Recorder
-from kraise_lab.check.witness import Site
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Dim3, Geometry, Program, Space, layout_of, ops
 from kraise_lab.simulate import Observer
@@ -29,7 +28,7 @@ MOST_BYTES = 128 << 20
 """Of the steps of one timeline that are in memory at once."""
 SKETCHED = 256
 """The steps of a sketch, and the accesses of each."""
-SMALL_LAUNCH = 1 << 16
+_SMALL_LAUNCH = 1 << 16
 _MOST_BLOCKS = 1 << 18
 _SECONDS = 10
 
@@ -50,9 +49,12 @@ class Execution:
         cls, program: Program, geometry: Geometry, args: Sequence[Any], schedule: int | None = None
     ) -> Execution:
         """With no schedule, other blocks are simulated only where they matter and are few."""
-        is_small = geometry.blocks * geometry.threads_per_block <= SMALL_LAUNCH
-        is_whole = schedule is not None or (is_small and blocks_interact(program))
-        return cls(program, geometry, args, schedule, is_whole)
+        alone = cls(program, geometry, args, schedule)
+        return replace(alone, is_whole=schedule is not None or (alone.is_small and blocks_interact(program)))
+
+    @property
+    def is_small(self) -> bool:
+        return self.geometry.blocks * self.geometry.threads_per_block <= _SMALL_LAUNCH
 
     def run(self, observer: Observer, block: int = 0, *, again: bool = False) -> str:
         """Gives why it stopped early, if it did. ``again``: an earlier run has come as far as is needed."""
@@ -81,7 +83,12 @@ def blocks_interact(program: Program) -> bool:
     return not blocks_are_independent(program) or any(buffer.space is Space.GLOBAL for buffer in updated)
 
 
-def trace(execution: Execution, block: int | Dim3 = 0, sought: Site | None = None) -> Timeline:
+def order_matters(program: Program) -> bool:
+    """Whether some thread's values can depend on the order of threads, in a kernel with no race."""
+    return blocks_interact(program) or any(isinstance(op, ops.Atomic) for op in survey_of(program).ops)
+
+
+def trace(execution: Execution, block: int | Dim3 = 0, sought: Moment | None = None) -> Timeline:
     """``block`` is an index or a linear number. A faulty kernel traces too."""
     steps = _Steps(execution, linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)
     return steps.record(sought)
@@ -138,7 +145,7 @@ class _Steps(Sequence[Step]):
         self._cut: dict[int, Step] = {}
         """The steps that a lack of time ended, which no other simulation would end in the same place."""
 
-    def record(self, sought: Site | None, most_steps: float = math.inf) -> Timeline:
+    def record(self, sought: Moment | None, most_steps: float = math.inf) -> Timeline:
         omits = is_stopped = False
 
         def keep(step: Step, size: int) -> None:

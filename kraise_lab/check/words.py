@@ -193,7 +193,7 @@ class Words:
         size = self.item_size(op, buffer)
         if buffer in self.setup.arrays:
             array = self.setup.arrays[buffer]
-            shape, index = array.shape, _index_at(byte, array.shape, array.strides)
+            shape, index = array.shape, index_at(byte, array.shape, array.strides)
         else:
             known = tuple(extent for extent in buffer.shape if extent is not None)
             shape = known if known == buffer.shape else (declared_bytes(buffer, self.geometry) // size,)
@@ -224,7 +224,7 @@ class Words:
         return f"`{element.array}{''.join(f'[{index}]' for index in element.index)}`"
 
 
-def _index_at(byte: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
+def index_at(byte: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
     """The element of a strided array that holds a byte."""
     byte -= sum(min(stride, 0) * (extent - 1) for extent, stride in zip(shape, strides, strict=True))
     index = [0] * len(shape)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, Literal, TypeAlias
@@ -185,17 +185,14 @@ class Linked:
 
 
 @dataclass(frozen=True)
-class Frame:
-    title: str
-    picture: Picture
-    details: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
 class Player:
-    flow: Picture | None
-    frames: Sequence[Frame]
+    """A timeline. The script draws it from pieces, some of which come packed with it."""
+
     layout: Mapping[str, Any]
+    pieces: str
+    steps: Sequence[Sequence[str]]
+    """For a page with no script: each step's title, and some of its values."""
+    pictures: Callable[[], Iterable[Picture]]
 
 
 Text: TypeAlias = Heading | Paragraph | Verbatim | Table | Facts | Code
@@ -231,4 +228,4 @@ def pictures(blocks: Iterable[Block]) -> Iterator[Picture]:
             case Linked():
                 yield from pictures([block.stages, *block.blocks])
             case Player():
-                yield from filter(None, [block.flow, *(frame.picture for frame in block.frames)])
+                yield from block.pictures()

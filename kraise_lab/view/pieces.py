@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kraise_lab.view.panels.result import element_piece
+from kraise_lab.view.panels.timeline import timeline_piece
 
-PIECES: dict[str, Callable[..., Any]] = {"element": element_piece}
+PIECES: dict[str, Callable[..., Any]] = {"element": element_piece, "timeline": timeline_piece}
 """Each takes a study and the script's keywords, and gives what JSON can hold."""

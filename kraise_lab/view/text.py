@@ -116,10 +116,9 @@ def _part(part: str, value: Any, offset: int) -> str:
         case "profile":
             return str(value.format(offset))
         case "timeline":
-            titles = (words.step_title(value, position, offset) for position in range(len(value.steps)))
-            return "\n".join(
-                [f"Block {words.coordinates(value.block, value.grid)}:", *titles, value.incomplete]
-            )
+            from kraise_lab.view.stepping.titles import timeline_text
+
+            return timeline_text(value, offset)
         case "tensor":
             notes = (f"line {line + offset}: {note}" for line, note in sorted(value.notes.items()))
             return "\n".join([f"{code_tabs()[part]}:", str(value.tensor), *notes])

@@ -7,14 +7,11 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Context, Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kraise_lab.ir.types import Array
-
-if TYPE_CHECKING:
-    from kraise_lab.check.timeline import Timeline
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -182,21 +179,6 @@ def ranges(numbers: Iterable[int], most: int = 4, step: int = 1) -> str:
         f"{run[0]} to {run[-1]}{by}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs[:most]
     ]
     return listed([*texts, *[f"{rest:,} more"] * bool(rest)])
-
-
-def step_title(timeline: Timeline, position: int, offset: int) -> str:
-    step = timeline.steps[position]
-    counters = ", ".join(f"{clip(name, 20)} = {number}" for name, number in list(step.variables.items())[-3:])
-    ending = (
-        "the end"
-        if step.barrier_line is None
-        else f"the {step.ended_by} on line {step.barrier_line + offset}"
-    )
-    active = int(step.active.sum())
-    return (
-        f"Step {position + 1} of {len(timeline.steps)}{f' ({counters})' if counters else ''}, "
-        f"up to {ending}: {active:,} of {count(int(timeline.exists.sum()), 'thread')} active"
-    )
 
 
 def sentence(text: str) -> str:

@@ -59,16 +59,6 @@ def test_schedules_differ_for_a_race_and_agree_for_its_repair():
     assert set(sum_view(run=False).compute("schedules").answers) == {374}
 
 
-def test_the_timeline_of_a_tree_sum_halves_and_ends_with_the_blocks_total():
-    view = sum_view(run=False, block=1)
-    timeline = panel(page_of(view), "timeline")
-    active = [
-        words_of(title).split(": ")[1].split()[0] for title in timeline.select(".kl-frame > .kl-summary")
-    ]
-    assert active == ["32", "16", "8", "4", "2", "1"]
-    assert str(int((view.args[1][32:] ** 2).sum())) in labels_of(timeline.img)
-
-
 def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
     a = np.arange(20 * 40, dtype="f4").reshape(20, 40)
     view = inspect(
@@ -76,7 +66,7 @@ def test_a_tile_in_two_dimensions_with_its_idle_threads_and_bank_conflicts():
     )
     page = page_of(view)
     assert opened(page) == "launch"
-    assert "shared, 16 \N{MULTIPLICATION SIGN} 16" in labels_of(page.select_one(".kl-frame img"))
+    assert "tile[0, 0] and 255 more = 0, 1, 2" in words_of(panel(page, "timeline"))
     assert "In the last block 208 of 256 threads touch no global memory" in words_of(panel(page, "launch"))
     assert "8-way" in words_of(panel(page, "launch").select("tr")[-1])
 

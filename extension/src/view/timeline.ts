@@ -1,122 +1,448 @@
-/** Stepping and playing through a block. Python has drawn every step; this only chooses what is shown. */
+/** Stepping and playing through a block. Python draws each step, and this asks for those that are shown. */
+import { ArrayCard, Cells, cellAt, outline, placeOf } from "./cards";
 import { all, button, make, moved, reveal } from "./dom";
-import { type Details, type Followed, type Layout, followPoint, followThread } from "./follow";
+import { type Deed, briefly, deedText, elementDeeds, idleness, threadDeeds } from "./follow";
 import type { Host } from "./host";
+import { svgOf } from "./pictures";
+import { type Overview, type Step, Steps, UNSAVED } from "./steps";
+import { elementName, parseIndex, sizeOf, threadName, threadShape } from "./steps";
+
+/** Each is absent until the reader chooses. The thread is as it was typed. */
+interface Memory {
+  step?: number;
+  thread?: string;
+  warp?: number;
+}
 
 const MILLISECONDS_A_STEP = 1000;
-const ADVICE = "Point at a thread or an element to follow it.";
+const WARP = 32;
+const count = (number: number) => number.toLocaleString("en");
 
-export function wireTimeline(timeline: HTMLElement, host: Host): void {
-  const memory = (host.memory.timeline ??= { step: 0 }) as { step: number };
-  const layout = JSON.parse(timeline.dataset.layout ?? "{}") as Layout;
-  const frames = all(timeline, ".kl-frame");
-  const details = frames.map((frame) => JSON.parse(frame.dataset.details ?? "{}") as Details);
-  const last = frames.length - 1;
-  const title = make("div", { class: "kl-step-title", "aria-live": "polite" });
-  const followed = make("span", { "aria-live": "polite" });
-  const slider = make("input", { type: "range", min: "0", max: String(last), "aria-label": "Step" });
-  const thread = make("input", { type: "number", min: "0", "aria-label": "Thread to follow" });
-  const outline = document.createElementNS("http://www.w3.org/2000/svg", "path");
-  const play = button("Play", togglePlaying, "Play or pause");
-  let timer: number | undefined;
+class Timeline {
+  private readonly steps: Steps;
+  private readonly memory: Memory;
+  private readonly title = make("div", { class: "kl-step-title", "aria-live": "polite" });
+  private readonly slider = make("input", { type: "range", min: "1", "aria-label": "Step" });
+  private readonly number = make("input", { type: "number", min: "1", "aria-label": "Step number" });
+  private readonly thread = make("input", { "aria-label": "Thread to follow" });
+  private readonly warp = make("select", { "aria-label": "Warp" });
+  private readonly warpLabel = make("label", {}, "Warp ", this.warp);
+  private readonly play = button("Play", this.togglePlaying.bind(this), "Play or pause");
+  private readonly pane = make("div", { class: "kl-scroll kl-overview" });
+  private readonly caption = make("div", { class: "kl-caption" });
+  private readonly deeds = make("div", { class: "kl-deeds", "aria-live": "polite" });
+  private readonly lanes = make("div", { class: "kl-scroll kl-lanes" });
+  private readonly shelf = make("div", { class: "kl-shelf" });
+  private readonly legend = make("div", { class: "kl-caption" });
+  private readonly body = make("div");
+  private readonly tip = make("div", { class: "kl-tip", role: "status" });
+  private readonly threads: Cells;
+  private readonly cards: ArrayCard[];
+  private position: number;
+  private shown?: { position: number; step: Step };
+  private overview?: Overview;
+  private timer?: number;
+  private isDrawing = false;
+  private isStale = false;
+  /** What is asked for while an answer is awaited takes the place of that answer. */
+  private readonly turns = { tip: 0, overview: 0, follow: 0 };
 
-  function describe(pointed: Followed | null = null): void {
-    const step = details[memory.step];
-    const shown = pointed ?? (step ? followThread(layout, step, thread.valueAsNumber) : null);
-    followed.textContent = shown?.text ?? ADVICE;
-    outline.setAttribute("d", shown?.outline ?? "");
-  }
-
-  function show(step: number): void {
-    // Until the reader steps, the whole flow is shown.
-    timeline.classList.toggle("kl-stepping", step !== 0 || memory.step !== 0);
-    memory.step = Math.max(0, Math.min(last, step));
-    slider.value = String(memory.step);
-    frames.forEach((frame, index) => frame.classList.toggle("kl-now", index === memory.step));
-    for (const layer of all(timeline, "[data-step]")) {
-      const distance = Number(layer.getAttribute("data-step")) - memory.step;
-      layer.setAttribute("class", distance === 0 ? "kl-now" : distance > 0 ? "kl-ahead" : "");
-      if (distance === 0) {
-        reveal(layer.closest(".kl-scroll") ?? layer, layer);
+  constructor(
+    private readonly element: HTMLElement,
+    host: Host,
+  ) {
+    const { layout } = (this.steps = new Steps(element, host));
+    const [shape, hasShared] = [threadShape(layout), layout.fields.some((field) => field.shared)];
+    this.memory = host.memory.timeline ??= {};
+    this.position = Math.min(this.memory.step ?? layout.step, layout.count - 1);
+    this.threads = new Cells(
+      { name: "threads", shape, axes: [shape.length - 2, shape.length - 1] },
+      (...pointed) => {
+        this.pointAtThread(this.position, ...pointed);
+      },
+    );
+    this.cards = layout.fields.map(
+      (field, n) =>
+        new ArrayCard(this.steps, n, field, hasShared ? field.shared : n < 3, (...pointed) => {
+          this.pointAtElement(this.position, n, ...pointed);
+        }),
+    );
+    const follow = make(
+      "div",
+      { class: "kl-follow" },
+      make("label", {}, "Follow thread ", this.thread),
+      this.deeds,
+    );
+    this.shelf.append(this.threads.element, follow, ...this.cards.map((card) => card.element));
+    this.body.append(this.pane, this.caption, this.lanes, this.shelf, this.legend);
+    element.replaceChildren(this.controls(), this.title, this.body, this.tip);
+    this.wireOverview();
+    // It has no width until its tab is open, and the windows of numbers depend on that.
+    let width = 0;
+    new ResizeObserver(() => {
+      if (element.clientWidth && element.clientWidth !== width) {
+        width = element.clientWidth;
+        void this.draw();
       }
+    }).observe(element);
+  }
+
+  private get followed(): number | null {
+    return parseIndex(threadShape(this.steps.layout), this.thread.value, true);
+  }
+
+  private controls(): HTMLElement {
+    const { layout } = this.steps;
+    const by = (steps: number) => () => {
+      this.goTo(this.position + steps);
+    };
+    for (const input of [this.slider, this.number]) {
+      input.max = String(layout.count);
+      input.addEventListener("input", () => {
+        if (input.value) {
+          this.goTo(Math.round(input.valueAsNumber) - 1);
+        }
+      });
     }
-    const frame = frames[memory.step];
-    title.textContent = frame?.querySelector(".kl-summary")?.textContent ?? "";
-    frame?.querySelector("svg")?.append(outline);
-    describe();
+    this.number.addEventListener("change", () => (this.number.value = this.slider.value));
+    this.thread.placeholder =
+      layout.block.length > 1 ? "x, y, z".slice(0, 3 * layout.block.length - 2) : "number";
+    this.thread.value =
+      this.memory.thread ?? (layout.thread === null ? "" : threadName(layout, layout.thread));
+    this.thread.addEventListener("input", () => {
+      this.follow(this.thread.value);
+    });
+    for (let warp = 0; warp * WARP < sizeOf(layout.block); warp++) {
+      this.warp.append(make("option", {}, String(warp)));
+    }
+    this.warp.addEventListener("change", () => {
+      this.memory.warp = this.warp.selectedIndex;
+      void this.draw();
+    });
+    const buttons = [
+      button("«", by(-Infinity), "First step"),
+      button("‹", by(-1), "Previous step"),
+      this.play,
+      button("›", by(1), "Next step"),
+      button("»", by(Infinity), "Last step"),
+    ];
+    for (const control of buttons) {
+      control.addEventListener("keydown", (event) => {
+        const position = moved(event, this.position, layout.count, ["ArrowLeft", "ArrowRight"]);
+        if (position !== null) {
+          this.goTo(position);
+        }
+      });
+    }
+    return make("div", { class: "kl-player" }, ...buttons, this.slider, this.number, this.warpLabel);
   }
 
-  function pause(): void {
-    window.clearInterval(timer);
-    timer = undefined;
-    play.textContent = "Play";
+  private wireOverview(): void {
+    for (const type of ["mousemove", "click", "mouseleave"] as const) {
+      this.pane.addEventListener(type, (event) => {
+        const [svg, isClick] = [this.pane.firstElementChild, type === "click"];
+        const layer = (event.target as Element).closest<SVGElement>("[data-step]");
+        const position = Number(layer?.dataset.step);
+        const [row, field] = [this.overview?.rows[position], this.overview?.field];
+        const cell = svg && row ? cellAt(svg, [row], event) : null;
+        if (isClick && layer) {
+          this.goTo(position);
+        }
+        if (field === undefined) {
+          this.pointAtThread(position, cell, placeOf(event), isClick);
+        } else {
+          this.pointAtElement(position, field, cell, placeOf(event), false);
+        }
+      });
+    }
   }
 
-  function togglePlaying(): void {
-    if (timer !== undefined) {
-      pause();
+  // Stepping
+
+  private goTo(position: number, isPlaying = false): void {
+    this.memory.step = this.position = Math.max(0, Math.min(this.steps.layout.count - 1, position));
+    if (!isPlaying || position >= this.steps.layout.count - 1 || !this.element.isConnected) {
+      clearInterval(this.timer);
+      [this.timer, this.play.textContent] = [undefined, "Play"];
+    }
+    void this.draw();
+  }
+
+  private togglePlaying(): void {
+    const advance = () => {
+      this.goTo((this.position + 1) % this.steps.layout.count, true);
+    };
+    if (this.timer) {
+      this.goTo(this.position);
+    } else {
+      [this.timer, this.play.textContent] = [setInterval(advance, MILLISECONDS_A_STEP), "Pause"];
+      advance();
+    }
+  }
+
+  /** One step is asked for at a time, so a slider that is dragged skips those that it has left. */
+  private async draw(): Promise<void> {
+    this.slider.value = String(this.position + 1);
+    if (!this.number.matches(":focus")) {
+      this.number.value = this.slider.value;
+    }
+    this.isStale = true;
+    if (this.isDrawing) {
       return;
     }
-    play.textContent = "Pause";
-    show(memory.step === last ? 0 : memory.step + 1);
-    timer = window.setInterval(() => {
-      if (timeline.isConnected) {
-        show(memory.step + 1);
+    this.isDrawing = true;
+    this.body.ariaBusy = "true";
+    try {
+      while (this.isStale) {
+        this.isStale = false;
+        await this.drawStep(this.position);
       }
-      if (memory.step === last || !timeline.isConnected) {
-        pause();
+    } finally {
+      this.isDrawing = false;
+      this.body.ariaBusy = null;
+    }
+    for (const near of [this.position + 1, this.position - 1]) {
+      if (near >= 0 && near < this.steps.layout.count) {
+        void this.steps.get<Step>("step", near).then((step) => step && this.overviewOf(step));
       }
-    }, MILLISECONDS_A_STEP);
+    }
   }
 
-  const goTo = (step: () => number) => () => {
-    pause();
-    show(step());
-  };
-
-  slider.addEventListener(
-    "input",
-    goTo(() => slider.valueAsNumber),
-  );
-  // JupyterLab cancels what an arrow key would do by itself.
-  slider.addEventListener("keydown", (event) => {
-    const step = moved(event, memory.step, frames.length, ["ArrowLeft", "ArrowRight"]);
-    if (step !== null) {
-      goTo(() => step)();
+  private async drawStep(position: number): Promise<void> {
+    const { layout, host } = this.steps;
+    const step = await this.steps.get<Step>("step", position);
+    this.body.hidden = !step;
+    this.shown = step && { position, step };
+    this.tip.textContent = "";
+    if (!step) {
+      this.title.textContent = `Step ${count(position + 1)} of ${count(layout.count)} ${host.live ? "could not be fetched" : `is ${UNSAVED}`}.`;
+      return;
     }
-  });
-  thread.addEventListener("input", () => {
-    describe();
-  });
-  for (const layer of all(timeline, "[data-step]")) {
-    layer.addEventListener(
-      "click",
-      goTo(() => Number(layer.getAttribute("data-step"))),
+    const overview = this.drawOverview(position, step);
+    this.threads.draw(step.threads, layout.block.length > 1 ? "x across, y down" : "a warp to a row");
+    const deeds = this.drawDeeds();
+    // Where a step must be simulated again, its windows do not wait for that.
+    const own = step.omits ? [] : await deeds;
+    await Promise.all(
+      this.cards.flatMap((card, field) => {
+        const drawn = step.cards.find((other) => other.field === field);
+        const focus = own.find((deed) => deed.field === field)?.element;
+        card.element.hidden = !drawn;
+        return drawn ? [card.show(position, drawn, focus ?? drawn.focus)] : [];
+      }),
+    );
+    const remarks = `Numbers in cells are rounded. Point at one for its exact value. ${step.remarks}`;
+    this.legend.replaceChildren(svgOf(step.legend, "Legend"), remarks);
+    this.title.textContent = step.title;
+    void overview.then(() => this.drawDeeds());
+  }
+
+  private warpOf(step: Step): number {
+    const { followed, memory, warp } = this;
+    const chosen = memory.warp ?? (followed === null ? Infinity : Math.floor(followed / WARP));
+    return chosen < warp.length ? chosen : (step.warp ?? 0);
+  }
+
+  private async overviewOf(step: Step, warp = this.warpOf(step)): Promise<Overview | undefined> {
+    return step.overview
+      ? this.steps.get(step.overview, ...(step.warp === undefined ? [] : [warp]))
+      : undefined;
+  }
+
+  private async drawOverview(position: number, step: Step): Promise<void> {
+    const turn = ++this.turns.overview;
+    this.warpLabel.hidden = step.warp === undefined || this.warp.length < 2;
+    this.warp.selectedIndex = this.warpOf(step);
+    const overview = await this.overviewOf(step);
+    if (turn !== this.turns.overview) {
+      return;
+    }
+    if (overview !== this.overview) {
+      this.pane.replaceChildren(...(overview ? [svgOf(overview.svg, overview.caption)] : []));
+    }
+    this.overview = overview;
+    this.caption.textContent =
+      overview?.caption ?? (step.overview && !this.steps.host.live ? `This warp is ${UNSAVED}.` : "");
+    for (const layer of all(this.pane, "[data-step]")) {
+      const distance = Number(layer.dataset.step) - position;
+      // Until the reader steps, the whole flow is shown.
+      layer.setAttribute(
+        "class",
+        distance ? (distance > 0 && "step" in this.memory ? "kl-ahead" : "") : "kl-now",
+      );
+      if (!distance) {
+        reveal(this.pane, layer);
+      }
+    }
+    const lanes = overview?.rounds?.[position] ?? [];
+    const rows = ["lane", "gives", "from lane", "gets"].map((name, n) =>
+      make(
+        "tr",
+        {},
+        make("th", {}, name),
+        ...lanes.map((lane) => make(n ? "td" : "th", {}, String(lane[n] ?? ""))),
+      ),
+    );
+    const isShuffle = lanes.some((lane) => lane[2] !== null);
+    this.lanes.replaceChildren(
+      make("table", {}, ...rows.filter((_, n) => lanes.length && (n !== 2 || isShuffle))),
     );
   }
-  frames.forEach((frame, index) => {
-    const svg = frame.querySelector("svg");
-    svg?.addEventListener("mousemove", (event) => {
-      const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM()?.inverse());
-      describe(details[index] && followPoint(layout, details[index], point));
+
+  // Following
+
+  private follow(text: string): void {
+    this.memory.thread = this.thread.value = text;
+    delete this.memory.warp;
+    void this.draw();
+  }
+
+  /** What a thread does in an exchange, if the step is one. */
+  private async exchange(position: number, step: Step, thread: number): Promise<string | undefined> {
+    if (!step.exchanges) {
+      return undefined;
+    }
+    const lanes = (await this.overviewOf(step, Math.floor(thread / WARP)))?.rounds?.[position];
+    const sentence = lanes?.find(([lane]) => lane === thread % WARP)?.[4] ?? "takes no part";
+    return `Thread ${threadName(this.steps.layout, thread)} ${lanes ? sentence : `is in a warp that is ${UNSAVED}`}.`;
+  }
+
+  private async drawDeeds(page = 0): Promise<Deed[]> {
+    const { steps, followed, shown } = this;
+    const turn = ++this.turns.follow;
+    const isWrong = followed === null && this.thread.value.trim() !== "";
+    this.thread.ariaInvalid = String(isWrong);
+    if (followed === null || !shown) {
+      const block = steps.layout.block.join(" × ");
+      this.deeds.textContent = isWrong
+        ? `There is no thread ${this.thread.value} in this block of ${block}.`
+        : "Type a thread or click one, to see what it reads and writes.";
+      this.mark("kl-followed", [], []);
+      return [];
+    }
+    const { position, step } = shown;
+    if (step.omits) {
+      this.deeds.textContent = "Simulating this step again…";
+    }
+    const found = await threadDeeds(steps, position, step, followed, page);
+    const exchange = await this.exchange(position, step, followed);
+    const { deeds = [], total = 0 } = found ?? {};
+    if (turn === this.turns.follow) {
+      const first = page * steps.layout.deeds;
+      const last = Math.ceil(total / steps.layout.deeds) - 1;
+      const lines = deeds.map((deed) => make("li", {}, make("i", {}, `line ${deed.line} `), deedText(deed)));
+      const list = make("ol", { class: "kl-scroll", start: String(first + 1) }, ...lines);
+      const turner = (name: string, to: number) =>
+        button(name, () => void this.turnTo(to, name), `${name} accesses`);
+      const turners = [
+        turner("First", 0),
+        turner("Earlier", page - 1),
+        turner("Later", page + 1),
+        turner("Last", last),
+      ];
+      const range = last > 0 ? `${count(first + 1)} to ${count(first + deeds.length)} of ` : "";
+      const summary = `Thread ${threadName(steps.layout, followed)}, in order: ${range}${count(total)} access${total > 1 ? "es" : ""} `;
+      const offered = turners.slice(page ? 0 : 2, page < last ? 4 : 2);
+      this.deeds.replaceChildren(
+        ...(total ? [summary, ...offered, list] : [exchange ?? idleness(steps, step, followed, found)]),
+      );
+      this.mark("kl-followed", [followed], deeds);
+    }
+    return deeds;
+  }
+
+  private async turnTo(page: number, name: string): Promise<void> {
+    this.thread.focus();
+    await this.drawDeeds(page);
+    this.deeds.querySelector<HTMLElement>(`[aria-label^="${name}"]`)?.focus();
+  }
+
+  private mark(name: string, threads: number[], deeds: Pick<Deed, "field" | "element">[]): void {
+    const elementsOf = (field?: number) =>
+      deeds.filter((deed) => deed.field === field).map((deed) => deed.element);
+    this.threads.mark(name, threads);
+    this.cards.forEach((card, field) => {
+      card.mark(name, elementsOf(field));
     });
-    svg?.addEventListener("mouseleave", () => {
-      describe();
+    const [row, field] = [this.overview?.rows[this.position], this.overview?.field];
+    outline(
+      this.pane.firstElementChild,
+      row ? [row] : [],
+      name,
+      field === undefined ? threads : elementsOf(field),
+    );
+  }
+
+  // Pointing
+
+  private pointAtThread(position: number, thread: number | null, at: DOMRect, isChosen: boolean): void {
+    const { steps } = this;
+    const isThere = thread !== null && thread < sizeOf(steps.layout.block);
+    if (isThere && isChosen) {
+      this.follow(threadName(steps.layout, thread));
+    }
+    void this.tell(isThere && !isChosen ? position : null, at, async (step) => {
+      const [own, name] = [thread ?? 0, `Thread ${threadName(steps.layout, thread ?? 0)}`];
+      const found = step.omits ? undefined : await threadDeeds(steps, position, step, own);
+      const idle = step.omits ? `${name}: click to follow it` : idleness(steps, step, own, found);
+      const lines = found?.total
+        ? [name, ...briefly(found, deedText)]
+        : [(await this.exchange(position, step, own)) ?? idle];
+      return [lines, [own], found?.deeds ?? []];
     });
-  });
-  outline.setAttribute("class", "kl-followed");
-  const back = button(
-    "‹",
-    goTo(() => memory.step - 1),
-    "Previous step",
-  );
-  const forward = button(
-    "›",
-    goTo(() => memory.step + 1),
-    "Next step",
-  );
-  timeline.prepend(make("div", { class: "kl-player" }, back, play, forward, slider, title));
-  const follow = make("div", { class: "kl-follow" }, make("label", {}, "Follow thread ", thread), followed);
-  timeline.querySelector(".kl-frames")?.before(follow);
-  show(memory.step);
+  }
+
+  private pointAtElement(
+    position: number,
+    field: number,
+    cell: number | null,
+    at: DOMRect,
+    isChosen: boolean,
+  ): void {
+    const { steps } = this;
+    const array = steps.layout.fields[field];
+    void this.tell(cell === null ? null : position, at, async (step) => {
+      const element = cell ?? 0;
+      const value = await steps.value(position, field, element);
+      const isKnown = !step.omits || isChosen;
+      const found =
+        isKnown && (step.omits || value?.mark)
+          ? await elementDeeds(steps, position, step, field, element)
+          : undefined;
+      const text = value?.text ?? (step.omits ? "" : "not touched in this step");
+      const lines = [
+        `${array ? elementName(array, element) : ""}${text && (/^[a-z]+ /.test(text) && !text.includes("(") ? ": " : " = ")}${text}`,
+        ...briefly(
+          found,
+          (deed) => `thread ${threadName(steps.layout, deed.thread)} ${deed.verb} ${deed.value}`,
+        ),
+        ...(isKnown ? [] : ["Click to see who touches it"]),
+      ];
+      return [lines, found?.deeds.map((deed) => deed.thread) ?? [], [{ field, element }]];
+    });
+  }
+
+  /** Shows lines beside the pointer, and lights threads and elements. With no position it clears them. */
+  private async tell(
+    position: number | null,
+    at: DOMRect,
+    describe: (step: Step) => Promise<[string[], number[], Pick<Deed, "field" | "element">[]]>,
+  ): Promise<void> {
+    const turn = ++this.turns.tip;
+    const step = position === null ? undefined : await this.steps.get<Step>("step", position);
+    const [lines, threads, deeds] = step ? await describe(step) : [[], [], []];
+    if (turn === this.turns.tip) {
+      const [isNow, outer] = [position === this.position, this.element.getBoundingClientRect()];
+      this.tip.textContent = lines.join("\n");
+      const left = Math.max(0, Math.min(at.left - outer.left, outer.width - this.tip.offsetWidth));
+      const isLow = at.bottom + this.tip.offsetHeight + 12 > outer.bottom;
+      const top = (isLow ? at.top - this.tip.offsetHeight - 12 : at.bottom + 12) - outer.top;
+      this.tip.style.translate = `${left}px ${top}px`;
+      this.mark("kl-pointed", isNow ? threads : [], isNow ? deeds : []);
+    }
+  }
+}
+
+export function wireTimeline(element: HTMLElement, host: Host): void {
+  new Timeline(element, host);
 }

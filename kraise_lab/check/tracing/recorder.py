@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from kraise_lab.check.timeline import Ending, Event, Selection, Step, TracedAccess
+from kraise_lab.check.timeline import Ending, Event, Moment, Selection, Step, TracedAccess
 from kraise_lab.check.tracing import events
 from kraise_lab.check.tracing.arrays import Arrays, Contents, SharedMemory, Watched
-from kraise_lab.check.witness import Iteration, Site
+from kraise_lab.check.witness import Iteration
 from kraise_lab.check.words import iterations_of
 from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Space, ops, source_line
 from kraise_lab.simulate import Access, Batch, Observer, Threads, Visit, trips_of
@@ -71,7 +71,7 @@ class Recorder(Observer):
         self._keep, self._most_accesses = keep, most_accesses
         self.exists = np.zeros(geometry.threads_per_block, np.bool)
         self.incomplete = ""
-        self.sought: Site | None = None
+        self.sought: Moment | None = None
         self.found: int | None = None
         """The position of the step that holds what is sought."""
         self.selecting: tuple[int, Selection] | None = None
@@ -270,10 +270,10 @@ class Recorder(Observer):
         return stretch
 
     def _is_sought(self, op: Op, threads: Threads, ranks: Array) -> bool:
-        site = self.sought
-        if site is None or op.span.user != site.span or site.thread.rank not in ranks:
+        sought = self.sought
+        if sought is None or op.span.user != sought.span or sought.rank not in ranks:
             return False
-        return [i.number for i in iterations_of(op, threads.trip)] == [i.number for i in site.iterations]
+        return [i.number for i in iterations_of(op, threads.trip)] == [i.number for i in sought.iterations]
 
     def _notice(self, op: Op, threads: Threads, ranks: Array, serial: int) -> None:
         if self._found_in is None and self._is_sought(op, threads, ranks):

@@ -65,6 +65,7 @@ INKS: dict[str, Ink] = {
     "read-edge": Ink(stroke="read", width=1.1, strength=0.75),
     "read-hair": Ink(stroke="read", width=0.6, strength=0.5),
     "write-edge": Ink(stroke="write", width=1.6),
+    "read-thin": Ink(stroke="read", width=1.6, dashed=True),
     "read-dash": Ink(stroke="read", width=2, dashed=True),
     "read-ghost": Ink(stroke="read", strength=0.4, dashed=True),
     "error-ghost": Ink(stroke="error", strength=0.4),

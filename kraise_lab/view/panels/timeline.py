@@ -1,45 +1,77 @@
-"""The Timeline panel: one block, barrier by barrier."""
+"""The Timeline panel: one block, step by step."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 from kraise_lab.view import words
-from kraise_lab.view.document import Block, Frame, Paragraph, Player
+from kraise_lab.view.document import Block, Paragraph, Player
 from kraise_lab.view.panels.asking import missing, share
-from kraise_lab.view.pictures.flow import flow_array, flow_picture
-from kraise_lab.view.pictures.frames import Frames
 from kraise_lab.view.study import Study
 
-_MOST_STEPS = 24
+if TYPE_CHECKING:
+    from kraise_lab.view.stepping.steps import Steps
+
+_SAVED_BYTES = 64_000
+_LISTED_STEPS = 24
+
+
+def timeline_piece(study: Study, key: str) -> dict[str, Any]:
+    return _steps(study).pieces(key)
+
+
+def _steps(study: Study) -> Steps:
+    return study.timelines.steps(study.compute("timeline"), study.numbering.offset)
 
 
 def timeline_panel(study: Study, room: float) -> list[Block]:
+    from kraise_lab.view.stepping.saving import Saved
+    from kraise_lab.view.stepping.titles import step_lines
+
     if absent := missing(study, "timeline"):
         return absent
-    timeline, offset = study.parts["timeline"], study.numbering.offset
-    shown = range(min(len(timeline.steps), share(_MOST_STEPS, min(room, 1))))
-    name = f"Block {words.coordinates(timeline.block, timeline.grid)}"
-    if not shown:
-        return [Paragraph(words.sentence(timeline.incomplete or "it does nothing"), lead=name)]
-    array = flow_array(timeline)
-    frames = Frames(timeline, array)
+    steps = _steps(study)
+    timeline, count = steps.timeline, len(steps.timeline.steps)
+    opening = study.timelines.opening if study.block is None else None
+    first = (timeline.found or 0) if opening else 0
+    thread = opening.moment.rank if opening and opening.moment else None
+    is_live = room == math.inf
+    saved = Saved(steps, first, thread, 0 if is_live else share(_SAVED_BYTES, room))
+    listed = range(0) if is_live else saved.positions[: share(_LISTED_STEPS, room)]
     player = Player(
-        flow_picture(timeline, array, shown, offset) if array else None,
-        [
-            Frame(
-                words.step_title(timeline, position, offset),
-                frames.picture(position),
-                frames.details(position, offset),
-            )
-            for position in shown
-        ],
-        frames.layout(),
+        steps.layout() | {"step": first, "thread": thread},
+        saved.packed(),
+        [[*step_lines(timeline, steps.fields, position, steps.offset)] for position in listed],
+        lambda: steps.pictures(first),
     )
-    summary = f"of {words.extents(timeline.grid)}, barrier by barrier."
-    if study.run.has_errors:
-        summary += " The kernel has errors, so these are the values of one order among many."
-    blocks: list[Block] = [Paragraph(summary, "muted", name), player]
-    if len(shown) < len(timeline.steps):
-        blocks.append(Paragraph(f"These are steps 1 to {len(shown)} of {len(timeline.steps)}.", "muted"))
+    name = f"Block {words.coordinates(timeline.block, timeline.grid)}"
+    summary = [f"of {words.extents(timeline.grid)}.", opening.why if opening else "", *_order(study)]
+    blocks: list[Block] = [Paragraph(" ".join(filter(None, summary)), "muted", name), player]
+    if not is_live and len(kept := saved.positions) < count:
+        others = [(1, kept.start), (kept.stop + 1, count)]
+        spans = words.listed(f"{a:,} to {b:,}" if a < b else f"{a:,}" for a, b in others if a <= b)
+        lost = f"Step {spans} is" if count - len(kept) == 1 else f"Steps {spans} are"
+        blocks.append(Paragraph(f"{lost} not in this saved copy. Run the cell to see every step.", "muted"))
     if timeline.incomplete:
         blocks.append(Paragraph(words.sentence(timeline.incomplete), "warning", "The steps stop early."))
     return blocks
+
+
+def _order(study: Study) -> Iterator[str]:
+    """Which execution this is, where there could be others."""
+    from kraise_lab.check.trace import order_matters
+
+    run = study.run
+    if run.schedule is not None:
+        yield f"These are the values under schedule {run.schedule}, as in the Result."
+        return
+    with run.inputs.lent() as args:
+        matters = order_matters(run.launch.bind(*args).program)
+    if run.has_errors:
+        yield "The kernel has errors, so a GPU may give other values than these."
+    elif matters and run.result and run.result.backend != "simulator":
+        yield f"Atomics take effect in the simulator's order, which need not be that of {run.result.backend}."
+    if (matters or run.has_errors) and not study.timelines.is_whole and run.geometry.blocks > 1:
+        yield "Here this block runs before all others."

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kraise_lab.check.timeline import Snapshot
+from kraise_lab.check.timeline import Snapshot, State
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
+from kraise_lab.view.drawing import shrinking
 from kraise_lab.view.drawing.inks import COLOURS, INKS, VALUE_LEVELS
-from kraise_lab.view.drawing.picture import Picture, Point, Raster, Rectangle
+from kraise_lab.view.drawing.picture import Key, Picture, Point, Raster, Rectangle
+from kraise_lab.view.stepping.fields import states_of
 
 WARP = 32
 READABLE = 17
@@ -51,7 +53,7 @@ class Grid:
         return np.asarray((rows + self.first_row) * self.pitch + columns + self.first_column)
 
     def centre(self, item: int) -> Point:
-        row, column = divmod(item, self.pitch)
+        row, column = divmod(int(item), self.pitch)
         return (
             self.x + (column - self.first_column + 0.5) * self.cell_width,
             self.y + (row - self.first_row + 0.5) * self.cell_height,
@@ -59,6 +61,8 @@ class Grid:
 
     def cover(self, items: Array | Sequence[int], inset: float = 0) -> list[Rectangle]:
         """Few rectangles that cover the items. Cells too small to see are pooled."""
+        if not len(items):
+            return []
         rows, columns = np.divmod(np.asarray(items, np.int64), self.pitch)
         rows, columns = rows - self.first_row, columns - self.first_column
         inside = (rows >= 0) & (rows < self.rows) & (columns >= 0) & (columns < self.columns)
@@ -91,8 +95,8 @@ class Grid:
 def _rectangles(marked: Array) -> list[list[int]]:
     found: list[list[int]] = []
     above: dict[tuple[int, int], list[int]] = {}
-    for number, row in enumerate(marked):
-        edges = np.flatnonzero(np.diff(row, prepend=False, append=False)).tolist()
+    for number, row in enumerate(np.diff(marked, axis=1, prepend=False, append=False)):
+        edges = row.nonzero()[0].tolist()
         here = {}
         for run in zip(edges[::2], edges[1::2], strict=True):
             if run not in above:
@@ -119,34 +123,77 @@ def number_threads(picture: Picture, grid: Grid, threads: Iterable[int], ink: st
 
 
 class Shades:
-    """Maps the values that an array ever holds to levels. Level 0 is for an element never written."""
+    """Maps the values that an array ever holds to levels. Level 0 is for an element with no finite value."""
 
     def __init__(self, snapshots: Iterable[Snapshot]) -> None:
-        values = np.concatenate([words.as_floats(shot.values)[shot.written] for shot in snapshots])
+        values = np.concatenate(
+            [_floats(shot.values)[states_of(shot) == State.DEFINED] for shot in snapshots]
+        )
         # By rank, not by size: a sum that doubles at each step would leave the early steps blank.
         distinct = np.unique(values[np.isfinite(values)])
         ranks = np.linspace(0, len(distinct), VALUE_LEVELS + 1)[1:-1].round().astype(int)
         self._edges = np.append(distinct, np.inf)[ranks]
 
-    def draw(self, picture: Picture, grid: Grid, snapshot: Snapshot) -> None:
+    def draw(self, picture: Picture, grid: Grid, snapshot: Snapshot) -> list[Key]:
+        """Gives the legend."""
         items = grid.items()
         real = items < snapshot.values.size
         items = np.where(real, items, 0)
-        values = words.as_floats(snapshot.values).ravel()[items]
-        written = snapshot.written.ravel()[items] & real
-        levels = np.where(written, np.searchsorted(self._edges, values, "right") + 1, 0)
-        picture.shapes.append(Raster(grid.outline, levels.astype(np.uint8), _PALETTE))
-        picture.boxes("absent", grid.cover(items[real & ~written], 1))
+        held, states = snapshot.values.reshape(-1)[items], states_of(snapshot).reshape(-1)[items]
+        values, defined = _floats(held), real & (states == State.DEFINED)
+        levels = np.where(defined & np.isfinite(values), np.searchsorted(self._edges, values, "right") + 1, 0)
+        picture.shapes.append(Raster(grid.outline, _shrunk(levels.astype(np.uint8), grid), _PALETTE))
         grid.rule(picture)
-        if grid.cell_width >= READABLE and grid.cell_height >= 12:
-            room = 4 if grid.cell_width < 30 else 5
-            texts = [
-                (*grid.centre(item), words.short_value(number, room))
-                for item, number in zip(items[written].tolist(), values[written].tolist(), strict=True)
-            ]
-            longest = max((len(text) for *_, text in texts), default=1)
-            size = min(10.5, (grid.cell_width - 2) / (0.6 * longest))
-            picture.labels(texts, "text", size, "middle", mono=True)
+        keys = [Key("box", "value1", "small value"), Key("box", "value7", "large value")]
+        is_readable = grid.cell_width >= READABLE and grid.cell_height >= 12
+        for ink, meaning, flags in (
+            ("absent", "never written", real & (states == State.UNWRITTEN)),
+            ("cell", "used as another type", real & (states == State.FOREIGN)),
+            ("hatched", "undefined", real & (states == State.UNDEFINED)),
+            ("error-ghost" if is_readable else "text", "infinite", defined & np.isinf(values)),
+            ("error-box" if is_readable else "error", "NaN", defined & np.isnan(values)),
+        ):
+            if flags.any():
+                picture.boxes(ink, grid.cover(items[flags], 1 if grid.cell_width > 6 else 0))
+                keys.append(Key("box", ink, meaning))
+        if is_readable:
+            write_numbers(picture, grid, items[defined], held[defined])
+            picture.labels(
+                ((*grid.centre(n), "?") for n in items[real & (states == State.UNDEFINED)]),
+                "text",
+                10,
+                "middle",
+            )
+        return keys
+
+
+def write_numbers(picture: Picture, grid: Grid, items: Array, values: Array) -> None:
+    """A number that no short form is true to, such as a complex one, is an ellipsis."""
+    room = 4 if grid.cell_width < 28 else 5 if grid.cell_width < 36 else 6
+    is_plain = values.dtype.kind != "c" and not values.dtype.names
+    texts = [(is_plain and words.short_value(value.item(), room)) or "…" for value in values]
+    longest = max(map(len, texts), default=1)
+    size = min(10.5, (grid.cell_width - (4 if longest < 4 else 2)) / (0.6 * longest))
+    placed = ((*grid.centre(item), text) for item, text in zip(items.tolist(), texts, strict=True))
+    picture.labels(placed, "text", size, "middle", mono=True)
+
+
+def _floats(values: Array) -> Array:
+    """A complex number's magnitude, or a struct's first field."""
+    first = shrinking.fields(values)[0][1]
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(first) if first.dtype.kind == "c" else first, np.float64)
+
+
+def _shrunk(levels: Array, grid: Grid) -> Array:
+    """Where cells are smaller than pixels, each patch of them shows its highest level beside its lowest."""
+    if min(grid.cell_width, grid.cell_height) >= 1:
+        return levels
+    patch = shrinking.patch_for(levels.shape, (int(grid.height), int(grid.width / 2)))
+    high = shrinking.pooled(levels, patch, np.maximum, np.uint8(0))
+    # Level 0 wraps round, so that it is the lowest only of a patch that has no other.
+    low = shrinking.pooled(levels - np.uint8(1), patch, np.minimum, np.uint8(255)) + np.uint8(1)
+    return np.stack([high, low], 2).reshape(len(high), -1)
 
 
 _PALETTE = np.array(

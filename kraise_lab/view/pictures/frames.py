@@ -1,210 +1,251 @@
-"""One step of a block: which threads work, and what they read and write."""
+"""One step of a block: which threads work, and what they read and write. Each array has a card."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kraise_lab.check.timeline import Step, Timeline, TracedAccess, TracedArray
+from kraise_lab.check.timeline import Snapshot, Step, Timeline
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, text_width
-from kraise_lab.view.pictures.cells import WARP, Grid, Shades, number_threads, thread_grid
-from kraise_lab.view.pictures.flow import GUTTER
+from kraise_lab.view.pictures.cells import WARP, Grid, Shades, number_threads
+from kraise_lab.view.stepping.fields import Field, Touch, elements_of
 
-_TILE = 208
-_STRIP = WIDTH - GUTTER - 2
-_MOST_ARRAYS = 8
-_MOST_SHADED_CELLS = 128 * 128
-_MOST_VALUES = 1024
-_MOST_RUNS = 700
+_WIDEST = 470
+_TILE = 176
+_MOST_PLANES = 64
+_MOST_GLOBAL_PLANES = 12
+_SHORT_AXIS = 64
+_ABOVE = 12
 
 
-class Frames:
-    """The same layout for every step, so that stepping changes only what the step changed."""
+@dataclass(frozen=True)
+class Planes:
+    """How an array lies on the page. One with a single axis is wrapped, in rows of ``columns``."""
 
-    def __init__(self, timeline: Timeline, drawn_elsewhere: TracedArray | None) -> None:
-        self.timeline = timeline
-        arrays = sorted(
-            (a for a in timeline.arrays if a is not drawn_elsewhere), key=lambda a: a.space != "shared"
+    shape: tuple[int, ...]
+    rows: int
+    columns: int
+    channels: int = 1
+    """The length of a short last axis, as of an image's colours, which goes across the planes."""
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], touched: Sequence[Array] = ()) -> Planes:
+        """``touched`` has the elements of each access, if only those are to be shown."""
+        if len(shape) < 2:
+            size = max(math.prod(shape), 1)
+            span = max(map(np.max, touched)) - min(map(np.min, touched)) + 1 if touched else size
+            squarish = max(WARP, 1 << math.ceil(math.log2(span) / 2 + 0.5))
+            columns = min(size, (touched and _pitch(touched)) or squarish)
+            return cls(shape, -(-size // columns), columns)
+        if len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]):
+            return cls(shape, *shape[-3:])
+        return cls(shape, *shape[-2:])
+
+    @property
+    def axes(self) -> tuple[int, int]:
+        """Those that run down and across."""
+        across = len(self.shape) - 1 - (self.channels > 1)
+        return across - 1, across
+
+    @property
+    def count(self) -> int:
+        return -(-math.prod(self.shape) // (self.rows * self.columns))
+
+    def split(self, flat: Array) -> tuple[Array, Array]:
+        """The plane of each element, and its number there."""
+        if self.count == 1:
+            return np.zeros_like(flat), flat
+        rest, channel = np.divmod(flat, self.channels)
+        outer, item = np.divmod(rest, self.rows * self.columns)
+        return outer * self.channels + channel, item
+
+    def origin(self, plane: int) -> int:
+        outer, channel = divmod(plane, self.channels)
+        return outer * self.rows * self.columns * self.channels + channel
+
+    def where(self, plane: int) -> tuple[int | slice, ...]:
+        index = np.unravel_index(self.origin(plane), self.shape)
+        return tuple(slice(None) if axis in self.axes else int(n) for axis, n in enumerate(index))
+
+
+@dataclass(frozen=True)
+class Card:
+    """Windows on some planes of an array. They stay put from step to step."""
+
+    planes: Planes
+    grids: Mapping[int, Grid]
+    width: float
+    height: float
+    is_block: bool = False
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], touched: Sequence[Array] = (), *, is_block: bool = False) -> Card:
+        """With ``touched`` it has only the part of a large array that those accesses are in."""
+        planes = Planes(shape, *shape[-2:]) if is_block else Planes.of(shape, touched)
+        shown = [*range(min(planes.count, _MOST_PLANES))]
+        rows, columns = range(planes.rows), range(planes.columns)
+        if touched:
+            numbers, items = planes.split(np.concatenate(touched))
+            shown = shown if planes.count <= 4 else np.unique(numbers)[:_MOST_GLOBAL_PLANES].tolist()
+            rows = _span(items // planes.columns, planes.rows, _SHORT_AXIS if len(shape) > 1 else 4)
+            columns = _span(items % planes.columns, planes.columns, _SHORT_AXIS)
+        last = rows[-1] * (planes.columns if len(shape) < 2 else 1)
+        left = text_width(str(last), 9, mono=True) + 6
+        heading = _ABOVE * (1 + (len(shape) > 2))
+        label = text_width("[:, :]" + ", 00" * (len(shape) - 2), 9, mono=True) * (len(shape) > 2)
+        across = min(len(shown), max(math.ceil(math.sqrt(2 * len(shown))), 4))
+        room, tile = _WIDEST / across - left - 8, _TILE * (0.7 if touched else 1)
+        is_wide = len(columns) > 3 * len(rows) or (len(shape) < 2 and not touched)
+        cell = min(
+            11 if is_block else 9 if touched else 10 if len(shape) < 2 else 22,
+            (room if is_wide else min(room, tile)) / len(columns),
+            tile / math.sqrt(-(-len(shown) // across)) / len(rows),
         )
-        self.arrays = arrays[:_MOST_ARRAYS]
-        self.left_out = len(arrays) - len(self.arrays)
-        flat = words.used_axes(timeline.block_dim) == 1 and len(timeline.exists) <= 2 * WARP
-        threads = thread_grid(timeline.block_dim, 0, 0, _STRIP if flat else _TILE, _TILE)
-        self.threads, *self.grids = _shelves([threads, *map(self._window, self.arrays)])
-        self.shades = {
-            array.name: Shades(step.shared[array.name] for step in timeline.steps)
-            for array in self.arrays
-            if array.space == "shared"
+        size = max(cell, 12 / len(columns)), max(cell, 8 / len(rows))
+        grid = Grid(0, 0, *size, len(rows), len(columns), planes.columns, rows[0], columns[0])
+        pitch_x, pitch_y = left + max(grid.width, label) + 8, heading + grid.height + 4
+        grids = {
+            plane: replace(grid, x=left + n % across * pitch_x, y=heading + n // across * pitch_y)
+            for n, plane in enumerate(shown)
         }
+        return cls(planes, grids, across * pitch_x, -(-len(shown) // across) * pitch_y, is_block)
 
-    def _window(self, array: TracedArray) -> Grid:
-        size = math.prod(array.shape)
-        if array.space == "shared":
-            columns = array.shape[-1] if len(array.shape) > 1 else min(size, WARP if size <= 1024 else 128)
-            columns = min(columns, _MOST_SHADED_CELLS)
-            rows = min(-(-size // columns), _MOST_SHADED_CELLS // columns)
-            room = _STRIP if rows <= 2 or columns > 2 * rows > 8 else _TILE + 14
-            cell = min(26, room / columns, _TILE / rows)
-            pitch = array.shape[-1] if len(array.shape) > 1 else columns
-            return Grid(0, 0, max(cell, 4 / columns), cell, rows, columns, pitch)
-        touched = [a.elements for step in self.timeline.steps for a in step.accesses if a.array == array.name]
-        pitch = max(1, array.shape[-1] if array.shape else 1)
-        rows_at, columns_at = np.divmod(np.concatenate([*touched, []]).astype(np.int64), pitch)
-        first_row, rows = _span(rows_at, size // pitch)
-        first_column, columns = _span(columns_at, pitch)
-        if size <= pitch:
-            return Grid(0, 0, min(_STRIP / WARP, _STRIP / columns), 14, 1, columns, pitch, 0, first_column)
-        cell = min(13, _TILE / columns, 150 / rows)
-        width, height = max(cell, 24 / columns), max(cell, 12 / rows)
-        return Grid(0, 0, width, height, rows, columns, pitch, first_row, first_column)
+    def moved(self, x: float, y: float) -> Card:
+        return replace(self, grids={n: replace(g, x=g.x + x, y=g.y + y) for n, g in self.grids.items()})
 
-    def picture(self, position: int) -> Picture:
-        step = self.timeline.steps[position]
-        picture = Picture(f"timeline-step-{position + 1}")
-        keys = self._draw_threads(picture, step)
-        for array, grid in zip(self.arrays, self.grids, strict=True):
-            _title(picture, grid, array.name, _description(array, grid))
-            reads, writes = _elements(step, array.name, "write"), _elements(step, array.name, "read")
-            if array.space == "shared":
-                self.shades[array.name].draw(picture, grid, step.shared[array.name])
-            else:
-                picture.boxes("cell", [grid.outline])
-                picture.boxes("read-soft", grid.cover(reads))
-                picture.boxes("write-soft", grid.cover(writes))
-                grid.rule(picture)
-            picture.boxes("write-bold", grid.cover(writes, 0.5))
-            picture.boxes("read-dash", grid.cover(reads, 0.5))
-        keys += [Key("box", "read-dash", "read"), Key("box", "write-bold", "written")]
-        if self.shades:
-            keys += [Key("box", "value1", "small value"), Key("box", "value7", "large value")]
-            if not all(step.shared[name].written.all() for name in self.shades):
-                keys.append(Key("box", "absent", "never written"))
-        picture.caption = f"The threads of the block in step {position + 1}, and the memory that they touch."
-        if self.left_out:
-            picture.caption += f" {words.count(self.left_out, 'more array is', 'more arrays are')} not drawn."
-        return picture.finish(max(grid.y + grid.height for grid in (self.threads, *self.grids)), keys)
+    def regions(self) -> Iterator[list[float]]:
+        """For the page's script: each grid's outline, rows and columns, first element, and two strides."""
+        down, across = self.planes.columns * self.planes.channels, self.planes.channels
+        for plane, grid in self.grids.items():
+            first = self.planes.origin(plane) + grid.first_row * down + grid.first_column * across
+            yield [*(round(n, 2) for n in grid.outline), grid.rows, grid.columns, first, down, across]
 
-    def _draw_threads(self, picture: Picture, step: Step) -> list[Key]:
-        grid, exists = self.threads, self.timeline.exists
-        layout = "a warp to a row" if grid.columns == WARP and grid.rows > 1 else ""
-        _title(picture, grid, "threads", layout)
-        groups = [
-            ("muted", "touches memory", step.active),
-            ("rule", "idle", step.alive & ~step.active),
-            ("faint-line", "has returned", exists & ~step.alive),
-            ("absent", "past the ndrange", ~exists),
-        ]
-        for ink, _, members in groups:
-            picture.boxes(
-                ink, grid.cover(np.flatnonzero(members), 1 if ink in ("faint-line", "absent") else 0)
-            )
-        grid.rule(picture)
-        if words.used_axes(self.timeline.block_dim) == 1:
-            number_threads(picture, grid, np.flatnonzero(step.active).tolist(), "paper")
-            number_threads(picture, grid, np.flatnonzero(exists & ~step.active).tolist(), "muted")
-        return [Key("box", ink, text) for ink, text, members in groups if members.any()]
+    def mark(self, picture: Picture, ink: str, elements: Array, inset: float = 0) -> None:
+        planes, items = self.planes.split(elements)
+        picture.boxes(ink, (box for n, g in self.grids.items() for box in g.cover(items[planes == n], inset)))
 
-    def layout(self) -> dict[str, Any]:
-        """What the page's script needs to find a thread or an element under the pointer."""
-        grids = {array.name: _plain(grid) for array, grid in zip(self.arrays, self.grids, strict=True)}
-        return {
-            "block": self.timeline.block_dim,
-            "threads": _plain(self.threads),
-            "arrays": [
-                {"name": words.clip(array.name, 60), "shape": array.shape, "grid": grids.get(array.name)}
-                for array in self.timeline.arrays
-            ],
-        }
+    def rule(self, picture: Picture) -> None:
+        for grid in self.grids.values():
+            grid.rule(picture)
 
-    def details(self, position: int, offset: int) -> dict[str, Any]:
-        """Each access as runs of (thread, element, stride, length), and the values that changed."""
-        step, numbers = self.timeline.steps[position], {a.name: n for n, a in enumerate(self.timeline.arrays)}
-        accesses, room = [], _MOST_RUNS
-        for access in step.accesses:
-            runs = _runs(access)
-            room -= len(runs) // 4 + 2
-            if room < 0:
-                break
-            accesses.append([numbers[access.array], access.kind, (access.line or 0) + offset, runs])
-        values = {
-            numbers[name]: ";".join(
-                words.value(item) if written else ""
-                for item, written in zip(shot.values.ravel(), shot.written.ravel(), strict=True)
-            )
-            for name, shot in step.shared.items()
-            if name in self.shades and shot.values.size <= _MOST_VALUES and len(_elements(step, name, "read"))
-        }
-        return {"accesses": accesses, "complete": room >= 0 and not step.omitted, "values": values}
+    def label(self, picture: Picture) -> None:
+        """The array's own indices. Beside a row of a wrapped array is the index at which it starts."""
+        is_wrapped = len(self.planes.shape) < 2
+        sides, tops, names = [], [], []
+        for plane, grid in self.grids.items():
+            unit = self.planes.columns if is_wrapped else 1
+            has_rows = not is_wrapped or self.planes.rows > 1
+            for row in _ticks(grid.first_row, grid.rows * has_rows, 12 / grid.cell_height):
+                sides.append((grid.x - 4, grid.centre(row * grid.pitch)[1], str(row * unit)))
+            plus = "+" * (is_wrapped and has_rows)
+            needed = text_width(f"{plus}{grid.first_column + grid.columns} ", 9, mono=True) / grid.cell_width
+            for column in _ticks(grid.first_column, grid.columns, needed):
+                tops.append((grid.centre(column)[0], grid.y - 6, f"{plus}{column}"))
+            if len(self.planes.shape) > 2:
+                index = [":" if isinstance(n, slice) else n for n in self.planes.where(plane)]
+                name = f"z = {plane}" if self.is_block else words.indexed("", index)
+                names.append((grid.x, grid.y - 6 - _ABOVE, name))
+        picture.labels(sides, size=9, anchor="end", mono=True)
+        picture.labels(tops, size=9, anchor="middle", mono=True)
+        picture.labels(names, "text", 9, mono=True)
 
 
-def _plain(grid: Grid) -> dict[str, float]:
-    return {name: float(f"{number:.12g}") for name, number in asdict(grid).items()}
+def _pitch(touched: Sequence[Array]) -> int | None:
+    """The length of the rows of a matrix that a kernel indexes as one axis, if its accesses show it."""
+    elements = np.unique(max(touched, key=len))
+    gaps = np.diff(elements[np.diff(elements, prepend=-2) > 1])
+    return int(gaps[0]) if len(gaps) > 1 and gaps[0] >= 16 and (gaps == gaps[0]).all() else None
 
 
-def _span(touched: Array, extent: int) -> tuple[int, int]:
-    """The first index and the length of a window: all of a short axis, else what the block touches."""
-    if extent <= 128 or not touched.size:
-        return 0, max(1, extent)
-    return int(touched.min()), int(touched.max() - touched.min()) + 1
+def _span(touched: Array, extent: int, short: int) -> range:
+    return range(extent) if extent <= short else range(int(touched.min()), int(touched.max()) + 1)
 
 
-def _is_strip(grid: Grid) -> bool:
-    return grid.width > WIDTH * 0.6 or (grid.rows == 1 and grid.cell_height == 14)
+def _ticks(first: int, count: int, apart: float) -> range:
+    return range(first, first + count, 1 << max(0, math.ceil(math.log2(apart))))
 
 
-def _shelves(grids: list[Grid]) -> list[Grid]:
-    """Tiles stand side by side, and each strip has a shelf of its own."""
-    placed: list[Grid] = []
-    x, top, bottom = 2.0, 0.0, -10.0
-    for grid in grids:
-        if not placed or _is_strip(grid) or x + max(grid.width, 150) > WIDTH:
-            x, top = 2, bottom + 10
-        placed.append(
-            replace(grid, x=GUTTER if _is_strip(grid) else x, y=top + (15 if _is_strip(grid) else 20))
+def thread_card(timeline: Timeline) -> Card:
+    shape = timeline.block_dim[: words.used_axes(timeline.block_dim)][::-1]
+    if len(shape) == 1:
+        planes = Planes(shape, -(-shape[0] // WARP), min(shape[0], WARP))
+        cell = min(18, 270 / planes.columns)
+        grid = Grid(
+            24,
+            _ABOVE,
+            cell,
+            min(max(cell, 11), _TILE / planes.rows),
+            planes.rows,
+            planes.columns,
+            planes.columns,
         )
-        x = WIDTH if _is_strip(grid) else x + max(grid.width, 150) + 20
-        bottom = max(bottom, placed[-1].y + grid.height)
-    return placed
+        return Card(planes, {0: grid}, grid.width + 30, grid.height + _ABOVE + 4, is_block=True)
+    return Card.of(shape, is_block=True)
 
 
-def _title(picture: Picture, grid: Grid, name: str, description: str) -> None:
-    name = words.clip(name, 10)
-    if _is_strip(grid):
-        picture.labels([(0, grid.y + min(10, grid.height / 2), name)], "text", mono=True, bold=True)
-        picture.labels([(grid.x, grid.y - 8, description)], size=10)
-    else:
-        picture.labels([(grid.x, grid.y - 11, name)], "text", mono=True, bold=True)
-        picture.labels([(grid.x + text_width(name, mono=True) + 6, grid.y - 11, description)], size=10)
-
-
-def _description(array: TracedArray, grid: Grid) -> str:
-    if grid.rows * grid.columns >= math.prod(array.shape):
-        return f"{array.space}, {words.extents(array.shape or (1,))}"
-    columns = f"{grid.first_column}:{grid.first_column + grid.columns}"
-    rows = f"{grid.first_row}:{grid.first_row + grid.rows}, " * (len(array.shape) > 1)
-    return f"{array.space}, [{rows}{columns}]" if array.space != "shared" else "shared, its start"
-
-
-def _elements(step: Step, name: str, other_than: str) -> Array:
-    found = [
-        access.elements for access in step.accesses if access.array == name and access.kind != other_than
+def draw_threads(picture: Picture, card: Card, timeline: Timeline, step: Step) -> list[Key]:
+    exists = timeline.exists
+    groups = [
+        ("muted", "takes part" if step.exchange else "touches memory", step.active),
+        ("rule", "idle", step.alive & ~step.active),
+        ("faint-line", "has returned", exists & ~step.alive),
+        ("absent", "past the ndrange", ~exists),
     ]
-    return np.concatenate([*found, np.empty(0, np.int64)])
+    for ink, _, members in groups:
+        card.mark(picture, ink, np.flatnonzero(members), int(ink in ("faint-line", "absent")))
+    card.rule(picture)
+    card.label(picture)
+    if len(card.planes.shape) == 1:
+        number_threads(picture, card.grids[0], np.flatnonzero(step.active).tolist(), "paper")
+    return [Key("box", ink, text) for ink, text, members in groups if members.any()]
 
 
-def _runs(access: TracedAccess) -> list[int]:
-    runs: list[int] = []
-    for thread, item in zip(access.threads.tolist(), access.elements.tolist(), strict=True):
-        if runs:
-            first_thread, first_item, stride, length = runs[-4:]
-            stride = item - first_item if length == 1 else stride
-            if thread == first_thread + length and item == first_item + stride * length:
-                runs[-2:] = stride, length + 1
-                continue
-        runs += [thread, item, 0, 1]
-    return runs
+def draw_field(
+    picture: Picture, card: Card, touches: Sequence[Touch], shown: tuple[Shades, Snapshot] | None
+) -> list[Key]:
+    """Only a shared array has values to be ``shown``."""
+    reads, writes, keys = elements_of(touches, "write"), elements_of(touches, "read"), []
+    if shown:
+        shades, whole = shown
+        for plane, grid in card.grids.items():
+            where = card.planes.where(plane) if len(card.planes.shape) > 2 else ...
+            keys += shades.draw(picture, grid, Snapshot(whole.values[where], whole.states[where]))
+    else:
+        size = math.prod(card.planes.shape)
+        picture.boxes("cell", (grid.outline for grid in card.grids.values()))
+        # The last row of a wrapped array may be short.
+        card.mark(picture, "paper", np.arange(size, size + -size % card.planes.columns), -0.6)
+        card.mark(picture, "read-soft", reads)
+        card.mark(picture, "write-soft", writes)
+        card.rule(picture)
+    card.mark(picture, "write-edge", writes, 0.5)
+    card.mark(picture, "read-thin", reads, 0.5)
+    card.label(picture)
+    return [Key("box", "read-thin", "read"), Key("box", "write-edge", "written"), *keys]
+
+
+def description(field: Field, card: Card | None) -> str:
+    shape = " \N{MULTIPLICATION SIGN} ".join(f"{extent:,}" for extent in field.shape)
+    text = ", ".join(filter(None, [field.array.space, field.dtype.name, shape]))
+    if card and len(card.grids) < card.planes.count:
+        text += f"; {len(card.grids)} of {card.planes.count:,} planes"
+    return text
+
+
+def shelve(picture: Picture, cards: Sequence[Card], titles: Sequence[str]) -> tuple[list[Card], float]:
+    """Puts the cards side by side as far as they fit, under their titles. Also gives where they end."""
+    placed: list[Card] = []
+    x = top = bottom = 0.0
+    for card, title in zip(cards, titles, strict=True):
+        width = max(card.width, text_width(title))
+        if x and x + width > WIDTH:
+            x, top = 0, bottom + 8
+        picture.labels([(x, top + 8, title)], "text", bold=True)
+        placed.append(card.moved(x, top + 18))
+        x, bottom = x + width + 16, max(bottom, top + 18 + card.height)
+    return placed, bottom

@@ -1,0 +1,209 @@
+/** The pieces of a timeline, as view/stepping/steps.py makes them: those that were saved, and any other on demand. */
+import type { Host } from "./host";
+
+/** Numbers as pairs of a difference and how often it comes. */
+type Runs = number[];
+/** A grid of cells in a picture. */
+export type Region = [
+  x: number,
+  y: number,
+  width: number,
+  height: number,
+  rows: number,
+  columns: number,
+  first: number,
+  down: number,
+  across: number,
+];
+
+export interface Field {
+  name: string;
+  pattern: string;
+  shape: number[];
+  shared: boolean;
+  axes: [down: number, across: number];
+}
+
+export interface Layout {
+  count: number;
+  block: number[];
+  absent: Runs;
+  fields: Field[];
+  /** How many accesses a piece of one thread's has. */
+  deeds: number;
+  step: number;
+  thread: number | null;
+}
+
+export interface Drawing {
+  svg?: string;
+  regions?: Region[];
+}
+
+export interface Card extends Drawing {
+  field: number;
+  about: string;
+  focus: number;
+  /** The first element of each page of values. */
+  starts: number[];
+}
+
+/** With no `field` it touched nothing, and with no `texts` its values are those that the step leaves. */
+export interface Access {
+  line: number;
+  verb: string;
+  threads: Runs;
+  field?: number;
+  elements?: Runs;
+  part?: string;
+  texts?: string[];
+  names?: string[];
+}
+
+export interface Step {
+  title: string;
+  threads: Drawing;
+  ended: Runs;
+  cards: Card[];
+  legend: string;
+  remarks: string;
+  /** Whether some accesses are known only by simulating again. */
+  omits: boolean;
+  events: Access[] | null;
+  overview?: string;
+  warp?: number;
+  exchanges?: boolean;
+}
+
+export interface Overview {
+  svg: string;
+  caption: string;
+  rows: Record<number, Region>;
+  field?: number;
+  rounds?: Record<
+    number,
+    [lane: number, gives: string, from: number | null, gets: string, sentence: string][]
+  >;
+}
+
+interface Page {
+  elements: Runs;
+  /** Or the key of a page that has the same. */
+  texts: string[] | string;
+  marks: string;
+}
+
+/** `mark` has 1 if the step reads it, and 2 if it writes it. */
+export interface Value {
+  text: string;
+  mark: number;
+}
+
+export const UNSAVED = "not in this saved copy";
+const MOST_KEPT = 600;
+
+const expanded = new WeakMap<Runs, number[]>();
+
+export function expand(runs: Runs): number[] {
+  let numbers = expanded.get(runs);
+  if (!numbers) {
+    expanded.set(runs, (numbers = []));
+    for (let at = 0, number = 0; at < runs.length; at += 2) {
+      for (let left = runs[at + 1] ?? 0; left--;) {
+        numbers.push((number += runs[at] ?? 0));
+      }
+    }
+  }
+  return numbers;
+}
+
+async function unpack(packed: string): Promise<Record<string, unknown>> {
+  const bytes = new Blob([Uint8Array.from(atob(packed), (c) => c.charCodeAt(0))]).stream();
+  return new Response(bytes.pipeThrough(new DecompressionStream("deflate"))).json() as Promise<never>;
+}
+
+export class Steps {
+  readonly layout: Layout;
+  private readonly saved: Promise<Record<string, unknown>>;
+  private readonly fetched = new Map<string, Promise<unknown>>();
+
+  constructor(
+    { dataset }: HTMLElement,
+    readonly host: Host,
+  ) {
+    this.layout = JSON.parse(dataset.layout ?? "") as Layout;
+    this.saved = unpack(dataset.pieces ?? "");
+  }
+
+  /** Nothing if it was not saved and cannot be fetched. */
+  async get<T>(...parts: (string | number)[]): Promise<T | undefined> {
+    const key = parts.join(" ");
+    const saved = (await this.saved)[key];
+    if (!saved && this.host.live && !this.fetched.has(key)) {
+      this.fetched.set(key, this.fetch(key));
+    }
+    return (saved ?? this.fetched.get(key)) as T | undefined;
+  }
+
+  /** Nothing for an element of global memory that the step leaves alone. */
+  async value(position: number, field: number, element: number): Promise<Value | undefined> {
+    const card = (await this.get<Step>("step", position))?.cards.find((card) => card.field === field);
+    const number = (card?.starts.filter((start) => start <= element).length ?? 0) - 1;
+    if (number < 0) {
+      return undefined;
+    }
+    const page = await this.get<Page>("values", position, field, number);
+    const texts = typeof page?.texts === "string" ? (await this.get<Page>(page.texts))?.texts : page?.texts;
+    const at = page ? expand(page.elements).indexOf(element) : 0;
+    return at < 0 ? undefined : { text: texts?.[at] ?? UNSAVED, mark: Number(page?.marks[at] ?? 0) };
+  }
+
+  private async fetch(key: string): Promise<unknown> {
+    try {
+      const pieces = await this.host.fetch<Record<string, unknown>>("timeline", { key });
+      for (const [name, piece] of Object.entries(pieces)) {
+        this.fetched.set(name, Promise.resolve(piece));
+      }
+      for (const oldest of Array.from(this.fetched.keys()).slice(0, -MOST_KEPT)) {
+        this.fetched.delete(oldest);
+      }
+      return pieces[key];
+    } catch {
+      this.fetched.delete(key);
+      return undefined;
+    }
+  }
+}
+
+export const sizeOf = (shape: number[]): number => shape.reduce((size, extent) => size * extent, 1);
+
+export const strideOf = (shape: number[], axis: number): number => sizeOf(shape.slice(axis + 1));
+
+export const indexOf = (shape: number[], flat: number): number[] =>
+  shape.map((extent, axis) => Math.floor(flat / strideOf(shape, axis)) % extent);
+
+/** One number is a flat index. Null if the text names nothing in the shape. */
+export function parseIndex(shape: number[], text: string, isReversed = false): number | null {
+  const index = (text.match(/[^\s,()[\]]+/g) ?? []).map(Number);
+  const extents = index.length === 1 ? [sizeOf(shape)] : shape;
+  if (isReversed) {
+    index.reverse();
+  }
+  const fits = index.every((n, axis) => Number.isInteger(n) && n >= 0 && n < (extents[axis] ?? 0));
+  return fits && index.length === extents.length
+    ? index.reduce((flat, n, axis) => flat + n * strideOf(extents, axis), 0)
+    : null;
+}
+
+export function elementName({ pattern, shape }: Field, element: number): string {
+  const index = indexOf(shape, element);
+  return pattern.replace(/#/g, () => String(index.shift()));
+}
+
+/** A block's extents have x first, and x runs fastest. */
+export const threadShape = ({ block }: Layout): number[] => [...block].reverse();
+
+export function threadName(layout: Layout, thread: number): string {
+  const index = indexOf(threadShape(layout), thread).reverse().join(", ");
+  return layout.block.length > 1 ? `(${index})` : index;
+}

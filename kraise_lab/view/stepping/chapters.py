@@ -1,0 +1,86 @@
+"""Steps are drawn a chapter at a time, with one layout and one scale of shades."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from kraise_lab.check.timeline import Snapshot, Timeline
+from kraise_lab.view import words
+from kraise_lab.view.drawing.picture import Key, Picture
+from kraise_lab.view.pictures import frames
+from kraise_lab.view.pictures.cells import Grid, Shades
+from kraise_lab.view.pictures.flow import flow_picture
+from kraise_lab.view.pictures.frames import Card
+from kraise_lab.view.stepping.fields import Field, Fields
+
+LENGTH = 24
+_MOST_CARDS = 24
+_LONGEST_FLOW = 1 << 14
+
+
+class Chapter:
+    def __init__(self, timeline: Timeline, fields: Fields, number: int, offset: int) -> None:
+        self._timeline, self._offset = timeline, offset
+        self.positions = range(len(timeline.steps))[number * LENGTH : (number + 1) * LENGTH]
+        self.steps = {position: timeline.steps[position] for position in self.positions}
+        self.touches = {position: fields.in_step(step) for position, step in self.steps.items()}
+        self.threads = frames.thread_card(timeline)
+        self._uses = {f: sum(len(touches[f]) for touches in self.touches.values()) for f in fields.every}
+        used = [field for field in fields.every if field.size and (field.is_shared or self._uses[field])]
+        self.cards = {field: self._card(field) for field in used[:_MOST_CARDS]}
+        self.left_out = len(used) - len(self.cards)
+        self._shades = {
+            field: Shades(field.snapshot(step) for step in self.steps.values())
+            for field in self.cards
+            if field.is_shared
+        }
+
+    def _card(self, field: Field) -> Card:
+        touches = (touch for step in self.touches.values() for touch in step[field] if not field.is_shared)
+        return Card.of(field.shape, [touch.access.elements for touch in touches])
+
+    @cached_property
+    def flowing(self) -> Field | None:
+        """The busiest shared array, if it has one axis and lives across a barrier."""
+        busiest = max(self._shades, key=lambda field: self._uses[field], default=None)
+        fits = busiest and self._uses[busiest] and len(busiest.shape) == 1 < busiest.size <= _LONGEST_FLOW
+        return busiest if fits and sum(not step.exchange for step in self.steps.values()) > 1 else None
+
+    def flow(self) -> tuple[Picture, dict[int, Grid]]:
+        field = self.flowing
+        assert field is not None
+        touches = {n: self.touches[n][field] for n, step in self.steps.items() if not step.exchange}
+        return flow_picture(self._timeline, field, touches, self._shades[field], self._offset)
+
+    def draw(self, picture: Picture, position: int, field: Field | None, card: Card) -> list[Key]:
+        """The card of a field, or of the threads."""
+        step = self.steps[position]
+        if field is None:
+            return frames.draw_threads(picture, card, self._timeline, step)
+        shown: tuple[Shades, Snapshot] | None = None
+        if field.is_shared:
+            shown = self._shades[field], field.snapshot(step)
+        return frames.draw_field(picture, card, self.touches[position][field], shown)
+
+    def whole(self, position: int) -> Picture:
+        """All of a step's cards in one picture."""
+        caption = f"The threads of the block in step {position + 1}, and the memory that they touch."
+        picture = Picture(f"timeline-step-{position + 1}", " ".join([caption, *self.remarks(position)]))
+        titles = [f"{field.name}: {frames.description(field, card)}" for field, card in self.cards.items()]
+        cards, bottom = frames.shelve(picture, [self.threads, *self.cards.values()], ["threads", *titles])
+        pairs = zip([None, *self.cards], cards, strict=True)
+        return picture.finish(
+            bottom, dict.fromkeys(key for pair in pairs for key in self.draw(picture, position, *pair))
+        )
+
+    def remarks(self, position: int) -> Sequence[str]:
+        step, remarks = self.steps[position], []
+        if self.left_out:
+            remarks.append(f"{words.count(self.left_out, 'more array is', 'more arrays are')} not drawn.")
+        if step.omitted:
+            total = len(step.events) + step.omitted
+            remarks.append(
+                f"Only the first {len(step.events):,} of this step's {total:,} accesses are marked."
+            )
+        return remarks
