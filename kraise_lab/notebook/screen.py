@@ -114,7 +114,7 @@ class NotebookScreen(Screen):
     def _save(self, output: Output, *, before_widget: bool) -> None:
         from kraise_lab.view.script import for_saved
 
-        script = for_saved(output.key, before_widget=before_widget)
+        script = for_saved(output.key, output.html, before_widget=before_widget)
         self._draw("report", output.data, output.metadata)
         self._draw("script", {"application/javascript": script, "text/plain": ""}, {})
 

@@ -31,7 +31,7 @@ class Output:
     def self_contained(self) -> str:
         from kraise_lab.view.script import for_saved
 
-        return f"<div>{self.html}<script>{for_saved(self.key)}</script></div>"
+        return f"<div>{self.html}<script>{for_saved(self.key, self.html)}</script></div>"
 
 
 def new_key() -> str:

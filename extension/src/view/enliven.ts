@@ -4,10 +4,20 @@ import { all, make } from "./dom";
 import { wireExplorer } from "./explorer";
 import type { Host } from "./host";
 import { wireLinking } from "./linking";
+import { addStyles } from "./mount";
 import { inlinePictures } from "./pictures";
 import { wireOffer } from "./repairs";
 import { wireTabs } from "./tabs";
-import { wireTimeline } from "./timeline";
+
+type Wire = (element: HTMLElement, host: Host) => void;
+
+const extensions = new Map<string, Wire>();
+
+/** Adds a script that travels apart, as only some views need it. */
+export function extend(selector: string, wire: Wire, css: string): void {
+  extensions.set(selector, wire);
+  addStyles(css);
+}
 
 function makeTable(block: HTMLElement): void {
   const table = make("table");
@@ -38,7 +48,7 @@ function makeLink(place: HTMLElement): void {
 }
 
 export function enliven(root: HTMLElement, host: Host): HTMLElement {
-  const each = (selector: string, wire: (element: HTMLElement, host: Host) => void) => {
+  const each = (selector: string, wire: Wire) => {
     for (const element of all(root, selector)) {
       wire(element, host);
     }
@@ -53,7 +63,9 @@ export function enliven(root: HTMLElement, host: Host): HTMLElement {
   each("[data-ask]", wireAsking);
   each("[data-explorer]", wireExplorer);
   each("[data-offer]", wireOffer);
-  each(".kl-timeline", wireTimeline);
+  for (const [selector, wire] of extensions) {
+    each(selector, wire);
+  }
   each(".kl-linked", wireLinking);
   each("[data-tabs]", wireTabs);
   return root;

@@ -1,7 +1,5 @@
 import { all } from "./dom";
 
-let patterns = 0;
-
 export function svgOf(text: string, label: string): HTMLElement {
   const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   svg.querySelector("style")?.remove();
@@ -9,7 +7,7 @@ export function svgOf(text: string, label: string): HTMLElement {
   svg.setAttribute("aria-label", label);
   // A pattern is found by its id, and the first of that id may be in a hidden panel.
   for (const pattern of all(svg, "pattern")) {
-    const id = `${pattern.id}-${++patterns}`;
+    const id = `${pattern.id}-${Math.random().toString(36).slice(2)}`;
     for (const shape of all(svg, `[fill="url(#${pattern.id})"]`)) {
       shape.setAttribute("fill", `url(#${id})`);
     }

@@ -443,6 +443,6 @@ class Timeline {
   }
 }
 
-export function wireTimeline(element: HTMLElement, host: Host): void {
+export function wire(element: HTMLElement, host: Host): void {
   new Timeline(element, host);
 }
