@@ -19,7 +19,7 @@ with_cuda := $(if $(CUDA),$(comma)$(CUDA))
 lab_extras := $(if $(and $(CUDA),$(shell nvidia-smi -L 2>&1 | grep "^GPU")),[$(CUDA)])
 install = "$(BIN)/python" -m pip install --quiet --no-compile --disable-pip-version-check --editable ".$(1)" && touch $@
 
-.PHONY: lab demo test test-cuda12 lint format extension bench install-check clean
+.PHONY: lab demo test test-browser test-cuda12 lint format extension bench install-check clean
 
 lab: $(VENV)/base.installed
 	"$(BIN)/kraise-lab" $(ARGS)
@@ -28,7 +28,11 @@ demo: $(VENV)/base.installed
 	"$(BIN)/kraise-lab" demo
 
 test: $(VENV)/dev-$(CUDA).installed
-	"$(BIN)/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	"$(BIN)/python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup -m "not browser" $(ARGS)
+
+# Needs Chromium on the PATH.
+test-browser: $(VENV)/dev-$(CUDA).installed $(VENV)/colab-widgets
+	"$(BIN)/python" -m pytest tests/browser --require-browser $(ARGS)
 
 # The two versions of CUDA cannot share an environment.
 test-cuda12:
@@ -69,3 +73,6 @@ $(VENV)/dev-$(CUDA).installed: pyproject.toml | $(VENV)/pyvenv.cfg
 
 $(VENV)/bench-$(CUDA).installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(call install,[bench$(with_cuda)])
+
+$(VENV)/colab-widgets: | $(VENV)/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-deps --target $@ ipywidgets==7.7.1 anywidget==0.9.21 ipython-genutils

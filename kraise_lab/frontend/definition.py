@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from kraise_lab.errors import Source, Span
+from kraise_lab.frontend.moment import Moment
 from kraise_lab.ir import ArgumentType, Program
 
 
@@ -40,3 +41,6 @@ class Definition(Protocol):
 
         It is asked on every launch, so it must be cheap.
         """
+
+    def moment(self) -> Moment:
+        """All that compiling has captured so far, as it is now."""

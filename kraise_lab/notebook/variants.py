@@ -32,13 +32,12 @@ class Variant:
     def run(self, original: Run) -> Run:
         launch = original.launch.replace(backend=self.backend)
         run = Run(launch, original.inputs, original.expectations, original.report)
+        if self.block != original.geometry.block:
+            launch = _with_block(launch, original.geometry, self.block)
+            run = Run(launch, original.inputs, original.expectations)
+            # Even under --no-check: nobody has vouched for this block, and it might hang a GPU.
+            run.check()
         try:
-            if self.block != original.geometry.block:
-                launch = _with_block(launch, original.geometry, self.block)
-                launch.geometry(*original.inputs.values)
-                run = Run(launch, original.inputs, original.expectations)
-                # Even under --no-check: nobody has vouched for this block, and it might hang a GPU.
-                run.check()
             if self.schedule is not None:
                 run.simulate(self.schedule)
             elif not original.is_meant_to_run:
@@ -48,8 +47,6 @@ class Variant:
             else:
                 run.execute_on_copies()
         except KraiseError as error:
-            if run.geometry.block != self.block:
-                raise
             run.give_up(error)
         return run
 

@@ -11,6 +11,7 @@ from types import CellType, CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 from kraise_lab.errors import CompileError, Source
+from kraise_lab.frontend.moment import RELIVED
 from kraise_lab.frontend.python.syntax import SOURCE_KEY, parse, syntax_error
 
 
@@ -29,7 +30,12 @@ class _Edit:
         self._filename = before.name
         self._codes = {(a.co_name, a.co_firstlineno): b for a, b in zip(old, new, strict=True)}
         self._copies: dict[FunctionType, FunctionType] = {}
+        self._past = RELIVED.get() or {}
         self._globals = dict(kernel.__globals__)
+        for key, found in self._past.items():
+            match key:
+                case (FunctionType() as function, str(name)) if function.__globals__ is kernel.__globals__:
+                    self._globals |= {} if name in function.__code__.co_freevars else {name: found}
         self._globals.update({name: self._value(value) for name, value in self._globals.items()})
         self._globals[SOURCE_KEY] = after
 
@@ -44,7 +50,9 @@ class _Edit:
         for name, cell in zip(code.co_freevars, cells, strict=True):
             # An empty cell stays empty, and the front end reports the name if it is used.
             with contextlib.suppress(KeyError, ValueError):
-                cell.cell_contents = self._value(captured[name].cell_contents)
+                cell.cell_contents = self._value(
+                    self._past.get((original, name), captured[name].cell_contents)
+                )
         return copy
 
     def _value(self, value: Any) -> Any:

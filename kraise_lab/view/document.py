@@ -167,6 +167,11 @@ class Tab:
     badge: str = ""
     tone: Tone = ""
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has only a way to ask for more."""
+        return not self.badge and all(isinstance(block, Ask | Later) for block in self.blocks)
+
 
 @dataclass(frozen=True)
 class Tabs:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Inputs:
-    """Copies of the arguments and of the kernel's ``__device__`` variables. Nothing ever writes to them."""
+    """Copies of the arguments, ``__device__`` variables and captured constants, which nothing writes to."""
 
     def __init__(self, launch: Launch, args: Sequence[Any]) -> None:
         launch.geometry(*args)  # Refuses a wrong argument by its name, which copying could not.
@@ -39,17 +39,19 @@ class Inputs:
         self._placements = placements_of(args, list(map(accept, launch.kernel.parameter_names, args)))
         self._symbols = launch.kernel.symbols
         self._variables = dict(self._symbols)
+        self._moment = launch.kernel.definition.moment()
 
     @contextlib.contextmanager
     def lent(self, copied: Sequence[Any] | None = None) -> Iterator[list[Any]]:
-        """The arguments as they were, or copies of them. The variables are too, until the block ends."""
+        """The arguments as they were, or copies of them. So is all else, until the block ends."""
         args = list(copied or self.values)
         for position, placement in self._placements:
             args[position] = DeviceArray(args[position], Allocation.of(args[position], placement))
         current = dict(self._symbols)
         try:
             self._set(self._variables)
-            yield args
+            with self._moment.relived():
+                yield args
         finally:
             self._set(current)
 
@@ -89,14 +91,16 @@ class Run:
 
     @cached_property
     def geometry(self) -> Geometry:
-        return self.launch.geometry(*self.inputs.values)
+        with self.inputs.lent() as args:
+            return self.launch.geometry(*args)
 
     @cached_property
     def written(self) -> dict[str, int]:
         """The positions of the arrays that the kernel may write, by name."""
         values = self.inputs.values
         try:
-            positions = written_params(self.launch.bind(*values).program)
+            with self.inputs.lent():
+                positions = written_params(self.launch.bind(*values).program)
         except CompileError:  # Only NVRTC can read this source.
             positions = tuple(n for n, value in enumerate(values) if isinstance(value, np.ndarray))
         return {name: n for n, name in enumerate(self.launch.kernel.parameter_names) if n in positions}

@@ -1,8 +1,9 @@
-"""A JupyterLab server on loopback, and a notebook in it as a test drives one."""
+"""A Jupyter server on loopback, and a notebook in JupyterLab or Notebook 7 as a test drives one."""
 
 import contextlib
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -15,6 +16,8 @@ import nbformat
 from playwright.sync_api import sync_playwright
 
 BUNDLE = Path(__file__).parents[2] / "extension" / "bundle"
+COLAB_WIDGETS = Path(sys.prefix) / "colab-widgets"
+"""Colab's versions of ipywidgets and anywidget, which `make test-browser` installs."""
 PATIENCE_MS = 90_000
 
 _OFFLINE = [
@@ -26,7 +29,7 @@ _OFFLINE = [
 ]
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none", "codeCellConfig": {"lineNumbers": True}},
+    "notebook-extension/tracker": {"codeCellConfig": {"lineNumbers": True}},
 }
 
 
@@ -50,16 +53,22 @@ class Server:
 
 
 @contextlib.contextmanager
-def jupyterlab(home):
+def jupyterlab(home, as_in_colab=False):
     """It serves the committed bundle, and keeps its settings and its trust database under `home`."""
     root, runtime, token = home / "root", home / "runtime", secrets.token_hex(16)
     root.mkdir()
-    for name, values in _SETTINGS.items():
+    shutil.copytree(BUNDLE, home / "data" / "labextensions")
+    # Colab's kernel has no subshells.
+    colab = {"apputils-extension/kernels-settings": {"commsOverSubshells": "disabled"}}
+    for name, values in (_SETTINGS | (colab if as_in_colab else {})).items():
         path = home / "config/lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
     folders = {"JUPYTER_CONFIG_DIR": "config", "JUPYTER_DATA_DIR": "data", "IPYTHONDIR": "ipython"}
-    environment = {name: str(home / folder) for name, folder in folders.items()}
+    environment = {name: str(home / folder) for name, folder in (folders | {"JUPYTER_PATH": "data"}).items()}
+    if as_in_colab:
+        environment["JUPYTER_PATH"] += f"{os.pathsep}{COLAB_WIDGETS / 'share' / 'jupyter'}"
+        environment["PYTHONPATH"] = os.pathsep.join([str(COLAB_WIDGETS), str(BUNDLE.parents[1])])
     command = [
         *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
         f"--ServerApp.root_dir={root}",
@@ -67,7 +76,7 @@ def jupyterlab(home):
         "--ServerApp.jpserver_extensions=kraise_lab.notebook.server=True",
         # Looking for language servers is slow, and no test needs one.
         "--LanguageServerManager.autodetect=False",
-        f"--LabApp.extra_labextensions_path={BUNDLE}",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.expose_app_in_browser=True",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -96,7 +105,7 @@ def _address(process, runtime, log):
 
 
 class Lab:
-    """One browser tab."""
+    """One browser tab, with JupyterLab."""
 
     def __init__(self, browser, server, width=1200, height=1000, scale=1):
         self.server = server
@@ -104,13 +113,22 @@ class Lab:
         self.page.set_default_timeout(PATIENCE_MS)
         self.script_errors = []
         self.page.on("pageerror", self._note_error)
-        self.page.goto(f"{server.url}lab?token={server.token}&reset")
+        self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        self.page.on("dialog", lambda dialog: dialog.accept())
+        self._begin()
+
+    def _begin(self):
+        self._load(f"lab?token={self.server.token}&reset")
+        self.page.evaluate("jupyterapp.shell.collapseLeft()")
+
+    def _load(self, address):
+        self.page.goto(self.server.url + address)
         self.page.wait_for_function("window.jupyterapp")
-        self.page.evaluate("async () => { await jupyterapp.restored; jupyterapp.shell.collapseLeft(); }")
+        self.page.evaluate("async () => { await jupyterapp.restored; }")
 
     def _note_error(self, error):
-        # ipywidgets itself throws when a notebook is opened with no kernel.
-        if "@jupyter-widgets" not in (error.stack or ""):
+        # ipywidgets throws when a notebook has no kernel, and Notebook 7 as it loads its settings.
+        if not re.search(r"@jupyter-widgets|reading 'schema'.*notebook_core", error.stack or "", re.DOTALL):
             self.script_errors.append(str(error))
 
     def command(self, name, **args):
@@ -134,6 +152,10 @@ class Lab:
     def open(self, name, kernel=True):
         preference = {} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}}
         self.command("docmanager:open", path=name, factory="Notebook", **preference)
+        self._await(name, kernel)
+
+    def _await(self, name, kernel):
+        self.name = name
         self.page.wait_for_function(
             "name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name
         )
@@ -142,6 +164,18 @@ class Lab:
             self.page.wait_for_function(
                 "jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status === 'idle'"
             )
+
+    def save(self):
+        self.notebook("await panel.context.save();")
+        return nbformat.read(self.server.root / self.name, 4)
+
+    def reload(self):
+        self.save()
+        self._begin()
+        self.open(self.name)
+
+    def restart(self):
+        self.notebook("await panel.sessionContext.restartKernel();")
 
     def close(self):
         self.notebook("await panel.context.save(); await panel.sessionContext.shutdown(); panel.dispose();")
@@ -167,6 +201,18 @@ class Lab:
         self.command("notebook:run-cell")
         return self.view(index)
 
+    def start(self, index, source):
+        """Runs a cell, and does not wait for it."""
+        self.write(index, source)
+        self.notebook("panel.content.deselectAll(); panel.content.activeCellIndex = argument;", index)
+        self.page.evaluate("() => { jupyterapp.commands.execute('notebook:run-cell'); }")
+
+    def sources(self):
+        return self.notebook("return Array.from(panel.model.cells, (cell) => cell.sharedModel.getSource());")
+
+    def clipboard(self):
+        return self.page.evaluate("navigator.clipboard.readText()")
+
     def cursor_line(self):
         return self.notebook("return panel.content.activeCell.editor.getCursorPosition().line + 1;")
 
@@ -174,6 +220,21 @@ class Lab:
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")
         self.page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {name}"]', state="attached")
         self.page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+
+class Notebook7(Lab):
+    """Its page holds one notebook."""
+
+    def _begin(self):
+        pass
+
+    def open(self, name, kernel=True):
+        self._load(f"notebooks/{name}?token={self.server.token}")
+        self._await(name, kernel)
+
+
+def choose(view, label, option):
+    view.get_by_label(label, exact=True).select_option(option)
 
 
 def open_tab(view, name):

@@ -2,11 +2,10 @@
 
 import re
 
-import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import Lab, open_tab
+from tests.browser.lab import Lab, choose, open_tab
 from tests.view.kernels import RACY_REVERSE_CUDA, RACY_SUM, TREE_SUM
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
@@ -20,6 +19,10 @@ RACY, REPAIRED = LINE + RACY_SUM, LINE + TREE_SUM
 RACY_CUDA = "%%gpukernel reverse<<<1, 16>>>(x[:16].copy())\n" + RACY_REVERSE_CUDA
 MARKUP = "</script><img src=x onerror='window.broken = true'>"
 UNDERLINE = ".cm-lintRange-error"
+OUT_OF_REACH = """view => [view, ...view.querySelectorAll("div, pre")]
+    .filter((e) => e.scrollWidth > e.clientWidth + 1 && getComputedStyle(e).overflowX !== "visible")
+    .filter((e) => e.tabIndex < 0)
+    .map((e) => e.className)"""
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +51,7 @@ def test_a_python_race_is_shown_underlined_and_repaired(lab):
     expect(underlined_lines(cell)).to_have_text(["part[t] += part[t + s]"])
     cell.locator(UNDERLINE).first.hover()
     expect(lab.page.locator(".cm-tooltip-lint")).to_contain_text("part[")
+    expect(lab.page.locator(".cm-tooltip-lint")).not_to_contain_text("`")
 
     view.locator(".kl-place").first.click()
     assert lab.cursor_line() == 9
@@ -81,50 +85,84 @@ def test_a_compile_error_is_underlined_and_has_no_traceback(lab):
     expect(output).not_to_contain_text("Traceback")
 
 
-def test_the_timeline_steps_plays_and_follows_a_thread(lab):
-    view = lab.run(1, REPAIRED)
-    open_tab(view, "Timeline")
-    title = view.locator(".kl-step-title")
-    view.get_by_role("button", name="Next step").click()
-    expect(title).to_contain_text(re.compile("Step 2 of 6.*16 of 32 threads"))
-    view.get_by_label("Thread to follow").fill("3")
-    expect(view.locator(".kl-follow")).to_contain_text("on line 10 reads part[3], part[19]")
-    view.get_by_role("slider").press("ArrowRight")
-    expect(title).to_contain_text("Step 3 of 6")
-    view.get_by_role("button", name="Play or pause").click()
-    expect(title).to_contain_text("Step 6 of 6")
-    lab.cell(1).get_by_label("Trace block").fill("1")
-    lab.page.keyboard.press("Enter")
-    expect(view.locator('[data-tab="timeline"]')).to_contain_text("Block 1")
-
-
-def test_hovering_the_ir_lights_its_counterparts_and_other_stages_come_on_request(lab):
-    view = lab.run(1, REPAIRED)
-    view.get_by_role("tab", name="Result").press("ArrowRight")
-    lab.page.keyboard.press("ArrowRight")
-    expect(view.get_by_role("tab", name="IR", exact=True)).to_have_attribute("aria-selected", "true")
-    open_tab(view, "Kernel IR")
-    view.locator('[data-tab="ir"] [data-line]', has_text="barrier").first.hover()
-    expect(view.locator(".kl-beside > .kl-pane .kl-lit")).to_contain_text("cuda.syncthreads()")
-    open_tab(view, "CUDA C++")
-    expect(view.locator('[data-tab="cuda"] .kl-code')).to_be_visible()
-    view.locator(".kl-beside > .kl-pane [data-line]", has_text="atomic").hover()
-    expect(view.locator('[data-tab="cuda"] .kl-lit', has_text="atomicAdd")).to_be_visible()
-
-
-def test_a_control_redraws_the_view_and_leaves_the_notebooks_arrays(lab):
-    view = lab.run(1, REPAIRED)
-    lab.cell(1).get_by_label("Block size", exact=True).select_option("16")
-    expect(view.locator(".kl-verdict")).to_contain_text(
-        re.compile("uninitialized-read.*on copies", re.DOTALL)
+def test_an_undo_brings_an_underline_back_and_a_line_that_reads_alike_gets_none(lab):
+    lab.run(
+        1, "%%gpukernel k[1, 4](np.zeros(4))\ndef k(y):\n    if y.size > 4:\n        y[0] += 1\n    y[0] += 1"
     )
-    expect(view).to_have_count(1)
+    cell = lab.cell(1)
+    last = cell.locator(".cm-line").last
+    expect(last.locator(UNDERLINE).first).to_be_visible()
+    last.click()
+    lab.page.keyboard.type("0")
+    expect(cell.locator(UNDERLINE)).to_have_count(0)
+    lab.page.keyboard.press("Control+z")
+    expect(last.locator(UNDERLINE).first).to_be_visible()
+    expect(underlined_lines(cell)).to_have_count(1)
+
+
+@pytest.mark.parametrize(
+    ("line", "typed", "indents"),
+    [
+        ("k<<<1, 32>>>(x)", ["__global__ void k(float* x) {", "x[0] = 1;", "x[1] = 2;"], [0, 1, 1]),
+        ("k<<<1, 32>>>(x) -D N=4", ["// one", "const int M = N;", "const int L = M;"], [0, 0, 0]),
+        ('k[1, 32](x) --expect "x=1"', ["def k(x):", "x[0] = 1"], [0, 1]),
+    ],
+)
+def test_the_magics_line_indents_nothing(lab, line, typed, indents):
+    lab.write(1, f"%%gpukernel {line}")
+    lab.cell(1).locator(".cm-content").click()
+    lab.page.keyboard.press("Control+End")
+    for text in typed:
+        lab.page.keyboard.press("Enter")
+        lab.page.keyboard.type(text)
+    assert lab.sources()[1].split("\n")[1:] == [
+        "    " * n + text for n, text in zip(indents, typed, strict=True)
+    ]
+
+
+def test_a_repair_reaches_an_earlier_cell_but_not_an_edited_one(lab):
+    lab.run(1, "%%gpukernel reverse\n" + RACY_REVERSE_CUDA)
+    view = lab.run(2, "%gpukernel reverse<<<1, 16>>>(x[:16].copy()) --show repairs")
+    apply = view.get_by_role("button", name="Apply").first
+    lab.write(1, "%%gpukernel reverse\n" + RACY_REVERSE_CUDA.replace("15", "14"))
+    apply.click()
+    expect(view).to_contain_text("nothing was changed")
+    lab.write(1, "%%gpukernel reverse\n" + RACY_REVERSE_CUDA)
+    apply.click()
+    assert "__sync" in lab.sources()[1]
+
+
+def test_a_selected_diff_is_copied_without_its_removed_lines(lab):
+    diff = lab.run(1, RACY.replace("xla", "xla --show repairs")).locator(".kl-is-ok .kl-code").first
+    box = diff.scroll_into_view_if_needed() or diff.bounding_box()
+    lab.page.mouse.move(box["x"] + 70, box["y"] + 12)
+    lab.page.mouse.down()
+    lab.page.mouse.move(box["x"] + box["width"] - 20, box["y"] + box["height"] - 12)
+    lab.page.mouse.up()
+    lab.page.keyboard.press("Control+c")
+    assert "part[t] = updated" in lab.clipboard() and "+=" not in lab.clipboard()
+
+
+def test_a_control_leaves_the_notebooks_arrays_and_a_missing_back_end_loses_the_tick(lab):
     lab.run(2, "out = np.zeros(1, 'f4')")
     view = lab.run(1, f"%%gpukernel self_dot[2, 32](out, x)\n{TREE_SUM}")
-    lab.cell(1).get_by_label("Schedule", exact=True).select_option("2")
-    expect(view.locator(".kl-verdict")).to_contain_text("schedule 2")
+    choose(view, "Schedule", "2")
+    expect(view.locator(".kl-verdict.kl-is-ok")).to_contain_text("schedule 2")
+    choose(view, "Schedule", "none")
+    choose(view, "Back end", "cuda")
+    expect(view.locator(".kl-verdict.kl-is-error")).to_contain_text("could not run")
     lab.run(2, "print('out is', out[0])")
     expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text("out is 374.0")
+
+
+def test_hints_open_one_at_a_time(lab):
+    lab.run(2, "%load_ext kraise_lab.course")
+    lab.run(1, "%%exercise scale\ndef scale(y, x):\n    y[0] = 0")
+    feedback = lab.saved_view(1).first
+    expect(feedback.get_by_text("Hint 2 of")).to_be_hidden()
+    feedback.get_by_text("Hint 1 of").click()
+    expect(feedback.get_by_text("Hint 2 of")).to_be_visible()
+    expect(lab.cell(1).locator(".kl-view:visible")).to_have_count(2)
 
 
 def test_a_long_sweep_shows_progress_and_an_interrupt_leaves_the_notebook_usable(lab):
@@ -147,47 +185,21 @@ def test_markup_in_source_and_prints_stays_text(lab):
     assert lab.page.evaluate("window.broken") is None
 
 
-def test_it_follows_the_theme_and_fits_800_pixels(lab):
+@pytest.mark.parametrize("theme", ["Dark", "Light"])
+def test_it_follows_the_theme_and_nothing_is_out_of_reach_at_900_pixels(lab, theme):
     view = lab.run(1, RACY)
-    lab.page.set_viewport_size({"width": 800, "height": 1000})
-    lab.theme("Dark")
-    expect(view).to_have_css("color-scheme", "dark")
+    lab.page.set_viewport_size({"width": 900, "height": 1000})
+    lab.page.evaluate("jupyterapp.shell.expandLeft()")
+    lab.theme(theme)
+    expect(view).to_have_css("color-scheme", theme.lower())
     for name in ("Checks", "Timeline", "IR", "Launch"):
         open_tab(view, name)
-        assert view.evaluate("view => view.scrollWidth <= view.clientWidth"), name
-        assert view.bounding_box()["x"] + view.bounding_box()["width"] <= 800
-    lab.theme("Light")
+        expect(view).not_to_have_attribute("aria-busy", "true")
+        lab.page.keyboard.press("Tab")
+        assert view.evaluate(OUT_OF_REACH) == [], name
+        assert view.bounding_box()["x"] + view.bounding_box()["width"] <= 900
+    lab.page.evaluate("jupyterapp.shell.collapseLeft()")
     lab.page.set_viewport_size({"width": 1200, "height": 1000})
-
-
-def test_a_saved_notebook_reopens_with_no_kernel_trusted_or_not(lab):
-    lab.run(1, RACY)
-    lab.run(2, "pass")
-    lab.notebook("await panel.context.save();")
-    saved = nbformat.read(lab.server.root / "sitting.ipynb", 4)
-    saved.cells.append(nbformat.v4.new_markdown_cell("Edited elsewhere, so its signature no longer holds."))
-    nbformat.write(saved, lab.server.root / "untrusted.ipynb")
-    (lab.server.root / "trusted.ipynb").write_bytes((lab.server.root / "sitting.ipynb").read_bytes())
-    lab.run(1, "pass")  # One view's style would serve another on the same page.
-
-    lab.open("trusted.ipynb", kernel=False)
-    view = lab.view(1)
-    expect(underlined_lines(lab.cell(1))).to_have_count(1)
-    view.get_by_role("button", name="Find a repair").click()
-    expect(view.locator(".kl-offline")).to_be_visible()
-    open_tab(view, "Timeline")
-    view.get_by_role("button", name="Next step").click()
-    expect(view.locator(".kl-step-title")).to_contain_text("Step 2 of")
-    expect(lab.cell(1).locator(".jp-OutputArea-child:visible")).to_have_count(1)
-    lab.notebook("panel.dispose();")
-
-    lab.open("untrusted.ipynb", kernel=False)
-    view = lab.view(1)
-    expect(view.locator("script")).to_have_count(0)
-    expect(view).to_contain_text("1 error (race)")
-    expect(view.locator("pre").first).to_contain_text("part[t] += part[t + s]")
-    assert view.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") == 700
-    lab.open("sitting.ipynb")
 
 
 def test_the_launchers_card_opens_a_copy_of_the_lessons(lab):

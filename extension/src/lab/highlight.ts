@@ -1,7 +1,7 @@
 /** C++ highlighting, with CUDA's own words, for as long as a cell holds a CUDA kernel. */
 import { Compartment, EditorState, type Extension, Prec, Text } from "@codemirror/state";
 import { Decoration, EditorView, MatchDecorator, ViewPlugin, type ViewUpdate } from "@codemirror/view";
-import { syntaxTree } from "@codemirror/language";
+import { indentService, syntaxTree } from "@codemirror/language";
 
 import { isCuda, magicLine } from "./cell";
 
@@ -38,6 +38,16 @@ const magicMark = EditorView.decorations.compute(["doc"], (state) => {
   return Decoration.set(line ? [Decoration.line({ class: "kl-magic-line" }).range(line.from)] : []);
 });
 
+// To either grammar the magic's line is a statement that has not ended, so the next would be indented.
+const unindented = indentService.of(({ state, simulatedBreak }, at) => {
+  const magic = magicLine(state.doc);
+  if (!magic || at < magic.to) {
+    return undefined;
+  }
+  const above = state.doc.sliceString(magic.to, simulatedBreak ?? state.doc.lineAt(at).from);
+  return /^(\s|\/\/.*|#.*)*$/.test(above) ? 0 : undefined;
+});
+
 const theme = EditorView.baseTheme({
   ".kl-cuda-qualifier, .kl-cuda-qualifier span": {
     color: "var(--jp-mirror-editor-keyword-color)",
@@ -63,6 +73,7 @@ export function highlighting(cpp: Extension, source: string): Extension {
       return next === language.get(transaction.startState) ? null : { effects: language.reconfigure(next) };
     }),
     magicMark,
+    unindented,
     theme,
   ];
 }

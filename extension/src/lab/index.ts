@@ -9,9 +9,9 @@ import { ILauncher } from "@jupyterlab/launcher";
 import { INotebookTracker } from "@jupyterlab/notebook";
 
 import { highlighting } from "./highlight";
-import { followClicks } from "./jump";
 import { addLessonsCard } from "./lessons";
 import { underlines } from "./underlines";
+import { serveViews } from "./views";
 
 const editor: JupyterFrontEndPlugin<void> = {
   id: "kraise-lab:editor",
@@ -35,15 +35,15 @@ const editor: JupyterFrontEndPlugin<void> = {
 
 const jump: JupyterFrontEndPlugin<void> = {
   id: "kraise-lab:jump",
-  description: "Moves the cursor to a finding that was clicked.",
+  description: "Moves the cursor to a finding that was clicked, and applies repairs.",
   autoStart: true,
   requires: [INotebookTracker],
   activate: (_, notebooks: INotebookTracker) => {
     notebooks.forEach((panel) => {
-      followClicks(panel.content);
+      serveViews(panel.content);
     });
     notebooks.widgetAdded.connect((_, panel) => {
-      followClicks(panel.content);
+      serveViews(panel.content);
     });
   },
 };

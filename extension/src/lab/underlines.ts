@@ -1,6 +1,6 @@
 /** Findings and compile errors, underlined in the cell whose output carries them as metadata. */
 import { type Diagnostic, forEachDiagnostic, setDiagnostics } from "@codemirror/lint";
-import type { Extension, Text } from "@codemirror/state";
+import type { Extension, Line, Text } from "@codemirror/state";
 import { EditorView, ViewPlugin, type ViewUpdate } from "@codemirror/view";
 import type { ICodeCellModel } from "@jupyterlab/cells";
 
@@ -18,8 +18,15 @@ interface Reported {
   message: string;
 }
 
+/** Lines that read alike are told apart by their order, for as long as there are as many of them. */
+interface Anchored {
+  item: Reported;
+  rank: number;
+  alike: number;
+}
+
 interface Underline extends Diagnostic {
-  text: string;
+  item: Reported;
 }
 
 function reported(model: ICodeCellModel): Reported[] {
@@ -30,17 +37,43 @@ function reported(model: ICodeCellModel): Reported[] {
   }).flat();
 }
 
-function underline(doc: Text, item: Reported): Underline[] {
-  const line = locate(doc, item.line, item.text);
-  if (!line) {
-    return [];
+function linesLike(doc: Text, text: string): Line[] {
+  const lines = Array.from({ length: doc.lines }, (_, index) => doc.line(index + 1));
+  return lines.filter((line) => line.text.trim() === text.trim());
+}
+
+function anchor(doc: Text, item: Reported): Anchored {
+  const [lines, line] = [linesLike(doc, item.text), locate(doc, item.line, item.text)];
+  // A line that was edited before the notebook was saved gets its underline back with its text.
+  const rank = lines.findIndex((other) => other.number === line?.number);
+  return { item, rank: Math.max(0, rank), alike: Math.max(1, lines.length) };
+}
+
+/** Text between backticks is set as code. */
+function message(text: string): Node {
+  const parts = text.split("`");
+  const element = document.createElement("span");
+  for (const [index, part] of (parts.length % 2 ? parts : [text]).entries()) {
+    element.append(index % 2 ? Object.assign(document.createElement("code"), { textContent: part }) : part);
   }
-  const [from, to] = [position(line, item.text, item.column), position(line, item.text, item.end_column)];
-  return [{ from, to, severity: item.severity, source: item.kind, message: item.message, text: item.text }];
+  return element;
+}
+
+function underline(line: Line, item: Reported): Underline {
+  return {
+    from: position(line, item.text, item.column),
+    to: position(line, item.text, item.end_column),
+    severity: item.severity,
+    source: item.kind,
+    message: item.message.replaceAll("`", ""),
+    renderMessage: () => message(item.message),
+    item,
+  };
 }
 
 class Underlines {
-  private shown = "[]";
+  private read = "[]";
+  private anchored: Anchored[] = [];
   private closed = false;
 
   constructor(
@@ -52,8 +85,8 @@ class Underlines {
   }
 
   update(update: ViewUpdate): void {
-    if (update.docChanged && this.shown !== "[]") {
-      this.later(this.dropEdited);
+    if (update.docChanged && this.anchored.length) {
+      this.later(this.show);
     }
   }
 
@@ -67,27 +100,30 @@ class Underlines {
   private readonly readOutputs = (): void => {
     this.later(() => {
       const items = reported(this.model);
-      // The view is redrawn whenever a panel arrives, and that must not bring back a cleared underline.
-      if (JSON.stringify(items) !== this.shown) {
-        this.shown = JSON.stringify(items);
-        this.show(items.flatMap((item) => underline(this.view.state.doc, item)));
+      // The output is redrawn when a panel is opened, and by then the lines may have moved.
+      if (JSON.stringify(items) !== this.read) {
+        this.read = JSON.stringify(items);
+        this.anchored = items.map((item) => anchor(this.view.state.doc, item));
+        this.show();
       }
     });
   };
 
-  private readonly dropEdited = (): void => {
-    const kept: Diagnostic[] = [];
-    forEachDiagnostic(this.view.state, (diagnostic, from, to) => {
-      if (this.view.state.doc.lineAt(from).text.trim() === (diagnostic as Partial<Underline>).text?.trim()) {
-        kept.push({ ...diagnostic, from, to });
-      }
+  /** A line is underlined whenever it reads as it did when the cell ran, so an undo brings that back. */
+  private readonly show = (): void => {
+    const { state } = this.view;
+    const now = new Map<Reported, Line>();
+    forEachDiagnostic(state, (diagnostic, from) => {
+      now.set((diagnostic as Underline).item, state.doc.lineAt(from));
     });
-    this.show(kept);
+    const diagnostics = this.anchored.flatMap(({ item, rank, alike }) => {
+      const lines = linesLike(state.doc, item.text);
+      const line =
+        lines.length === alike ? lines[rank] : lines.find((l) => l.number === now.get(item)?.number);
+      return line ? [underline(line, item)] : [];
+    });
+    this.view.dispatch(setDiagnostics(state, diagnostics));
   };
-
-  private show(diagnostics: Diagnostic[]): void {
-    this.view.dispatch(setDiagnostics(this.view.state, diagnostics));
-  }
 
   /** An editor refuses a transaction while it is applying another. */
   private later(action: () => void): void {

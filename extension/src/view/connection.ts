@@ -45,6 +45,13 @@ const ENDED = ["restarting", "autorestarting", "terminating", "dead"];
 /** A reply is passed on through promises, so it may come a little after the kernel's idle status. */
 const MILLISECONDS_FOR_A_REPLY = 1000;
 
+const hasEnded = (kernel?: Kernel | null): boolean =>
+  kernel === null || Boolean(kernel && (kernel.isDisposed || ENDED.includes(kernel.status)));
+
+/** As far as the front end lets a widget see. */
+export const hasNoKernel = (model: Model, element: HTMLElement): boolean =>
+  hasEnded(model.widget_manager?.kernel) || element.classList.contains("jupyter-widgets-disconnected");
+
 export class Connection {
   isGone = false;
   private readonly pending = new Map<string, Pending>();
@@ -77,11 +84,8 @@ export class Connection {
     this.kernel?.disposed.disconnect(this.check);
   }
 
-  /** `lose` is for certain; this looks for what a front end lets a widget see. */
-  readonly check = (): void => {
-    const { kernel } = this;
-    const hasEnded = kernel === null || (kernel && (kernel.isDisposed || ENDED.includes(kernel.status)));
-    if (hasEnded === true || this.element.classList.contains("jupyter-widgets-disconnected")) {
+  private readonly check = (): void => {
+    if (hasEnded(this.kernel) || hasNoKernel(this.model, this.element)) {
       this.lose();
     }
   };

@@ -1,5 +1,5 @@
 /** Makes tabs, tables, pictures and buttons of HTML that had to pass through any sanitiser. */
-import { wireAsking } from "./asking";
+import { explainAbsence, wireAsking } from "./asking";
 import { all, make } from "./dom";
 import { wireExplorer } from "./explorer";
 import type { Host } from "./host";
@@ -62,6 +62,7 @@ export function enliven(root: HTMLElement, host: Host): HTMLElement {
   each(".kl-place", makeLink);
   each("[data-ask]", wireAsking);
   each("[data-explorer]", wireExplorer);
+  each(".kl-later", explainAbsence);
   each("[data-offer]", wireOffer);
   for (const [selector, wire] of extensions) {
     each(selector, wire);

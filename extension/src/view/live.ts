@@ -1,5 +1,5 @@
 /** A live view. All that its reader chose is here, and goes with each request, so a copy is a view of its own. */
-import { Connection, GONE, type Model } from "./connection";
+import { Connection, GONE, hasNoKernel, type Model } from "./connection";
 import { type Choices, Controls, type Offered, same } from "./controls";
 import { all, make } from "./dom";
 import { elementsOf } from "./enliven";
@@ -34,7 +34,7 @@ class LiveView implements Host {
   private choices: Choices;
   private asked: string[];
   /** What to ask for when the answer that is on its way has come. */
-  private next: { part: string | null } | null = null;
+  private queue: { part: string; panel: unknown }[] = [];
   private isWaiting = false;
   private problem = "";
 
@@ -53,6 +53,9 @@ class LiveView implements Host {
     this.view.append(this.page, this.status, this.controls.element);
     this.view.addEventListener("focusout", this.remember);
     model.on("change:first", () => {
+      if (same(this.choices, this.shown.choices)) {
+        this.choices = (model.get("first") as Sheet).choices;
+      }
       this.begin();
     });
     this.begin();
@@ -61,8 +64,8 @@ class LiveView implements Host {
   ask(part?: string): void {
     if (part) {
       this.asked = [...this.asked.filter((other) => other !== part), part];
+      this.queue.push({ part, panel: this.panel?.dataset.tab });
     }
-    this.next = { part: part ?? this.next?.part ?? null };
     if (!this.isWaiting) {
       void this.redraw();
     }
@@ -90,15 +93,14 @@ class LiveView implements Host {
   private begin(): void {
     const first = this.model.get("first") as Sheet;
     this.show(first, false);
-    this.controls.show(first);
+    this.controls.show({ ...first, choices: this.choices });
     this.asked = [...new Set([...first.asked, ...this.asked])];
-    if (!same(this.choices, first.choices) || !same(this.asked, first.asked) || this.lacksPanel()) {
-      this.ask();
-    }
+    this.ask();
   }
 
-  private lacksPanel(): boolean {
-    return Boolean(this.panel?.querySelector(".kl-later"));
+  private get isBehind(): boolean {
+    const lacksPanel = Boolean(this.panel?.querySelector(".kl-later"));
+    return lacksPanel || !same([this.choices, this.asked], [this.shown.choices, this.shown.asked]);
   }
 
   private readonly choose = (name: string, value: unknown, panels: string[]): void => {
@@ -113,21 +115,18 @@ class LiveView implements Host {
     this.isWaiting = true;
     this.problem = "";
     try {
-      while (this.next) {
-        const { choices, asked, next } = this;
-        const panel = this.memory[PANEL] ?? null;
-        this.next = null;
-        const sheet = await this.connection.request<Sheet>({ choices, asked, panel, ...next });
-        this.show(sheet, same(sheet.choices, this.shown.choices));
-        if (choices === this.choices) {
-          this.choices = sheet.choices;
-        }
+      while (this.queue.length || this.isBehind) {
+        const { choices, asked, shown } = this;
+        const { part, panel } = this.queue.shift() ?? { part: null, panel: this.memory[PANEL] ?? null };
+        const sheet = await this.connection.request<Sheet>({ choices, asked, panel, part });
+        this.show(sheet, same(sheet.choices, shown.choices) && (part !== null || same(asked, shown.asked)));
+        this.choices = choices === this.choices ? sheet.choices : this.choices;
+        this.remember();
       }
-      this.remember();
     } catch (error) {
       this.problem = (error as Error).message;
       ({ choices: this.choices, asked: this.asked } = this.shown);
-      this.next = null;
+      this.queue = [];
     }
     this.isWaiting = false;
     this.controls.show(this.shown);
@@ -136,6 +135,8 @@ class LiveView implements Host {
 
   /** An answer draws one panel. The others stay as they are, unless they may now be untrue. */
   private show(sheet: Sheet, keepOthers: boolean): void {
+    // First, since the new elements may fetch as they are made.
+    this.shown = sheet;
     const page = this.elements(sheet.html);
     const verdictOf = (of: HTMLElement) => of.querySelector(".kl-verdict")?.textContent;
     keepingFocus(this.view, () => {
@@ -150,13 +151,14 @@ class LiveView implements Host {
       this.page.replaceWith(page);
     });
     this.page = page;
-    this.shown = sheet;
   }
 
   private readonly showStatus = (): void => {
     const { isGone, activity } = this.connection;
     const problem = isGone ? GONE : this.problem === GONE ? "" : this.problem;
     this.status.textContent = activity || problem;
+    // The styles repeat it where the reader is looking: beside the button, or in the empty panel.
+    this.view.style.setProperty("--kl-status", JSON.stringify(activity || problem));
     this.status.classList.toggle("kl-problem", !activity);
     this.controls.element.disabled = isGone;
     this.view.setAttribute("aria-busy", String(this.isWaiting));
@@ -172,7 +174,11 @@ class LiveView implements Host {
   };
 }
 
-export function live({ model, el }: { model: Model; el: HTMLElement }): () => void {
+export function live({ model, el }: { model: Model; el: HTMLElement }): (() => void) | undefined {
+  // A widget's state may have been saved with the notebook. With no kernel, the saved report does better.
+  if (hasNoKernel(model, el)) {
+    return;
+  }
   const view = new LiveView(model, el);
   const key = model.get("key") as string;
   let holder: HTMLElement | null = null;
@@ -180,7 +186,6 @@ export function live({ model, el }: { model: Model; el: HTMLElement }): () => vo
   const observer = new ResizeObserver(() => {
     holder ??= holderOf(el, key);
     holder?.style.setProperty(`--kl-${key}`, "none");
-    view.connection.check();
   });
   observer.observe(el);
   return () => {

@@ -5,7 +5,7 @@ const PAGE_STYLES = `
 .kl-host { color-scheme: light; width: 100%; }
 :is([data-jp-theme-light="false"], .vscode-dark, .vscode-high-contrast:not(.vscode-high-contrast-light),
   html[theme="dark"]) .kl-host { color-scheme: dark; }
-.kl-can-edit .kl-host { --kl-editing: inline-block; --kl-link: underline; --kl-pointer: pointer; }
+.kl-can-jump .kl-host { --kl-editing: inline-block; --kl-link: underline; --kl-pointer: pointer; }
 .kl-script, .kl-before-widget + .jp-OutputArea-child:not(:has(.kl-host)) { display: none !important; }`;
 
 const styles = new CSSStyleSheet();

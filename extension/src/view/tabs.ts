@@ -9,8 +9,12 @@ export function wireTabs(group: HTMLElement, host: Host): void {
   const name = group.dataset.tabs ?? "";
   const panels = all(group, ":scope > [data-tab]");
   const tabs = panels.map((panel, index) => {
-    const summary = panel.querySelector(".kl-summary");
-    const tab = make("button", { type: "button", role: "tab" }, ...(summary?.childNodes ?? []));
+    const summary = panel.querySelector(":scope > .kl-summary");
+    const tab = make(
+      "button",
+      { type: "button", role: "tab" },
+      ...(summary?.childNodes ?? [panel.dataset.label ?? ""]),
+    );
     summary?.remove();
     panel.setAttribute("role", "tabpanel");
     panel.setAttribute("aria-label", tab.textContent);

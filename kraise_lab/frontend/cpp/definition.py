@@ -23,6 +23,7 @@ from kraise_lab.frontend.cpp.parameters import (
 )
 from kraise_lab.frontend.cpp.parsing import KernelHeading, Parsed, Parser
 from kraise_lab.frontend.cpp.symbols import Symbol
+from kraise_lab.frontend.moment import Moment
 
 Signature = Sequence[ir.ArgumentType]
 
@@ -86,6 +87,9 @@ class CppDefinition:
 
     def is_stale(self) -> bool:
         return False
+
+    def moment(self) -> Moment:
+        return Moment()
 
     def flatten(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         """Spreads each struct that holds pointers, or an accessor's array, into one argument a member."""

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import numpy as np
 
 from kraise_lab.errors import Span
+from kraise_lab.frontend.moment import RELIVED, Moment
 from kraise_lab.frontend.python import arrays
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.numbers import literal
@@ -82,7 +83,8 @@ class Captures:
         return self._watch((id(owner), "[]", key), lambda: owner.get(key, MISSING))
 
     def _watch(self, key: Hashable, fetch: Callable[[], object]) -> object:
-        found = fetch()
+        past = RELIVED.get()
+        found = past[key] if past and key in past else fetch()
         if key not in self._seen:
             self._seen[key] = fetch, found, _contents(found) if _can_change(found) else None
         if self._noting:
@@ -91,9 +93,14 @@ class Captures:
                 uses[key] = Use(contents, b.span)
         return found
 
+    def moment(self) -> Moment:
+        seen = dict(self._seen)
+        return Moment({key: _frozen(found) for key, (_, found, _) in seen.items()}, seen)
+
     def changed(self) -> bool:
-        for fetch, before, contents in list(self._seen.values()):
-            now = fetch()
+        past = RELIVED.get()
+        for key, (fetch, before, contents) in list(self._seen.items()):
+            now = past[key] if past and key in past else fetch()
             if contents is not None:
                 if _contents(now) != contents:
                     return True
@@ -135,6 +142,14 @@ def _can_change(found: object) -> bool:
     if isinstance(found, tuple) and _is_modest(found):
         return any(map(_can_change, found))
     return isinstance(found, list | np.ndarray)
+
+
+def _frozen(found: object) -> object:
+    if isinstance(found, np.ndarray) and found.nbytes <= arrays.MAX_CONSTANT_BYTES:
+        return found.copy()
+    if isinstance(found, tuple | list) and _can_change(found) and _is_modest(found):
+        return getattr(found, "_make", type(found))(map(_frozen, found))
+    return found
 
 
 def _contents(found: object) -> object:

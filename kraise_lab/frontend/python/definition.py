@@ -8,6 +8,7 @@ from types import FunctionType
 
 from kraise_lab.cache import Recent
 from kraise_lab.errors import CompileError, LaunchError, Source, Span
+from kraise_lab.frontend.moment import Moment
 from kraise_lab.frontend.python import cautions, parameters
 from kraise_lab.frontend.python.captures import Captures, Uses
 from kraise_lab.frontend.python.emitter import Emitter
@@ -67,6 +68,9 @@ class PythonDefinition:
 
     def is_stale(self) -> bool:
         return self._captures.changed()
+
+    def moment(self) -> Moment:
+        return self._captures.moment()
 
     def lower(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         try:

@@ -1,0 +1,127 @@
+"""What a cell sends to a notebook."""
+
+import json
+import re
+import types
+
+import nbformat
+import numpy as np
+import pytest
+from nbconvert.filters.strings import clean_html
+
+import kraise_lab as kl
+from kraise_lab.notebook import screen, widget
+from kraise_lab.view.names import parts
+from kraise_lab.view.run import Run
+from tests.view.kernels import RACY_SUM, SQUARE, TRANSPOSE, TREE_SUM
+from tests.view.pages import parsed, sum_view, words_of
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+@pytest.fixture
+def outputs(notebook, monkeypatch):
+    """The outputs of all cells, as they stand after their updates."""
+    shown = []
+
+    def display(data, metadata, **_):
+        shown.append(output := nbformat.v4.new_output("display_data", data, metadata=metadata))
+        return types.SimpleNamespace(
+            update=lambda data, metadata, raw: output.update(data=data, metadata=metadata)
+        )
+
+    monkeypatch.setattr(notebook.shell, "kernel", object(), raising=False)
+    monkeypatch.setattr(screen, "display", display)
+    monkeypatch.setattr(widget, "_open", [])
+    x, y = np.random.default_rng(0).random((2, 1024), "f4")
+    notebook.names.update(x=x, y=y, a=x.reshape(32, 32), b=y.reshape(32, 32))
+    return shown
+
+
+def kinds(outputs):
+    return [next(kind for kind in output.data if kind != "text/plain") for output in outputs]
+
+
+def test_the_widget_is_an_output_of_its_own_with_one_comm(notebook, outputs):
+    notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
+    assert kinds(outputs) == ["text/html", "application/javascript", WIDGET]
+    assert "IPY_MODEL" not in json.dumps(widget._open[0].get_state())
+
+
+def test_without_controls_there_is_no_widget_and_every_panel_is_there(notebook, outputs):
+    with kl.configure(controls=False):
+        notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
+        notebook.run("square[2, 32].inspect(y, x, run=False)")
+    assert kinds(outputs) == ["text/html", "application/javascript"] * 2 and not widget._open
+    assert not parsed(outputs[0].data["text/html"]).select(".kl-later")
+    notebook.run("square[2, 32].inspect(y, x, run=False)")
+    assert kinds(outputs)[-1] == WIDGET
+
+
+@pytest.mark.parametrize(
+    ("line", "body"),
+    [
+        ('square[32, 32](y, x) --expect "y=x*x"', SQUARE),
+        ('self_dot[32, 32](np.zeros(1, "f4"), x) --expect "out=x@x"', TREE_SUM),
+        ('transpose[(2, 2), (16, 16)](b, a) --expect "b=a.T"', TRANSPOSE),
+    ],
+    ids=["line", "table", "map"],
+)
+def test_a_small_clean_cell_saves_under_30_kb(notebook, outputs, line, body):
+    assert notebook.launch(f"{line} --backend xla", body).comparisons[0].ok
+    assert (
+        len(
+            nbformat.writes(
+                nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=outputs)])
+            ).encode()
+        )
+        < 30_000
+    )
+
+
+def test_every_part_uses_only_tags_that_any_nbconvert_keeps():
+    for source in (RACY_SUM, TREE_SUM):
+        html = (
+            sum_view(source, expect={"out": 1}, show=[*parts().keys() - {"time", "ptx", "gcn"}])
+            .output("key")
+            .html
+        )
+        assert set(re.findall(r"<(\w+)", html)) <= {
+            "div",
+            "span",
+            "pre",
+            "code",
+            "b",
+            "i",
+            "ul",
+            "ol",
+            "li",
+            "blockquote",
+        }
+        assert "&lt;/" not in clean_html(html)
+
+
+def test_an_interrupt_while_the_last_one_is_shown_still_ends_the_verdict(notebook, outputs, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def interrupt_once(*_):
+        monkeypatch.setattr(Run, "give_up", give_up)
+        raise KeyboardInterrupt
+
+    give_up = Run.give_up
+    monkeypatch.setattr(Run, "execute", interrupt)
+    monkeypatch.setattr(Run, "give_up", interrupt_once)
+    assert isinstance(notebook.attempt(f"%%gpukernel square[2, 32](y, x)\n{SQUARE}"), KeyboardInterrupt)
+    for html in (outputs[0].data["text/html"], widget._open[0].first["html"]):
+        assert "interrupted" in words_of(parsed(html).select_one(".kl-verdict.kl-is-warning"))
+
+
+def test_views_are_closed_only_for_memory_and_those_of_cells_run_again_first(notebook, outputs, monkeypatch):
+    def run(cell_id):
+        notebook.shell.run_cell(f"%%gpukernel square[1, 1](y, x) --no-run\n{SQUARE}", True, cell_id=cell_id)
+        return "".join(each.execution[0] for each in widget._open)
+
+    monkeypatch.setattr(widget, "MOST_REPLACED_VIEWS", 1)
+    monkeypatch.setattr(widget, "MOST_BYTES", 4 * 8192)
+    assert [run(cell) for cell in "abbbcde"] == ["a", "ab", "abb", "abb", "abbc", "abcd", "bcde"]

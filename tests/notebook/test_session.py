@@ -1,0 +1,130 @@
+"""What a live view's pages are told, with no browser."""
+
+import json
+
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab import gpu
+from kraise_lab.notebook.session import Session
+from tests.view.kernels import RACY_SUM, SQUARE, TREE_SUM
+from tests.view.pages import inspect, panel, parsed, sum_view, words_of
+
+X = np.arange(64, dtype="f4")
+
+
+class Reader:
+    """One page, which keeps its choices as the script does."""
+
+    def __init__(self, view):
+        self.saves = []
+        self.session = view if isinstance(view, Session) else Session(view, lambda: self.saves.append(None))
+        self.sheet = json.loads(json.dumps(self.session.first()))
+
+    def open(self, name=None, part=None, **choices):
+        request = {
+            "choices": self.sheet["choices"] | choices,
+            "asked": self.sheet["asked"] + [part] * bool(part),
+            "panel": name,
+            "part": part,
+        }
+        self.sheet = json.loads(json.dumps(self.session.answer(request)))
+        self.session.save_if_changed()
+        assert "failed here" not in self.sheet["html"]
+        self.page = parsed(self.sheet["html"])
+        self.verdict = words_of(self.page.select_one(".kl-verdict"))
+        return words_of(panel(self.page, name)) if name else self.verdict
+
+
+def test_a_block_size_covers_the_same_threads_on_copies():
+    y = np.zeros(64, "f4")
+    view = inspect(SQUARE, 2, 32, y, X, expect={"y": X**2})
+    reader, before = Reader(view), view.verdict
+    verdict = reader.open(block_size=[8, 1, 1])
+    assert "as expected" in verdict and "8 blocks of 8 threads" in verdict and "on copies" in verdict
+    assert "out-of-bounds" in reader.open(block_size=[128, 1, 1]) and "not run" in reader.verdict
+    assert "on copies" not in reader.open(block_size=[32, 1, 1])
+    assert view.verdict == before and not y.any() and not reader.saves
+
+
+def test_two_pages_of_one_view_keep_their_own_choices():
+    first = Reader(inspect(SQUARE, 2, 32, np.zeros(64, "f4"), X, run=False))
+    second = Reader(first.session)
+    first.open(block_size=[8, 1, 1])
+    assert "2 blocks of 32" in second.open() and "8 blocks of 8" in first.open()
+    assert "not run" in first.verdict
+
+
+def test_the_traced_block_is_the_one_drawn_and_stays_inside_the_grid():
+    reader = Reader(inspect(SQUARE, 8, 8, np.zeros(64, "f4"), X, run=False))
+    assert reader.sheet["traced"] is None
+    assert "Block 7" in reader.open("timeline", block=7) and reader.sheet["traced"] == 7
+    assert "Block 1" in reader.open("timeline", block_size=[32, 1, 1]) and reader.sheet["traced"] == 1
+    assert "Block 0" in reader.open("timeline", block=-3) and reader.sheet["traced"] == 0
+
+
+def test_a_schedule_shows_what_a_racy_kernel_would_give():
+    view = sum_view(RACY_SUM)
+    reader = Reader(view)
+    (answer,) = view.launch.replay(*view.args, schedule=3)[0]
+    assert f" {answer:g}" in reader.open("result", schedule=3)
+    assert "not run, but simulated under schedule 3" in reader.verdict and not view.outputs
+
+
+def test_what_was_asked_for_follows_the_controls_where_it_applies():
+    reader = Reader(sum_view(RACY_SUM.replace("t + s < 32", "t + s < cuda.blockDim.x")))
+    assert "of 2 blocks" in reader.open("launch", "profile")
+    assert "Checked again" in reader.open("checks", "repairs")
+    assert "of 4 blocks" in reader.open("launch", block_size=[16, 1, 1])
+    assert "on T4" in reader.open("launch", gpu="T4") and "of 4 blocks" in words_of(reader.page)
+    assert "not with the cell's own" in reader.open("checks")
+    assert json.loads(reader.page.select_one("[data-offer]")["data-offer"])["edits"] == []
+
+
+def test_a_panel_is_computed_when_it_is_opened_and_then_saved():
+    view = sum_view(run=False)
+    reader = Reader(view)
+    assert not view.study.parts and len(parsed(view.output("key").html).select(".kl-later")) == 3
+    reader.open("launch")
+    reader.open("launch")
+    assert len(reader.saves) == 1 and parsed(view.output("key").html).select_one(".kl-facts")
+
+
+def test_a_missing_back_end_is_a_failure():
+    if not gpu.missing():
+        pytest.skip("this machine has a GPU")
+    reader = Reader(sum_view(TREE_SUM))
+    assert "could not run" in reader.open(backend="cuda") and gpu.missing().split()[0] in reader.verdict
+    assert reader.page.select_one(".kl-verdict.kl-is-error")
+
+
+def test_a_view_keeps_the_constants_that_the_kernel_had(notebook):
+    notebook.run("SCALE, TABLE, y = 3, np.array([10.0, 20.0]), np.zeros(32)\ndef half(v): return v / 2")
+    body = (
+        "def k(y):\n    t = cuda.grid(1)\n    y[t] = half(SCALE * TABLE[t % 2])\n    y[t] += y[0] * (t > 40)"
+    )
+    view = notebook.launch("k[1, 32](y)", body.rpartition("\n")[0])
+    racy = notebook.launch("k[1, 32](y)", body.replace("(t > 40)", "SCALE").replace("y[0]", "y[SCALE]"))
+    notebook.run("del SCALE\nTABLE[:] = 0\ndef half(v): return v")
+    reader = Reader(view)
+    assert reader.open("result", block_size=[16, 1, 1]).count("15 30") == 16
+    assert "no errors" in reader.verdict and "warning" not in reader.verdict
+    assert "Checked again: No errors" in Reader(racy).open("checks", "repairs")
+
+    notebook.run("SCALE = 1\nTABLE[:] = 4")
+    view.launch.replace(check=False)(y := np.zeros(32))
+    assert (y == 4).all()
+
+
+def test_a_repair_of_the_launch_rewrites_only_its_grid_and_block(notebook):
+    body = "def fill(y):\n    i, j = cuda.grid(2)\n    y[i, j] = 1"
+    notebook.run("from kraise_lab import cuda\ny = np.zeros((16, 16))")
+    view = notebook.launch("fill[ 1, min(16, 32), 0](y) --show repairs  # [1, 16]", body)
+    edits = json.loads(parsed(view.html()).select_one("[data-offer]")["data-offer"])["edits"]
+    assert [after for _, after, _ in edits] == ["fill[ (1, 1), (16, 16), 0](y) --show repairs  # [1, 16]"]
+
+
+def test_controls_takes_only_a_truth_value():
+    with pytest.raises(kl.LaunchError, match="controls cannot be 'no'"):
+        kl.configure(controls="no")
