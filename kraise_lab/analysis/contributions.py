@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import TypeVar
 
-from kraise_lab.ir import Lines, Listing, Op, Program, Value, ops, source_lines
+from kraise_lab.analysis.references import referents
+from kraise_lab.ir import Buffer, Lines, Listing, Op, Program, Value, ops, source_lines, span_of
 from kraise_lab.ir.flow import joins
-from kraise_lab.ir.listings import united
+from kraise_lab.ir.listings import SHARED, mentions, united
+from kraise_lab.ir.program import per_program
 
 Node = TypeVar("Node", bound=Hashable)
-
-_SHARED = (ops.Coordinate, ops.Extent, ops.Stride, ops.Reference)
-"""One of these serves every line that asks for it, and stands at the first."""
 
 
 def mask_of(lines: Iterable[int]) -> int:
@@ -56,7 +54,7 @@ class Feeds:
     def __init__(self, program: Program) -> None:
         self._program = program
         definitions = list(_definitions(program))
-        self._shared = {value: op for op, value, _ in definitions if isinstance(op, _SHARED)}
+        self._shared = {value: op for op, value, _ in definitions if isinstance(op, SHARED)}
         onward: dict[Value, list[Value]] = defaultdict(list)
         for _, value, sources in definitions:
             for source in sources:
@@ -74,14 +72,17 @@ class Feeds:
         for value in values:
             if (op := self._shared.get(value)) is None:
                 mask |= self._masks.get(value, 0)
-            elif _mentions(op, value.name) and _mentions(user, value.name):
-                mask |= mask_of(source_lines(op.span, self._program))
+            elif _is_asked_for(op, user):
+                mask |= mask_of(source_lines(span_of(op), self._program))
         return mask
 
 
-def _mentions(op: Op, name: str) -> bool:
-    texts = (place.source.line(place.line) for place in op.span.chain())
-    return bool(name) and any(re.search(rf"(?<![\w.]){re.escape(name)}\b", text) for text in texts)
+def _is_asked_for(shared: Op, user: Op) -> bool:
+    """Whether an operation uses a shared one by its name, and did not just compute the same."""
+    texts = [
+        [place.source.line(place.line) for place in span.chain()] for span in (span_of(shared), user.span)
+    ]
+    return all(any(mentions(text, shared.result.name) for text in side) for side in texts)
 
 
 def absorbing(program: Program, shown: Iterable[Lines], reached: int = -1) -> Callable[[Lines], Lines]:
@@ -119,21 +120,46 @@ def with_merged_lines(listing: Listing, program: Program, reached: int = -1) -> 
     return listing.with_sources(absorbing(program, shown, reached))
 
 
+@per_program
 def _users(program: Program) -> dict[Lines, set[Lines]]:
     """For each place in the source, those that use what it computes or that it decides to run."""
-    places = {op: source_lines(op.span, program) for op in program.body.walk()}
+    places = {op: source_lines(span_of(op), program) for op in program.body.walk()}
     definers = {value: op for op, value, _ in _definitions(program)}
     users: dict[Lines, set[Lines]] = {place: set() for place in places.values() if place}
     for op, place in places.items():
         used = [*op.operands, *[value for region in op.regions for value in region.yields]]
-        for value in used:
-            source = definers.get(value)
-            if source is None or not place or not places[source]:
-                continue
-            if not isinstance(source, _SHARED) or (
-                _mentions(source, value.name) and _mentions(op, value.name)
-            ):
+        for source in [definers[value] for value in used if value in definers] if place else ():
+            if places[source] and (not isinstance(source, SHARED) or _is_asked_for(source, op)):
                 users[places[source]].add(place)
         if place:
             users[place].update(places[inner] for arm in op.regions for inner in arm.ops if places[inner])
     return users
+
+
+@per_program
+def _upstream(program: Program) -> dict[int, list[tuple[int, int]]]:
+    """By nearest line, each place's own lines and all those that it may depend on, through memory too."""
+    onward: dict[Lines | Buffer, set[Lines | Buffer]] = defaultdict(set)
+    for place, users in _users(program).items():
+        onward[place] |= users
+    buffers = referents(program)
+    for op in program.body.walk():
+        place = source_lines(op.span, program)
+        for buffer in buffers[op.address.ref] if isinstance(op, ops.Access) else ():
+            onward[place] |= set() if isinstance(op, ops.Load) else {buffer}
+            onward[buffer].add(place)
+    masks: dict[Lines | Buffer, int] = {place: mask_of(place) for place in _users(program)}
+    _spread(masks, onward)
+    found = defaultdict(list)
+    for place in _users(program):
+        found[place[0]].append((mask_of(place), masks[place]))
+    return found
+
+
+def upstream(program: Program, lines: int) -> int:
+    """These lines, and all that may bear on them."""
+    mask, places = lines, _upstream(program)
+    for line in lines_of(lines):
+        for own, above in places.get(line, ()):
+            mask |= 0 if own & ~lines else above
+    return mask

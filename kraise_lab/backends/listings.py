@@ -21,9 +21,11 @@ class Stage:
     """Of a job, its values and any architecture that was asked for. Its back end may be missing, and a
     value may have only a shape and a dtype."""
     syntax: str = ""
-    """``assembly``, or the name of a Pygments lexer. By default it is coloured as our own IRs are."""
+    """``assembly``, ``tensor``, or a Pygments lexer's name. By default it is coloured as the kernel IR."""
     raised: bool = False
     """It keeps the meaning only of a kernel without errors."""
+    suits: Callable[[str], bool] = lambda gpu: False
+    """Whether it can be made for this card or architecture."""
 
 
 def _kernel_ir(job: Job, values: Sequence[Any], arch: str | None) -> ir.Listing:
@@ -38,6 +40,6 @@ def _tensor_ir(job: Job, values: Sequence[Any], arch: str | None) -> ir.Listing:
 
 COMMON_STAGES = (
     Stage("ir", "Kernel IR", "What one thread does", _kernel_ir),
-    Stage("tensor", "Tensor IR", "What the whole launch computes", _tensor_ir, raised=True),
+    Stage("tensor", "Tensor IR", "What the whole launch computes", _tensor_ir, "tensor", raised=True),
 )
 """Those that belong to no one back end."""

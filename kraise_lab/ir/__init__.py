@@ -3,7 +3,7 @@
 from kraise_lab.ir import ops
 from kraise_lab.ir.builder import Builder
 from kraise_lab.ir.launch import Dim3, Geometry, Layout, View, layout_of
-from kraise_lab.ir.listings import Lines, Listing, source_line, source_lines
+from kraise_lab.ir.listings import Lines, Listing, source_line, source_lines, span_of
 from kraise_lab.ir.printer import listing
 from kraise_lab.ir.program import (
     Address,
@@ -56,5 +56,6 @@ __all__ = [
     "ops",
     "source_line",
     "source_lines",
+    "span_of",
     "verify",
 ]

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 from kraise_lab.errors import Span
-from kraise_lab.ir.program import Program
+from kraise_lab.ir import ops
+from kraise_lab.ir.program import Op, Program
 
 Lines: TypeAlias = tuple[int, ...]
 """Lines of the kernel's own source, the nearest first: an operation's line, then the calls that led to it."""
 Row: TypeAlias = tuple[str, Lines]
+
+SHARED = (ops.Coordinate, ops.Extent, ops.Stride, ops.Reference)
+"""One of these serves every line that asks for it, and stands at the first."""
+_FURTHEST_NAMING = 200
 
 
 class Part(NamedTuple):
@@ -66,6 +72,20 @@ class Listing:
 
 def united(*groups: Iterable[int]) -> Lines:
     return tuple(dict.fromkeys(line for group in groups for line in group))
+
+
+def span_of(op: Op) -> Span:
+    """In ``i = cuda.grid(1)`` and then ``t = cuda.threadIdx.x``, the one operation belongs to the second."""
+    span = op.span
+    if isinstance(op, SHARED) and (name := op.result.name):
+        for line in range(span.line, span.line + _FURTHEST_NAMING):
+            if name in (text := span.source.line(line)) and mentions(text.partition("#")[0], name):
+                return replace(span, line=line) if re.search(r"=.*(Idx|Dim|shape|size|len)", text) else span
+    return span
+
+
+def mentions(text: str, name: str) -> bool:
+    return bool(name and re.search(rf"(?<![\w.]){re.escape(name)}\b", text))
 
 
 def source_line(span: Span, program: Program) -> int | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from kraise_lab.errors import Span
 from kraise_lab.ir import ops
 from kraise_lab.ir.intrinsics import INTRINSICS, to_numpy
-from kraise_lab.ir.listings import Listing, Row, source_lines
+from kraise_lab.ir.listings import Listing, Row, source_lines, span_of
 from kraise_lab.ir.program import Address, ArrayParam, Buffer, Op, Param, Program, Region, Value
 
 
@@ -65,7 +65,7 @@ class Printer:
                 continue
             self.position[op] = len(self.lines)
             results = ", ".join(map(self._typed, op.results))
-            self._line(depth, f"{results}{' = ' if results else ''}{self._text(op)}", op.span)
+            self._line(depth, f"{results}{' = ' if results else ''}{self._text(op)}", span_of(op))
             if isinstance(op, ops.If):
                 self._arm(op.then, "yield", depth + 1, op.span)
                 if op.otherwise.ops or op.results:

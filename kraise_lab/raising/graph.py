@@ -53,11 +53,13 @@ class _Drawing:
 
     def finished(self) -> graphviz.Digraph:
         """A node's comment lists its lines in the source."""
-        record = self._function.record
+        record, program = self._function.record, self._function.problem.program
         items = {name: item for name, (_, _, item) in self._drawn.items() if item}
         shown = set(items.values())
-        lines = {name: lines_behind(item, record, shown.__contains__) for name, item in items.items()}
-        completed = absorbing(self._function.problem.program, lines.values(), record.reached)
+        lines = {
+            name: lines_behind(item, record, program, shown.__contains__) for name, item in items.items()
+        }
+        completed = absorbing(program, lines.values(), record.reached)
         for name, (label, shape, _) in self._drawn.items():
             comment = " ".join(map(str, completed(lines.get(name, ()))))
             self._graph.node(name, graphviz.escape(label), shape=shape, comment=comment or None)

@@ -62,7 +62,9 @@ def all_lines(origin: Origin | None) -> Lines:
 class Notation:
     def __init__(self, function: Function, threads: Sequence[Axis]) -> None:
         """``threads`` are the axes of the launch, if the program is still written over them."""
-        self._origin_of = function.record.origin_of
+        self._record = function.record
+        self._relevant = -1
+        """The lines that may bear on the statement that is being written."""
         self._names: dict[Tensor, str] = {}
         self._taken: Counter[str] = Counter()
         self._shapes: dict[Tensor, tuple[int, ...]] = {}
@@ -79,6 +81,10 @@ class Notation:
             if len(views) == 1 and views[0].dtype == array.type.dtype and len(views[0].shape) > 1:
                 self._shapes[array] = views[0].shape
             self._name(array)
+
+    def _origin_of(self, term: Term) -> Origin | None:
+        origin = self._record.origin_of(term)
+        return origin and origin.among(self._relevant)
 
     def _name(self, tensor: Tensor) -> str:
         if tensor not in self._names:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kraise_lab.ir import Program, ops, source_line
+from kraise_lab.ir import Listing, Program, ops, source_lines, span_of
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.patterns import guarded
@@ -20,26 +20,32 @@ from kraise_lab.raising.problem import Function
 _NOUNS = {"add": "sum", "min": "minimum", "max": "maximum", "any": "logical or", "all": "logical and"}
 
 
-def notes(function: Function) -> dict[int, str]:
-    program = function.problem.program
+def notes(function: Function, listing: Listing) -> dict[int, str]:
+    """``listing`` is the function's own, which tells the lines that left anything."""
+    program, record = function.problem.program, function.record
+    shown = {line for lines in listing.sources for line in lines}
     found: dict[int | None, list[str]] = defaultdict(list)
     elementwise: set[int | None] = set()
     with deep_recursion():
         for tensor in reachable(function.roots):
             for line, text in describe(tensor, function):
                 found[line].append(text)
-            elementwise.update(
-                function.record.line_of(term) for term in walk(tensor.terms, lambda term: term.data)
-            )
+            elementwise.update(record.line_of(term) for term in walk(tensor.terms, lambda term: term.data))
     kept = {tensor.line for tensor in reachable(function.roots) if isinstance(tensor, Loop)}
     for line, text in function.remarks:
-        if not (line in kept and text.startswith("a loop")) and not (line in found and "forwarded" in text):
+        is_untrue = "forwarded" in text and (line in found or line not in shown)
+        if not (line in kept and text.startswith("a loop")) and not is_untrue:
             found[line].append(_without_our_buffers(text, program))
-    kinds: dict[int | None, set[type]] = defaultdict(set)
+    kinds: dict[int, set[type]] = defaultdict(set)
     for op in program.body.walk():
         if not isinstance(op, ops.Reference | ops.Extent | ops.Stride):
-            kinds[source_line(op.span, program)].add(type(op))
+            for depth, line in enumerate(source_lines(span_of(op), program)):
+                kinds[line] |= set() if depth else {type(op)}
     for line, operations in kinds.items():
+        if not record.reached >> line & 1:
+            found[line] = ["nothing, since no thread of this launch gets here"]
+        elif line not in shown and not found[line]:
+            found[line] = ["nothing, since no output of this launch depends on it"]
         found[line] = found[line] or [_by_default(operations, line in elementwise)]
     return {line: "; ".join(dict.fromkeys(found[line])) for line in sorted(n for n in found if n is not None)}
 
@@ -51,6 +57,8 @@ def _without_our_buffers(remark: str, program: Program) -> str:
 
 
 def _by_default(operations: set[type], computes: bool) -> str:
+    if not operations:
+        return "a call, which is inlined"
     if ops.If in operations:
         return "a guard, which narrows an axis or selects between values"
     if computes:

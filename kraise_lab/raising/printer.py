@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from kraise_lab.analysis.contributions import lines_of, with_merged_lines
+from kraise_lab.analysis.contributions import lines_of, upstream, with_merged_lines
 from kraise_lab.ir import Listing
 from kraise_lab.ir.listings import Part, Row, united
 from kraise_lab.ir.recursion import deep_recursion
@@ -60,6 +60,7 @@ def counter_name(depth: int) -> str:
 class _Printer(Notation):
     def __init__(self, function: Function, threads: Sequence[Axis], unfinished: Unfinished) -> None:
         super().__init__(function, threads)
+        self._program = function.problem.program
         self.rows: list[Row] = []
         self.parts: dict[int, tuple[Part, ...]] = {}
         self._loops: list[Loop] = []
@@ -138,6 +139,7 @@ class _Printer(Notation):
     def _begin(self, tensor: Tensor) -> None:
         self._axes, self._temporaries = dict(self._counters), {}
         self._user, self._unplaced = tensor.origin, 0
+        self._relevant = upstream(self._program, tensor.origin.all) if tensor.origin else -1
         uses = Counter(arg for term in walk(tensor.terms) for arg in term.args)
         self._shared = {term for term, count in uses.items() if count > 1}
 

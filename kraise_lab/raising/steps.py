@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias, overload
 
 from kraise_lab.ir import Listing
 
@@ -65,13 +66,17 @@ class Step:
         place = f" on line {self.line + line_offset}" if self.line else ""
         return f"{self.name}: {self.event}{place}" if self.event else self.name
 
-    def changes(self) -> Iterator[tuple[Change, int]]:
+    @cached_property
+    def changes(self) -> list[tuple[Change, int]]:
         """As a diff: each line's position, which for "-" is in ``before`` and otherwise in ``program``."""
-        old, new = ([text for text, _ in side.lines] for side in (self.before or self.program, self.program))
+        if self.before is None:
+            return [(" ", row) for row in range(len(self.program.lines))]
+        old, new = ([text for text, _ in side.lines] for side in (self.before, self.program))
+        found: list[tuple[Change, int]] = []
         for kind, first, last, start, stop in difflib.SequenceMatcher(None, old, new).get_opcodes():
-            if kind != "equal":
-                yield from (("-", row) for row in range(first, last))
-            yield from ((" " if kind == "equal" else "+", row) for row in range(start, stop))
+            found += [("-", row) for row in range(first, last) if kind != "equal"]
+            found += [(" " if kind == "equal" else "+", row) for row in range(start, stop)]
+        return found
 
 
 class Steps(Sequence[Step]):
@@ -81,7 +86,13 @@ class Steps(Sequence[Step]):
     def __len__(self) -> int:
         return len(self._steps)
 
-    def __getitem__(self, position):  # type: ignore[no-untyped-def]
+    @overload
+    def __getitem__(self, position: int) -> Step: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> Sequence[Step]: ...
+
+    def __getitem__(self, position: int | slice) -> Step | Sequence[Step]:
         return self._steps[position]
 
     def format(self, line_offset: int = 0) -> str:
@@ -91,7 +102,7 @@ class Steps(Sequence[Step]):
             opens = not number or self._steps[number - 1].name != step.name
             rows = [f"{number + 1}. {step.title(line_offset)}"]
             rows += _wrapped(f"{step.purpose * opens} {step.text}".strip(), 3)
-            for change, row in step.changes():
+            for change, row in step.changes:
                 side = step.before if change == "-" and step.before else step.program
                 rows.append(f"   {change} {side.lines[row][0]}")
             for rewrite in step.rewrites:

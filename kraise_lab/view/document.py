@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from kraise_lab.view.drawing.picture import Picture
 
@@ -104,8 +104,6 @@ class Remark:
 class CodeLine:
     gutter: str
     tokens: Sequence[Token]
-    line: int | None = None
-    """The line of source that pointing at this one lights."""
     tone: Tone = ""
     remarks: Sequence[Remark] = ()
     place: Place | None = None
@@ -180,12 +178,67 @@ class Tabs:
     chosen: str
 
 
+class Piece(NamedTuple):
+    tokens: Sequence[Token]
+    sources: Sequence[int] = ()
+    """Set if they are not just those of its whole line."""
+
+
+class PaneLine(NamedTuple):
+    gutter: str
+    pieces: Sequence[Piece]
+    sources: Sequence[int] = ()
+    """The lines of source that it lights, and that light it."""
+    through: Sequence[int] = ()
+    """For a line of source with no code of its own, the lines that it bears on."""
+    change: str = ""
+    """Its sign in a diff."""
+
+
+@dataclass(frozen=True)
+class Pane:
+    """A source or a listing, whose lines light their counterparts."""
+
+    title: str
+    lines: Sequence[PaneLine]
+    wraps: bool = False
+    cut: str = ""
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    title: str
+    where: str
+    meaning: str
+    line: int | None
+    examples: Sequence[tuple[Sequence[Token], Sequence[Token]]]
+
+
+@dataclass(frozen=True)
+class Stair:
+    group: str
+    title: str
+    purpose: str
+    """Of the group, on its first stair."""
+    line: int | None
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Stairs:
+    """Steps that are shown one at a time."""
+
+    stairs: Sequence[Stair]
+
+
 @dataclass(frozen=True)
 class Linked:
     """Source beside what it became, and what follows them both."""
 
-    source: Code
+    source: Pane
     stages: Tabs
+    offset: int
+    """What a line's number lacks of that in the gutter."""
     blocks: Sequence[Block] = ()
 
 
@@ -200,7 +253,7 @@ class Player:
     pictures: Callable[[], Iterable[Picture]]
 
 
-Text: TypeAlias = Heading | Paragraph | Verbatim | Table | Facts | Code
+Text: TypeAlias = Heading | Paragraph | Verbatim | Table | Facts | Code | Pane | Rewritten | Stairs
 Block: TypeAlias = Text | Figure | Explorer | Ask | Later | Offer | Fold | Card | Tabs | Linked | Player
 
 

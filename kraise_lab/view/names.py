@@ -29,12 +29,11 @@ _PARTS = {
 
 
 def code_tabs() -> dict[str, str]:
-    """The label of each stage of code. The graph of the tensor IR stands beside that."""
-    labels = {}
+    """The label of each stage of code. The tensor IR stands between the steps to it and its graph."""
+    labels: dict[str, str] = {}
     for name, stage in backends.stages().items():
-        labels[name] = stage.label
-        if name == "tensor":
-            labels["graph"] = "Graph"
+        own = {name: stage.label}
+        labels |= {"raising": "Raising", **own, "graph": "Graph"} if name == "tensor" else own
     return labels
 
 

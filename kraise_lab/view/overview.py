@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from kraise_lab import backends, ir
+from kraise_lab import ir
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.view import diagnostics, words
 from kraise_lab.view.document import Block, Linked, Page, Paragraph, Tab, Tabs, Tone, Verdict
 from kraise_lab.view.output import Output, output_of
-from kraise_lab.view.source import Numbering, listing_code, source_code
+from kraise_lab.view.panes import listing_pane, source_pane
+from kraise_lab.view.source import Numbering
 from kraise_lab.view.text import findings_text
 from kraise_lab.view.verdict import tally
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _MOST_KERNELS = 4
 _MOST_FINDINGS = 8
-_MOST_LINES = 100
+_MOST_LINES = 800
+"""Of all its listings together. It has no live form."""
 
 
 class Overview:
@@ -76,19 +77,15 @@ class Overview:
         if listings := {
             name: ir.listing(program) for name, program in list(self._programs.items())[:_MOST_KERNELS]
         }:
+            most = _MOST_LINES // len(listings)
             python = self._numbering.own.language == "python"
-            stage = replace(backends.stages()["ir"], caption="Kernel IR" + ", for guessed types" * python)
+            title, offset = "Kernel IR" + ", for guessed types" * python, self._numbering.offset
             stages = [
-                Tab(
-                    str(n),
-                    words.clip(name, 40),
-                    [listing_code(listing, stage, self._numbering.offset, _MOST_LINES)],
-                )
+                Tab(str(n), words.clip(name, 40), [listing_pane(listing, title, "", offset, most)])
                 for n, (name, listing) in enumerate(listings.items())
             ]
-            lines = {line for listing in listings.values() for _, line in listing.lines if line}
-            source = source_code(self._numbering, lines, _MOST_LINES)
-            tabs.append(Tab("code", "IR", [Linked(source, Tabs("Kernels", stages, "0"))]))
+            source = source_pane(self._numbering, listings.values(), most)
+            tabs.append(Tab("code", "IR", [Linked(source, Tabs("Kernels", stages, "0"), offset)]))
         return Tabs("Panels", tabs, "checks")
 
     def __repr__(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import html
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
@@ -11,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from kraise_lab.view import words
-from kraise_lab.view.document import Block, Page
+from kraise_lab.view.document import Block, Page, Token
 from kraise_lab.view.drawing import svg
 
 # Glyphs, so that a tone never rests on its colour.
@@ -35,6 +36,14 @@ def _show(blocks: Iterable[Block | Page]) -> Markup:
     return Markup("").join(macros[type(block).__name__](block) for block in blocks)
 
 
+def _styled(tokens: Iterable[Token]) -> Markup:
+    """A macro would take four times as long, over a listing of many thousands of lines."""
+    escaped = ((style, html.escape(text, quote=False)) for style, text in tokens)
+    return Markup(
+        "".join(f'<span class="kl-{style}">{text}</span>' if style else text for style, text in escaped)
+    )
+
+
 @functools.cache
 def _macros() -> dict[str, Callable[[Block | Page], Markup]]:
     environment = jinja2.Environment(
@@ -47,6 +56,7 @@ def _macros() -> dict[str, Callable[[Block | Page], Markup]]:
     environment.filters.update(
         uri=svg.data_uri,
         fields=asdict,
+        styled=_styled,
         compact=lambda data: json.dumps(data, separators=(",", ":")),
     )
     environment.globals.update(show=_show, marks=_MARKS)

@@ -45,7 +45,7 @@ def _panel(study: Study, panel: str, room: float) -> list[Block]:
         return [Paragraph("The run has not finished.", "muted")]
     for part in _NEEDS.get(panel, ()):
         study.ensure(part)
-    stage = next((part for part in reversed(study.asked) if part in code_tabs()), "tensor")
+    stage = next((part for part in reversed(study.asked) if part in code_tabs()), None)
     builders: dict[str, Callable[[], list[Block]]] = {
         "checks": lambda: checks.checks_panel(study, room),
         "result": lambda: result.result_panel(study, room),

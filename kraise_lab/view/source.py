@@ -6,15 +6,14 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token as Kind
 
-from kraise_lab.backends import Stage
 from kraise_lab.errors import Source, Span
-from kraise_lab.ir import Listing
 from kraise_lab.view import words
-from kraise_lab.view.document import Code, CodeLine, Place, Token
+from kraise_lab.view.document import Place, Token
 
 LONGEST_LINE = 240
 _LONGEST_LEXED = 60_000
@@ -38,7 +37,7 @@ _GENERATED = re.compile(
     r"|(?P<n>(?<![\w%.@$])\d+(?:\.\d*)?(?:e[-+]?\d+)?\b)"
 )
 _ASSEMBLY = re.compile(r"(?P<c>(?://|;) .*)|(?P<k>(?:^|(?<=\s))(?<![,=] )[a-z]\w*(?=[\w.:]*(?:\s|;|$)))")
-_PATTERNS = {"": _GENERATED, "assembly": _ASSEMBLY}
+_PATTERNS = {"": _GENERATED, "tensor": _GENERATED, "assembly": _ASSEMBLY}
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,13 @@ class Numbering:
 
 @functools.lru_cache(maxsize=16)
 def highlighted(text: str, language: str) -> tuple[tuple[Token, ...], ...]:
-    """The tokens of each line. Lines are cut short, and tabs expanded, so that carets line up under them."""
-    text = "\n".join(words.clip(line.expandtabs(4).rstrip(), LONGEST_LINE) for line in text.split("\n"))
+    """Lines are cut short, and tabs expanded, so that carets line up under them."""
+    lines = (words.clip(line.expandtabs(4).rstrip(), LONGEST_LINE) for line in text.split("\n"))
+    return tokens_by_line("\n".join(lines), language)
+
+
+@functools.lru_cache(maxsize=32)
+def tokens_by_line(text: str, language: str) -> tuple[tuple[Token, ...], ...]:
     lines: list[list[Token]] = [[]]
     for style, piece in _tokens(text, language):
         for number, part in enumerate(piece.split("\n")):
@@ -87,12 +91,19 @@ def highlighted(text: str, language: str) -> tuple[tuple[Token, ...], ...]:
     return tuple(map(tuple, lines))
 
 
+@functools.cache
+def _style_of(kind: Any) -> str:
+    return next((style for parent, style in _STYLES if parent in kind.split()), "")
+
+
 def _tokens(text: str, language: str) -> Iterable[Token]:
     if language not in _PATTERNS:
         lexer = get_lexer_by_name(language)
-        for _, kind, piece in lexer.get_tokens_unprocessed(text[:_LONGEST_LEXED] + "\n"):
-            yield next((style for parent, style in _STYLES if parent in kind.split()), ""), piece
-        return
+        # Pygments is slow, so the rest of a huge text is coloured as our own IRs are.
+        end = text.rfind("\n", 0, _LONGEST_LEXED) if len(text) > _LONGEST_LEXED else len(text)
+        for _, kind, piece in lexer.get_tokens_unprocessed(text[:end] + "\n") if end >= 0 else ():
+            yield _style_of(kind), piece
+        text, language = (text + "\n")[end + 1 :], ""
     at = 0
     for match in _PATTERNS[language].finditer(text):
         yield from [("", text[at : match.start()]), (match.lastgroup or "", match[0])]
@@ -105,35 +116,3 @@ def source_tokens(source: Source, line: int) -> Sequence[Token]:
     if 1 <= line < len(lines) - 1:
         return lines[line - 1]
     return highlighted(source.line(line), source.language)[0]
-
-
-def source_code(numbering: Numbering, wanted: Iterable[int], most: int) -> Code:
-    """The whole source if it is short, and otherwise the stretches around the lines that are wanted."""
-    source = numbering.own
-    shown = [n for n, text in enumerate(source.lines, 1) if text.strip()]
-    shown = list(range(shown[0], shown[-1] + 1)) if shown else []
-    if len(shown) > min(most, 60):
-        near = {line + step for line in wanted for step in (-1, 0, 1)}
-        shown = [line for line in shown if not near or line in near]
-    lines = []
-    for before, line in zip([None, *shown], shown[:most], strict=False):
-        if before and line > before + 1:
-            lines.append(CodeLine("⋮", ()))
-        lines.append(CodeLine(str(line + numbering.offset), source_tokens(source, line), line))
-    return Code([*lines, *_rest(len(shown) - most, "")], "Source")
-
-
-def listing_code(listing: Listing, stage: Stage, offset: int, most: int) -> Code:
-    """The gutter has the line of source that each line came from, so the link is there on paper too."""
-    shown = listing.lines[:most]
-    tokens = highlighted("\n".join(text.replace("\n", " ") for text, _ in shown), stage.syntax)
-    lines = [
-        CodeLine(str(line + offset) if line else "", row, line)
-        for row, (_, line) in zip(tokens, shown, strict=False)
-    ]
-    rest = _rest(len(listing.lines) - most, f'; launch.code("{stage.name}", ...) has them all')
-    return Code([*lines, *rest], stage.caption)
-
-
-def _rest(count: int, advice: str) -> list[CodeLine]:
-    return [CodeLine("⋮", [("c", words.count(count, "more line") + advice)])] if count > 0 else []

@@ -124,4 +124,4 @@ class Study:
                 case "profile":
                     return launch.profile(*args)
                 case _:
-                    return compute_stage(part, launch, args, self.gpu, self.numbering)
+                    return compute_stage(part, launch, args, self.gpu)

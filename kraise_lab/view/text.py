@@ -119,6 +119,8 @@ def _part(part: str, value: Any, offset: int) -> str:
             from kraise_lab.view.stepping.titles import timeline_text
 
             return timeline_text(value, offset)
+        case "raising":
+            return f"{code_tabs()[part]}:\n{value.format(offset)}"
         case "tensor":
             notes = (f"line {line + offset}: {note}" for line, note in sorted(value.notes.items()))
             return "\n".join([f"{code_tabs()[part]}:", str(value.tensor), *notes])

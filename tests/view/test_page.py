@@ -66,7 +66,7 @@ def k(y, x):
     html = notebook.cells[0].outputs[0].data["text/html"]
     page = BeautifulSoup(html, "html.parser")
     assert "failed here" not in html
-    assert page.select(".kl-timeline li") and "more lines" in words_of(panel(page, "ir"))
+    assert page.select(".kl-timeline li") and "leaves out" in words_of(panel(page, "ir"))
 
 
 def test_a_flood_of_prints_and_a_million_results_are_summarised():

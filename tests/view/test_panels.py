@@ -79,7 +79,7 @@ def test_every_stage_is_linked_to_the_source(stage):
     if stage == "graph":
         assert {"x", "out"} <= {label.split("[")[0].split(":")[0] for label in labels_of(shown.img)}
     else:
-        assert "12" in {line["data-line"] for line in shown.select("[data-line]")}
+        assert shown.select('[data-line~="12"]')
 
 
 def test_results_are_tables_lines_or_heat_maps_by_their_shape():
@@ -167,12 +167,6 @@ def test_a_failed_comparison_comes_before_those_that_pass():
     x = np.arange(8, dtype="f4")
     page = page_of(inspect(SQUARE, 1, 8, np.zeros(8, "f4"), x, expect={"y": x**2, "x": 0}))
     assert "x is wrong" in words_of(panel(page, "result").select_one(".kl-card"))
-
-
-def test_the_ir_panel_lists_the_rules_that_fired():
-    words = words_of(panel(page_of(sum_view()), "code"))
-    rules = words.partition("The rules that raised it")[2]
-    assert "merge a reduction of reductions into one (" in rules
 
 
 @pytest.mark.parametrize("shape", [(1 << 22,), (2048, 2048)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any, Literal
 from kraise_lab.backends.interface import Tool
 from kraise_lab.backends.job import Job
 from kraise_lab.backends.listings import Stage
+from kraise_lab.errors import BackendError
 from kraise_lab.gpu import nvrtc
 from kraise_lab.ir import Listing
 
@@ -34,6 +36,14 @@ def _ptx(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
     if target := compiling.architecture(arch):
         return _completed(nvrtc_listings.ptx(job, values, target), job)
     return _from_llvm("ptx", job, values, arch)
+
+
+def _suits(stage: Literal["llvm", "ptx", "gcn"], gpu: str) -> bool:
+    from kraise_lab.backends.cuda import compiling, llvm
+
+    with contextlib.suppress(BackendError):
+        return bool((stage == "ptx" and compiling.architecture(gpu)) or llvm.find_target(stage, gpu))
+    return False
 
 
 def _completed(listing: Listing, job: Job) -> Listing:
@@ -61,8 +71,12 @@ def _nvrtc_missing() -> str | None:
 
 DEVICE_CODE = (
     Stage("cuda", "CUDA C++", "What NVRTC compiles", _cpp, "cuda"),
-    Stage("llvm", "LLVM IR", "For the NVPTX target", partial(_from_llvm, "llvm")),
-    Stage("ptx", "PTX", "For NVIDIA GPUs", _ptx, "assembly"),
-    Stage("gcn", "GCN", "For AMD GPUs", partial(_from_llvm, "gcn"), "assembly"),
+    Stage(
+        "llvm", "LLVM IR", "Before optimisation", partial(_from_llvm, "llvm"), suits=partial(_suits, "llvm")
+    ),
+    Stage("ptx", "PTX", "NVIDIA's virtual assembly", _ptx, "assembly", suits=partial(_suits, "ptx")),
+    Stage(
+        "gcn", "GCN", "AMD's assembly", partial(_from_llvm, "gcn"), "assembly", suits=partial(_suits, "gcn")
+    ),
 )
 COMPILERS = (Tool("LLVM", "gcn", _llvm_version), Tool("NVRTC", "ptx", _nvrtc_version, _nvrtc_missing))

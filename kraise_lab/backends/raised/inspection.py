@@ -48,7 +48,7 @@ class Raised:
     @cached_property
     def notes(self) -> dict[int, str]:
         """For each source line, what it became, or why it stayed general and what would help."""
-        return notes.notes(self._function)
+        return notes.notes(self._function, self.tensor)
 
     @property
     def rules(self) -> list[Firing]:
@@ -67,14 +67,14 @@ class Raised:
     @cached_property
     def stablehlo_listing(self) -> Listing:
         """Each operation's location is its line in the kernel."""
-        function, run, scopes = self._function, traceable(self._function), _Scopes()
+        function, program = self._function, self._function.problem.program
+        run, scopes = traceable(function), _Scopes(program)
 
         def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> Any:
             return run(arrays, scalars, Options(annotate=scopes.number))
 
         with jax.enable_x64(True):
             text = jax.jit(kernel).lower(*specification(function)).as_text(debug_info=True)
-        program = function.problem.program
         listing = Listing.of(_relocated(text, program.source, scopes))
         return with_merged_lines(listing, program, function.record.reached)
 
@@ -92,7 +92,8 @@ class Raised:
 class _Scopes:
     """The terms and tensors that operations were made for, in the order in which they were begun."""
 
-    def __init__(self) -> None:
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._numbers: dict[Term | Tensor, int] = {}
         self._record = Record()
 
@@ -108,11 +109,15 @@ class _Scopes:
             return self._numbers.get(item) in used
 
         found = {
-            n: lines_behind(item, self._record, is_shown) for item, n in self._numbers.items() if n in used
+            n: lines_behind(item, self._record, self._program, is_shown)
+            for item, n in self._numbers.items()
+            if n in used
         }
         idle = [item for item, n in self._numbers.items() if isinstance(item, Tensor) and n not in used]
         placed = united(*found.values())
-        last = united(*[lines_behind(item, self._record, is_shown) for item in idle if item.origin])
+        last = united(
+            *[lines_behind(item, self._record, self._program, is_shown) for item in idle if item.origin]
+        )
         return found | {_RESULT: tuple(line for line in last if line not in placed)}
 
 

@@ -41,6 +41,13 @@ class Origin(NamedTuple):
     def all(self) -> int:
         return self.own | self.indexing
 
+    def among(self, lines: int) -> Origin:
+        """Equal terms are one, so a term has the lines of all its uses. This keeps those of one use."""
+        if not (own := self.own & lines):
+            return self
+        line = self.line if self.line and own >> self.line & 1 else (own & -own).bit_length() - 1
+        return Origin(line, own, self.indexing & lines)
+
 
 def joined(*origins: Origin | None) -> Origin | None:
     whole = None

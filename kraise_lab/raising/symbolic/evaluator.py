@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from kraise_lab.analysis.contributions import Feeds, mask_of
 from kraise_lab.analysis.references import written_buffers
 from kraise_lab.errors import Span
-from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line, source_lines
+from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line, source_lines, span_of
 from kraise_lab.ir.flow import used_values
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.logic import both, given, negate, select
@@ -170,10 +170,10 @@ class Evaluator:
         self.work += 1
         results = self._results(op)
         if op.results:
-            origin = self.origin(op)
+            origin = None if self.used.isdisjoint(op.results) else self.origin(op)
             self.bind(op.results, [inherit(term, origin) for term in results])
         if self._feeds:
-            self.record.reached |= mask_of(source_lines(op.span, self.program))
+            self.record.reached |= mask_of(source_lines(span_of(op), self.program))
             if self.journal:
                 self.journal.evaluated(op)
 

@@ -78,7 +78,7 @@ class Layer:
     """Shapes that the page's script treats as one: a step of a timeline, or what a source line became."""
 
     kind: Literal["step", "line"]
-    number: int
+    number: int | str
     shapes: Sequence[Shape]
 
 
@@ -156,7 +156,7 @@ class Picture:
             self.shapes.append(Labels(ink, items, size, anchor, mono, bold))
 
     @contextmanager
-    def layer(self, kind: Literal["step", "line"], number: int) -> Iterator[None]:
+    def layer(self, kind: Literal["step", "line"], number: int | str) -> Iterator[None]:
         outer, self.shapes = self.shapes, []
         yield
         self.shapes = [*outer, Layer(kind, number, self.shapes)]

@@ -46,8 +46,8 @@ def graph_picture(digraph: Any) -> Picture:
         for tip in (part for part in parts if part.startswith("e,")):
             picture.arrowhead("muted", curve[-1], point(tip))
     for node in graph.nodes():
-        line = (node.attr.get("comment") or "").partition(" ")[0]
-        with picture.layer("line", int(line)) if line.isdecimal() else contextlib.nullcontext():
+        lines = node.attr.get("comment")
+        with picture.layer("line", lines) if lines else contextlib.nullcontext():
             _draw_node(picture, point(node.attr["pos"]), labels[str(node)], str(node) in stores)
     return picture.finish(
         height + 6, [Key("dot", "value-box", "array or scalar"), Key("box", "cell", "operation")]

@@ -33,7 +33,7 @@ from kraise_lab.backends.cuda.emit.syntax import (
     unary,
 )
 from kraise_lab.errors import Span
-from kraise_lab.ir import Op, Region, Type, Value, ops
+from kraise_lab.ir import Op, Region, Type, Value, ops, span_of
 
 _BUILT_INS = {"thread": "threadIdx", "block": "blockIdx", "block_dim": "blockDim", "grid_dim": "gridDim"}
 _MAX_PARTS = 60
@@ -127,7 +127,7 @@ class _Writer:
             expr.variable.name = expr.variable.name or value.name
             self.known[value] = expr
         elif uses == [self.region] and not value.name and len(expr.parts) < _MAX_PARTS:
-            self.waiting[value] = expr, span
+            self.waiting[value] = replace(expr, spans=(*expr.spans, span)), span
         else:
             self.store(value, expr, span)
 
@@ -140,14 +140,14 @@ class _Writer:
             case ops.Undefined():
                 self.known[op.result] = literal(0, op.result.type)
             case ops.Coordinate():
-                self.define(op.result, self.coordinate(op), op.span, cheap=True)
+                self.define(op.result, self.coordinate(op), span_of(op), cheap=True)
             case ops.Reference():
                 buffer = op.buffer and join(Type.REF, self.heading.buffers[op.buffer])
                 self.known[op.result] = (
                     unary(Type.REF, "(char*)", buffer) if buffer else literal(-1, Type.REF)
                 )
             case ops.Extent() | ops.Stride():
-                self.define(op.result, self.heading.dimension(op), op.span, cheap=True)
+                self.define(op.result, self.heading.dimension(op), span_of(op), cheap=True)
             case ops.Load() | ops.Store() | ops.Atomic():
                 self.access(op)
             case ops.Print():

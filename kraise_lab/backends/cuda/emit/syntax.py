@@ -66,6 +66,8 @@ class Expr:
     literal: Scalar | None = None
     operation: tuple[str, tuple[Expr, ...]] | None = None
     """The outermost operator and its operands, for ``+=`` and for negating a comparison."""
+    spans: tuple[Span, ...] = field(default=(), compare=False)
+    """Of the operations that are written inside it."""
 
     @property
     def variables(self) -> list[Variable]:
@@ -79,13 +81,15 @@ class Expr:
 
 def join(type: Type, *items: Part | Expr, precedence: int = PRIMARY, effect: Effect = Effect.NONE) -> Expr:
     parts: list[Part] = []
+    spans: tuple[Span, ...] = ()
     for item in items:
         if isinstance(item, Expr):
             parts += item.parts
+            spans += item.spans
             effect = max(effect, item.effect)
         else:
             parts.append(item)
-    return Expr(tuple(parts), type, precedence, effect)
+    return Expr(tuple(parts), type, precedence, effect, spans=spans)
 
 
 def grouped(expr: Expr, loosest: int) -> Expr:

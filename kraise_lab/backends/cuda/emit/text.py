@@ -20,7 +20,7 @@ from kraise_lab.backends.cuda.emit.syntax import (
 )
 from kraise_lab.errors import Span
 from kraise_lab.ir import Program, source_lines
-from kraise_lab.ir.listings import Row
+from kraise_lab.ir.listings import Row, united
 
 
 class Text:
@@ -42,7 +42,7 @@ class Text:
     def spell(self, parts: Iterable[Part]) -> str:
         return "".join(part if isinstance(part, str) else self.name(part) for part in parts)
 
-    def line(self, depth: int, text: str, span: Span | None = None) -> None:
+    def line(self, depth: int, text: str, span: Span | None = None, *inner: Span) -> None:
         file, number = self._next_place
         place = (span.user.source.name, span.user.number) if span else self._place
         # Further statements of one source line need no mark, unless they report their line.
@@ -51,7 +51,8 @@ class Text:
             self.lines.append((mark, ()))
             file, number = place
         self._place, self._next_place = place, (file, number + 1)
-        self.lines.append(("    " * depth + text, source_lines(span, self.program)))
+        lines = united(*[source_lines(each, self.program) for each in (span, *inner)])
+        self.lines.append(("    " * depth + text, lines))
 
     def block(self, block: list[Statement], depth: int, ends_kernel: bool = False) -> None:
         visible = set(self._visible)
@@ -69,7 +70,7 @@ class Text:
             elif isinstance(statement, Repeat):
                 self._loop(start, statement, depth)
             else:
-                self.line(depth, f"{self._simple(statement)};", statement.span)
+                self.line(depth, f"{self._simple(statement)};", statement.span, *statement.expr.spans)
         self._visible = visible
 
     def _shared(self, variables: list[Variable], statement: Statement) -> list[Variable]:
@@ -93,15 +94,15 @@ class Text:
     def _branch(self, branch: Branch, depth: int, ends_kernel: bool) -> None:
         condition, then, otherwise = branch.expr, branch.then, branch.otherwise
         if ends_kernel and not then and otherwise:
-            self.line(depth, f"if ({self.spell(condition.parts)}) return;", branch.span)
+            self.line(depth, f"if ({self.spell(condition.parts)}) return;", branch.span, *branch.expr.spans)
             self.block(otherwise, depth, True)
             return
         if not then:
             condition, then, otherwise = negation(condition), otherwise, then
-        self.line(depth, f"if ({self.spell(condition.parts)}) {{", branch.span)
+        self.line(depth, f"if ({self.spell(condition.parts)}) {{", branch.span, *branch.expr.spans)
         self.block(then, depth + 1)
         while (inner := self._only_branch(otherwise)) is not None:
-            self.line(depth, f"}} else if ({self.spell(inner.expr.parts)}) {{", inner.span)
+            self.line(depth, f"}} else if ({self.spell(inner.expr.parts)}) {{", inner.span, *inner.expr.spans)
             self.block(inner.then, depth + 1)
             otherwise = inner.otherwise
         if otherwise:
@@ -121,15 +122,16 @@ class Text:
         if loop.remark:
             self.line(depth, f"// {loop.remark}", loop.span)
         if start:
+            spans = [span for s in (start, loop, body[-1]) for span in (s.span, *s.expr.spans)]
             first, step = self._simple(start), self._simple(body[-1])
-            self.line(depth, f"for ({first}; {self.spell(loop.expr.parts)}; {step}) {{", loop.span)
+            self.line(depth, f"for ({first}; {self.spell(loop.expr.parts)}; {step}) {{", loop.span, *spans)
             body = body[:-1]
         elif loop.header:
             self.line(depth, "while (true) {", loop.span)
             leave = Statement(join(loop.expr.type, "if (", negation(loop.expr), ") break"), loop.span)
             body = [*loop.header, leave, *body]
         else:
-            self.line(depth, f"while ({self.spell(loop.expr.parts)}) {{", loop.span)
+            self.line(depth, f"while ({self.spell(loop.expr.parts)}) {{", loop.span, *loop.expr.spans)
         self.block(body, depth + 1)
         self.line(depth, "}")
         self._visible = visible

@@ -20,7 +20,7 @@ from kraise_lab.backends.cuda.llvm.writer import (
     pointer_type,
     stored_type,
 )
-from kraise_lab.ir import Buffer, Listing, Op, Program, Region, ScalarParam, Value, ops, source_lines
+from kraise_lab.ir import Buffer, Listing, Op, Program, Region, ScalarParam, Value, ops, source_lines, span_of
 from kraise_lab.ir.listings import Row
 from kraise_lab.transforms import lower
 from kraise_lab.transforms.prints import split_long_prints
@@ -120,7 +120,7 @@ class _Emitter:
     def region(self, region: Region) -> list[Operand]:
         w = self.w
         for op in region.ops:
-            w.line, start = source_lines(op.span, self.program), len(w.body)
+            w.line, start = source_lines(span_of(op), self.program), len(w.body)
             results = self.operation(op)
             if isinstance(results, Operand):
                 results = [w.rename(results, _name_of_result(op), start)]

@@ -1,0 +1,143 @@
+"""The source and its listings as panes, whose pieces say which lines of the source they belong to."""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from kraise_lab.ir import Lines, Listing
+from kraise_lab.ir.listings import Part
+from kraise_lab.view import words
+from kraise_lab.view.document import Pane, PaneLine, Piece, Token
+from kraise_lab.view.silent_lines import acting_through
+from kraise_lab.view.source import Numbering, tokens_by_line
+
+if TYPE_CHECKING:
+    from kraise_lab.raising.steps import Step
+
+LONGEST_SAVED_LINE = 400
+_WORD = re.compile(r"\w+|\s+|.")
+_MOST_COMPARED = 400
+"""Pairs of a removed and an added line that are searched for a likeness, in one step."""
+
+
+def source_pane(numbering: Numbering, listings: Iterable[Listing], most: int | None) -> Pane:
+    """``listings`` are of the kernel IR. With ``most``, a long source keeps the stretches that they use."""
+    source = numbering.own
+    active = {line for listing in listings for lines in listing.sources for line in lines}
+    written = [n for n, text in enumerate(source.lines, 1) if text.strip()]
+    every = list(range(written[0], written[-1] + 1)) if written else []
+    shown = every
+    if most is not None and len(every) > min(most, 60):
+        shown = [n for n in every if not active or not active.isdisjoint((n - 1, n, n + 1))][:most]
+    tokens = tokens_by_line(source.text.expandtabs(4), source.language)
+    code = ["".join(text for style, text in row if style not in ("c", "s")) for row in tokens]
+    through = acting_through(code, source.language, active)
+    rows = []
+    for before, line in zip([None, *shown], shown, strict=False):
+        if before and line > before + 1:
+            rows.append(PaneLine("⋮", ()))
+        own = (line,) if re.search(r"\w", code[line - 1]) or line in active else ()
+        piece = Piece(_clipped(tokens[line - 1], most))
+        rows.append(PaneLine(str(line + numbering.offset), [piece], own, through.get(line, ())))
+    cut = _what_was_cut(len(every) - len(shown), [source.line(line) for line in shown], most)
+    return Pane("Source", rows, wraps=True, cut=cut)
+
+
+def listing_pane(listing: Listing, title: str, syntax: str, offset: int, most: int | None) -> Pane:
+    """The gutter has the nearest line of source, so the link is there on paper too."""
+    texts = [text.replace("\n", " ") for text, _ in listing.lines[:most]]
+    tokens = tokens_by_line("\n".join(texts), syntax)
+    rows = [_row(listing, n, _clipped(tokens[n], most), offset) for n in range(len(texts))]
+    return Pane(title, rows, syntax == "tensor", _what_was_cut(len(listing.lines) - len(rows), texts, most))
+
+
+def step_pane(step: Step, offset: int, most: int | None) -> Pane:
+    """The program, with what the step added marked, among the lines that it removed."""
+    syntax = "" if step.name in ("Kernel IR", "Prepare") else "tensor"
+    changes = step.changes
+    sides = {"-": step.before or step.program, "+": step.program, " ": step.program}
+    texts = [sides[change].lines[row][0] for change, row in changes[:most]]
+    tokens = tokens_by_line("\n".join(texts), syntax)
+    novelties = _novelties([change for change, _ in changes], texts)
+    rows = []
+    for n, (change, row) in enumerate(changes[:most]):
+        marked = _clipped(_restyled(tokens[n], novelties[n]) if n in novelties else tokens[n], most)
+        line = PaneLine("", [Piece(marked)]) if change == "-" else _row(step.program, row, marked, offset)
+        rows.append(line._replace(change=change if step.before else ""))
+    title = "The program now" + ": + is new, - is gone" * any(change != " " for change, _ in changes)
+    return Pane(title, rows, bool(syntax), _what_was_cut(len(changes) - len(rows), texts, most))
+
+
+def _row(listing: Listing, position: int, tokens: Sequence[Token], offset: int) -> PaneLine:
+    lines = listing.sources[position]
+    parts = listing.parts.get(position)
+    pieces = list(_pieces(tokens, parts)) if parts else [Piece(tokens)]
+    return PaneLine(str(lines[0] + offset) if lines else "", pieces, lines)
+
+
+def _characters(tokens: Iterable[Token]) -> list[Token]:
+    return [(style, character) for style, text in tokens for character in text]
+
+
+def _joined(characters: Iterable[Token]) -> list[Token]:
+    groups = itertools.groupby(characters, lambda token: token[0])
+    return [(style, "".join(text for _, text in group)) for style, group in groups]
+
+
+def _pieces(tokens: Sequence[Token], parts: Sequence[Part]) -> Iterator[Piece]:
+    characters, at = _characters(tokens), 0
+    nowhere: Lines = ()
+    for start, end, lines in [*parts, Part(len(characters), len(characters), ())]:
+        for chosen, sources in ((characters[at:start], nowhere), (characters[start:end], lines)):
+            if chosen:
+                is_blank = all(text == " " for _, text in chosen)
+                yield Piece(_joined(chosen), () if is_blank else sources)
+        at = end
+
+
+def _restyled(tokens: Sequence[Token], new: Collection[int]) -> list[Token]:
+    return _joined(
+        ("new" if n in new else style, text) for n, (style, text) in enumerate(_characters(tokens))
+    )
+
+
+def _novelties(changes: Sequence[str], texts: Sequence[str]) -> dict[int, set[int]]:
+    """For each added line that is much like a removed one, the positions of the characters that differ."""
+    added, removed = ([n for n in range(len(texts)) if changes[n] == sign] for sign in "+-")
+    if not removed or len(added) * len(removed) > _MOST_COMPARED:
+        return {}
+    found = {}
+    for n in added:
+        new = _WORD.findall(texts[n])
+        alike = [_WORD.findall(texts[old]) for old in removed if _target(texts[old]) == _target(texts[n])]
+        matchers = (difflib.SequenceMatcher(None, old, new, False) for old in alike)
+        best = max(matchers, key=lambda matcher: matcher.quick_ratio(), default=None)
+        if best and len(new) < 400 and best.ratio() > 0.6:
+            starts = [0, *itertools.accumulate(map(len, new))]
+            spans = [(a, b) for kind, _, _, a, b in best.get_opcodes() if kind != "equal"]
+            found[n] = {at for a, b in spans for at in range(starts[a], starts[b])}
+    return found
+
+
+def _target(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text)[:1]
+
+
+def _clipped(tokens: Sequence[Token], most: int | None) -> Sequence[Token]:
+    if most is None or sum(len(text) for _, text in tokens) <= LONGEST_SAVED_LINE:
+        return tokens
+    return [*_joined(_characters(tokens)[:LONGEST_SAVED_LINE]), ("c", "…")]
+
+
+def _what_was_cut(count: int, texts: Iterable[str], most: int | None) -> str:
+    long = sum(len(text) > LONGEST_SAVED_LINE for text in texts) if most is not None else 0
+    losses = [words.count(count, "line")] * bool(count) + [f"the end of {words.count(long, 'line')}"] * bool(
+        long
+    )
+    return f"This saved form leaves out {words.listed(losses)}. A running cell shows everything." * bool(
+        losses
+    )

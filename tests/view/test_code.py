@@ -1,0 +1,244 @@
+"""The IR panel: which lines light what, which numbers it shows, and what it cuts."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab import ir
+from kraise_lab.errors import BackendError, cell_name
+from kraise_lab.ir import ops
+from kraise_lab.loading import compile_module
+from kraise_lab.view.page import fragment
+from kraise_lab.view.silent_lines import acting_through
+from tests.raising.test_samples import LANGUAGES, workload_launch
+from tests.samples import WORKLOADS
+from tests.view.pages import page_of, panel, parsed, sum_view, words_of
+
+HELPERS = {
+    "python": """\
+SCALE = 3.0
+@cuda.jit(device=True)
+def square(v):
+    return v * v  # inner
+@cuda.jit(device=True)
+def length(a):
+    return math.sqrt(square(a))  # outer
+@cuda.jit
+def k(y, z, x, n):
+    i = cuda.grid(1)
+    t = cuda.threadIdx.x  # index
+    unused = x[i] * 7  # dead
+    if n > 1000:
+        z[i] = 5  # never
+    y[i] = length(x[i]) * SCALE  # call
+    z[i] = x[i] / x[31 - t]  # other
+""",
+    "cuda": """\
+#define SCALE 3.0f
+template <typename T> __device__ T square(T v) {
+    return v * v;  // inner
+}
+__global__ void k(float* y, float* z, const float* x, int n) {
+    auto length = [](float a) {
+        return sqrtf(square(a));  // outer
+    };
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    int t = threadIdx.x;  // index
+    float unused = x[i] * 7;  // dead
+    if (n > 1000)
+        z[i] = 5;  // never
+    y[i] = length(x[i]) * SCALE;  // call
+    z[i] = x[i] / x[31 - t];  // other
+}""",
+}
+ARGS = (*np.ones((3, 32), "f4"), 32)
+
+
+def helped(language, **options):
+    lines = {line.split()[-1]: n for n, line in enumerate(HELPERS[language].split("\n"), 1) if line}
+    return kl.compile(HELPERS[language], "k", **options).launch(1, 32, check=False), lines
+
+
+def lit(listing, line):
+    """The text that pointing at a line lights."""
+    pieces = [
+        text[part.start : part.end]
+        for row, (text, lines) in enumerate(listing.rows)
+        for part in listing.parts.get(row, [ir.listings.Part(0, len(text), lines)])
+        if line in part.sources
+    ]
+    return "".join(pieces)
+
+
+def live(view):
+    return parsed(fragment([view.page(math.inf, ["code"])]))
+
+
+def text_of(pane):
+    rows = pane.select(".kl-code > span")
+    return "".join(row.get_text().removeprefix(row.select_one(".kl-g").get_text()) for row in rows)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_every_line_that_contributes_lights_something_in_every_stage(name, language):
+    launch, args = workload_launch(name, language)
+    program, raised = launch.bind(*args).program, launch.raised(*args)
+    places = {op: ir.source_lines(ir.span_of(op), program) for op in program.body.walk()}
+    barriers = {lines[0] for op, lines in places.items() if isinstance(op, ops.Barrier)}
+    working = {
+        line
+        for op, lines in places.items()
+        if not isinstance(op, ops.Barrier | ops.Reference)
+        for line in lines
+    }
+    working -= {program.span.line}
+    passes = {step.name: step.program for step in raised.steps[1:] if step.name != "Prepare"}
+    stages = {stage: launch.listing(stage, *args) for stage in ("ir", "cuda", "llvm")}
+    shown = {key: {n for lines in each.sources for n in lines} for key, each in (passes | stages).items()}
+    shown["graph"] = {
+        int(n) for c in re.findall(r'comment="?([\d ]+)', raised.graph().source) for n in c.split()
+    }
+    for key, lines in shown.items():
+        assert working <= lines, key
+        assert barriers <= lines if key in stages else lines <= working | {program.span.line}, key
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize(("name", "adding"), [("self_dot", "+= part"), ("matmul_tiled", "acc +=")])
+def test_the_line_that_sums_lights_the_sum(name, adding, language):
+    launch, args = workload_launch(name, language)
+    line = next(n for n, text in enumerate(launch.kernel.source.lines, 1) if adding in text)
+    assert lit(launch.listing("tensor", *args), line).startswith("sum(k)")
+    assert re.search(r"stablehlo\.(reduce|dot_general)", lit(launch.listing("stablehlo", *args), line))
+
+
+@pytest.mark.parametrize("language", HELPERS)
+@pytest.mark.parametrize("stage", ["ir", "tensor", "stablehlo", "llvm", "ptx", "gcn"])
+def test_a_call_lights_all_that_its_helpers_became_and_nothing_else(language, stage):
+    launch, lines = helped(language)
+    listing = launch.listing(stage, *ARGS)
+    inner, outer, call, other = (lit(listing, lines[mark]) for mark in ("inner", "outer", "call", "other"))
+    product, root, quotient = r"\*|mul", "sqrt", r" / |div"
+    # NVRTC tells apart only the statements of the C++ that a Python kernel becomes.
+    assert re.search(product, inner) and (root not in inner or (language, stage) == ("python", "ptx"))
+    assert all(re.search(product, text) and root in text for text in (outer, call))
+    assert re.search(quotient, other) and root not in other and not re.search(quotient, call)
+    assert lit(listing, lines["index"])
+
+
+@pytest.mark.parametrize("language", HELPERS)
+def test_an_index_lights_where_it_ended_up_and_dead_lines_say_why_they_do_not(language):
+    launch, lines = helped(language)
+    raised = launch.raised(*ARGS)
+    assert lit(raised.tensor, lines["index"]) == "31 - i"
+    assert lit(raised.tensor, lines["other"]).partition("  ")[0] == "z[i] = x[i] / x[31 - i]"
+    assert lit(raised.tensor, lines["call"]).count("x[") == 2
+    assert not lit(raised.tensor, lines["dead"]) and "no output" in raised.notes[lines["dead"]]
+    assert not lit(raised.tensor, lines["never"]) and "no thread" in raised.notes[lines["never"]]
+
+
+def test_a_call_lights_a_helper_from_a_header(tmp_path):
+    (tmp_path / "h.cuh").write_text("__device__ float root(float v) {\n\n    return sqrtf(v);\n}\n")
+    source = '#include "h.cuh"\n__global__ void k(float* y) {\n  y[1] = 0;\n  y[0] = root(y[0]);\n}'
+    launch = kl.compile(source, include_dirs=[tmp_path])[1, 1]
+    for stage in ("tensor", "cuda", "ptx"):
+        listing = launch.listing(stage, ARGS[0])
+        assert "sqrt" in lit(listing, 4) and "sqrt" not in lit(listing, 3), stage
+
+
+def test_a_line_with_no_code_acts_through_those_that_use_its_name():
+    code = [
+        "N = 4",
+        "def k(y):",
+        " a = N",
+        " a = 2",
+        " b = a",
+        " if y[0]:",
+        "  return",
+        " y[0] = b",
+        "def j(b):",
+        " b[0] = N",
+    ]
+    assert acting_through(code, "python", {2, 6, 8, 10}) == {1: (10,), 4: (8,), 5: (8,), 7: (6,)}
+    code = ["#define AT(i) y[i]", "void k(int* y) {", " float a = 0, b;", " AT(0) = a;", " y[1] = b;", "}"]
+    assert acting_through(code, "cuda", {2, 4, 5}) == {1: (4,), 3: (4, 5)}
+
+
+def test_numbers_in_listings_are_the_editors():
+    source = "def k(y):\n    i = cuda.grid(1)\n\n    y[i] = math.exp(y[i])\n    assert y[i] < 0\n"
+    launch = (
+        compile_module(source, filename=cell_name(987, 3))
+        .kernel(None)
+        .launch(1, 32, check=False, backend="xla")
+    )
+    page = live(launch.inspect(ARGS[0], run=False, show=["stablehlo", "cuda"]))
+    assert re.search(
+        r"^ *7 .*exponential.*loc\(\"In\[987\]\":7:0\)", panel(page, "stablehlo").get_text(), re.M
+    )
+    assert re.search(r"#line 7\n *7 .*expf", panel(page, "cuda").get_text())
+    with pytest.raises(BackendError, match=r"In\[987\]:8\n8 \|"):
+        launch(ARGS[0].copy())
+
+
+def test_device_code_is_for_the_chosen_card_or_says_what_it_is_for():
+    page = live(helped("python")[0].inspect(*ARGS, run=False, gpu="T4", show=["ptx", "gcn"]))
+    assert ".target sm_75" in text_of(panel(page, "ptx"))
+    assert "for sm_75 (T4)" in words_of(panel(page, "ptx"))
+    assert "for gfx942 and not for the T4" in words_of(panel(page, "gcn"))
+
+
+def test_an_amd_card_gets_its_own_assembly():
+    view = helped("python")[0].inspect(*ARGS, run=False)
+    view.study.gpu = "RX 9070"
+    assert view.compute("gcn").target == "gfx1201" and view.compute("ptx").target.startswith("sm_")
+
+
+def test_a_kernel_that_only_nvrtc_reads_opens_on_its_text():
+    source = '__global__ void k(float* y) {\n  asm("add.f32 %0, %0, %0;" : "+f"(y[0]));\n}'
+    page = live(kl.compile(source).launch(1, 1, backend="cuda", check=False).inspect(ARGS[0], run=False))
+    assert text_of(page.select_one('[data-tabs="Stages"] > [data-open]')) == source + "\n"
+    assert all("has no kernel IR" in words_of(panel(page, stage)) for stage in ("ir", "tensor"))
+
+
+def test_an_empty_range_has_nothing_to_raise():
+    page = live(kl.compile("def k(y):\n    y[cuda.grid(1)] = 1\n").launch(ndrange=0).inspect(ARGS[0][:0]))
+    assert "no thread runs" in words_of(panel(page, "tensor"))
+    assert "store @y" in words_of(page.select_one('[data-tabs="Stages"] > [data-open]'))
+
+
+def test_a_kernel_that_does_not_raise_says_so_and_opens_on_its_kernel_ir(monkeypatch):
+    def refuse(problem):
+        raise BackendError("it is too tangled")
+
+    monkeypatch.setattr("kraise_lab.backends.raised.inspection.function_for", refuse)
+    page = live(sum_view(run=False))
+    assert "could not be raised. it is too tangled" in words_of(panel(page, "tensor"))
+    assert page.select_one('[data-tabs="Stages"] > [data-open]')["data-tab"] == "ir"
+
+
+def test_a_live_view_cuts_nothing_and_a_saved_one_says_what_it_cut():
+    long = " + ".join(f"y[{n % 32}]" for n in range(90))
+    source = f"def k(y):\n    v = {long}\n" + "    v = v * v + y[1] + y[2]\n" * 100 + "    y[0] = v\n"
+    view = kl.compile(source).launch(1, 1, check=False).inspect(ARGS[0], run=False, show=["llvm", "ir"])
+    page, saved = live(view), page_of(view)
+    assert text_of(page.select_one(".kl-listing")) == source
+    assert text_of(panel(page, "ir")) == view.launch.code("ir", ARGS[0])
+    assert not page.select(".kl-cut")
+    missing = len(view.compute("ir").lines) - text_of(panel(saved, "ir")).count("\n")
+    assert f"leaves out {missing:,} lines" in words_of(panel(saved, "ir").select_one(".kl-cut"))
+    assert "the end of 1 line" in words_of(saved.select_one(".kl-listing .kl-cut"))
+
+
+def test_the_steps_are_shown_with_their_rules_and_printed_in_a_terminal():
+    view = sum_view(run=False, show="raising")
+    steps = panel(page_of(view), "raising").select("[data-pass]")
+    assert len(steps) == len(view.compute("raising"))
+    folded = next(step for step in steps if "Merge a reduction of reductions" in words_of(step))
+    assert "sum(" in words_of(folded.select(".kl-added")[-1]) and "+=" in words_of(
+        folded.select_one(".kl-gone")
+    )
+    assert "before: part[i, 0] + part[i, 1]" in str(view)
