@@ -93,6 +93,12 @@ def test_dynamic_shared_memory_is_shown_under_each_of_its_types():
     assert integers.values[integers.written].tolist() == [7] * 4
 
 
+def test_arrays_that_are_declared_together_keep_their_names():
+    source = "def k(y):\n a, b = cuda.shared.array(2, int32), cuda.shared.array(3, int32)\n a[0] = b[0] = 1"
+    arrays = kl.compile(source)[1, 1].trace(np.zeros(1)).arrays
+    assert {array.name: array.shape for array in arrays} == {"a": (2,), "b": (3,)}
+
+
 def test_threads_that_return_are_no_longer_alive():
     steps = trace_of(
         "if (t == 3) return; y[t] = 1; __syncwarp(7); y[t] = 2; __syncthreads(); y[t] = 3;"

@@ -82,6 +82,8 @@ def allocate(call: Call, space: Space, dtype: DType, extents: tuple[int, ...]) -
     # As in CUDA, every call of a function sees the same shared array, and has local arrays of its own.
     place = b.span if space is Space.LOCAL else replace(b.span, caller=None)
     stopgap = f"{space.value}_array"
+    if stopgap in b.unnamed:  # A tuple of arrays is declared before any of them is assigned.
+        stopgap += f"_{len(b.buffers)}"
     known = len(b.buffers)
     buffer = b.declare((place, dtype, extents), lambda: b.buffer(stopgap, space, dtype, extents))
     if len(b.buffers) > known:
