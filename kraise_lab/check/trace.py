@@ -21,16 +21,18 @@ from kraise_lab.check.tracing.recorder import Finished, Recorder
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Dim3, Geometry, Program, Space, layout_of, ops
 from kraise_lab.simulate import Observer
+from kraise_lab.simulate.machine import DEFAULT_BUDGET
 from kraise_lab.simulate.threads import unravel
 
 MOST_ACCESSES_A_STEP = 1024
 MOST_BYTES = 128 << 20
 """Of the steps of one timeline that are in memory at once."""
-SKETCHED = 256
+_SKETCHED = 256
 """The steps of a sketch, and the accesses of each."""
 _SMALL_LAUNCH = 1 << 16
 _MOST_BLOCKS = 1 << 18
-_SECONDS = 10
+_SECONDS = 20
+_SKETCH_SECONDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,7 @@ class Execution:
     schedule: int | None = None
     is_whole: bool = False
     """Whether blocks run just as in ``simulate.run``. Otherwise the one of interest goes first, alone."""
+    seconds: float = _SECONDS
 
     @classmethod
     def of(
@@ -50,7 +53,13 @@ class Execution:
     ) -> Execution:
         """With no schedule, other blocks are simulated only where they matter and are few."""
         alone = cls(program, geometry, args, schedule)
-        return replace(alone, is_whole=schedule is not None or (alone.is_small and blocks_interact(program)))
+        if schedule is not None:
+            return alone.as_simulated()
+        return replace(alone, is_whole=alone.is_small and blocks_interact(program))
+
+    def as_simulated(self) -> Execution:
+        """With the order and the patience of ``simulate.run``."""
+        return replace(self, is_whole=True, seconds=DEFAULT_BUDGET)
 
     @property
     def is_small(self) -> bool:
@@ -58,7 +67,7 @@ class Execution:
 
     def run(self, observer: Observer, block: int = 0, *, again: bool = False) -> str:
         """Gives why it stopped early, if it did. ``again``: an earlier run has come as far as is needed."""
-        budget = math.inf if again else None if self.is_whole else _SECONDS
+        budget = math.inf if again else self.seconds
         launch = self.program, self.geometry, self.args
         if self.is_whole:
             return simulate.run(*launch, self.schedule, [observer], budget).stopped
@@ -90,16 +99,17 @@ def order_matters(program: Program) -> bool:
 
 def trace(execution: Execution, block: int | Dim3 = 0, sought: Moment | None = None) -> Timeline:
     """``block`` is an index or a linear number. A faulty kernel traces too."""
-    steps = _Steps(execution, linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)
+    steps = _Steps(execution, _linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)
     return steps.record(sought)
 
 
 def sketch(execution: Execution, block: int | Dim3) -> Timeline:
     """Only the start of a long timeline, which is enough for a picture of who touches what."""
-    return _Steps(execution, linear_number(block, execution.geometry.grid), SKETCHED).record(None, SKETCHED)
+    number = _linear_number(block, execution.geometry.grid)
+    return _Steps(replace(execution, seconds=_SKETCH_SECONDS), number, _SKETCHED).record(None, _SKETCHED)
 
 
-def linear_number(block: Any, grid: Dim3) -> int:
+def _linear_number(block: Any, grid: Dim3) -> int:
     try:
         index = [*map(operator.index, block if isinstance(block, tuple | list) else [block])]
     except TypeError:

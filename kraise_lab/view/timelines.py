@@ -83,7 +83,8 @@ class Timelines:
         with run.inputs.lent() as args:
             bound = run.launch.bind(*args)
             execution = Execution.of(bound.program, bound.geometry, bound.values, run.schedule)
-            # In a kernel with errors, what a block sees may depend on any other.
-            is_simulated = run.result is not None and run.result.backend == "simulator"
-            is_whole = is_simulated or (run.has_errors and execution.is_small)
-            yield replace(execution, is_whole=True) if is_whole else execution
+            if run.result and run.result.backend == "simulator":
+                execution = execution.as_simulated()
+            elif run.has_errors and execution.is_small:  # What a block sees may then depend on any other.
+                execution = replace(execution, is_whole=True)
+            yield execution

@@ -173,6 +173,8 @@ export class ArrayCard extends Cells {
   private readonly tools = make("span", { class: "kl-tools" });
   private readonly marked = new Map<string, number[]>();
   private size = { rows: 1, columns: 1 };
+  /** Of the numbers in the window. Those of the next are likely to be as long. */
+  private longest = 2;
   private position = 0;
   private focus = 0;
   private turn = 0;
@@ -276,12 +278,12 @@ export class ArrayCard extends Cells {
     let rows: number[][] = [];
     let values: (Value | undefined)[][] = [];
     // A narrower window may hold only shorter numbers, so this goes one way.
-    for (let longest = 0, needed = 2; this.isOpen && needed > longest;) {
-      rows = this.cells((longest = needed));
+    for (let longest = 0; this.isOpen && this.longest > longest;) {
+      rows = this.cells((longest = this.longest));
       const valueOf = (cell: number) => this.steps.value(this.position, this.number, cell);
       values = await Promise.all(rows.map((row) => Promise.all(row.map(valueOf))));
       const labels = rows.flat().map((cell) => String(indexOf(shape, cell)[axes[1]] ?? "").length * 0.85);
-      needed = Math.max(...labels, ...values.flat().map((value) => brief(value?.text ?? "").length));
+      this.longest = Math.max(2, ...labels, ...values.flat().map((value) => brief(value?.text ?? "").length));
     }
     if (turn !== this.turn) {
       return;

@@ -1,5 +1,15 @@
 /** What one thread does in a step, and who touches one element. */
-import { type Access, type Step, type Steps, UNSAVED, elementName, expand, threadName } from "./steps";
+import {
+  type Access,
+  type Step,
+  type Steps,
+  UNSAVED,
+  WARP,
+  elementName,
+  find,
+  numberAt,
+  threadName,
+} from "./steps";
 
 export interface Deed {
   line: number;
@@ -22,26 +32,23 @@ interface Selected {
   total: number;
 }
 
+/** `positionsOf` picks from the threads of an access. */
 async function deedsOf(
   steps: Steps,
   position: number,
   events: Access[],
-  isWanted: (access: Access, thread: number, element: number) => boolean,
+  positionsOf: (access: Access) => number[],
 ): Promise<Deed[]> {
-  const deeds = [];
-  for (const access of events) {
-    const { line, verb, field, part = "" } = access;
-    const [array, elements] = [steps.layout.fields[field ?? -1], expand(access.elements ?? [])];
-    for (const [at, thread] of expand(access.threads).entries()) {
-      const element = elements[at] ?? -1;
-      if (isWanted(access, thread, element)) {
-        const name = array ? elementName(array, element) + part : (access.names?.[at] ?? "");
-        const value = access.texts?.[at] ?? (await steps.value(position, field ?? -1, element))?.text ?? "";
-        deeds.push({ line, verb, thread, field, element, name, value });
-      }
-    }
-  }
-  return deeds;
+  const deeds = events.flatMap((access) =>
+    positionsOf(access).map(async (at) => {
+      const { line, verb, field, part = "" } = access;
+      const [array, element] = [steps.layout.fields[field ?? -1], numberAt(access.elements ?? [], at)];
+      const name = array ? elementName(array, element) + part : (access.names?.[at] ?? "");
+      const value = access.texts?.[at] ?? (await steps.value(position, field ?? -1, element))?.text ?? "";
+      return { line, verb, thread: numberAt(access.threads, at), field, element, name, value };
+    }),
+  );
+  return Promise.all(deeds);
 }
 
 /** In the thread's own order. Nothing if they are not to be had. */
@@ -52,15 +59,12 @@ export async function threadDeeds(
   thread: number,
   page = 0,
 ): Promise<Deeds | undefined> {
-  if (events) {
-    const [deeds, most] = [
-      await deedsOf(steps, position, events, (_, own) => own === thread),
-      steps.layout.deeds,
-    ];
-    return { deeds: deeds.slice(page * most, (page + 1) * most), total: deeds.length };
-  }
-  const found = await steps.get<Selected>("thread", position, thread, page);
-  return found && { deeds: await deedsOf(steps, position, found.events, () => true), total: found.total };
+  const found = events ? { events, total: 0 } : await steps.get<Selected>("thread", position, thread, page);
+  const deeds = await deedsOf(steps, position, found?.events ?? [], ({ threads }) => find(threads, thread));
+  const first = events ? page * steps.layout.deeds : 0;
+  return (
+    found && { deeds: deeds.slice(first, first + steps.layout.deeds), total: found.total || deeds.length }
+  );
 }
 
 export async function elementDeeds(
@@ -73,9 +77,25 @@ export async function elementDeeds(
   const found = events
     ? { events, total: 0 }
     : await steps.get<Selected>("element", position, field, element);
-  const isWanted = (access: Access, _: number, own: number) => access.field === field && own === element;
-  const deeds = await deedsOf(steps, position, found?.events ?? [], isWanted);
+  const deeds = await deedsOf(steps, position, found?.events ?? [], (access) =>
+    access.field === field ? find(access.elements ?? [], element) : [],
+  );
   return found && { deeds, total: found.total || deeds.length };
+}
+
+/** What a thread does in an exchange, if the step is one. */
+export async function exchangeOf(
+  steps: Steps,
+  position: number,
+  step: Step,
+  thread: number,
+): Promise<string | undefined> {
+  if (!step.exchanges) {
+    return undefined;
+  }
+  const lanes = (await steps.overview(step, Math.floor(thread / WARP)))?.rounds?.[position];
+  const sentence = lanes?.find(([lane]) => lane === thread % WARP)?.[4] ?? "takes no part";
+  return `Thread ${threadName(steps.layout, thread)} ${lanes ? sentence : `is in a warp that is ${UNSAVED}`}.`;
 }
 
 export const deedText = ({ verb, name, value }: Deed): string => `${verb} ${name}${value && ` = ${value}`}`;
@@ -91,8 +111,8 @@ export function briefly(found: Deeds | undefined, text: (deed: Deed) => string):
 export function idleness(steps: Steps, step: Step, thread: number, found: Deeds | undefined): string {
   const { layout, host } = steps;
   const reasons: [boolean, string][] = [
-    [expand(layout.absent).includes(thread), "is past the ndrange, so it does not exist"],
-    [expand(step.ended).includes(thread), "has returned"],
+    [find(layout.absent, thread).length > 0, "is past the ndrange, so it does not exist"],
+    [find(step.ended, thread).length > 0, "has returned"],
     [!found, `has accesses that ${host.live ? "could not be fetched" : `are ${UNSAVED}`}, if any`],
   ];
   const reason = reasons.find(([holds]) => holds)?.[1];

@@ -100,21 +100,28 @@ export interface Value {
 }
 
 export const UNSAVED = "not in this saved copy";
+export const WARP = 32;
 const MOST_KEPT = 600;
 
-const expanded = new WeakMap<Runs, number[]>();
-
-export function expand(runs: Runs): number[] {
-  let numbers = expanded.get(runs);
-  if (!numbers) {
-    expanded.set(runs, (numbers = []));
-    for (let at = 0, number = 0; at < runs.length; at += 2) {
-      for (let left = runs[at + 1] ?? 0; left--;) {
-        numbers.push((number += runs[at] ?? 0));
+/** The positions at which a number comes. */
+export function find(runs: Runs, wanted: number): number[] {
+  const found = [];
+  for (let run = 0, at = 0, number = 0; run < runs.length; run += 2) {
+    for (let left = runs[run + 1] ?? 0; left--; at++) {
+      if ((number += runs[run] ?? 0) === wanted) {
+        found.push(at);
       }
     }
   }
-  return numbers;
+  return found;
+}
+
+export function numberAt(runs: Runs, at: number): number {
+  let number = 0;
+  for (let run = 0, left = at + 1; left > 0 && run < runs.length; left -= runs[run + 1] ?? 0, run += 2) {
+    number += (runs[run] ?? 0) * Math.min(left, runs[run + 1] ?? 0);
+  }
+  return number;
 }
 
 async function unpack(packed: string): Promise<Record<string, unknown>> {
@@ -145,6 +152,10 @@ export class Steps {
     return (saved ?? this.fetched.get(key)) as T | undefined;
   }
 
+  async overview({ overview, warp: usual }: Step, warp: number): Promise<Overview | undefined> {
+    return overview ? this.get(overview, ...(usual === undefined ? [] : [warp])) : undefined;
+  }
+
   /** Nothing for an element of global memory that the step leaves alone. */
   async value(position: number, field: number, element: number): Promise<Value | undefined> {
     const card = (await this.get<Step>("step", position))?.cards.find((card) => card.field === field);
@@ -154,7 +165,7 @@ export class Steps {
     }
     const page = await this.get<Page>("values", position, field, number);
     const texts = typeof page?.texts === "string" ? (await this.get<Page>(page.texts))?.texts : page?.texts;
-    const at = page ? expand(page.elements).indexOf(element) : 0;
+    const at = page ? (find(page.elements, element)[0] ?? -1) : 0;
     return at < 0 ? undefined : { text: texts?.[at] ?? UNSAVED, mark: Number(page?.marks[at] ?? 0) };
   }
 

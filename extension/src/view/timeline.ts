@@ -1,11 +1,12 @@
 /** Stepping and playing through a block. Python draws each step, and this asks for those that are shown. */
 import { ArrayCard, Cells, cellAt, outline, placeOf } from "./cards";
 import { all, button, make, moved, reveal } from "./dom";
-import { type Deed, briefly, deedText, elementDeeds, idleness, threadDeeds } from "./follow";
+import { type Deed, deedText, exchangeOf, idleness, threadDeeds } from "./follow";
 import type { Host } from "./host";
 import { svgOf } from "./pictures";
 import { type Overview, type Step, Steps, UNSAVED } from "./steps";
-import { elementName, parseIndex, sizeOf, threadName, threadShape } from "./steps";
+import { WARP, parseIndex, sizeOf, threadName, threadShape } from "./steps";
+import { type Place, Tip } from "./tips";
 
 /** Each is absent until the reader chooses. The thread is as it was typed. */
 interface Memory {
@@ -15,7 +16,6 @@ interface Memory {
 }
 
 const MILLISECONDS_A_STEP = 1000;
-const WARP = 32;
 const count = (number: number) => number.toLocaleString("en");
 
 class Timeline {
@@ -30,12 +30,12 @@ class Timeline {
   private readonly play = button("Play", this.togglePlaying.bind(this), "Play or pause");
   private readonly pane = make("div", { class: "kl-scroll kl-overview" });
   private readonly caption = make("div", { class: "kl-caption" });
-  private readonly deeds = make("div", { class: "kl-deeds", "aria-live": "polite" });
+  private readonly deeds = make("div", { class: "kl-deeds" });
   private readonly lanes = make("div", { class: "kl-scroll kl-lanes" });
   private readonly shelf = make("div", { class: "kl-shelf" });
   private readonly legend = make("div", { class: "kl-caption" });
   private readonly body = make("div");
-  private readonly tip = make("div", { class: "kl-tip", role: "status" });
+  private readonly tip: Tip;
   private readonly threads: Cells;
   private readonly cards: ArrayCard[];
   private position: number;
@@ -45,7 +45,7 @@ class Timeline {
   private isDrawing = false;
   private isStale = false;
   /** What is asked for while an answer is awaited takes the place of that answer. */
-  private readonly turns = { tip: 0, overview: 0, follow: 0 };
+  private readonly turns = { overview: 0, follow: 0 };
 
   constructor(
     private readonly element: HTMLElement,
@@ -55,6 +55,13 @@ class Timeline {
     const [shape, hasShared] = [threadShape(layout), layout.fields.some((field) => field.shared)];
     this.memory = host.memory.timeline ??= {};
     this.position = Math.min(this.memory.step ?? layout.step, layout.count - 1);
+    this.tip = new Tip(this.steps, (position, threads, places) => {
+      this.mark(
+        "kl-pointed",
+        position === this.position ? threads : [],
+        position === this.position ? places : [],
+      );
+    });
     this.threads = new Cells(
       { name: "threads", shape, axes: [shape.length - 2, shape.length - 1] },
       (...pointed) => {
@@ -64,7 +71,7 @@ class Timeline {
     this.cards = layout.fields.map(
       (field, n) =>
         new ArrayCard(this.steps, n, field, hasShared ? field.shared : n < 3, (...pointed) => {
-          this.pointAtElement(this.position, n, ...pointed);
+          this.tip.cell(this.position, n, ...pointed);
         }),
     );
     const follow = make(
@@ -75,7 +82,7 @@ class Timeline {
     );
     this.shelf.append(this.threads.element, follow, ...this.cards.map((card) => card.element));
     this.body.append(this.pane, this.caption, this.lanes, this.shelf, this.legend);
-    element.replaceChildren(this.controls(), this.title, this.body, this.tip);
+    element.replaceChildren(this.controls(), this.title, this.body, this.tip.element);
     this.wireOverview();
     // It has no width until its tab is open, and the windows of numbers depend on that.
     let width = 0;
@@ -151,7 +158,7 @@ class Timeline {
         if (field === undefined) {
           this.pointAtThread(position, cell, placeOf(event), isClick);
         } else {
-          this.pointAtElement(position, field, cell, placeOf(event), false);
+          this.tip.cell(position, field, cell, placeOf(event), false);
         }
       });
     }
@@ -201,11 +208,8 @@ class Timeline {
       this.isDrawing = false;
       this.body.ariaBusy = null;
     }
-    for (const near of [this.position + 1, this.position - 1]) {
-      if (near >= 0 && near < this.steps.layout.count) {
-        void this.steps.get<Step>("step", near).then((step) => step && this.overviewOf(step));
-      }
-    }
+    void this.prefetch(this.position + 1);
+    void this.prefetch(this.position - 1);
   }
 
   private async drawStep(position: number): Promise<void> {
@@ -213,7 +217,7 @@ class Timeline {
     const step = await this.steps.get<Step>("step", position);
     this.body.hidden = !step;
     this.shown = step && { position, step };
-    this.tip.textContent = "";
+    this.tip.element.textContent = "";
     if (!step) {
       this.title.textContent = `Step ${count(position + 1)} of ${count(layout.count)} ${host.live ? "could not be fetched" : `is ${UNSAVED}`}.`;
       return;
@@ -234,7 +238,22 @@ class Timeline {
     const remarks = `Numbers in cells are rounded. Point at one for its exact value. ${step.remarks}`;
     this.legend.replaceChildren(svgOf(step.legend, "Legend"), remarks);
     this.title.textContent = step.title;
-    void overview.then(() => this.drawDeeds());
+    void Promise.all([deeds, overview]).then(([own]) => {
+      if (this.shown?.position === position) {
+        this.mark("kl-followed", this.followed === null ? [] : [this.followed], own);
+      }
+    });
+  }
+
+  private async prefetch(position: number): Promise<void> {
+    const { steps, followed } = this;
+    const step = position >= 0 && position < steps.layout.count && (await steps.get<Step>("step", position));
+    if (step) {
+      void steps.overview(step, this.warpOf(step));
+      if (followed !== null && !step.events && !step.omits) {
+        void steps.get("thread", position, followed, 0);
+      }
+    }
   }
 
   private warpOf(step: Step): number {
@@ -243,17 +262,11 @@ class Timeline {
     return chosen < warp.length ? chosen : (step.warp ?? 0);
   }
 
-  private async overviewOf(step: Step, warp = this.warpOf(step)): Promise<Overview | undefined> {
-    return step.overview
-      ? this.steps.get(step.overview, ...(step.warp === undefined ? [] : [warp]))
-      : undefined;
-  }
-
   private async drawOverview(position: number, step: Step): Promise<void> {
     const turn = ++this.turns.overview;
     this.warpLabel.hidden = step.warp === undefined || this.warp.length < 2;
     this.warp.selectedIndex = this.warpOf(step);
-    const overview = await this.overviewOf(step);
+    const overview = await this.steps.overview(step, this.warpOf(step));
     if (turn !== this.turns.overview) {
       return;
     }
@@ -297,16 +310,6 @@ class Timeline {
     void this.draw();
   }
 
-  /** What a thread does in an exchange, if the step is one. */
-  private async exchange(position: number, step: Step, thread: number): Promise<string | undefined> {
-    if (!step.exchanges) {
-      return undefined;
-    }
-    const lanes = (await this.overviewOf(step, Math.floor(thread / WARP)))?.rounds?.[position];
-    const sentence = lanes?.find(([lane]) => lane === thread % WARP)?.[4] ?? "takes no part";
-    return `Thread ${threadName(this.steps.layout, thread)} ${lanes ? sentence : `is in a warp that is ${UNSAVED}`}.`;
-  }
-
   private async drawDeeds(page = 0): Promise<Deed[]> {
     const { steps, followed, shown } = this;
     const turn = ++this.turns.follow;
@@ -325,7 +328,7 @@ class Timeline {
       this.deeds.textContent = "Simulating this step again…";
     }
     const found = await threadDeeds(steps, position, step, followed, page);
-    const exchange = await this.exchange(position, step, followed);
+    const exchange = await exchangeOf(steps, position, step, followed);
     const { deeds = [], total = 0 } = found ?? {};
     if (turn === this.turns.follow) {
       const first = page * steps.layout.deeds;
@@ -357,7 +360,7 @@ class Timeline {
     this.deeds.querySelector<HTMLElement>(`[aria-label^="${name}"]`)?.focus();
   }
 
-  private mark(name: string, threads: number[], deeds: Pick<Deed, "field" | "element">[]): void {
+  private mark(name: string, threads: number[], deeds: Place[]): void {
     const elementsOf = (field?: number) =>
       deeds.filter((deed) => deed.field === field).map((deed) => deed.element);
     this.threads.mark(name, threads);
@@ -373,73 +376,13 @@ class Timeline {
     );
   }
 
-  // Pointing
-
   private pointAtThread(position: number, thread: number | null, at: DOMRect, isChosen: boolean): void {
-    const { steps } = this;
-    const isThere = thread !== null && thread < sizeOf(steps.layout.block);
+    const { layout } = this.steps;
+    const isThere = thread !== null && thread < sizeOf(layout.block);
     if (isThere && isChosen) {
-      this.follow(threadName(steps.layout, thread));
+      this.follow(threadName(layout, thread));
     }
-    void this.tell(isThere && !isChosen ? position : null, at, async (step) => {
-      const [own, name] = [thread ?? 0, `Thread ${threadName(steps.layout, thread ?? 0)}`];
-      const found = step.omits ? undefined : await threadDeeds(steps, position, step, own);
-      const idle = step.omits ? `${name}: click to follow it` : idleness(steps, step, own, found);
-      const lines = found?.total
-        ? [name, ...briefly(found, deedText)]
-        : [(await this.exchange(position, step, own)) ?? idle];
-      return [lines, [own], found?.deeds ?? []];
-    });
-  }
-
-  private pointAtElement(
-    position: number,
-    field: number,
-    cell: number | null,
-    at: DOMRect,
-    isChosen: boolean,
-  ): void {
-    const { steps } = this;
-    const array = steps.layout.fields[field];
-    void this.tell(cell === null ? null : position, at, async (step) => {
-      const element = cell ?? 0;
-      const value = await steps.value(position, field, element);
-      const isKnown = !step.omits || isChosen;
-      const found =
-        isKnown && (step.omits || value?.mark)
-          ? await elementDeeds(steps, position, step, field, element)
-          : undefined;
-      const text = value?.text ?? (step.omits ? "" : "not touched in this step");
-      const lines = [
-        `${array ? elementName(array, element) : ""}${text && (/^[a-z]+ /.test(text) && !text.includes("(") ? ": " : " = ")}${text}`,
-        ...briefly(
-          found,
-          (deed) => `thread ${threadName(steps.layout, deed.thread)} ${deed.verb} ${deed.value}`,
-        ),
-        ...(isKnown ? [] : ["Click to see who touches it"]),
-      ];
-      return [lines, found?.deeds.map((deed) => deed.thread) ?? [], [{ field, element }]];
-    });
-  }
-
-  /** Shows lines beside the pointer, and lights threads and elements. With no position it clears them. */
-  private async tell(
-    position: number | null,
-    at: DOMRect,
-    describe: (step: Step) => Promise<[string[], number[], Pick<Deed, "field" | "element">[]]>,
-  ): Promise<void> {
-    const turn = ++this.turns.tip;
-    const step = position === null ? undefined : await this.steps.get<Step>("step", position);
-    const [lines, threads, deeds] = step ? await describe(step) : [[], [], []];
-    if (turn === this.turns.tip) {
-      const [isNow, outer] = [position === this.position, this.element.getBoundingClientRect()];
-      this.tip.textContent = lines.join("\n");
-      const left = Math.max(0, Math.min(at.left - outer.left, outer.width - this.tip.offsetWidth));
-      const isLow = at.bottom + this.tip.offsetHeight + 12 > outer.bottom;
-      const top = (isLow ? at.top - this.tip.offsetHeight - 12 : at.bottom + 12) - outer.top;
-      this.tip.style.translate = `${left}px ${top}px`;
-      this.mark("kl-pointed", isNow ? threads : [], isNow ? deeds : []);
-    }
+    this.tip.thread(position, isThere && !isChosen ? thread : null, at);
   }
 }
 

@@ -50,12 +50,14 @@ def opening_of(run: Run, execution: Execution) -> Opening:
 
 
 def _at_finding(finding: Finding, geometry: Geometry) -> Opening | None:
-    witness, why = finding.witness, f"It opens at the `{finding.kind}` finding."
+    witness, why = finding.witness, f"It opens on the block and the thread of the `{finding.kind}` finding."
     if isinstance(witness, BarrierWitness):
         moments = (Moment(group.span, group.ranks[0], group.iterations) for group in witness.waiting)
         return Opening(words.ravel(witness.block, geometry.grid), next(moments, None), why)
     holder = witness.second if isinstance(witness, RaceWitness) else witness
-    site = holder.read if isinstance(holder, UndefinedWitness) else getattr(holder, "site", None)
+    site = getattr(holder, "site", None)
+    if isinstance(holder, UndefinedWitness):
+        site = holder.read if holder.element and holder.element.space != "local" else holder.use
     if site is None:
         return None
     moment = Moment(site.span, site.thread.rank, site.iterations)

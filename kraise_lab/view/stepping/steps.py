@@ -6,6 +6,7 @@ A piece is known by its key: its kind and its numbers, with spaces between.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -81,6 +82,8 @@ class Steps:
     def pictures(self, position: int) -> Iterator[Picture]:
         """Of the chapter that a step is in."""
         chapter = self.chapter(position)
+        if not self._overview(chapter, position):
+            yield replace(chapter.whole(position), name="timeline")
         if chapter.flowing:
             yield chapter.flow()[0]
         for position, step in chapter.steps.items():
