@@ -8,7 +8,7 @@ from functools import cache
 from typing import TypeVar
 
 from kraise_lab.analysis.references import referents
-from kraise_lab.ir import Buffer, Lines, Listing, Op, Program, Value, ops, source_lines, span_of
+from kraise_lab.ir import Buffer, Lines, Listing, Op, Program, Space, Value, ops, source_lines, span_of
 from kraise_lab.ir.flow import joins
 from kraise_lab.ir.listings import SHARED, mentions, united
 from kraise_lab.ir.program import per_program
@@ -133,7 +133,22 @@ def _users(program: Program) -> dict[Lines, set[Lines]]:
                 users[places[source]].add(place)
         if place:
             users[place].update(places[inner] for arm in op.regions for inner in arm.ops if places[inner])
+    for writers, readers in _through_memory(program, places):
+        for writer in writers:
+            users[writer] |= readers
     return users
+
+
+def _through_memory(program: Program, places: Mapping[Op, Lines]) -> Iterator[tuple[set[Lines], set[Lines]]]:
+    """The writers and the readers of each of the kernel's own arrays, which a compiler may do without."""
+    writers: dict[Buffer, set[Lines]] = defaultdict(set)
+    readers: dict[Buffer, set[Lines]] = defaultdict(set)
+    buffers = referents(program)
+    for op, place in places.items():
+        for buffer in buffers[op.address.ref] if isinstance(op, ops.Access) and place else ():
+            if buffer.space is not Space.GLOBAL:
+                (writers if isinstance(op, ops.Store) else readers)[buffer].add(place)
+    return ((writers[buffer], readers[buffer]) for buffer in writers)
 
 
 @per_program

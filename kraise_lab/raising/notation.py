@@ -210,7 +210,7 @@ class Notation:
                 text = self._text(part.term, _PRODUCT if abs(part.weight) == 1 else _UNARY)
             weighed.append((part.weight, text if abs(part.weight) == 1 else f"{abs(part.weight)}*{text}"))
         # Ties go by the text, since the order of the atoms depends on which terms happened to be alive.
-        weighed.sort(key=lambda pair: (pair[0] < 0, -abs(pair[0]), unmarked(pair[1])))
+        weighed.sort(key=lambda pair: (pair[0] < 0, -abs(pair[0]), unmarked(pair[1]).lstrip("(")))
         texts = [(weight < 0, text) for weight, text in weighed]
         if offset or not texts:
             texts.insert(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ PURPOSES: dict[Pass, str] = {
     "memory run in chunks. XLA is given the result.",
 }
 _WIDTH = 100
+_MOST_UNCHANGED = 5
 
 
 class Rewrite(NamedTuple):
@@ -102,9 +104,7 @@ class Steps(Sequence[Step]):
             opens = not number or self._steps[number - 1].name != step.name
             rows = [f"{number + 1}. {step.title(line_offset)}"]
             rows += _wrapped(f"{step.purpose * opens} {step.text}".strip(), 3)
-            for change, row in step.changes:
-                side = step.before if change == "-" and step.before else step.program
-                rows.append(f"   {change} {side.lines[row][0]}")
+            rows += _program_text(step)
             for rewrite in step.rewrites:
                 rows += _rewrite_text(rewrite, line_offset)
             texts.append("\n".join(rows))
@@ -118,6 +118,17 @@ class Steps(Sequence[Step]):
 
 def _wrapped(text: str, indent: int) -> list[str]:
     return textwrap.wrap(text, _WIDTH, initial_indent=" " * indent, subsequent_indent=" " * indent)
+
+
+def _program_text(step: Step) -> list[str]:
+    rows = []
+    for change, group in itertools.groupby(step.changes, lambda pair: pair[0]):
+        side = step.before if change == "-" and step.before else step.program
+        texts = [f"   {change} {side.lines[row][0]}" for _, row in group]
+        if change == " " and step.event and step.before and len(texts) > _MOST_UNCHANGED:
+            texts[1:-1] = [f"     … {len(texts) - 2:,} lines as before"]
+        rows += texts
+    return rows
 
 
 def _rewrite_text(rewrite: Rewrite, line_offset: int) -> list[str]:

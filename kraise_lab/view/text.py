@@ -69,7 +69,7 @@ def _paragraphs(study: Study) -> Iterator[str]:
         if part in study.failures:
             yield f"{parts()[part].label}: {study.failures[part]}"
         elif part in study.parts:
-            yield words.head(_part(part, study.parts[part], offset), 400)
+            yield words.head(_part(part, study.parts[part], offset), 2000 if part == "raising" else 400)
 
 
 def _output(name: str, array: Any) -> Iterator[str]:

@@ -13,7 +13,7 @@ from kraise_lab.ir import ops
 from kraise_lab.loading import compile_module
 from kraise_lab.view.page import fragment
 from kraise_lab.view.silent_lines import acting_through
-from tests.raising.test_samples import LANGUAGES, workload_launch
+from tests.raising.test_samples import LANGUAGES, case_launch, workload_launch
 from tests.samples import WORKLOADS
 from tests.view.pages import page_of, panel, parsed, sum_view, words_of
 
@@ -114,6 +114,13 @@ def test_the_line_that_sums_lights_the_sum(name, adding, language):
     line = next(n for n, text in enumerate(launch.kernel.source.lines, 1) if adding in text)
     assert lit(launch.listing("tensor", *args), line).startswith("sum(k)")
     assert re.search(r"stablehlo\.(reduce|dot_general)", lit(launch.listing("stablehlo", *args), line))
+
+
+def test_a_tree_of_integers_lights_its_sum_and_a_stored_constant_lights_its_readers():
+    launch, args = case_launch("self_dot_int32_fixed")
+    assert "sum(k)" in lit(launch.listing("tensor", *args), 14)
+    launch, args = case_launch("matmul_edge_guard_and_fixed")
+    assert launch.kernel.source.line(16).endswith("= 0.0") and lit(launch.listing("tensor", *args), 16)
 
 
 @pytest.mark.parametrize("language", HELPERS)

@@ -86,7 +86,7 @@ export function wireLinking(scope: HTMLElement, host: Host): void {
   function explain(line: string): string {
     const stage = all(stages, ".kl-listing, svg").find(isShown);
     if (!stage || inStage(line).length) {
-      return "";
+      return stage ? `What ${named([line])} became is lit.` : HINT;
     }
     const row = holding(line).find((element) => source.contains(element));
     const through = (row ? linesOf(row, "through") : []).filter((other) => inStage(other).length);
@@ -100,7 +100,11 @@ export function wireLinking(scope: HTMLElement, host: Host): void {
     }
     const isRaised = stage.closest('[data-tab="tensor"], [data-tab="graph"], [data-tab="stablehlo"]');
     const note = isRaised && holding(line).find((element) => element.matches("tr"))?.lastChild?.textContent;
-    const place = stage.closest(".kl-stairs") ? "has nothing in this step" : "left nothing in this stage";
+    const place = stage.closest(".kl-stairs")
+      ? "has nothing in this step"
+      : isRaised
+        ? "left nothing in this stage"
+        : "left no code of its own in this stage";
     return `${subject} ${place}${note ? `: ${note.replace(/^nothing, since /, "")}` : ""}.`;
   }
 
@@ -127,7 +131,7 @@ export function wireLinking(scope: HTMLElement, host: Host): void {
       says = `From ${named(lines)}.`;
     } else if (lines[0]) {
       mark(holding(lines[0]), "kl-lit");
-      says = explain(lines[0]) || `What ${named(lines)} became is lit.`;
+      says = explain(lines[0]);
     }
     status.textContent = says;
     for (const pane of all(scope, ".kl-listing > pre, .kl-beside .kl-scroll").filter(isShown)) {

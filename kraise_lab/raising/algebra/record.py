@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from kraise_lab.raising.algebra.terms import Read, Term, Undefined, walk
+from kraise_lab.raising.algebra.terms import Read, Term, Undefined, Wrap, walk
 
 if TYPE_CHECKING:
     from kraise_lab.raising.journal import Journal
@@ -121,6 +121,8 @@ def inherit(new: Term, origin: Origin | None) -> Term:
         known = record.origins.setdefault(new.serial, origin)
         if record.explained:
             record.origins[new.serial] = joined(known, origin) or origin
+            if isinstance(new, Wrap):  # Rules look through a wrap, and drop it.
+                inherit(new.args[0], origin)
     return new
 
 
