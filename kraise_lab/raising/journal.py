@@ -11,7 +11,7 @@ from kraise_lab import ir
 from kraise_lab.ir import Listing, Op, Program, Region, Value, ops
 from kraise_lab.raising import printer
 from kraise_lab.raising.algebra.record import Record, recording
-from kraise_lab.raising.algebra.tensors import Loop, State, Tensor, Update, define
+from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, Update, define
 from kraise_lab.raising.algebra.terms import Axis, Read, Term
 from kraise_lab.raising.excerpts import before_and_after
 from kraise_lab.raising.names import users_names
@@ -132,7 +132,9 @@ class Journal:
             # After one trip, the loop has no results yet.
             is_wanted = carried is None if value in op.results else value.name in names
             term = evaluator.term(value) if is_wanted and value in evaluator.values else None
-            if term and term.data and not (isinstance(term, Read) and isinstance(term.tensor, State)):
+            # One that only stands for a loop's state, or for where it was stored, would add nothing.
+            is_copy = isinstance(term, Read) and isinstance(term.tensor, State | Result)
+            if term and term.data and term is evaluator.values[value] and not is_copy:
                 axes = [axis for axis in self._threads if axis in term.free]
                 variables[term] = define(value.name or "value", axes, term)
         tensors = [*evaluator.memory.written.values(), *variables.values(), *following]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kraise_lab.ir import Lines, Listing
+from kraise_lab.ir import Listing
 from kraise_lab.ir.listings import Part
 from kraise_lab.view import words
 from kraise_lab.view.document import Pane, PaneLine, Piece, Token
@@ -90,13 +90,13 @@ def _joined(characters: Iterable[Token]) -> list[Token]:
 
 def _pieces(tokens: Sequence[Token], parts: Sequence[Part]) -> Iterator[Piece]:
     characters, at = _characters(tokens), 0
-    nowhere: Lines = ()
-    for start, end, lines in [*parts, Part(len(characters), len(characters), ())]:
-        for chosen, sources in ((characters[at:start], nowhere), (characters[start:end], lines)):
-            if chosen:
-                is_blank = all(text == " " for _, text in chosen)
-                yield Piece(_joined(chosen), () if is_blank else sources)
-        at = end
+    for start, end, lines in parts:
+        # The gap before a comment is lit by nothing.
+        if length := len(re.sub(r" {2,}$", "", "".join(text for _, text in characters[start:end]))):
+            yield Piece(_joined(characters[at:start]))
+            at = start + length
+            yield Piece(_joined(characters[start:at]), lines)
+    yield Piece(_joined(characters[at:]))
 
 
 def _restyled(tokens: Sequence[Token], new: Collection[int]) -> list[Token]:

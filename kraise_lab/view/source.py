@@ -30,8 +30,8 @@ _STYLES = [
     (Kind.Literal.Number, "n"),
 ]
 _GENERATED = re.compile(
-    r"(?P<c>(?://|;|#) .*)"
-    r"|(?P<k>\b(?:kernel|shared|local|if|else|elif|loop|while|for|in|where|yield|return|barrier|sum|max|min|define)\b"
+    r"(?P<c>(?:(?<!\S);|#) .*)"
+    r"|(?P<k>\b(?:kernel|shared|local|if|else|elif|loop|while|for|in|where|yield|return|barrier|sum|max|min|running_\w+|define)\b"
     r"|(?<=stablehlo\.)\w+|func\.func)"
     r"|(?P<t>\b(?:[iuf](?:1|8|16|32|64)|bf16|bool|ptr|tensor|u?int\d+|float\d*|double)\b)"
     r"|(?P<n>(?<![\w%.@$])\d+(?:\.\d*)?(?:e[-+]?\d+)?\b)"

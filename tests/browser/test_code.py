@@ -131,8 +131,10 @@ def test_a_narrow_view_keeps_words_whole_and_scrolls_by_key(lab):
 def test_a_listing_of_ten_thousand_lines_is_whole_and_lights(lab):
     view = lab.run(3)
     open_tab(view, "Kernel IR")
-    text = copied(lab, stage(view, "ir").get_by_role("button", name="Copy"))
+    text = copied(lab, stage(view, "ir").locator(".kl-title > button"))
     assert text.startswith("kernel k(") and text.count("\n") > 10_000
     source_of(view).locator("pre").focus()
     lab.page.keyboard.press("End")
-    expect(stage(view, "ir").locator(".kl-lit", has_text="store")).to_be_in_viewport()
+    row = stage(view, "ir").locator(".kl-lit", has_text="store").bounding_box()
+    pane = stage(view, "ir").locator("pre").bounding_box()
+    assert pane["y"] < row["y"] < pane["y"] + pane["height"]

@@ -13,6 +13,7 @@ from kraise_lab.ir import ops
 from kraise_lab.loading import compile_module
 from kraise_lab.view.page import fragment
 from kraise_lab.view.silent_lines import acting_through
+from kraise_lab.view.source import tokens_by_line
 from tests.raising.test_samples import LANGUAGES, case_launch, workload_launch
 from tests.samples import WORKLOADS
 from tests.view.pages import page_of, panel, parsed, sum_view, words_of
@@ -173,6 +174,12 @@ def test_a_line_with_no_code_acts_through_those_that_use_its_name():
     assert acting_through(code, "python", {2, 6, 8, 10}) == {1: (10,), 4: (8,), 5: (8,), 7: (6,)}
     code = ["#define AT(i) y[i]", "void k(int* y) {", " float a = 0, b;", " AT(0) = a;", " y[1] = b;", "}"]
     assert acting_through(code, "cuda", {2, 4, 5}) == {1: (4,), 3: (4, 5)}
+
+
+def test_a_quotient_in_the_tensor_ir_is_no_comment():
+    assert [
+        text for style, text in tokens_by_line("y[i] = x[i // 2]    # i < 8", "tensor")[0] if style == "c"
+    ] == ["# i < 8"]
 
 
 def test_numbers_in_listings_are_the_editors():
