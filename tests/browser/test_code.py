@@ -13,7 +13,7 @@ SETUP = "%load_ext kraise_lab\nimport numpy as np\nx = np.ones(64, np.float32)"
 SUM = '%%gpukernel self_dot[2, 32](np.zeros(1, "f4"), x) --backend xla --show code\n' + TREE_SUM
 HELPED = "%%gpukernel k<<<1, 32>>>(x[:32] * 1, x[:32] * 1, x[:32], 32) --backend xla --gpu T4 --show code\n"
 LONG = """\
-%%gpukernel k[1, 1](x.copy()) --no-check --backend xla --show code
+%%gpukernel k[1, 1](x.copy()) --no-check --no-run --show code
 def ten(y):
     return y[1] + y[2] + y[3] + y[4] + y[5] + y[6] + y[7] + y[8] + y[9] + y[10]
 def hundred(y):
