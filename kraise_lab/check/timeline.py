@@ -36,6 +36,8 @@ class TracedArray:
     space: str
     shape: tuple[int, ...]
     dtype: DType
+    is_variable: bool = False
+    """A C++ variable that is no array, though its shape is ``(1,)``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +123,12 @@ class Snapshot:
     """The ``State`` of each byte: the shape of ``values``, and one more axis."""
 
     @cached_property
+    def state(self) -> Array:
+        """The ``State`` of each element. One that is defined only in part is undefined."""
+        least, most = self.states.min(-1), self.states.max(-1)
+        return np.where((most == State.DEFINED) & (least < most), np.uint8(State.UNDEFINED), most)
+
+    @cached_property
     def written(self) -> Array:
         return np.asarray((self.states >= State.DEFINED).any(-1))
 
@@ -142,6 +150,8 @@ class Step:
     """The integers of the enclosing loops that all threads agree on, outermost first."""
     omitted: int = 0
     """How many more accesses there were than a step keeps. ``Timeline.select`` gives those too."""
+    lost_writes: frozenset[str] = frozenset()
+    """The arrays that those write."""
     exchange: TracedExchange | None = None
     serial: int = 0
     """By which another simulation of the same execution knows it."""

@@ -21,7 +21,6 @@ from kraise_lab.check.tracing.recorder import Finished, Recorder
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Dim3, Geometry, Program, Space, layout_of, ops
 from kraise_lab.simulate import Observer
-from kraise_lab.simulate.machine import DEFAULT_BUDGET
 from kraise_lab.simulate.threads import unravel
 
 MOST_ACCESSES_A_STEP = 1024
@@ -59,7 +58,7 @@ class Execution:
 
     def as_simulated(self) -> Execution:
         """With the order and the patience of ``simulate.run``."""
-        return replace(self, is_whole=True, seconds=DEFAULT_BUDGET)
+        return replace(self, is_whole=True, seconds=simulate.DEFAULT_BUDGET)
 
     @property
     def is_small(self) -> bool:

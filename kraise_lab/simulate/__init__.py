@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program
-from kraise_lab.simulate.machine import FIRST_RAMPED_THREADS, MOST_PIECES, Machine, Progress
+from kraise_lab.simulate.machine import DEFAULT_BUDGET, FIRST_RAMPED_THREADS, MOST_PIECES, Machine, Progress
 from kraise_lab.simulate.observer import Access, Observer, Setup, Summary
 from kraise_lab.simulate.printing import MAX_PRINTED
 from kraise_lab.simulate.scheduler import Stop
 from kraise_lab.simulate.threads import Batch, Lap, Threads, Trip, Visit, trips_of
 
 __all__ = [
+    "DEFAULT_BUDGET",
     "FIRST_RAMPED_THREADS",
     "Access",
     "Batch",

@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.ir.types import Array
-
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -141,13 +139,6 @@ def short_of(number: float, limit: float, places: int = 0) -> str:
 
 def percent(share: float) -> str:
     return f"{short_of(100 * share, 100)}%"
-
-
-def as_floats(array: Array) -> Array:
-    """Something to plot for any dtype: a complex number's magnitude, or a struct's first field."""
-    while array.dtype.names:
-        array = array[array.dtype.names[0]].reshape(*array.shape, -1)[..., 0]
-    return np.asarray(np.abs(array) if array.dtype.kind == "c" else array, np.float64)
 
 
 def duration(seconds: float) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.check import trace
+from kraise_lab.check import trace, writers
 from kraise_lab.view import page
 from kraise_lab.view.expectations import Expectation
 from kraise_lab.view.panels.timeline import timeline_panel, timeline_piece
@@ -27,7 +27,7 @@ def cuda_view(body, block=8, **options):
 
 
 def piece(view, key):
-    return timeline_piece(view.study, key)[key]
+    return timeline_piece(view.study, [key])[key]
 
 
 def panel_of(view, room=math.inf):
@@ -99,6 +99,15 @@ def test_structs_and_a_pool_show_each_member_and_each_type():
     assert layout_of(view)["fields"][2]["pattern"] == "s[#].h[#]"
 
 
+def test_arrays_are_named_as_the_source_names_them():
+    view = cuda_view("__shared__ int n; __shared__ union { float f[2]; int i[2]; } u; n = 3; u.i[1] = n;", 1)
+    assert [field["pattern"] for field in layout_of(view)["fields"]] == ["n", "u.f[#]", "u.i[#]"]
+    assert [event["field"] for event in piece(view, "step 0")["events"]] == [0, 0, 2]
+    assert shown(view, 0)["u.i"] == ["never written", "3"] and shown(view, 0)["n"] == ["3"]
+    source = "def k(y):\n    s = cuda.shared.array(0, float32)\n    s[1] = 2"
+    assert shown(view_of(source, 1, 1, np.zeros(1), shared_bytes=8), 0) == {"s": ["never written", "2"]}
+
+
 @pytest.mark.parametrize(
     ("dtype", "value", "text"), [("complex64", "1 + 2j", "1+2j"), ("float16", "0.1", "0.1")]
 )
@@ -111,7 +120,8 @@ def test_other_types_of_shared_memory(dtype, value, text):
 def test_a_thread_is_followed_through_more_accesses_than_a_step_keeps(monkeypatch):
     monkeypatch.setattr(trace, "MOST_ACCESSES_A_STEP", 20)
     view = cuda_view("for (int k = 0; k < 300; ++k) y[t] = k + t;\ny[8 + t] = 0;")
-    assert "first 20 of this step's 301" in piece(view, "step 0")["remarks"]
+    assert "Only 21 of this step's 301" in piece(view, "step 0")["remarks"]
+    assert shown(view, 0)["y"] == ["written too often to keep"] * 8
     assert piece(view, "thread 0 2 1")["total"] == 301
     assert deeds(view, 0, 2, 1)[-2:] == [(2, "writes", "301"), (3, "fails to write", "y[10]: out of bounds")]
 
@@ -197,8 +207,6 @@ def test_it_says_when_no_one_thread_wrote_what_is_wrong():
 
 
 def test_the_writer_in_a_large_launch_is_found_among_a_few_blocks(monkeypatch):
-    from kraise_lab.check.tracing import writers
-
     a, started = np.zeros((1024, 2048), "f4"), []
     bound = kl.compile(TRANSPOSE)[(128, 64), (16, 16)].bind(a.T.copy(), a)
     monkeypatch.setattr(writers._Search, "begin", lambda _, batch: started.extend(batch.blocks))

@@ -2,17 +2,12 @@
 import { all, button, make } from "./dom";
 import { svgOf } from "./pictures";
 import { type Card, type Field, type Region, type Steps, type Value } from "./steps";
-import { UNSAVED, elementName, indexOf, parseIndex, sizeOf, strideOf } from "./steps";
+import { UNSAVED, elementName, indexOf, isRemark, parseIndex, sizeOf, strideOf } from "./steps";
 
 /** Gets an element, or null when none is pointed at any longer, and where to tell of it. */
 export type Pointer = (element: number | null, at: DOMRect, isChosen: boolean) => void;
 
-const BRIEF: Record<string, string> = {
-  "never written": "",
-  "used as another type": "·",
-  "touched in part": "·",
-  [UNSAVED]: "…",
-};
+const BRIEF: Record<string, string> = { "never written": "", [UNSAVED]: "…" };
 const CHARACTER = 6.8;
 const ROWS = 8;
 
@@ -64,7 +59,8 @@ export const placeOf = ({ clientX, clientY }: MouseEvent): DOMRect => new DOMRec
 function brief(text: string): string {
   const rounded = (number: string) =>
     number.length < 7 ? number : Number(number).toPrecision(Math.max(4, number.indexOf(".") + 1));
-  return text.endsWith("undefined)") ? "?" : (BRIEF[text] ?? text.replace(/\d+\.\d+(e[-+]\d+)?/g, rounded));
+  const short = isRemark(text) ? "·" : text.replace(/\d+\.\d+(e[-+]\d+)?/g, rounded);
+  return text.endsWith("undefined)") ? "?" : (BRIEF[text] ?? short);
 }
 
 export class Cells {

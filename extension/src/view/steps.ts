@@ -145,11 +145,23 @@ export class Steps {
   /** Nothing if it was not saved and cannot be fetched. */
   async get<T>(...parts: (string | number)[]): Promise<T | undefined> {
     const key = parts.join(" ");
-    const saved = (await this.saved)[key];
-    if (!saved && this.host.live && !this.fetched.has(key)) {
-      this.fetched.set(key, this.fetch(key));
+    await this.request([key]);
+    return ((await this.saved)[key] ?? this.fetched.get(key)) as T | undefined;
+  }
+
+  /** Asks in one message for those that are not here or on their way. */
+  async request(keys: string[]): Promise<void> {
+    const saved = await this.saved;
+    const missing = keys.filter((key) => !saved[key] && !this.fetched.has(key));
+    if (this.host.live && missing.length) {
+      const answer = this.fetch(missing);
+      for (const key of missing) {
+        this.fetched.set(
+          key,
+          answer.then((pieces) => pieces[key]),
+        );
+      }
     }
-    return (saved ?? this.fetched.get(key)) as T | undefined;
   }
 
   async overview({ overview, warp: usual }: Step, warp: number): Promise<Overview | undefined> {
@@ -169,22 +181,25 @@ export class Steps {
     return at < 0 ? undefined : { text: texts?.[at] ?? UNSAVED, mark: Number(page?.marks[at] ?? 0) };
   }
 
-  private async fetch(key: string): Promise<unknown> {
+  private async fetch(keys: string[]): Promise<Record<string, unknown>> {
     try {
-      const pieces = await this.host.fetch<Record<string, unknown>>("timeline", { key });
+      const pieces = await this.host.fetch<Record<string, unknown>>("timeline", { keys });
       for (const [name, piece] of Object.entries(pieces)) {
         this.fetched.set(name, Promise.resolve(piece));
       }
       for (const oldest of Array.from(this.fetched.keys()).slice(0, -MOST_KEPT)) {
         this.fetched.delete(oldest);
       }
-      return pieces[key];
+      return pieces;
     } catch {
-      this.fetched.delete(key);
-      return undefined;
+      keys.forEach((key) => this.fetched.delete(key));
+      return {};
     }
   }
 }
+
+/** Whether a value's text says why there is none. */
+export const isRemark = (text: string): boolean => /^[a-z]+ [a-z]/.test(text);
 
 export const sizeOf = (shape: number[]): number => shape.reduce((size, extent) => size * extent, 1);
 

@@ -16,6 +16,7 @@ interface Memory {
 }
 
 const MILLISECONDS_A_STEP = 1000;
+const AHEAD = 3;
 const count = (number: number) => number.toLocaleString("en");
 
 class Timeline {
@@ -42,6 +43,7 @@ class Timeline {
   private shown?: { position: number; step: Step };
   private overview?: Overview;
   private timer?: number;
+  private way = 1;
   private isDrawing = false;
   private isStale = false;
   /** What is asked for while an answer is awaited takes the place of that answer. */
@@ -167,6 +169,7 @@ class Timeline {
   // Stepping
 
   private goTo(position: number, isPlaying = false): void {
+    this.way = position < this.position ? -1 : 1;
     this.memory.step = this.position = Math.max(0, Math.min(this.steps.layout.count - 1, position));
     if (!isPlaying || position >= this.steps.layout.count - 1 || !this.element.isConnected) {
       clearInterval(this.timer);
@@ -208,8 +211,7 @@ class Timeline {
       this.isDrawing = false;
       this.body.ariaBusy = null;
     }
-    void this.prefetch(this.position + 1);
-    void this.prefetch(this.position - 1);
+    void this.prefetch();
   }
 
   private async drawStep(position: number): Promise<void> {
@@ -245,13 +247,19 @@ class Timeline {
     });
   }
 
-  private async prefetch(position: number): Promise<void> {
-    const { steps, followed } = this;
-    const step = position >= 0 && position < steps.layout.count && (await steps.get<Step>("step", position));
+  /** A message costs more than a step does, so steps are asked for several at a time. */
+  private async prefetch(): Promise<void> {
+    const { steps, followed, position, way } = this;
+    const isThere = (near: number) => near >= 0 && near < steps.layout.count;
+    const far = Math.floor((position + way * AHEAD) / AHEAD) * AHEAD;
+    const own = position - (position % AHEAD);
+    const wanted = [own, far].flatMap((first) => Array.from({ length: AHEAD }, (_, n) => first + n));
+    await steps.request(wanted.filter(isThere).map((near) => `step ${near}`));
+    const step = isThere(position + way) && (await steps.get<Step>("step", position + way));
     if (step) {
       void steps.overview(step, this.warpOf(step));
       if (followed !== null && !step.events && !step.omits) {
-        void steps.get("thread", position, followed, 0);
+        void steps.get("thread", position + way, followed, 0);
       }
     }
   }

@@ -1,7 +1,7 @@
 /** What is said beside the pointer, or the cursor, about a thread or an element. */
 import { make } from "./dom";
 import { type Deed, briefly, deedText, elementDeeds, exchangeOf, idleness, threadDeeds } from "./follow";
-import { type Step, type Steps, UNSAVED, elementName, threadName } from "./steps";
+import { type Step, type Steps, UNSAVED, elementName, isRemark, threadName } from "./steps";
 
 export type Place = Pick<Deed, "field" | "element">;
 type Told = [lines: string[], threads: number[], places: Place[]];
@@ -40,9 +40,7 @@ export class Tip {
       const text = value?.text ?? (step.omits ? "" : "not touched in this step");
       const lacking = steps.host.live ? "Click to see who touches it" : `Who touches it is ${UNSAVED}`;
       const lines = [
-        (array ? elementName(array, element) : "") +
-          (text && (/^[a-z]+ [a-z]/.test(text) ? ": " : " = ")) +
-          text,
+        (array ? elementName(array, element) : "") + (text && (isRemark(text) ? ": " : " = ")) + text,
         ...briefly(
           found,
           (deed) => `thread ${threadName(steps.layout, deed.thread)} ${deed.verb} ${deed.value}`,

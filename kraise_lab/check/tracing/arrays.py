@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.timeline import Snapshot, State, TracedArray
 from kraise_lab.ir import Array, ArrayParam, Buffer, DType, Geometry, Program, Space, ops
 from kraise_lab.simulate.memory import declared_bytes
@@ -44,13 +45,14 @@ class Arrays:
     """It outlives a simulation, so that another of the same block uses the same names."""
 
     def __init__(self, program: Program, geometry: Geometry, args: Sequence[Any]) -> None:
-        self._geometry = geometry
+        self._program, self._geometry = program, geometry
         pairs = zip(program.params, args, strict=True)
         self._layouts = {
             param.buffer: (arg.shape, None if arg.flags.c_contiguous else arg.strides)
             for param, arg in pairs
             if isinstance(param, ArrayParam)
         }
+        self._is_python = program.source.language == "python"
         self._typed: dict[tuple[Buffer, DType | None], Watched] = {}
         self.named: dict[str, Watched] = {}
 
@@ -65,12 +67,24 @@ class Arrays:
             if key[1] is not None:
                 shape, dtype = (self.size_of(buffer) // key[1].itemsize,), key[1]
                 flag = _FIRST_TYPE << sum(w.buffer is buffer and bool(w.flag) for w in self._typed.values())
-            array = TracedArray(self._unused_name(buffer, key[1]), buffer.space.value, shape, dtype)
+            is_pointer = any(p.buffer is buffer and not p.symbol for p in self._program.array_params)
+            is_variable = shape == (1,) and not (self._is_python or is_pointer or flag)
+            array = TracedArray(
+                self._unused_name(buffer, key[1]), buffer.space.value, shape, dtype, is_variable
+            )
             self._typed[key] = self.named[array.name] = Watched(array, buffer, strides, flag)
         return self._typed[key]
 
     def _unused_name(self, buffer: Buffer, dtype: DType | None) -> str:
-        names = [buffer.name] * (dtype is None or buffer.nbytes is None)
+        names = []
+        if self._is_python and buffer.nbytes is None and dtype is not None:
+            # The pool has no name of its own. An array's will do, unless slices of it are used too.
+            uses = [
+                op.address for op in survey_of(self._program).accesses[buffer] if op.element.dtype == dtype
+            ]
+            if all(use.offset.constant == 0 and use.name == uses[0].name for use in uses):
+                names = [use.name for use in uses[:1] if use.name]
+        names += [buffer.name] * (dtype is None or buffer.nbytes is None)
         names += [] if dtype is None else [f"{buffer.name} ({dtype.name})"]
         names += [f"{buffer.name} ({number + 2})" for number in range(len(self.named))]
         return next(name for name in names if name not in self.named)

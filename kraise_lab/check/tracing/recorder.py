@@ -7,6 +7,7 @@ two accesses to a byte of shared memory of which one writes. The steps are thus 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +26,8 @@ from kraise_lab.simulate.warps import Exchange
 
 _MOST_OPEN = 64
 _MOST_TOUCHES_A_STEP = 1 << 18
+_ALWAYS_KEPT = 4
+"""Of each operation's writes in a step, so that a store after a long loop is among them."""
 _OBJECT_BYTES = 700
 """About what an event or a step takes, apart from its arrays' items."""
 _NOBODY = np.empty(0, np.intp)
@@ -43,6 +46,8 @@ class _Stretch:
     active: Array
     events: list[Event] = field(default_factory=list)
     count: int = 0
+    counts: Counter[Op] = field(default_factory=Counter)
+    lost_writes: set[str] = field(default_factory=set)
     touches: int = 0
     size: int = 0
     iterations: tuple[Iteration, ...] | None = None
@@ -138,6 +143,8 @@ class Recorder(Observer):
             moved = moved or events.Moved.of(access, ours)
             traced = events.traced_access(op, self._line(op), watched, ranks, offsets, moved)
             self._add(stretch, self._sharing(op, traced, stretch))
+        elif not isinstance(op, ops.Load):
+            stretch.lost_writes.add(watched.array.name)
 
     def fault(self, fault: Fault) -> None:
         if len(ours := self._ours(fault.threads)):
@@ -231,7 +238,9 @@ class Recorder(Observer):
             stretch.iterations = own[: next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))]
         if self.selecting:
             return stretch.serial == self.selecting[0]
-        return stretch.count <= self._most_accesses and stretch.touches < _MOST_TOUCHES_A_STEP
+        stretch.counts[op] += 1
+        has_room = stretch.count <= self._most_accesses and stretch.touches < _MOST_TOUCHES_A_STEP
+        return has_room or (stretch.counts[op] <= _ALWAYS_KEPT and not isinstance(op, ops.Load))
 
     def _add(self, stretch: _Stretch, event: Event) -> None:
         if self.selecting:
@@ -315,6 +324,7 @@ class Recorder(Observer):
             self._line(visit.op) if visit else None,
             _variables(around if stretch.iterations is None else stretch.iterations),
             stretch.count - len(stretch.events),
+            frozenset(stretch.lost_writes),
             serial=stretch.serial,
         )
         if self._found_in and self._found_in[0] == stretch.serial and self.found is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kraise_lab.view import words
@@ -18,8 +18,9 @@ _SAVED_BYTES = 64_000
 _LISTED_STEPS = 24
 
 
-def timeline_piece(study: Study, key: str) -> dict[str, Any]:
-    return _steps(study).pieces(key)
+def timeline_piece(study: Study, keys: Sequence[str]) -> dict[str, Any]:
+    steps = _steps(study)
+    return {name: piece for key in keys for name, piece in steps.pieces(key).items()}
 
 
 def _steps(study: Study) -> Steps:

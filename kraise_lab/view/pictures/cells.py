@@ -13,7 +13,6 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing import shrinking
 from kraise_lab.view.drawing.inks import COLOURS, INKS, VALUE_LEVELS
 from kraise_lab.view.drawing.picture import Key, Picture, Point, Raster, Rectangle
-from kraise_lab.view.stepping.fields import states_of
 
 WARP = 32
 READABLE = 17
@@ -126,9 +125,7 @@ class Shades:
     """Maps the values that an array ever holds to levels. Level 0 is for an element with no finite value."""
 
     def __init__(self, snapshots: Iterable[Snapshot]) -> None:
-        values = np.concatenate(
-            [_floats(shot.values)[states_of(shot) == State.DEFINED] for shot in snapshots]
-        )
+        values = np.concatenate([_floats(shot.values)[shot.state == State.DEFINED] for shot in snapshots])
         # By rank, not by size: a sum that doubles at each step would leave the early steps blank.
         distinct = np.unique(values[np.isfinite(values)])
         ranks = np.linspace(0, len(distinct), VALUE_LEVELS + 1)[1:-1].round().astype(int)
@@ -139,7 +136,7 @@ class Shades:
         items = grid.items()
         real = items < snapshot.values.size
         items = np.where(real, items, 0)
-        held, states = snapshot.values.reshape(-1)[items], states_of(snapshot).reshape(-1)[items]
+        held, states = snapshot.values.reshape(-1)[items], snapshot.state.reshape(-1)[items]
         values, defined = _floats(held), real & (states == State.DEFINED)
         levels = np.where(defined & np.isfinite(values), np.searchsorted(self._edges, values, "right") + 1, 0)
         picture.shapes.append(Raster(grid.outline, _shrunk(levels.astype(np.uint8), grid), _PALETTE))

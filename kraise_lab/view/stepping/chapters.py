@@ -8,11 +8,11 @@ from functools import cached_property
 from kraise_lab.check.timeline import Snapshot, Timeline
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import Key, Picture
-from kraise_lab.view.pictures import frames
 from kraise_lab.view.pictures.cells import Grid, Shades
-from kraise_lab.view.pictures.flow import flow_picture
-from kraise_lab.view.pictures.frames import Card
+from kraise_lab.view.stepping import frames
 from kraise_lab.view.stepping.fields import Field, Fields
+from kraise_lab.view.stepping.flow import flow_picture
+from kraise_lab.view.stepping.frames import Card
 
 LENGTH = 24
 _MOST_CARDS = 24
@@ -37,8 +37,8 @@ class Chapter:
         }
 
     def _card(self, field: Field) -> Card:
-        touches = (touch for step in self.touches.values() for touch in step[field] if not field.is_shared)
-        return Card.of(field.shape, [touch.access.elements for touch in touches])
+        used = [touch.access.elements for step in self.touches.values() for touch in step[field]]
+        return Card.of(field.shape, used, "whole" if field.is_shared else "part")
 
     @cached_property
     def flowing(self) -> Field | None:
@@ -80,7 +80,5 @@ class Chapter:
             remarks.append(f"{words.count(self.left_out, 'more array is', 'more arrays are')} not drawn.")
         if step.omitted:
             total = len(step.events) + step.omitted
-            remarks.append(
-                f"Only the first {len(step.events):,} of this step's {total:,} accesses are marked."
-            )
+            remarks.append(f"Only {len(step.events):,} of this step's {total:,} accesses are marked.")
         return remarks

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from kraise_lab.check.timeline import Snapshot, State, Step, TracedAccess, TracedArray
+from kraise_lab.check.timeline import Snapshot, Step, TracedAccess, TracedArray
 from kraise_lab.ir import Array, DType
 from kraise_lab.view import words
 
@@ -25,7 +24,11 @@ class Field:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return *self.array.shape, *self.starts.shape
+        return *self._outer, *self.starts.shape
+
+    @property
+    def _outer(self) -> tuple[int, ...]:
+        return () if self.array.is_variable else self.array.shape
 
     @property
     def size(self) -> int:
@@ -43,7 +46,7 @@ class Field:
     def pattern(self) -> str:
         """An element's name, with ``#`` for each index."""
         name, space, rest = words.clip(self.array.name, 40).replace("#", "").partition(" (")
-        return words.indexed(name, "#" * len(self.array.shape)) + self.path + space + rest
+        return words.indexed(name, "#" * len(self._outer)) + self.path + space + rest
 
     def element(self, index: Sequence[object]) -> str:
         first, *rest = self.pattern.split("#")
@@ -51,18 +54,12 @@ class Field:
 
     def snapshot(self, step: Step) -> Snapshot:
         whole = step.shared[self.array.name]
-        if not self.path:
+        if not self.path and not self.array.is_variable:
             return whole
         places, size = self.starts[..., None] + np.arange(self.dtype.itemsize), self.array.dtype.itemsize
         data = whole.values.reshape(-1).view(np.uint8).reshape(*self.array.shape, size)
         values = np.ascontiguousarray(data[..., places]).view(self.dtype).reshape(self.shape)
-        return Snapshot(values, whole.states[..., places])
-
-
-def states_of(snapshot: Snapshot) -> Array:
-    """The ``State`` of each number. One that is defined only in part is undefined."""
-    least, most = snapshot.states.min(-1), snapshot.states.max(-1)
-    return np.where((most == State.DEFINED) & (least < most), np.uint8(State.UNDEFINED), most)
+        return Snapshot(values, whole.states[..., places].reshape(*self.shape, -1))
 
 
 def texts_of(values: Array, undefined: Array | None = None) -> list[str]:
@@ -98,8 +95,8 @@ class Fields:
         if access.within is None:
             yield Touch(members.fields[0], access)
             return
-        numbers, items, offsets = members.table[:, access.within]
-        keys = numbers * members.table.shape[1] + offsets
+        numbers, items, offsets = members.table(access.values.dtype)[:, access.within]
+        keys = numbers * members.fields[0].array.dtype.itemsize + offsets
         for first in np.sort(np.unique(keys, return_index=True)[1]):
             field, positions = members.fields[numbers[first]], np.flatnonzero(keys == keys[first])
             part = access.part(positions)
@@ -122,18 +119,22 @@ def elements_of(touches: Sequence[Touch], other_than: str = "") -> Array:
 class _Members:
     def __init__(self, array: TracedArray) -> None:
         self._array = array
+        self._tables: dict[DType, Array] = {}
         whole = [("", array.dtype, np.array(0))]
         self.fields = [Field(array, *member) for member in [*_members(array.dtype, "", np.array(0))] or whole]
 
-    @cached_property
-    def table(self) -> Array:
-        """For each byte of an element: the field, which of its numbers, and the byte of that."""
-        table = np.zeros((3, self._array.dtype.itemsize), np.int64)
-        table[2] = np.arange(table.shape[1])
-        for number, field in reversed([*enumerate(self.fields)]):
-            items, offsets = np.indices((field.starts.size, field.dtype.itemsize))
-            table[:, field.starts.reshape(-1, 1) + offsets] = np.full_like(items, number), items, offsets
-        return table
+    def table(self, used: DType) -> Array:
+        """For each byte of an element: the field, which of its numbers, and the byte of that.
+
+        Of the members of a union, it is the first that has the type that is ``used``.
+        """
+        if used not in self._tables:
+            table = self._tables[used] = np.zeros((3, self._array.dtype.itemsize), np.int64)
+            table[2] = np.arange(table.shape[1])
+            for number, field in sorted(enumerate(self.fields), key=lambda p: (p[1].dtype == used, -p[0])):
+                items, offsets = np.indices((field.starts.size, field.dtype.itemsize))
+                table[:, field.starts.reshape(-1, 1) + offsets] = np.full_like(items, number), items, offsets
+        return self._tables[used]
 
 
 def _members(dtype: DType, path: str, starts: Array) -> Iterator[tuple[str, DType, Array]]:

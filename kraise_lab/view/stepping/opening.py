@@ -10,9 +10,9 @@ import numpy as np
 
 from kraise_lab.check.timeline import Moment
 from kraise_lab.check.trace import Execution
-from kraise_lab.check.tracing.writers import Writers, writers_of
 from kraise_lab.check.witness import BarrierWitness, RaceWitness, UndefinedWitness
 from kraise_lab.check.words import index_at
+from kraise_lab.check.writers import Writers, writers_of
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, Geometry
 from kraise_lab.view import words

@@ -17,12 +17,11 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing import shrinking
 from kraise_lab.view.drawing.picture import Key, Picture
 from kraise_lab.view.drawing.svg import svg
-from kraise_lab.view.pictures import frames
 from kraise_lab.view.pictures.cells import WARP, Grid
-from kraise_lab.view.pictures.lanes import lanes_of, lanes_picture
-from kraise_lab.view.stepping import chapters
+from kraise_lab.view.stepping import chapters, frames
 from kraise_lab.view.stepping.chapters import Chapter
 from kraise_lab.view.stepping.fields import Field, Fields
+from kraise_lab.view.stepping.lanes import lanes_of, lanes_picture
 from kraise_lab.view.stepping.titles import rounds_around, step_title
 from kraise_lab.view.stepping.values import PAGE, Values, accesses, runs
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kraise_lab.check.timeline import State, Step, Timeline
 from kraise_lab.view import words
-from kraise_lab.view.stepping.fields import Field, Fields, Touch, elements_of, states_of
+from kraise_lab.view.stepping.fields import Field, Fields, Touch, elements_of
 
 _MOST_ROUNDS = 64
 _MOST_STEPS = 120
@@ -50,7 +50,7 @@ def excerpt(field: Field, step: Step, touches: Sequence[Touch], length: int) -> 
     if not len(elements):
         return ""
     snapshot, some = field.snapshot(step), [*elements[:-1][: length // 3], elements[-1]]
-    values, states = snapshot.values.reshape(-1), states_of(snapshot).reshape(-1)
+    values, states = snapshot.values.reshape(-1), snapshot.state.reshape(-1)
     texts = [_brief(values[element]) if states[element] == State.DEFINED else "?" for element in some]
     first, last, gaps = int(elements[0]), int(elements[-1]), np.unique(np.diff(elements))
     if len(field.shape) == 1 and len(gaps) == 1:

@@ -12,7 +12,7 @@ from kraise_lab.check.timeline import Event, Refusal, State, Step
 from kraise_lab.ir import Array
 from kraise_lab.simulate.values import run_starts
 from kraise_lab.view import words
-from kraise_lab.view.stepping.fields import Field, Fields, Touch, elements_of, states_of, texts_of
+from kraise_lab.view.stepping.fields import Field, Fields, Touch, elements_of, texts_of
 
 PAGE = 2048
 """The elements in a piece of values."""
@@ -30,6 +30,8 @@ class Values:
     marks: Array
     """1 where the step reads, plus 2 where it writes."""
     is_shared: bool
+    unknown: str
+    """What is said of an element whose state is ``FOREIGN``."""
 
     @classmethod
     def of(cls, field: Field, step: Step, touches: Sequence[Touch]) -> Values:
@@ -44,10 +46,13 @@ class Values:
             elif not field.is_shared:
                 values[places] = access.values if access.after is None else access.after
                 states[places] = State.DEFINED + (0 if access.undefined is None else access.undefined)
+        unknown = "used as another type" if field.is_shared else "touched in part"
+        if not field.is_shared and field.array.name in step.lost_writes:
+            states[:], unknown = State.FOREIGN, "written too often to keep"
         if field.is_shared:
             snapshot = field.snapshot(step)
-            values, states = snapshot.values.reshape(-1), states_of(snapshot).reshape(-1)
-        return cls(elements, values, states, marks, field.is_shared)
+            values, states = snapshot.values.reshape(-1), snapshot.state.reshape(-1)
+        return cls(elements, values, states, marks, field.is_shared, unknown)
 
     @property
     def focus(self) -> int:
@@ -59,7 +64,7 @@ class Values:
         states = self.states[part]
         texts = np.array(texts_of(self.values[part], states == State.UNDEFINED), object)
         texts[states == State.UNWRITTEN] = "never written"
-        texts[states == State.FOREIGN] = "used as another type" if self.is_shared else "touched in part"
+        texts[states == State.FOREIGN] = self.unknown
         marks = (self.marks[part] + ord("0")).tobytes().decode()
         return {"elements": runs(self.elements[part]), "texts": [*texts], "marks": marks}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, text_width
 from kraise_lab.view.pictures.cells import WARP, Grid, Shades, number_threads
 from kraise_lab.view.stepping.fields import Field, Touch, elements_of
+
+Kind: TypeAlias = Literal["whole", "part", "block"]
 
 _WIDEST = 470
 _TILE = 176
@@ -84,14 +87,17 @@ class Card:
     is_block: bool = False
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], touched: Sequence[Array] = (), *, is_block: bool = False) -> Card:
-        """With ``touched`` it has only the part of a large array that those accesses are in."""
+    def of(cls, shape: tuple[int, ...], used: Sequence[Array] = (), kind: Kind = "whole") -> Card:
+        """``used`` has the elements of each access. A large array's ``part`` is what those are in."""
+        is_block, touched = kind == "block", used if kind == "part" else ()
         planes = Planes(shape, *shape[-2:]) if is_block else Planes.of(shape, touched)
         shown = [*range(min(planes.count, _MOST_PLANES))]
+        if used and planes.count > (4 if touched else _MOST_PLANES):
+            most = _MOST_GLOBAL_PLANES if touched else _MOST_PLANES
+            shown = np.unique(planes.split(np.concatenate(used))[0])[:most].tolist()
         rows, columns = range(planes.rows), range(planes.columns)
         if touched:
-            numbers, items = planes.split(np.concatenate(touched))
-            shown = shown if planes.count <= 4 else np.unique(numbers)[:_MOST_GLOBAL_PLANES].tolist()
+            items = planes.split(np.concatenate(touched))[1]
             rows = _span(items // planes.columns, planes.rows, _SHORT_AXIS if len(shape) > 1 else 4)
             columns = _span(items % planes.columns, planes.columns, _SHORT_AXIS)
         last = rows[-1] * (planes.columns if len(shape) < 2 else 1)
@@ -157,9 +163,12 @@ class Card:
 
 def _pitch(touched: Sequence[Array]) -> int | None:
     """The length of the rows of a matrix that a kernel indexes as one axis, if its accesses show it."""
-    elements = np.unique(max(touched, key=len))
-    gaps = np.diff(elements[np.diff(elements, prepend=-2) > 1])
-    return int(gaps[0]) if len(gaps) > 1 and gaps[0] >= 16 and (gaps == gaps[0]).all() else None
+    for some in (max(touched, key=len), np.concatenate(touched[:8])):
+        elements = np.unique(some)
+        gaps = np.diff(elements[np.diff(elements, prepend=-2) > 1])
+        if len(gaps) > 1 and gaps[0] >= 16 and (gaps == gaps[0]).all():
+            return int(gaps[0])
+    return None
 
 
 def _span(touched: Array, extent: int, short: int) -> range:
@@ -185,7 +194,7 @@ def thread_card(timeline: Timeline) -> Card:
             planes.columns,
         )
         return Card(planes, {0: grid}, grid.width + 30, grid.height + _ABOVE + 4, is_block=True)
-    return Card.of(shape, is_block=True)
+    return Card.of(shape, kind="block")
 
 
 def draw_threads(picture: Picture, card: Card, timeline: Timeline, step: Step) -> list[Key]:
