@@ -8,58 +8,39 @@ from __future__ import annotations
 import base64
 import functools
 import json
+import re
 import zlib
-from collections.abc import Iterable
 from importlib import resources
+from typing import Literal
 
 from kraise_lab.view.drawing import inks, svg
+
+_BEYOND_A_FIRST_SCREEN = re.compile(r'<div class="kl-(timeline|linked)"')
 
 
 def for_saved(key: str, html: str, *, before_widget: bool = False) -> str:
     """Brings a saved view to life. A front end names the output that runs a script ``element``."""
-    view = _with(name for name in _extensions() if f'class="kl-{name}"' in html)
+    script = _unpacked("whole" if _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
     return (
-        f"(own=>{view}.then(view=>view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})))"
+        f"(own=>{script}.then(view=>view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})))"
         '(document.currentScript??(typeof element=="object"?element:null))'
     )
 
 
 def for_widget() -> str:
     """A module for anywidget, which gives up on one that takes two seconds to import. It awaits nothing."""
-    ready = _with(_extensions())
-    return f"const ready={ready};\nexport default {{render:async widget=>(await ready).live(widget)}};"
+    return f"const ready={_unpacked('whole')};\nexport default {{render:async w=>(await ready).live(w)}};"
 
 
 @functools.cache
-def _extensions() -> list[str]:
-    """Scripts for the elements of one class, such as ``kl-timeline``. A report without those saves none."""
-    names = (path.name for path in resources.files("kraise_lab.view").joinpath("assets").iterdir())
-    return sorted(name.removesuffix(".js") for name in names if name.endswith(".js") and name != "view.js")
-
-
-def _with(extensions: Iterable[str]) -> str:
-    """An expression for a promise of the script."""
-    return _unpacked("view") + "".join(f".then(host=>{_unpacked(name)})" for name in extensions)
-
-
-@functools.cache
-def _unpacked(name: str) -> str:
-    """Views of several versions may share a page."""
-    styles = _asset(f"{name}.css")
-    if name == "view":
-        styles = f":host{{{inks.css_variables()}}}{svg.rules(inks.INKS)}{styles}"
-        start, host = f"view.start({json.dumps(styles)});return view", ""
-    else:
-        version = zlib.crc32(_unpacked("view").encode())
-        start, host = (
-            f"host.extend('.kl-{name}',view.wire,{json.dumps(styles)});return host//{version}",
-            "host",
-        )
-    packed = zlib.compress(f"{_asset(f'{name}.js')};{start}".encode(), 9)
+def _unpacked(name: Literal["brief", "whole"]) -> str:
+    """An expression for a promise of the script. Views of several versions may share a page."""
+    styles = f":host{{{inks.css_variables()}}}{svg.rules(inks.INKS)}{_asset(f'{name}.css')}"
+    packed = zlib.compress(f"{_asset(f'{name}.js')};view.start({json.dumps(styles)});return view".encode(), 9)
     return (
         f'(globalThis["kraise_lab {zlib.crc32(packed):x}"]??=new Response(new Blob([Uint8Array.from('
         f'atob("{base64.b64encode(packed).decode()}"),c=>c.charCodeAt(0))]).stream()'
-        f'.pipeThrough(new DecompressionStream("deflate"))).text().then(code=>Function("host",code)({host})))'
+        '.pipeThrough(new DecompressionStream("deflate"))).text().then(code=>Function(code)()))'
     )
 
 

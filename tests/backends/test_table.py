@@ -8,9 +8,9 @@ import kraise_lab as kl
 from kraise_lab import backends, cuda, simulate
 from kraise_lab.cli import main
 from kraise_lab.ir import Listing
-from kraise_lab.notebook.controls import Controls
 from kraise_lab.notebook.flags import completions, parse_flags
 from tests.differential.routes import routes_here
+from tests.notebook.reader import Reader
 from tests.runtime.kernels import SCALE_CPP, fill, scale
 
 
@@ -165,14 +165,7 @@ def test_the_view_runs_it_times_it_and_shows_its_stage(launch):
 
 
 def test_the_views_menus_have_it(toy):
-    class Screen:
-        def finish(self, view):
-            self.view = view
-
-    screen = Screen()
-    controls = Controls(scale[2, 4].inspect(*floats()), screen, execute=True)
-    controls.backend.value = "toy"
-    controls.request.value = "Show Census"
-    controls.close()
-    assert (screen.view.backend, toy.runs) == ("toy", 1)
-    assert "does Store" in str(screen.view)
+    reader = Reader(scale[2, 4].inspect(*floats()))
+    assert ["toy", "toy"] in reader.sheet["menus"][1]["options"]
+    assert "does Store" in reader.open("code", "census", backend="toy")
+    assert "ran on toy" in reader.verdict and toy.runs == 1

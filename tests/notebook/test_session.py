@@ -7,34 +7,11 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import gpu
-from kraise_lab.notebook.session import Session
+from tests.notebook.reader import Reader
 from tests.view.kernels import RACY_SUM, SQUARE, TREE_SUM
-from tests.view.pages import inspect, panel, parsed, sum_view, words_of
+from tests.view.pages import inspect, parsed, sum_view, words_of
 
 X = np.arange(64, dtype="f4")
-
-
-class Reader:
-    """One page, which keeps its choices as the script does."""
-
-    def __init__(self, view):
-        self.saves = []
-        self.session = view if isinstance(view, Session) else Session(view, lambda: self.saves.append(None))
-        self.sheet = json.loads(json.dumps(self.session.first()))
-
-    def open(self, name=None, part=None, **choices):
-        request = {
-            "choices": self.sheet["choices"] | choices,
-            "asked": self.sheet["asked"] + [part] * bool(part),
-            "panel": name,
-            "part": part,
-        }
-        self.sheet = json.loads(json.dumps(self.session.answer(request)))
-        self.session.save_if_changed()
-        assert "failed here" not in self.sheet["html"]
-        self.page = parsed(self.sheet["html"])
-        self.verdict = words_of(self.page.select_one(".kl-verdict"))
-        return words_of(panel(self.page, name)) if name else self.verdict
 
 
 def test_a_block_size_covers_the_same_threads_on_copies():

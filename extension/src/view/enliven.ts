@@ -1,23 +1,15 @@
 /** Makes tabs, tables, pictures and buttons of HTML that had to pass through any sanitiser. */
 import { explainAbsence, wireAsking } from "./asking";
 import { all, make } from "./dom";
-import { wireExplorer } from "./explorer";
 import type { Host } from "./host";
-import { wireLinking } from "./linking";
-import { addStyles } from "./mount";
 import { inlinePictures } from "./pictures";
 import { wireOffer } from "./repairs";
 import { wireTabs } from "./tabs";
 
 type Wire = (element: HTMLElement, host: Host) => void;
 
-const extensions = new Map<string, Wire>();
-
-/** Adds a script that travels apart, as only some views need it. */
-export function extend(selector: string, wire: Wire, css: string): void {
-  extensions.set(selector, wire);
-  addStyles(css);
-}
+/** For the elements of each selector. The whole script adds those that a first screen does not need. */
+export const wiring = new Map<string, Wire>();
 
 function makeTable(block: HTMLElement): void {
   const table = make("table");
@@ -61,13 +53,11 @@ export function enliven(root: HTMLElement, host: Host): HTMLElement {
   each(".kl-fold", makeFold);
   each(".kl-place", makeLink);
   each("[data-ask]", wireAsking);
-  each("[data-explorer]", wireExplorer);
   each(".kl-later", explainAbsence);
   each("[data-offer]", wireOffer);
-  for (const [selector, wire] of extensions) {
+  for (const [selector, wire] of wiring) {
     each(selector, wire);
   }
-  each(".kl-linked", wireLinking);
   each("[data-tabs]", wireTabs);
   return root;
 }

@@ -9,15 +9,10 @@ const PAGE_STYLES = `
 .kl-script, .kl-before-widget + .jp-OutputArea-child:not(:has(.kl-host)) { display: none !important; }`;
 
 const styles = new CSSStyleSheet();
-let rules = "";
-
-export function addStyles(css: string): void {
-  styles.replaceSync((rules += css));
-}
 
 /** Once for a page. */
 export function start(css: string): void {
-  addStyles(css);
+  styles.replaceSync(css);
   document.head.append(make("style", {}, PAGE_STYLES));
 }
 

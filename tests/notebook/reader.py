@@ -1,0 +1,27 @@
+import json
+
+from kraise_lab.notebook.session import Session
+from tests.view.pages import panel, parsed, words_of
+
+
+class Reader:
+    """One page, which keeps its choices as the script does."""
+
+    def __init__(self, view):
+        self.saves = []
+        self.session = view if isinstance(view, Session) else Session(view, lambda: self.saves.append(None))
+        self.sheet = json.loads(json.dumps(self.session.first()))
+
+    def open(self, name=None, part=None, **choices):
+        request = {
+            "choices": self.sheet["choices"] | choices,
+            "asked": self.sheet["asked"] + [part] * bool(part),
+            "panel": name,
+            "part": part,
+        }
+        self.sheet = json.loads(json.dumps(self.session.answer(request)))
+        self.session.save_if_changed()
+        assert "failed here" not in self.sheet["html"]
+        self.page = parsed(self.sheet["html"])
+        self.verdict = words_of(self.page.select_one(".kl-verdict"))
+        return words_of(panel(self.page, name)) if name else self.verdict
