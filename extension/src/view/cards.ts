@@ -273,8 +273,12 @@ export class ArrayCard extends Cells {
     this.element.classList.toggle("kl-open", this.isOpen && this.regions.length > 0);
     let rows: number[][] = [];
     let values: (Value | undefined)[][] = [];
-    // A narrower window may hold only shorter numbers, so this goes one way.
-    for (let longest = 0; this.isOpen && this.longest > longest;) {
+    // A narrower window may hold only shorter numbers, so it widens at most once.
+    for (
+      let longest = 0, pass = 0;
+      this.isOpen && (pass < 2 ? this.longest !== longest : this.longest > longest);
+      pass++
+    ) {
       rows = this.cells((longest = this.longest));
       const valueOf = (cell: number) => this.steps.value(this.position, this.number, cell);
       values = await Promise.all(rows.map((row) => Promise.all(row.map(valueOf))));
