@@ -17,7 +17,7 @@ FORKED = (
     "{} cannot be used in a process that was forked after it had started\n"
     'help: start workers with spawn, as in multiprocessing.get_context("spawn").Pool()'
 )
-_CELL = re.compile(r"In\[\d*\]")
+_CELL = re.compile(r"In\[(\d*)\]")
 _LINES_ABOVE: dict[str, int] = {}
 
 
@@ -42,6 +42,12 @@ class Source:
     def lines(self) -> tuple[str, ...]:
         # Not splitlines(): compilers do not end a line at a form feed or U+2028.
         return tuple(self.text.split("\n"))
+
+    @property
+    def execution_count(self) -> int | None:
+        """Of the magic's cell that it is the body of, if any."""
+        cell = _CELL.fullmatch(self.name)
+        return int(cell[1]) if cell and cell[1] else None
 
     @property
     def lines_above(self) -> int:

@@ -22,8 +22,3 @@ def misplaced(cell: str) -> str | None:
     """The exercise's name, if something stands above the magic's line. Jupyter refuses such a cell."""
     match = None if _CELL.match(cell) else _MAGIC_LINE.search(cell)
     return match[1] if match else None
-
-
-def lines_above(cell: str) -> int:
-    """Of the answer, as an editor counts them: the magic's own line, and any blank ones before it."""
-    return 1 + cell[: len(cell) - len(cell.lstrip())].count("\n")

@@ -48,7 +48,7 @@ def view_of(grade: Grade, line_offset: int) -> View | None:
     run = Run(launch, Inputs(launch, evidence.args), expectations, evidence.report, why_not_run="not run")
     if grade.reason != "finding":
         run.simulate(evidence.schedule)
-    view = View(Study(run, Numbering(launch.kernel.source, line_offset, editable=True)))
+    view = View(Study(run, Numbering(launch.kernel.source, line_offset, editable=True), has_other_sizes=True))
     return view.show("profile") if over else view
 
 

@@ -14,6 +14,7 @@ from kraise_lab.course.definition import ExerciseError
 from kraise_lab.course.grading import Grade, grade
 from kraise_lab.errors import CompileError, cell_name
 from kraise_lab.notebook import magic as kernel_magic
+from kraise_lab.notebook.body import lines_above
 from kraise_lab.notebook.screen import current_screen, present
 from kraise_lab.view import diagnostics
 from kraise_lab.view.source import Numbering
@@ -47,7 +48,7 @@ class CourseMagics(Magics):
             raise ExerciseError("the cell does not name its exercise", hint="begin it as in %%exercise scale")
         exercise, self._last_name = find(name), name
         running = self.shell.displayhook.exec_result
-        offset = cells.lines_above(running.info.raw_cell if running else "")
+        offset = lines_above(running.info.raw_cell if running else "")
         filename = cell_name(running.execution_count if running else None, offset)
         self.last = result = grade(exercise, body, filename=filename)
         if result.error:

@@ -29,6 +29,10 @@ class Body:
     def kernel_names(self) -> list[str]:
         return [short_name(name) for name in self.module.kernel_names] if self.module else []
 
+    def is_unbound(self, kernel: str) -> bool:
+        """Whether running the cell gave the notebook no such name, as for a template."""
+        return self.module is not None and kernel not in self.module.bindings()
+
     def compiled(self, defines: dict[str, Any], namespace: Mapping[str, Any]) -> loading.Module:
         """Compiled again only if the value of a ``-D``, or of a captured constant, has changed."""
         if self.module is None or repr(self.defines) != repr(defines) or _is_stale(self.module):
@@ -48,3 +52,8 @@ def _is_stale(module: loading.Module) -> bool:
 def short_name(kernel: str) -> str:
     """With no namespace and no template arguments."""
     return kernel.partition("<")[0].rpartition("::")[2].strip()
+
+
+def lines_above(cell: str) -> int:
+    """Of the body, as an editor counts them: the magic's own line, and the blank ones that IPython drops."""
+    return 1 + cell[: len(cell) - len(cell.lstrip())].count("\n")

@@ -72,16 +72,16 @@ class Launching(abc.ABC):
         run, args = self._prepare()
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
         study.changes = changes
+        study.has_other_sizes = sweep is not None
         study.launch_text = None if sweep else _launch_text(self.line, self._text)
         if run.launch.checks:
             run.check(partial(self._show_progress, study.numbering.offset))
         self.view = view = View(study)
-        if "--no-run" in self.line.flags:
-            run.skip()
-        elif run.is_refused:
-            run.why_not_run = "not run"
-        elif sweep and sweep.forbids_running:
+        run.is_meant_to_run = "--no-run" not in self.line.flags
+        if sweep and sweep.forbids_running and not run.is_refused:
             run.simulate(SCHEDULE if run.has_errors else None)
+        elif run.is_refused or not run.is_meant_to_run:
+            run.why_not_run = "not run"
         else:
             self._preview(view)
             run.execute(args)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from kraise_lab import backends, gpu
@@ -39,6 +39,17 @@ class Choices:
         return Variant(self.block_size, self.backend, self.schedule)
 
 
+@dataclass(frozen=True)
+class _Menu:
+    name: str
+    label: str
+    options: Sequence[tuple[str, Any]]
+    panels: Sequence[str] = ()
+    """Those that show its effect. A choice opens the first, unless another of them is open."""
+    resets: Mapping[str, Any] = field(default_factory=dict)
+    """The choices that it would leave without effect, as a schedule is simulated on no back end."""
+
+
 def describe(own: Choices, chosen: Choices, study: Study) -> dict[str, Any]:
     """For the page, which draws its controls from the same answer as the view, so that the two agree."""
     sizes = block_choices(own.block_size)
@@ -47,16 +58,18 @@ def describe(own: Choices, chosen: Choices, study: Study) -> dict[str, Any]:
     return {
         "choices": asdict(chosen),
         "menus": [
-            _menu("block_size", "Block size", zip(map(words.extents, sizes), sizes, strict=True)),
-            _menu("backend", "Back end", ((name, name) for name in backends.choices())),
-            _menu("gpu", "GPU", ((name, name) for name in dict.fromkeys([*GPUS, own.gpu])), "launch", "code"),
-            _menu("schedule", "Schedule", schedules, "result", "timeline"),
+            asdict(menu)
+            for menu in (
+                _Menu("block_size", "Block size", [(words.extents(size), size) for size in sizes]),
+                _Menu("backend", "Back end", _plain(backends.choices()), resets={"schedule": None}),
+                _Menu("gpu", "GPU", _plain([*GPUS, own.gpu]), ("launch", "code")),
+                _Menu("schedule", "Schedule", schedules, ("result", "timeline"), {"backend": own.backend}),
+            )
         ],
         "blocks": study.run.geometry.blocks,
         "traced": traced,
     }
 
 
-def _menu(name: str, label: str, options: Iterable[tuple[str, Any]], *panels: str) -> dict[str, Any]:
-    """A choice opens the first of the panels that show its effect, unless another of them is open."""
-    return {"name": name, "label": label, "options": list(options), "panels": panels}
+def _plain(names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(name, name) for name in dict.fromkeys(names)]

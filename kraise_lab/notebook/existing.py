@@ -44,7 +44,11 @@ class ExistingKernel(Launching):
         body = bodies.get(short_name(line.kernel))
         is_from_body = body and isinstance(self._found, Kernel) and self._found.source.name == body.name
         # A copy, so that a -D here leaves the earlier cell's kernel as it is.
-        self._body = replace(body) if body and (is_from_body or self._found is None) else None
+        self._body = (
+            replace(body)
+            if body and (is_from_body or (self._found is None and body.is_unbound(line.kernel)))
+            else None
+        )
         self._defines = dict(body.defines) if body and self._body else {}
 
     def numbering(self, source: Source) -> Numbering:

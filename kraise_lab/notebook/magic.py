@@ -16,7 +16,7 @@ from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, nee
 from kraise_lab.errors import CompileError, KraiseError, cell_name
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.notebook.advice import reword
-from kraise_lab.notebook.body import Body
+from kraise_lab.notebook.body import Body, lines_above
 from kraise_lab.notebook.cell import Cell, Launching
 from kraise_lab.notebook.existing import ExistingKernel
 from kraise_lab.notebook.flags import completions
@@ -67,9 +67,7 @@ class GpuKernelMagics(Magics):
         """
         self.view = self.overview = None
         running = self.shell.displayhook.exec_result
-        # IPython drops the blank lines above a magic, and an editor still counts them.
-        above = re.match(r"\s*(?=%%gpukernel)", (running and running.info.raw_cell) or "")
-        offset = 1 + (above[0].count("\n") if above else 0)
+        offset = lines_above((running and running.info.raw_cell) or "")
         parsed, screen = parse_line(line), current_screen()
         source = Body(body, cell_name(running and running.execution_count, offset), offset, parsed.lang)
         try:

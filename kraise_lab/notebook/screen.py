@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Mapping
+from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -74,9 +75,15 @@ class NotebookScreen(Screen):
         self._handles: dict[str, DisplayHandle] = {}
         self._widget: ViewWidget | None = None
         self._has_controls = defaults.current.controls
+        self._can_redraw = not _is_captured()
+
+    def progress(self, what: str, done: int, total: int, unit: str) -> None:
+        if self._can_redraw:
+            super().progress(what, done, total, unit)
 
     def preview(self, view: View) -> None:
-        self._show(view)
+        if self._can_redraw:
+            self._show(view)
 
     def finish(self, report: Report) -> None:
         if isinstance(report, View):
@@ -97,26 +104,33 @@ class NotebookScreen(Screen):
         from kraise_lab.notebook.session import Session
         from kraise_lab.notebook.widget import ViewWidget
 
-        def save() -> None:
-            self._save(view.output(self._key), before_widget=True)
-
-        if self._widget:
-            self._widget.first = self._widget.session.first()
-        else:
+        if self._widget is None:
             shell: Any = get_ipython()
             running = shell.displayhook.exec_result
             execution = (running and running.info.cell_id, (running and running.execution_count) or 0)
-            self._widget = ViewWidget(Session(view, save), self._key, execution, shell.kernel)
-        save()
+            session = Session(view, partial(self._save_again, view))
+            self._widget = ViewWidget(session, self._key, execution, shell.kernel)
+        elif self._widget.session:
+            self._widget.first = self._widget.session.first()
+        self._save(view.output(self._key), before_widget=True)
         if "widget" not in self._handles:
             self._draw("widget", *self._widget.bundle())
 
-    def _save(self, output: Output, *, before_widget: bool) -> None:
+    def _save(self, output: Output, *, before_widget: bool) -> dict[str, Any]:
         from kraise_lab.view.script import for_saved
 
-        script = for_saved(output.key, output.html, before_widget=before_widget)
+        script = {
+            "application/javascript": for_saved(output.key, output.html, before_widget=before_widget),
+            "text/plain": "",
+        }
         self._draw("report", output.data, output.metadata)
-        self._draw("script", {"application/javascript": script, "text/plain": ""}, {})
+        self._draw("script", script, {})
+        return {"key": output.key, "report": output.data, "metadata": output.metadata, "script": script}
+
+    def _save_again(self, view: View) -> None:
+        """A reloaded page or a pasted cell does not know the display ids, so there the extension saves."""
+        assert self._widget
+        self._widget.send({"saved": self._save(view.output(self._key), before_widget=True)})
 
     def _draw_progress(self, text: str, share: float) -> None:
         bar = f"border-top:3px solid #1565c8;width:{share:.1%};margin-top:4px"
@@ -131,6 +145,15 @@ class NotebookScreen(Screen):
             self._handles[output].update(data, metadata=metadata, raw=True)
         else:
             self._handles[output] = display(data, metadata=metadata, raw=True, display_id=True)
+
+
+def _is_captured() -> bool:
+    """Whether an ipywidgets ``Output`` takes what is displayed, as under ``interact``. It ignores updates."""
+    if (module := sys.modules.get("ipywidgets.widgets.widget")) is None:
+        return False
+    # ipywidgets 8 keeps its widgets in the first place, and 7 in the second.
+    widgets = module._instances if hasattr(module, "_instances") else module.Widget.widgets
+    return any(getattr(widget, "msg_id", "") for widget in list(widgets.values()))
 
 
 def current_screen() -> Screen:

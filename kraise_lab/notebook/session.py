@@ -5,17 +5,17 @@ So a cell and its copy, which share a session, never redraw each other.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from kraise_lab.cache import Recent
+from kraise_lab.ir import Dim3
 from kraise_lab.notebook import controls
 from kraise_lab.notebook.controls import Choices
-from kraise_lab.notebook.variants import Variant
-from kraise_lab.view import View, page
-from kraise_lab.view.names import code_tabs, parts
+from kraise_lab.notebook.variants import Variant, resized
+from kraise_lab.view import View, page, words
+from kraise_lab.view.names import LIVE, parts
 from kraise_lab.view.pieces import PIECES
 from kraise_lab.view.run import Run
 from kraise_lab.view.sheet import most_important, sheet
@@ -31,26 +31,31 @@ class Session:
         self.view = view
         self._save = save
         self._saved = self._computed()
+        self._resized: Recent[Dim3, Run] = Recent(_VARIANTS_KEPT)
         self._runs: Recent[Variant, Run] = Recent(_VARIANTS_KEPT)
         self._studies: Recent[Choices, Study] = Recent(_STUDIES_KEPT)
 
     def first(self) -> dict[str, Any]:
         """What a new page shows before it has asked anything."""
         self._saved = self._computed()
-        study, html = self.view.study, page.fragment([self.view.page(math.inf)])
+        study, html = self.view.study, page.fragment([self.view.page(LIVE)])
         own = Choices.of(study)
         return {"html": html, "asked": study.asked, **controls.describe(own, own, study)}
 
     def answer(self, request: Mapping[str, Any]) -> Any:
-        choices, study = self._study(Choices.read(request["choices"]))
+        choices = Choices.read(request["choices"])
+        if request.get("part") == "full-check":
+            self._check_every_block(choices.block_size)
+        choices, study = self._study(choices)
         if "piece" in request:
             return PIECES[request["piece"]](study, **request["arguments"])
         panel, asked = request["panel"] or self.view.panel or most_important(study), request["asked"]
         for part in asked:
-            if parts()[part].panel == panel and (part == request["part"] or _is_carried(part, study.run)):
+            if parts()[part].panel == panel and _applies(part, study.run):
                 study.ensure(part)
                 study.note_asked(part)
-        html = page.fragment([sheet(study, [panel], math.inf, panel)])
+        html = page.fragment([sheet(study, [panel], LIVE, panel)])
+        _inherit(self.view.study, study)
         return {
             "html": html,
             "asked": asked,
@@ -63,47 +68,72 @@ class Session:
             self._save()
 
     def forget_variants(self) -> None:
+        self._resized.clear()
         self._runs.clear()
         self._studies.clear()
 
     def _computed(self) -> set[str]:
         return {*self.view.study.parts, *self.view.study.failures}
 
+    def _check_every_block(self, block: Dim3) -> None:
+        """Its findings hold for every back end and schedule, so those start again from it."""
+        if block == self.view.study.run.geometry.block:
+            self.view.study.attempt("full-check")
+        else:
+            self._checked(block).check(sample=False)
+        self._runs.clear()
+        self._studies.clear()
+
     def _study(self, choices: Choices) -> tuple[Choices, Study]:
-        """Fewer blocks may have moved the timeline's block, so the choices come back too."""
+        """The choices come back too, as they came out: fewer blocks may move the timeline's, for one."""
         original = self.view.study
         own = Choices.of(original)
         run = original.run if choices.variant == own.variant else self._run(choices.variant)
-        if choices.block is not None:
-            choices = replace(choices, block=max(0, min(choices.block, run.geometry.blocks - 1)))
+        block = None if choices.block is None else max(0, min(choices.block, run.geometry.blocks - 1))
+        choices = replace(choices, block=block, schedule=run.schedule if run.result else choices.schedule)
         if choices == own:
             return choices, original
         study = self._studies.get(choices)
         if study is None or study.run is not run:
             gpu = original.gpu if choices.gpu == own.gpu else choices.gpu
-            study = original.restarted(run=run, gpu=gpu, block=choices.block)
+            study = self._studies[choices] = original.restarted(run=run, gpu=gpu, block=block)
             if run is not original.run:
-                changes = [original.changes or _swept_value(original), choices.variant.describe(original.run)]
-                study.sweep, study.changes = None, ", ".join(filter(None, changes))
-                study.is_as_written = run.geometry == original.run.geometry
-            for earlier in (original, *self._studies.values()):
-                _inherit(study, earlier)
-            self._studies[choices] = study
+                _mark_as_variant(study, original)
+        for earlier in (original, *self._studies.values()):
+            _inherit(study, earlier)
         return choices, study
 
     def _run(self, variant: Variant) -> Run:
         run = self._runs.get(variant)
         if run is None:
-            run = self._runs[variant] = variant.run(self.view.study.run)
+            run = self._runs[variant] = variant.run(self._checked(variant.block))
+        return run
+
+    def _checked(self, block: Dim3) -> Run:
+        original = self.view.study.run
+        run = original if block == original.geometry.block else self._resized.get(block)
+        if run is None:
+            run = self._resized[block] = resized(original, block)
         return run
 
 
-def _swept_value(study: Study) -> str:
-    smallest = study.sweep and study.sweep.smallest_failure
-    return f"with {study.swept} = {smallest.value}" if smallest else ""
+def _mark_as_variant(study: Study, original: Study) -> None:
+    run, changes = study.run, []
+    if run.geometry != original.run.geometry:
+        changes.append(f"blocks of {words.extents(run.geometry.block)}")
+        study.is_as_written, study.sweep = False, None
+    if run.launch.backend != original.run.launch.backend and run.schedule is None:
+        changes.append(f"the {run.launch.backend} back end")
+    swept = original.changes
+    if original.sweep and not study.sweep:
+        smallest = original.sweep.smallest_failure
+        swept = f"with {original.swept} = {smallest.value}" if smallest else swept
+        swept += " alone, as the sweep was not repeated"
+    on_copies = "on copies" + f", with {words.listed(changes)}" * bool(changes)
+    study.changes = "; ".join(filter(None, [on_copies, swept]))
 
 
-def _is_carried(part: str, run: Run) -> bool:
+def _applies(part: str, run: Run) -> bool:
     """Whether a part that was asked of one launch is computed for another, without being asked again."""
     match part:
         case "full-check":
@@ -117,15 +147,18 @@ def _is_carried(part: str, run: Run) -> bool:
     return True
 
 
-def _inherit(study: Study, earlier: Study) -> None:
+def _inherit(study: Study, other: Study) -> None:
     """Takes over the parts on which the choices that differ have no bearing."""
-    if study.run.geometry != earlier.run.geometry:
+    if study.run.geometry != other.run.geometry or study.run.report is not other.run.report:
         return
-    stale = {"timeline"}
-    if study.run is earlier.run:
-        study.timelines = earlier.timelines
-    else:
-        stale |= {"time", "full-check"}
-    if study.gpu != earlier.gpu:
-        stale |= {"launch", *code_tabs()}
-    study.parts |= {part: value for part, value in earlier.parts.items() if part not in stale}
+    is_same = {
+        "run": study.run is other.run,
+        "gpu": study.gpu == other.gpu,
+        "block": study.block == other.block,
+    }
+    if is_same["run"] and "timeline" in other.parts:
+        study.timelines = other.timelines
+    known = parts()
+    for name, value in other.parts.items():
+        if name not in study.parts and all(is_same[choice] for choice in known[name].varies_with):
+            study.parts[name] = value

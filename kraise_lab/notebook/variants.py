@@ -24,31 +24,27 @@ class Variant:
     backend: str
     schedule: int | None = None
 
-    def describe(self, original: Run) -> str:
-        changes = [f"blocks of {words.extents(self.block)}"] * (self.block != original.geometry.block)
-        changes += [f"the {self.backend} back end"] * (self.backend != original.launch.backend)
-        return "on copies" + f", with {words.listed(changes)}" * bool(changes)
-
-    def run(self, original: Run) -> Run:
-        launch = original.launch.replace(backend=self.backend)
-        run = Run(launch, original.inputs, original.expectations, original.report)
-        if self.block != original.geometry.block:
-            launch = _with_block(launch, original.geometry, self.block)
-            run = Run(launch, original.inputs, original.expectations)
-            # Even under --no-check: nobody has vouched for this block, and it might hang a GPU.
-            run.check()
+    def run(self, checked: Run) -> Run:
+        """``checked`` has this block size already."""
+        launch = checked.launch.replace(backend=self.backend)
+        run = Run(launch, checked.inputs, checked.expectations, checked.report)
+        run.is_meant_to_run = checked.is_meant_to_run
         try:
-            if self.schedule is not None:
-                run.simulate(self.schedule)
-            elif not original.is_meant_to_run:
-                run.skip()
-            elif run.is_refused:
-                run.why_not_run = "not run"
-            else:
+            if self.schedule is None:
                 run.execute_on_copies()
+            else:
+                run.simulate(self.schedule)
         except KraiseError as error:
             run.give_up(error)
         return run
+
+
+def resized(original: Run, block: Dim3) -> Run:
+    """Checked even under ``--no-check``: nobody has vouched for this block, and it might hang a GPU."""
+    run = Run(_with_block(original.launch, original.geometry, block), original.inputs, original.expectations)
+    run.is_meant_to_run = original.is_meant_to_run
+    run.check()
+    return run
 
 
 def block_choices(own: Dim3) -> list[Dim3]:

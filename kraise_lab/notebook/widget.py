@@ -21,6 +21,7 @@ MOST_REPLACED_VIEWS = 8
 MOST_BYTES = 256 << 20
 
 _VIEWS_WITH_VARIANTS = 4
+_DROPPED = "This view's copies of its arrays were dropped, to save memory. Run the cell again to use it."
 
 _open: list[ViewWidget] = []
 """The one that was used last is last."""
@@ -38,10 +39,15 @@ class ViewWidget(anywidget.AnyWidget):
     def __init__(self, session: Session, key: str, execution: tuple[str | None, int], kernel: Any) -> None:
         """``execution`` is the cell's id and its execution count."""
         super().__init__(key=key, first=session.first())
-        self.session, self.execution, self._kernel = session, execution, kernel
+        self.session: Session | None = session
+        self.execution, self._kernel = execution, kernel
         self.on_msg(self._receive)
         _open.append(self)
-        _close_some()
+        _make_room()
+
+    @property
+    def nbytes(self) -> int:
+        return self.session.view.study.run.nbytes if self.session else 0
 
     def bundle(self) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = self._repr_mimebundle_() or ({}, {})
@@ -57,23 +63,26 @@ class ViewWidget(anywidget.AnyWidget):
             self._kernel.io_loop.add_callback(self._answer, request)
 
     def _answer(self, request: dict[str, Any]) -> None:
-        if self not in _open:
+        session = self.session
+        if session is None:
+            self.send({"id": request["id"], "error": _DROPPED})
             return
         _open.remove(self)
         _open.append(self)
         for widget in _open[:-_VIEWS_WITH_VARIANTS]:
-            widget.session.forget_variants()
+            if widget.session:
+                widget.session.forget_variants()
         with _on_interrupt(signal.SIG_IGN):
             self.send({"id": request["id"], "state": "working"})
             try:
                 with _on_interrupt(signal.default_int_handler):
-                    reply = {"answer": safely_interrupted(self.session.answer)(request)}
+                    reply = {"answer": safely_interrupted(session.answer)(request)}
             except KeyboardInterrupt:
                 reply = {"error": "That was interrupted."}
             except Exception as error:
-                reply = {"error": self.session.view.study.explain(error)}
+                reply = {"error": session.view.study.explain(error)}
             self.send({"id": request["id"], **reply})
-            self.session.save_if_changed()
+            session.save_if_changed()
 
 
 @contextlib.contextmanager
@@ -85,14 +94,17 @@ def _on_interrupt(handler: Any) -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
 
-def _close_some() -> None:
+def _make_room() -> None:
     """A widget lives, and so do the copies of its arrays, until it is closed. Its saved form then shows."""
     latest = dict(sorted((widget.execution for widget in _open), key=lambda execution: execution[1]))
     replaced = [w for w in _open if w.execution[0] and w.execution[1] != latest[w.execution[0]]]
-    held = sum(widget.session.view.study.run.nbytes for widget in _open)
-    for number, widget in enumerate(dict.fromkeys([*replaced, *_open[:-1]])):
-        if held <= MOST_BYTES and len(_open) <= MOST_VIEWS and len(replaced) - number <= MOST_REPLACED_VIEWS:
-            return
-        held -= widget.session.view.study.run.nbytes
+    for widget in {*replaced[:-MOST_REPLACED_VIEWS], *_open[:-MOST_VIEWS]}:
         _open.remove(widget)
+        widget.session = None
         widget.close()
+    # Dropping a small view would free nothing to speak of.
+    large = [
+        widget for widget in dict.fromkeys([*replaced, *_open]) if widget.nbytes > MOST_BYTES / MOST_VIEWS
+    ]
+    while len(large) > 1 and sum(widget.nbytes for widget in large) > MOST_BYTES:
+        large.pop(0).session = None

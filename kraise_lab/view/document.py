@@ -137,8 +137,8 @@ class Offer:
 
     text: str
     """What Copy gives."""
-    edits: Sequence[tuple[str, str, bool]]
-    """A text, what replaces it, and whether it is in the view's own cell. Empty if it cannot be applied."""
+    edits: Sequence[tuple[str, str, int | str | None]]
+    """As the extension's ``Edit``: a text, what replaces it, and its cell. Empty if it cannot be applied."""
 
 
 @dataclass(frozen=True)

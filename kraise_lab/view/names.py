@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import Literal
 
 from kraise_lab import backends
 
 PANELS = {"checks": "Checks", "result": "Result", "timeline": "Timeline", "code": "IR", "launch": "Launch"}
+
+
+LIVE = math.inf
+"""The room of a live view. That of a saved one is at most 1."""
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,10 @@ class Part:
     panel: str
     label: str
     """On the button that asks for it."""
+    varies_with: tuple[Literal["run", "gpu", "block"], ...] = ()
+    """Besides the grid and the block: the back end or the schedule, the card, or the timeline's block."""
+    is_basic: bool = False
+    """Whether it is computed when its panel is opened."""
 
 
 _PARTS = {
@@ -21,11 +31,12 @@ _PARTS = {
     "repairs": Part("checks", "Find a repair"),
     "schedules": Part("checks", "Try other schedules"),
     "barriers": Part("checks", "Find needless barriers"),
-    "time": Part("result", "Time it"),
-    "timeline": Part("timeline", "Trace this block"),
-    "launch": Part("launch", "Compute occupancy"),
+    "time": Part("result", "Time it", ("run",)),
+    "timeline": Part("timeline", "Trace this block", ("run", "block"), is_basic=True),
+    "launch": Part("launch", "Compute occupancy", ("gpu",), is_basic=True),
     "profile": Part("launch", "Profile memory"),
 }
+_FOR_ANY_GPU = ("ir", "raising", "tensor", "graph")
 
 
 def code_tabs() -> dict[str, str]:
@@ -38,4 +49,9 @@ def code_tabs() -> dict[str, str]:
 
 
 def parts() -> dict[str, Part]:
-    return _PARTS | {name: Part("code", f"Show {label}") for name, label in code_tabs().items()}
+    return _PARTS | {
+        name: Part(
+            "code", f"Show {label}", () if name in _FOR_ANY_GPU else ("gpu",), name in ("ir", "tensor")
+        )
+        for name, label in code_tabs().items()
+    }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import html
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
@@ -25,9 +26,11 @@ def fragment(blocks: Iterable[Block | Page]) -> str:
 
 def saved(page: Page, key: str) -> str:
     """The script finds it by its key, and a live view of that key hides it by setting the variable."""
+    # In an export to Markdown, a blank line would end the HTML.
+    html = re.sub(r"\n(?=[ \t]*\n)", "&#10;", fragment([page]))
     return (
         f'<div class="kl-saved tex2jax_ignore mathjax_ignore" data-key="{key}" '
-        f'style="display:var(--kl-{key},block)">{fragment([page])}</div>'
+        f'style="display:var(--kl-{key},block)">{html}</div>'
     )
 
 

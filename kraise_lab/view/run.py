@@ -168,9 +168,6 @@ class Run:
             backend.name, f"ran on {backend.place()}", own or self._with_copies_from(args), printed, ran=True
         )
 
-    def skip(self) -> None:
-        self.is_meant_to_run, self.why_not_run = False, "not run"
-
     def give_up(self, error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt):
             self.failure, self.why_not_run = "interrupted", "the run did not finish"
@@ -200,6 +197,9 @@ class Run:
         return tuple(made.get(position, value) for position, value in enumerate(self.inputs.values))
 
     def execute_on_copies(self) -> None:
+        if self.is_refused or not self.is_meant_to_run:
+            self.why_not_run = "not run"
+            return
         values = self._with_copies_from(self.inputs.values)
         with self.inputs.lent(values) as args:
             self.execute(args, values)

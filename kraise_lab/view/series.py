@@ -26,6 +26,7 @@ from kraise_lab.view.expectations import Expectation
 from kraise_lab.view.run import Run
 
 ODD_NAMES = {NAN: "NaN", PLUS_INFINITY: "+∞", MINUS_INFINITY: "-∞"}
+_MOST_NUMBERED = 1 << 22
 
 Where = tuple[int | None, ...]
 """An index in which None stands for a whole axis."""
@@ -101,9 +102,12 @@ class Series:
 def series_of(run: Run, name: str, values: Sequence[Any], position: int) -> list[Series]:
     array = values[position]
     parts = fields(array)
-    wholes = (expectation.of_whole(values, position) for expectation in run.expectations)
-    wanted = next((whole for whole in wholes if whole is not None), None)
     compared = {n: pair for n, pair in enumerate(_mismatches(run, position)) if pair[0].any()}
+    # What is marked as wrong must be shown against the expectation that it failed.
+    verdicts = zip(run.expectations, run.result.comparisons, strict=True) if run.result and compared else ()
+    relevant = [expectation for expectation, comparison in verdicts if not comparison.ok] or run.expectations
+    wholes = (expectation.of_whole(values, position) for expectation in relevant)
+    wanted = next((whole for whole in wholes if whole is not None), None)
     found = [
         Series(name, label + half, channel, None, *compared.get(number, ()))
         for number, (label, field) in enumerate(parts)
@@ -114,7 +118,14 @@ def series_of(run: Run, name: str, values: Sequence[Any], position: int) -> list
         expected *= len(found)
     if len(expected) != len(found):
         return found
-    return [replace(series, expected=channel) for series, channel in zip(found, expected, strict=True)]
+    found = [replace(series, expected=channel) for series, channel in zip(found, expected, strict=True)]
+    if array.dtype.kind != "c":
+        return found
+    # A complex number is compared whole, and one of its parts may be right.
+    return [
+        part if part.wrong is None else replace(part, wrong=part.wrong & (part.values != part.expected))
+        for part in found
+    ]
 
 
 def _mismatches(run: Run, position: int) -> list[tuple[Array, Array | None]]:
@@ -132,18 +143,31 @@ def _mismatches(run: Run, position: int) -> list[tuple[Array, Array | None]]:
             wrong, errors = _by_field(comparison.wrong_mask, array), _by_field(comparison.error, array)
             return [(mask, error if fits else None) for mask, error in zip(wrong, errors, strict=True)]
         flags = np.zeros(array.shape, _as_flags(array.dtype)) if flags is None else flags
-        _mark(flags, expectation, [*values[:position], flags, *values[position + 1 :]], comparison.wrong_mask)
+        with contextlib.suppress(LaunchError), np.errstate(all="ignore"):
+            _mark(flags, expectation, values, position, comparison.wrong_mask)
     return [] if flags is None else [(field, None) for _, field in fields(flags)]
 
 
-def _mark(flags: Array, expectation: Expectation, values: Sequence[Any], wrong: Array) -> None:
-    """An expectation of a slice, such as ``y[1:-1]``, picks the same slice of the flags."""
-    with contextlib.suppress(LaunchError), np.errstate(all="ignore"):
-        part = expectation.pick(values)
-        is_view = isinstance(part, np.ndarray) and np.may_share_memory(part, flags)
-        if is_view and wrong.shape[: part.ndim] == part.shape and wrong.size == part.nbytes:
+def _mark(flags: Array, expectation: Expectation, values: Sequence[Any], position: int, wrong: Array) -> None:
+    """An expectation of a slice, such as ``y[1:-1]``, picks the same slice of the flags.
+
+    One of ``y[3]`` or ``y[x > 0]`` gives a copy, so it is made to pick the elements' numbers.
+    """
+
+    def picked_from(stand_in: Array) -> Any:
+        return expectation.pick([*values[:position], stand_in, *values[position + 1 :]])
+
+    part, array = picked_from(flags), values[position]
+    if isinstance(part, np.ndarray) and np.may_share_memory(part, flags):
+        if wrong.shape[: part.ndim] == part.shape and wrong.size == part.nbytes:
             for (_, field), mask in zip(fields(part), _by_field(wrong, part), strict=True):
                 field[mask] = True
+    elif not array.dtype.names and array.size <= _MOST_NUMBERED:
+        numbers = np.asarray(picked_from(np.arange(array.size, dtype=np.int32).reshape(array.shape)))
+        fits = numbers.dtype == np.int32 and numbers.shape == wrong.shape
+        chosen = fits and ((numbers >= 0) & (numbers < array.size)).all()
+        if chosen and array.flat[numbers].tobytes() == np.asarray(expectation.pick(values)).tobytes():
+            flags.flat[numbers[wrong]] = True
 
 
 def _by_field(compared: Array, array: Array) -> list[Array]:

@@ -11,7 +11,6 @@ from kraise_lab.view.study import Study
 from kraise_lab.view.verdict import verdict
 
 _FIRST_SCREEN = ("checks", "result")
-_NEEDS = {"timeline": ("timeline",), "code": ("ir", "tensor"), "launch": ("launch",)}
 _NO_THREADS = "The range is empty, so no thread runs and there is nothing to draw."
 
 
@@ -43,8 +42,9 @@ def _panel(study: Study, panel: str, room: float) -> list[Block]:
         return [Paragraph(_NO_THREADS)]
     if study.run.is_pending and panel == "result":
         return [Paragraph("The run has not finished.", "muted")]
-    for part in _NEEDS.get(panel, ()):
-        study.ensure(part)
+    for name, part in parts().items():
+        if part.is_basic and part.panel == panel:
+            study.ensure(name)
     stage = next((part for part in reversed(study.asked) if part in code_tabs()), None)
     builders: dict[str, Callable[[], list[Block]]] = {
         "checks": lambda: checks.checks_panel(study, room),

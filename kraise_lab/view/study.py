@@ -44,6 +44,8 @@ class Study:
     """If a repair may write another grid and block there."""
     is_as_written: bool = True
     """Whether the grid and the block are the cell's own, so that a repair verified here holds there."""
+    has_other_sizes: bool = False
+    """Whether the cell is judged on those too, as by a sweep or an exercise."""
     is_hurried: bool = False
     parts: dict[str, Any] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
@@ -78,7 +80,8 @@ class Study:
             )
         self.failures.pop(part, None)
         if part == "time" or part not in self.parts:
-            self.parts[part] = self._compute(part)
+            value = self._compute(part)
+            self.parts[part] = value
         return self.parts[part]
 
     def attempt(self, part: str) -> None:
@@ -108,9 +111,17 @@ class Study:
             match part:
                 case "full-check":
                     run.check(sample=False)
+                    # These began from the findings that there were.
+                    self.timelines = Timelines(run)
+                    self.parts = {
+                        name: v for name, v in self.parts.items() if name not in ("timeline", "repairs")
+                    }
                     return run.report
                 case "repairs":
-                    return launch.repairs(*args, report=run.report)
+                    found = launch.repairs(*args, report=run.report)
+                    # A syncwarp that mends the smallest size would fail at those of several warps.
+                    lasting = tuple(repair for repair in found if not repair.adds_syncwarp)
+                    return (lasting or found) if self.has_other_sizes else found
                 case "schedules":
                     return experiments.try_schedules(run)
                 case "barriers":

@@ -187,10 +187,8 @@ def inspect(
     study = Study(attempt, Numbering.of(launch.kernel.source), gpu and find_gpu(gpu).name, block=block)
     if launch.checks:
         attempt.check()
-    if not run:
-        attempt.skip()
-    elif not attempt.is_refused:
-        attempt.execute_on_copies()
+    attempt.is_meant_to_run = run
+    attempt.execute_on_copies()
     view = View(study)
     for name in [show] if isinstance(show, str) else show:
         view.show(name)

@@ -190,8 +190,10 @@ class Lab:
         return self.cell(index).locator(".kl-saved")
 
     def write(self, index, source):
+        """An undo goes no further back than this, however soon the next edit follows."""
+        script = "const { sharedModel } = panel.model.cells.get(argument[0]);"
         self.notebook(
-            "panel.model.cells.get(argument[0]).sharedModel.setSource(argument[1]);", [index, source]
+            f"{script} sharedModel.setSource(argument[1]); sharedModel.clearUndoHistory();", [index, source]
         )
 
     def run(self, index, source=None):

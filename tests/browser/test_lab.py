@@ -19,7 +19,8 @@ RACY, REPAIRED = LINE + RACY_SUM, LINE + TREE_SUM
 RACY_CUDA = "%%gpukernel reverse<<<1, 16>>>(x[:16].copy())\n" + RACY_REVERSE_CUDA
 MARKUP = "</script><img src=x onerror='window.broken = true'>"
 UNDERLINE = ".cm-lintRange-error"
-OUT_OF_REACH = """view => [view, ...view.querySelectorAll("div, pre")]
+OUT_OF_REACH = """view => view.dispatchEvent(new KeyboardEvent("keydown", { key: "Tab" })) &&
+    [view, ...view.querySelectorAll("div, pre")]
     .filter((e) => e.scrollWidth > e.clientWidth + 1 && getComputedStyle(e).overflowX !== "visible")
     .filter((e) => e.tabIndex < 0)
     .map((e) => e.className)"""
@@ -130,6 +131,25 @@ def test_a_repair_reaches_an_earlier_cell_but_not_an_edited_one(lab):
     lab.write(1, "%%gpukernel reverse\n" + RACY_REVERSE_CUDA)
     apply.click()
     assert "__sync" in lab.sources()[1]
+    expect(view).to_contain_text(re.compile(r"Applied to cell \[\d+\]. Run that cell"))
+
+
+@pytest.mark.parametrize("indent", ["", "  "])
+def test_a_repair_keeps_a_cells_own_spaces(lab, indent):
+    lines = ["%%gpukernel reverse<<<1, 16>>>(x[:16].copy()) --show repairs", *RACY_REVERSE_CUDA.splitlines()]
+    lines = [indent + line for line in [*lines[:3], "    ", lines[3] + "  ", *lines[4:]]]
+    view = lab.run(1, "\n".join(lines))
+    view.get_by_role("button", name="Apply").first.click()
+    assert lab.sources()[1].split("\n") == [*lines[:6], f"{indent}    __syncthreads();", *lines[6:]]
+    view.get_by_role("button", name="Undo").click()
+    assert lab.sources()[1].split("\n") == lines
+
+
+def test_a_repair_of_the_launch_is_written_on_the_magics_line(lab):
+    body = "\ndef fill(y):\n    i, j = cuda.grid(2)\n    y[i, j] = 1"
+    view = lab.run(1, "%%gpukernel fill[1, 16](np.zeros((16, 16))) --show repairs" + body)
+    view.get_by_role("button", name="Apply").click()
+    assert lab.sources()[1] == "%%gpukernel fill[(1, 1), (16, 16)](np.zeros((16, 16))) --show repairs" + body
 
 
 def test_a_selected_diff_is_copied_without_its_removed_lines(lab):
@@ -148,7 +168,6 @@ def test_a_control_leaves_the_notebooks_arrays_and_a_missing_back_end_loses_the_
     view = lab.run(1, f"%%gpukernel self_dot[2, 32](out, x)\n{TREE_SUM}")
     choose(view, "Schedule", "2")
     expect(view.locator(".kl-verdict.kl-is-ok")).to_contain_text("schedule 2")
-    choose(view, "Schedule", "none")
     choose(view, "Back end", "cuda")
     expect(view.locator(".kl-verdict.kl-is-error")).to_contain_text("could not run")
     lab.run(2, "print('out is', out[0])")
@@ -195,7 +214,6 @@ def test_it_follows_the_theme_and_nothing_is_out_of_reach_at_900_pixels(lab, the
     for name in ("Checks", "Timeline", "IR", "Launch"):
         open_tab(view, name)
         expect(view).not_to_have_attribute("aria-busy", "true")
-        lab.page.keyboard.press("Tab")
         assert view.evaluate(OUT_OF_REACH) == [], name
         assert view.bounding_box()["x"] + view.bounding_box()["width"] <= 900
     lab.page.evaluate("jupyterapp.shell.collapseLeft()")

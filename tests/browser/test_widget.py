@@ -94,11 +94,14 @@ def test_its_keys_stay_in_it(lab):
     lab.page.keyboard.press("ArrowLeft")
     expect(view.locator(".kl-beside")).to_be_visible()
     expect(view.get_by_role("tab", name="IR", exact=True)).to_be_focused()
-    for target in (view.locator(".kl-beside pre").first, view.get_by_label("Back end", exact=True)):
-        target.focus()
-        for key in ("x", "d", "d", "m", "b", "Shift+Enter"):
+    for focus in (
+        view.locator(".kl-beside pre").first.click,
+        view.locator(".kl-verdict").click,
+        view.get_by_label("Back end", exact=True).focus,
+    ):
+        focus()
+        for key in "xddmb":
             lab.page.keyboard.press(key)
-        lab.page.keyboard.press("Escape")
     assert lab.sources() == sources and lab.notebook("return panel.content.activeCell.model.type;") == "code"
 
 
@@ -123,7 +126,10 @@ def test_a_reload_keeps_the_readers_place_and_the_controls_work(lab):
     expect(view.get_by_label("Block size", exact=True)).to_have_value("16")
     view.get_by_role("button", name="Profile memory").click()
     expect(shown(view)).to_contain_text("Counted over 4 of 4 blocks")
+    choose(view, "Block size", "32")
+    expect(lab.saved_view(1).locator(".kl-view")).to_contain_text("Counted over 2 of 2 blocks")
     expect(lab.saved_view(1)).to_be_hidden()
+    assert "Counted over 2 of 2" in lab.save().cells[1].outputs[0].data["text/html"]
 
 
 def test_a_pasted_cell_works_and_a_copy_is_a_view_of_its_own(lab):
@@ -177,6 +183,8 @@ def test_a_repair_is_applied_with_one_click_and_undone(lab):
     card.get_by_role("button", name="Apply").click()
     repaired = lab.sources()[1]
     assert repaired.rstrip() == SUM + lab.clipboard() and repaired.count("syncthreads") == 3
+    view.get_by_role("button", name="Try other schedules").click()
+    expect(view).to_contain_text("8 schedules give")
     card.get_by_role("button", name="Undo").click()
     assert lab.sources()[1] == SUM + RACY_SUM
     expect(lab.cell(1).locator(".cm-lintRange-error").first).to_be_visible()
@@ -184,7 +192,11 @@ def test_a_repair_is_applied_with_one_click_and_undone(lab):
     card.get_by_role("button", name="Apply").click()
     lab.cell(1).locator(".cm-content").press("Control+z")
     assert lab.sources()[1] == SUM + RACY_SUM
-    expect(verdict(lab.run(1, repaired))).to_contain_text("result as expected")
+
+    view = lab.run(1, SUM.replace("\n", " --show repairs\n") + RACY_SUM)
+    card.get_by_role("button", name="Apply").click()
+    lab.page.keyboard.press("Shift+Enter")
+    expect(verdict(view)).to_contain_text("result as expected")
 
 
 def test_after_a_restart_or_a_shutdown_it_says_so_and_shows_what_it_had(lab):

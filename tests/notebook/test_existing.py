@@ -63,3 +63,9 @@ def test_a_mistake_is_named(notebook, line, said):
     notebook.run(f"%%gpukernel\n{SQUARE}")
     error = notebook.attempt(f"%gpukernel {line}")
     assert isinstance(error, kl.LaunchError) and said in str(error)
+
+
+def test_a_kernel_that_was_deleted_is_gone(notebook):
+    notebook.run(f"%%gpukernel\n{SQUARE}")
+    notebook.run("del square")
+    assert "there is no kernel called `square`" in str(notebook.attempt("%gpukernel square[1, 1](y, x)"))

@@ -4,6 +4,7 @@ import json
 import re
 import types
 
+import ipywidgets
 import nbformat
 import numpy as np
 import pytest
@@ -117,11 +118,32 @@ def test_an_interrupt_while_the_last_one_is_shown_still_ends_the_verdict(noteboo
         assert "interrupted" in words_of(parsed(html).select_one(".kl-verdict.kl-is-warning"))
 
 
-def test_views_are_closed_only_for_memory_and_those_of_cells_run_again_first(notebook, outputs, monkeypatch):
-    def run(cell_id):
-        notebook.shell.run_cell(f"%%gpukernel square[1, 1](y, x) --no-run\n{SQUARE}", True, cell_id=cell_id)
-        return "".join(each.execution[0] for each in widget._open)
+def test_only_large_views_give_way_for_memory_and_they_say_so(notebook, outputs, monkeypatch):
+    def run(cell_id, size):
+        cell = f"%%gpukernel square[1, 1](y[:{size}], x[:{size}]) --no-run\n{SQUARE}"
+        notebook.shell.run_cell(cell, True, cell_id=cell_id)
+        return "".join(each.execution[0] if each.session else "-" for each in widget._open)
 
     monkeypatch.setattr(widget, "MOST_REPLACED_VIEWS", 1)
-    monkeypatch.setattr(widget, "MOST_BYTES", 4 * 8192)
-    assert [run(cell) for cell in "abbbcde"] == ["a", "ab", "abb", "abb", "abbc", "abcd", "bcde"]
+    monkeypatch.setattr(widget, "MOST_BYTES", 10_000)
+    assert [run(cell, 1) for cell in "abbb"] == ["a", "ab", "abb", "abb"]
+    assert [run("c", 1024), run("d", 1), run("e", 1024)] == ["abbc", "abbcd", "abb-de"]
+    monkeypatch.setattr(dropped := widget._open[3], "send", (sent := []).append)
+    dropped._answer({"id": 1})
+    assert "dropped, to save memory" in sent[0]["error"]
+
+
+def test_an_output_widget_gets_the_finished_report_alone(notebook, outputs, monkeypatch):
+    monkeypatch.setattr(screen.NotebookScreen, "_show", lambda _, view: outputs.append(view.verdict))
+    box = ipywidgets.Output(msg_id="capturing")
+    try:
+        notebook.launch("square[2, 32](y, x)", SQUARE)
+    finally:
+        box.close()
+    assert len(outputs) == 1 and "ran on" in outputs[0]
+
+
+def test_no_blank_line_ends_the_html_in_an_export_to_markdown(notebook, outputs):
+    notebook.launch("k[1, 1](y)", 'def k(y):\n    print("a\\n\\n \\nb")')
+    html = outputs[0].data["text/html"]
+    assert not re.search(r"\n\s*\n", html) and parsed(html).select_one(".kl-verbatim").text == "a\n\n \nb"

@@ -7,6 +7,7 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import gpu
+from kraise_lab.view.series import series_of
 from tests.notebook.reader import Reader
 from tests.view.kernels import RACY_SUM, SQUARE, TREE_SUM
 from tests.view.pages import inspect, parsed, sum_view, words_of
@@ -105,3 +106,72 @@ def test_a_repair_of_the_launch_rewrites_only_its_grid_and_block(notebook):
 def test_controls_takes_only_a_truth_value():
     with pytest.raises(kl.LaunchError, match="controls cannot be 'no'"):
         kl.configure(controls="no")
+
+
+def test_what_a_full_check_finds_holds_under_every_choice_and_is_saved():
+    view = sum_view(RACY_SUM, run=False)
+    view.study.run.report = view.launch.check(*view.args, budget=0)
+    reader = Reader(view)
+    assert "partial" in reader.open(schedule=1) and "partial" in reader.open(schedule=2, gpu="T4")
+    reader.open("checks", "full-check")
+    assert (
+        "race" in reader.verdict
+        and "race" in reader.open(schedule=1)
+        and "race" in reader.open(schedule=None)
+    )
+    assert reader.saves and "1 error (race)" in view.output("key").html
+
+
+def test_a_part_is_saved_whatever_was_chosen_unless_that_bears_on_it():
+    view = sum_view(run=False)
+    Reader(view).open("launch", "profile", gpu="T4")
+    assert "profile" in view.study.parts and "launch" not in view.study.parts
+
+
+def test_a_sweeps_warnings_outlast_a_schedule_and_another_block_size_says_that_it_is_alone(notebook):
+    body = "def k(y):\n    y[cuda.grid(1)] = 1"
+    reader = Reader(notebook.launch("k[m // 32, 32](np.zeros(m)) --sweep m=62:64", body))
+    assert "has warnings for 2" in reader.open(schedule=1) and reader.page.select(".kl-verdict.kl-is-warning")
+    assert "m = 64 alone, as the sweep was not repeated" in reader.open(block_size=[16, 1, 1])
+
+
+def test_a_sweep_is_offered_no_repair_that_holds_for_one_warp_only(notebook):
+    body = "def k(y):\n    t = cuda.threadIdx.x\n    v = y[y.size - 1 - t]\n    y[t] = v"
+    view = notebook.launch("k[1, n](np.zeros(n)) --sweep n=2:3", body)
+    assert ["syncthreads" in repair.source for repair in view.compute("repairs")] == [True]
+    assert "at this size alone" in Reader(view).open("checks")
+
+
+def test_a_failing_sweep_is_compared_even_with_no_run(notebook):
+    body = "def k(y):\n    y[cuda.grid(1)] = cuda.grid(1) != 2"
+    view = notebook.launch('k[1, m](np.zeros(m)) --sweep m=1:4 --expect "y=np.ones(m)" --no-run', body)
+    assert "m = 3 is the smallest that fails, with a wrong result" in view.verdict and not view.ran
+
+
+def test_the_schedule_that_is_shown_is_the_one_that_ran(notebook):
+    reader = Reader(notebook.launch("self_dot[1, 32](np.zeros(1), np.ones(32)) --check warn", RACY_SUM))
+    verdict = reader.open(schedule=None, backend="xla")
+    assert reader.sheet["choices"]["schedule"] == 0 and "schedule 0" in verdict and "xla" not in verdict
+
+
+@pytest.mark.parametrize(
+    ("expectations", "wrong", "expected"),
+    [
+        (["y=x*x", "y=x*x+(x==4)"], [4], 17),
+        (["y=x*x", "y[x>61]=0"], [62, 63], None),
+        (["y[[9,0,3]]=0"], [3, 9], None),
+        (["y[5]=0"], [5], None),
+        (["2*y[:9]=0"], [], None),
+    ],
+)
+def test_an_element_is_marked_against_the_expectation_that_it_failed(notebook, expectations, wrong, expected):
+    notebook.names.update(x=X, y=X.copy())
+    run = notebook.launch("square[2, 32](y, x) --expect " + " --expect ".join(expectations), SQUARE).study.run
+    (series,) = series_of(run, "y", run.result.values, 0)
+    assert ([] if series.wrong is None else np.flatnonzero(series.wrong).tolist()) == wrong
+    assert (series.expected is None or not wrong) if expected is None else series.expected[4] == expected
+
+
+def test_only_the_wrong_part_of_a_complex_number_is_marked():
+    run = inspect(SQUARE, 2, 32, np.zeros(64, "c8"), X, expect={"y": X**2 + 1j}).study.run
+    assert [part.is_wrong for part in series_of(run, "y", run.result.values, 0)] == [False, True]

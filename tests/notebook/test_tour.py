@@ -6,7 +6,7 @@ import nbformat
 import numpy as np
 
 from kraise_lab.notebook import last_view
-from kraise_lab.notebook.variants import Variant
+from kraise_lab.notebook.variants import resized
 
 TOUR = nbformat.read(Path(__file__).parents[2] / "notebooks" / "00_tour.ipynb", 4)
 
@@ -28,7 +28,7 @@ def test_the_tour_says_what_happens(notebook):
     view = last_view()
     assert view.report.ok and view.ran and view.outputs["out"] == 1639
     assert "sum" in str(view.compute("tensor").tensor)
-    assert Variant((16, 1, 1), "auto").run(view.study.run).has_errors
+    assert resized(view.study.run, (16, 1, 1)).has_errors
 
     notebook.run(reverse)
     view = last_view()

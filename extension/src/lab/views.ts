@@ -1,10 +1,11 @@
-/** What a view may do to its notebook: put the cursor at a finding, and apply a repair. */
-import type { Cell } from "@jupyterlab/cells";
+/** What a view may do to its notebook: put the cursor at a finding, apply a repair, and save what was opened. */
+import { type Cell, CodeCellModel } from "@jupyterlab/cells";
 import type { CodeMirrorEditor } from "@jupyterlab/codemirror";
 import type { Notebook } from "@jupyterlab/notebook";
 
-import { type Edit, EDIT_EVENT, EDIT_VERSION, type EditRequest } from "../edits";
+import { type Edit, EDIT_EVENT, type EditRequest, SAVE_EVENT, type SaveRequest, VERSION } from "../requests";
 import { locate, position } from "./cell";
+import { find, replacement } from "./editing";
 
 function cellOf(notebook: Notebook, event: Event): Cell | undefined {
   return notebook.widgets.find((cell) => cell.node.contains(event.target as Node));
@@ -27,47 +28,74 @@ function jump(notebook: Notebook, event: MouseEvent): void {
   }
 }
 
-/** Where a text stands in a source, if it does so once and as far as the end of a line. */
-function find(source: string, text: string): number | null {
-  const start = source.indexOf(text);
-  const isWhole = /^[ \t]*(\n|$|"""|''')/.test(source.slice(start + text.length));
-  return start >= 0 && start === source.lastIndexOf(text) && isWhole ? start : null;
-}
-
-/** Null if the edit fits no cell, or several. A cell in which it has been made already needs no change. */
-function plan(cells: readonly Cell[], [before, after]: Edit): (() => void) | null {
-  const changes = cells.flatMap(({ model }) => {
-    const source = () => model.sharedModel.getSource();
-    const [start, done] = [find(source(), before), find(source(), after)];
-    if (done !== null && (start === null || after.length > before.length)) {
-      return [() => undefined];
-    }
-    const change = () => {
-      const at = source().indexOf(before);
-      model.sharedModel.updateSource(at, at + before.length, after);
-    };
-    return start === null ? [] : [change];
-  });
-  return changes.length === 1 ? (changes[0] ?? null) : null;
-}
-
-function edit(notebook: Notebook, event: CustomEvent<EditRequest>): void {
-  const own = cellOf(notebook, event);
-  if (!own || event.detail.version !== EDIT_VERSION) {
-    return;
+/** Null if the edit does not fit. A cell in which it has been made already needs no change. */
+function change({ sharedModel }: CodeCellModel, [before, after, cell]: Edit): (() => void) | null {
+  const whole = (text: string) => {
+    const source = sharedModel.getSource();
+    const found = find(source, text);
+    const rest = found && source.slice(found.start + found.lines.join("\n").length);
+    // The body of a magic's cell is all that follows its line.
+    return cell !== null && text.includes("\n") && rest?.trim() ? null : found;
+  };
+  if (whole(after) && (!whole(before) || after.length > before.length)) {
+    return () => undefined;
   }
-  const editable = notebook.widgets.filter(
-    ({ model }) => model.type === "code" && model.getMetadata("editable") !== false,
+  return (
+    whole(before) &&
+    (() => {
+      const found = whole(before);
+      if (found) {
+        const end = found.start + found.lines.join("\n").length;
+        sharedModel.updateSource(found.start, end, replacement(found, before, after));
+      }
+    })
   );
-  const changes = event.detail.edits.map((item) =>
-    plan(item[2] ? editable.filter((cell) => cell === own) : editable, item),
-  );
-  if (changes.every(Boolean)) {
-    // One step, for the editor's own undo.
-    own.model.sharedModel.transact(() => {
-      changes.forEach((change) => change?.());
+}
+
+function edit(notebook: Notebook, own: CodeCellModel, request: EditRequest): void {
+  const editable = notebook.widgets
+    .map(({ model }) => model)
+    .filter((model) => model instanceof CodeCellModel)
+    .filter((model) => model.getMetadata("editable") !== false);
+  const plans = request.edits.map((item) => {
+    const named = editable.filter((model) =>
+      item[2] === "own" ? model === own : [null, model.executionCount].includes(item[2]),
+    );
+    const fitting = named.flatMap((model) => {
+      const make = change(model, item);
+      return make ? [{ model, make }] : [];
     });
-    event.detail.done = true;
+    return fitting.length === 1 ? fitting[0] : undefined;
+  });
+  const made = plans.filter((plan) => plan !== undefined);
+  if (made.length === plans.length) {
+    // One step, for the editor's own undo.
+    own.sharedModel.transact(() => {
+      made.forEach(({ make }) => {
+        make();
+      });
+    });
+    request.done = made
+      .filter(({ model }) => model !== own)
+      .map(({ model }) => `[${model.executionCount ?? " "}]`);
+  }
+}
+
+function save(_: Notebook, { outputs }: CodeCellModel, { key, report, metadata, script }: SaveRequest): void {
+  const fresh = [
+    ["text/html", report, metadata],
+    ["application/javascript", script, {}],
+  ] as const;
+  const holder = (type: string) =>
+    Array.from({ length: outputs.length }, (_, index) => index).find((index) => {
+      const text = outputs.get(index).data[type];
+      return typeof text === "string" && text.includes(`"${key}"`);
+    }) ?? -1;
+  const at = holder("text/html");
+  if (at >= 0 && outputs.get(at).data["text/html"] !== report["text/html"]) {
+    for (const [type, data, metadata] of fresh.filter(([type]) => holder(type) >= 0)) {
+      outputs.set(holder(type), { output_type: "display_data", data, metadata });
+    }
   }
 }
 
@@ -76,7 +104,16 @@ export function serveViews(notebook: Notebook): void {
   notebook.node.addEventListener("click", (event) => {
     jump(notebook, event);
   });
-  notebook.node.addEventListener(EDIT_EVENT, (event) => {
-    edit(notebook, event as CustomEvent<EditRequest>);
-  });
+  for (const [type, serve] of [
+    [EDIT_EVENT, edit],
+    [SAVE_EVENT, save],
+  ] as const) {
+    notebook.node.addEventListener(type, (event) => {
+      const { detail } = event as CustomEvent<EditRequest & SaveRequest & { version: number }>;
+      const model = cellOf(notebook, event)?.model;
+      if (model instanceof CodeCellModel && detail.version === VERSION) {
+        serve(notebook, model, detail);
+      }
+    });
+  }
 }

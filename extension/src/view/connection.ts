@@ -1,4 +1,5 @@
 /** Requests to notebook/widget.py, and what can truthfully be said of the kernel meanwhile. */
+import type { SaveRequest } from "../requests";
 
 interface Signal {
   connect(slot: () => void): unknown;
@@ -31,6 +32,8 @@ interface Reply {
   state?: Pending["state"];
   answer?: unknown;
   error?: string;
+  /** No reply, but news for every page. */
+  saved?: SaveRequest;
 }
 
 interface Pending {

@@ -8,6 +8,7 @@ interface Menu {
   label: string;
   options: [string, unknown][];
   panels: string[];
+  resets: Choices;
 }
 
 /** As notebook/controls.py describes them. */
@@ -25,18 +26,18 @@ export class Controls {
   private readonly menus: [Menu, HTMLSelectElement][];
   private readonly block = make("input", { type: "number", min: "0", placeholder: "auto" });
 
-  constructor(menus: Menu[], choose: (name: string, value: unknown, panels: string[]) => void) {
+  constructor(menus: Menu[], choose: (changes: Choices, panels: string[]) => void) {
     this.menus = menus.map((menu) => {
       const options = menu.options.map(([label]) => make("option", {}, label));
       const select = make("select", { "aria-label": menu.label }, ...options);
       select.addEventListener("change", () => {
-        choose(menu.name, menu.options[select.selectedIndex]?.[1], menu.panels);
+        choose({ ...menu.resets, [menu.name]: menu.options[select.selectedIndex]?.[1] }, menu.panels);
       });
       this.element.append(make("label", {}, menu.label, select));
       return [menu, select];
     });
     this.block.addEventListener("change", () => {
-      choose("block", this.block.value ? Math.floor(this.block.valueAsNumber) : null, ["timeline"]);
+      choose({ block: this.block.value ? Math.floor(this.block.valueAsNumber) : null }, ["timeline"]);
     });
     this.element.append(make("label", {}, "Trace block", this.block));
   }

@@ -1,4 +1,5 @@
 /** A live view. All that its reader chose is here, and goes with each request, so a copy is a view of its own. */
+import { request, SAVE_EVENT } from "../requests";
 import { Connection, GONE, hasNoKernel, type Model } from "./connection";
 import { type Choices, Controls, type Offered, same } from "./controls";
 import { all, make } from "./dom";
@@ -103,8 +104,8 @@ class LiveView implements Host {
     return lacksPanel || !same([this.choices, this.asked], [this.shown.choices, this.shown.asked]);
   }
 
-  private readonly choose = (name: string, value: unknown, panels: string[]): void => {
-    this.choices = { ...this.choices, [name]: value };
+  private readonly choose = (changes: Choices, panels: string[]): void => {
+    this.choices = { ...this.choices, ...changes };
     if (panels.length && !panels.includes(this.panel?.dataset.tab ?? "")) {
       this.memory[PANEL] = panels[0];
     }
@@ -188,6 +189,7 @@ export function live({ model, el }: { model: Model; el: HTMLElement }): (() => v
     holder?.style.setProperty(`--kl-${key}`, "none");
   });
   observer.observe(el);
+  model.on("msg:custom", ({ saved }) => saved && request(el, SAVE_EVENT, saved));
   return () => {
     observer.disconnect();
     view.connection.close();

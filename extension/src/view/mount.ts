@@ -16,20 +16,30 @@ export function start(css: string): void {
   document.head.append(make("style", {}, PAGE_STYLES));
 }
 
+/** Leaving the view, running its cell and saving must work everywhere. */
+const isForNotebook = ({ key, ctrlKey, metaKey, shiftKey }: KeyboardEvent): boolean =>
+  key === "Escape" || (key === "Enter" && shiftKey) || (["Enter", "s"].includes(key) && (ctrlKey || metaKey));
+
 function keepKeys(element: HTMLElement): void {
   // Some notebooks listen before the view can, and they look for this.
   element.setAttribute("data-lm-suppress-shortcuts", "true");
   element.addEventListener("keydown", (event) => {
-    event.stopPropagation();
-    if (event.key === "Escape") {
-      element.parentElement?.closest<HTMLElement>(".jp-Cell, [tabindex]")?.focus({ preventScroll: true });
-    } else if (event.key === "s" && (event.ctrlKey || event.metaKey)) {
-      // Saving is the one command of the notebook's that must work everywhere.
-      if (!element.parentElement?.dispatchEvent(new KeyboardEvent("keydown", event))) {
-        event.preventDefault();
-      }
+    if (!isForNotebook(event)) {
+      event.stopPropagation();
     }
   });
+  const passOn = (event: KeyboardEvent) => {
+    const cell = element.closest<HTMLElement>(".jp-Cell");
+    if (cell && isForNotebook(event)) {
+      event.preventDefault();
+      event.stopPropagation();
+      if (event.key !== "s") {
+        cell.focus({ preventScroll: true });
+      }
+      cell.dispatchEvent(new KeyboardEvent("keydown", event));
+    }
+  };
+  element.addEventListener("keydown", passOn, true);
   for (const type of ["keyup", "keypress"]) {
     element.addEventListener(type, (event) => {
       event.stopPropagation();
@@ -49,7 +59,8 @@ function stopAtOverflow(view: HTMLElement): void {
 }
 
 export function mount(element: HTMLElement): HTMLElement {
-  const view = make("div", { class: "kl-view" });
+  // A click anywhere in it takes the focus, or the next key would be a command to the notebook.
+  const view = make("div", { class: "kl-view", tabindex: "-1" });
   const shadow = element.attachShadow({ mode: "open" });
   shadow.adoptedStyleSheets = [styles];
   shadow.append(view);

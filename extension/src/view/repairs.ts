@@ -1,25 +1,27 @@
 /** A repair's buttons. Only an editor can change a cell, so Apply asks the JupyterLab extension to. */
-import { type Edit, EDIT_EVENT, EDIT_VERSION, type EditRequest } from "../edits";
+import { type Edit, EDIT_EVENT, type EditRequest, request } from "../requests";
 import { button, copyButton, make } from "./dom";
+import type { Host } from "./host";
 
-export function wireOffer(offer: HTMLElement): void {
+export function wireOffer(offer: HTMLElement, { memory }: Host): void {
   const { text, edits } = JSON.parse(offer.dataset.offer ?? "") as { text: string; edits: Edit[] };
   const outcome = make("span", { role: "status" });
-  let isApplied = false;
+  const label = () => (memory.applied === text ? "Undo" : "Apply");
 
-  const apply = button("Apply", () => {
-    const asked = edits.map(([before, after, own]): Edit =>
-      isApplied ? [after, before, own] : [before, after, own],
-    );
-    const detail: EditRequest = { version: EDIT_VERSION, edits: asked };
-    offer.dispatchEvent(new CustomEvent(EDIT_EVENT, { detail, bubbles: true, composed: true }));
-    if (detail.done) {
-      isApplied = !isApplied;
-      outcome.textContent = isApplied ? "Applied. Run the cell again to check it." : "Undone.";
-      apply.textContent = isApplied ? "Undo" : "Apply";
-    } else {
-      outcome.textContent = "No cell reads as this one did when it was checked, so nothing was changed.";
+  const apply = button(label(), () => {
+    const isUndo = memory.applied === text;
+    const asked = isUndo ? edits.map(([before, after, cell]): Edit => [after, before, cell]) : edits;
+    const { done } = request<EditRequest>(offer, EDIT_EVENT, { edits: asked });
+    if (!done) {
+      outcome.textContent = "The source was not found as it was checked, so nothing was changed.";
+      return;
     }
+    memory.applied = isUndo ? null : text;
+    apply.textContent = label();
+    const applied = done.length
+      ? `Applied to cell ${done.join(", ")}. Run that cell and then this one, to check it.`
+      : "Applied. Run the cell again to check it.";
+    outcome.textContent = isUndo ? "Undone." : applied;
   });
   apply.classList.add("kl-apply");
   offer.append(

@@ -50,6 +50,10 @@ class Repair:
         return tuple(edit.kind for edit in self.edits)
 
     @property
+    def adds_syncwarp(self) -> bool:
+        return self.source.count("syncwarp") > self.original.text.count("syncwarp")
+
+    @property
     def title(self) -> str:
         return self.describe()
 

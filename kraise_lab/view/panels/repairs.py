@@ -29,18 +29,23 @@ def repair_card(repair: Repair, study: Study, most_lines: int) -> Card:
     blocks += [Paragraph(words.sentence(summary), lead="Checked again:"), _offer(repair, study)]
     if not study.is_as_written:
         blocks.append(Paragraph("It was checked with this block size, and not with the cell's own.", "muted"))
+    elif study.has_other_sizes:
+        blocks.append(
+            Paragraph("It was checked at this size alone. Running the cell tries the others.", "muted")
+        )
     tone: Tone = "warning" if repair.report.errors else "ok"
     return Card(tone, "repair", words.sentence(repair.describe(offset)), blocks)
 
 
 def _offer(repair: Repair, study: Study) -> Offer:
-    before, after = repair.original.text.rstrip(), repair.source.rstrip()
-    edits = [(before, after, study.numbering.editable)] * (before != after)
+    before, after = (text.strip("\n").rstrip() for text in (repair.original.text, repair.source))
+    cell = "own" if study.numbering.editable else repair.original.execution_count
+    edits: list[tuple[str, str, int | str | None]] = [(before, after, cell)] * (before != after)
     text = after if edits else str(repair.launch)
     if not study.is_as_written or (repair.launch and not study.launch_text):
         return Offer(text, ())
     if repair.launch and (line := study.launch_text):
         edits.append(
-            ("".join(line).rstrip(), f"{line.before}{str(repair.launch)[1:-1]}{line.after}".rstrip(), True)
+            ("".join(line).rstrip(), f"{line.before}{str(repair.launch)[1:-1]}{line.after}".rstrip(), "own")
         )
     return Offer(text, edits)

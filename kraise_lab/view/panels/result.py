@@ -19,6 +19,7 @@ from kraise_lab.view.document import (
     Verbatim,
 )
 from kraise_lab.view.drawing.shrinking import Found, Index
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.panels.elements import fits_table, neighbourhood, whole_table
 from kraise_lab.view.pictures.outputs import output_pictures, plane_pictures
@@ -125,7 +126,7 @@ def _array(run: Run, result: Result, name: str, position: int, room: float) -> I
     if len(series) > most:
         series.sort(key=lambda item: (not item.is_wrong, not item.extremes.odd))
     figures = [Figure(picture) for picture in output_pictures(series[:most], room)]
-    if room > 1:
+    if room == LIVE:
         yield Explorer(name, position, array.shape, _most_telling(series), figures)
     else:
         yield from figures

@@ -13,6 +13,7 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing.axes import Scale, ticks
 from kraise_lab.view.drawing.picture import NARROW, WIDTH, Key, Picture, Raster, Rectangle, text_width
 from kraise_lab.view.drawing.shrinking import Extremes, Index, Patches, any_in, halves, shares
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.pictures import sheets
 from kraise_lab.view.pictures.planes import Layout, Tile, draw_sheet, extent_of
 from kraise_lab.view.series import Series, key_of, subscript
@@ -47,7 +48,7 @@ def heat_picture(series: Series, layout: Layout, room: float, only: int | None =
     tallest = 250 if beside else min(384, max(250, 1.5 * layout.plane[0])) if is_single else 170
     widest = WIDTH / 2 + 10 if beside else WIDTH
     tiles = draw_sheet(picture, layout, titles, (0, 0, max(widest - bar, 160), tallest))
-    patch = patch_of(tiles, math.inf if room > 1 else _SAVED_PATCHES * room)
+    patch = patch_of(tiles, math.inf if room == LIVE else _SAVED_PATCHES * room)
     split = [_draw_values(picture, tile, patch, series) for tile in tiles]
     right, bottom = extent_of(tiles)
     if found.lowest.count:
@@ -153,7 +154,7 @@ def error_maps(
     tiles = draw_sheet(
         picture, layout, titles, area, keep_aspect=layout.colour is not None or len(series) > 1
     )
-    patch = patch_of(tiles, math.inf if room > 1 else _SAVED_PATCHES * room)
+    patch = patch_of(tiles, math.inf if room == LIVE else _SAVED_PATCHES * room)
     has_odd = False
     for tile in tiles:
         wrong = np.any(

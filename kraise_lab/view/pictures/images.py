@@ -23,6 +23,7 @@ from kraise_lab.view.drawing.shrinking import (
     shares,
     widened,
 )
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.pictures import sheets
 from kraise_lab.view.pictures.heat import error_maps, patch_of
 from kraise_lab.view.pictures.planes import Layout, Tile, draw_sheet, extent_of
@@ -176,7 +177,9 @@ def _fitted(image: Image, tiles: Sequence[Tile], room: float) -> tuple[Index, li
         drawn = [_pixels(image, tile, patch) for tile in tiles]
         count = sum(pixels.odd.size for pixels in drawn)
         size = (
-            0 if room > 1 else sum(len(Raster((0, 0, 0, 0), pixels.colours, None).png()) for pixels in drawn)
+            0
+            if room == LIVE
+            else sum(len(Raster((0, 0, 0, 0), pixels.colours, None).png()) for pixels in drawn)
         )
         if size <= _SAVED_BYTES * room or count <= 64 * len(tiles):
             return patch, drawn

@@ -12,6 +12,7 @@ from kraise_lab.ir.types import Array
 from kraise_lab.view.drawing.axes import LANE, Lane, Place, draw_axes, scale
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, Region
 from kraise_lab.view.drawing.shrinking import Extremes, Patches, any_in
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.series import ODD_NAMES, Series
 
 _SAVED_POINTS = 440
@@ -20,7 +21,7 @@ _DOTTED = 64
 
 
 def line_picture(series: Series, room: float) -> Picture:
-    size, most = series.values.size, _LIVE_POINTS if room > 1 else max(100, int(_SAVED_POINTS * room))
+    size, most = series.values.size, _LIVE_POINTS if room == LIVE else max(100, int(_SAVED_POINTS * room))
     stretch = 1 if size <= most else -(-2 * size // most)
     found, wanted = Patches.of(series.values, stretch), None
     ends = [series.extremes]

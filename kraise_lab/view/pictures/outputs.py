@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kraise_lab.view.drawing.picture import Picture
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.pictures.heat import heat_picture
 from kraise_lab.view.pictures.images import Image, image_picture
 from kraise_lab.view.pictures.lines import line_picture
@@ -40,10 +41,10 @@ def output_pictures(series: Sequence[Series], room: float) -> Iterator[Picture]:
 def plane_pictures(series: Sequence[Series], index: Sequence[int]) -> list[Picture]:
     """Of the plane that holds an element, if the output has several."""
     if image := Image.of(series):
-        return [image_picture(image, math.inf, image.layout.number(index))] if image.layout.count > 1 else []
+        return [image_picture(image, LIVE, image.layout.number(index))] if image.layout.count > 1 else []
     if _lines(series[0].values.shape) or (layout := Layout.of(series[0].values.shape)).count == 1:
         return []
-    return [heat_picture(item, layout, math.inf, layout.number(index)) for item in series]
+    return [heat_picture(item, layout, LIVE, layout.number(index)) for item in series]
 
 
 def _lines(shape: tuple[int, ...]) -> list[Where]:

@@ -13,6 +13,7 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing.axes import LANE, draw_axes, scale
 from kraise_lab.view.drawing.picture import Key, Picture, Raster
 from kraise_lab.view.drawing.shrinking import Found, Index, Patches, any_in
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.pictures.lines import draw_line, lanes_of
 from kraise_lab.view.pictures.planes import Layout, Tile
 from kraise_lab.view.series import ODD_NAMES, Series
@@ -47,7 +48,7 @@ class Survey:
 
 def choose_planes(series: Sequence[Series], layout: Layout, room: float) -> list[int]:
     """Those of the extremes and of the first of each fault, then others with faults, then any."""
-    most = _LIVE_PLANES if room > 1 else max(2, int(_SAVED_PLANES * room))
+    most = _LIVE_PLANES if room == LIVE else max(2, int(_SAVED_PLANES * room))
     if layout.count <= most:
         return list(range(layout.count))
     firsts = [Found.of(item.wrong) for item in series if item.wrong is not None]
