@@ -121,9 +121,22 @@ def with_merged_lines(listing: Listing, program: Program, reached: int = -1) -> 
 
 
 @per_program
+def _places(program: Program) -> dict[Op, Lines]:
+    return {op: source_lines(span_of(op), program) for op in program.body.walk()}
+
+
+@per_program
 def _users(program: Program) -> dict[Lines, set[Lines]]:
+    users = _direct_users(program)
+    for writers, readers in _through_memory(program, _places(program)):
+        for writer in writers:
+            users[writer] |= readers
+    return users
+
+
+def _direct_users(program: Program) -> dict[Lines, set[Lines]]:
     """For each place in the source, those that use what it computes or that it decides to run."""
-    places = {op: source_lines(span_of(op), program) for op in program.body.walk()}
+    places = _places(program)
     definers = {value: op for op, value, _ in _definitions(program)}
     users: dict[Lines, set[Lines]] = {place: set() for place in places.values() if place}
     for op, place in places.items():
@@ -133,10 +146,29 @@ def _users(program: Program) -> dict[Lines, set[Lines]]:
                 users[places[source]].add(place)
         if place:
             users[place].update(places[inner] for arm in op.regions for inner in arm.ops if places[inner])
-    for writers, readers in _through_memory(program, places):
-        for writer in writers:
-            users[writer] |= readers
     return users
+
+
+def in_vain(program: Program, read: int) -> int:
+    """The lines that work only for stores that nothing reads. ``read`` has the lines of the other stores."""
+    acts = {op: place for op, place in _places(program).items() if place and _acts(op)}
+    unread = {op for op, place in acts.items() if isinstance(op, ops.Store) and mask_of(place) & ~read}
+    if not unread:
+        return 0
+    users = _direct_users(program)
+    above = {place: mask_of(place) for place in users}
+    _spread(above, users)
+    wasted = needed = 0
+    for op, place in acts.items():
+        if op in unread:
+            wasted |= above[place]
+        else:
+            needed |= above[place]
+    return wasted & ~needed
+
+
+def _acts(op: Op) -> bool:
+    return isinstance(op, ops.Atomic) or not (op.results or op.regions)
 
 
 def _through_memory(program: Program, places: Mapping[Op, Lines]) -> Iterator[tuple[set[Lines], set[Lines]]]:

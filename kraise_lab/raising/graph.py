@@ -59,7 +59,7 @@ class _Drawing:
         lines = {
             name: lines_behind(item, record, program, shown.__contains__) for name, item in items.items()
         }
-        completed = absorbing(program, lines.values(), record.reached)
+        completed = absorbing(program, lines.values(), record.useful)
         for name, (label, shape, _) in self._drawn.items():
             comment = " ".join(map(str, completed(lines.get(name, ()))))
             self._graph.node(name, graphviz.escape(label), shape=shape, comment=comment or None)

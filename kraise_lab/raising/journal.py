@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from kraise_lab import ir
 from kraise_lab.ir import Listing, Op, Program, Region, Value, ops
 from kraise_lab.raising import printer
 from kraise_lab.raising.algebra.record import Record, recording
-from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, Update, define
+from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, Update
 from kraise_lab.raising.algebra.terms import Axis, Read, Term
 from kraise_lab.raising.excerpts import before_and_after
 from kraise_lab.raising.names import users_names
+from kraise_lab.raising.notation import LANE_WORDS, Vocabulary
 from kraise_lab.raising.passes.forward import Fate
 from kraise_lab.raising.problem import Function, Problem
 from kraise_lab.raising.steps import Pass, Rewrite, Step
@@ -38,6 +39,11 @@ _FATES: dict[Fate, str] = {
     "kept": "This store to {} cannot be turned round, so it stays a scatter.",
 }
 _RENAMED = "All of {} is needed, so it stays, over axes of its own in place of the threads."
+_INLINED = "The expression for {} now stands wherever a thread read it, so it needs no array."
+_IN_TURNS = (
+    "These threads may wait for each other, or meet from different branches. So the kernel is cut into "
+    "pieces, and each trip of one loop gives every thread a turn. The array piece says which comes next."
+)
 
 
 class Mark(NamedTuple):
@@ -60,12 +66,18 @@ class Journal:
         self.rewind(Mark(1, 0, {}))
         self._evaluator, self._problem = evaluator, problem
         self._function = evaluator.function(problem)
-        self._threads = evaluator.threads.axes
+        self._variables: dict[int, str] = {}
+        self._vocabulary = Vocabulary(evaluator.threads.axes, _speaks_of_lanes(evaluator), self._variables)
+        self._names: Mapping[int, str] = {}
+        self._shuffled: set[int] = set()
+        """The serials of the tensors that shuffles read."""
         self._lives = _Lives(evaluator.program)
         self._shown = self._written = 0
         kernel, prepared = self.steps[0].program, ir.listing(evaluator.program)
         if str(prepared) != str(kernel):
-            self.steps.append(Step("Prepare", "", None, "", prepared, before=kernel))
+            self.steps.append(
+                Step("Prepare", "", None, _IN_TURNS * evaluator.interleaved, prepared, before=kernel)
+            )
 
     def mark(self) -> Mark:
         return Mark(len(self.steps), self._skipped, dict(self._rewrites))
@@ -81,7 +93,9 @@ class Journal:
         if len(known.examples) < _MOST_EXAMPLES and self._shown < _MOST_REWRITES_SHOWN:
             self._shown += 1
             with recording(Record()):
-                example = before_and_after(subject, outcome, self._function, self._threads, self._counters)
+                example = before_and_after(
+                    subject, outcome, self._function, self._vocabulary, self._names, self._counters
+                )
             if example[0] != example[1] and example not in known.examples:
                 minor = known.minor and isinstance(subject, Term) and not subject.data
                 known = known._replace(examples=(*known.examples, example), minor=minor)
@@ -96,6 +110,8 @@ class Journal:
             text = "Each store so far is an array that any thread may read, so the barrier's job is done."
             self._snapshot(op, "the barrier", text)
         elif isinstance(op, ops.Shuffle):
+            if (result := self._evaluator.term(op.result)) is not self._evaluator.term(op.value):
+                self._shuffled.add(result.latest)
             text = "The lanes' values become an array, and the shuffle is a read of it at another lane."
             self._snapshot(op, "the shuffle", text)
 
@@ -127,7 +143,7 @@ class Journal:
         evaluator = self._evaluator
         following = {as_tensor(v, v.following): v.state for v in carried or ()}
         names = users_names(self._problem.program)
-        variables = {}
+        variables: dict[Term, None] = {}
         for value in self._lives.after(op):
             # After one trip, the loop has no results yet.
             is_wanted = carried is None if value in op.results else value.name in names
@@ -135,28 +151,39 @@ class Journal:
             # One that only stands for a loop's state, or for where it was stored, would add nothing.
             is_copy = isinstance(term, Read) and isinstance(term.tensor, State | Result)
             if term and term.data and term is evaluator.values[value] and not is_copy:
-                axes = [axis for axis in self._threads if axis in term.free]
-                variables[term] = define(value.name or "value", axes, term)
-        tensors = [*evaluator.memory.written.values(), *variables.values(), *following]
-        unfinished = printer.Unfinished(tensors, self._loops, following)
-        program = printer.listing(evaluator.function(self._problem), self._threads, unfinished)
+                variables[term] = None
+                nameless = "received" if isinstance(op, ops.Shuffle) else "value"
+                self._variables.setdefault(term.serial, value.name or nameless)
+        tensors = [*evaluator.memory.written.values(), *following]
+        unfinished = printer.Unfinished(tensors, [*variables], self._loops, following)
+        program = self._listing(evaluator.function(self._problem), unfinished)
         self._note("Evaluate", event, self._line(op), text, program)
+
+    def _listing(self, function: Function, unfinished: printer.Unfinished | None = None) -> Listing:
+        listing, self._names = printer.written(function, self._vocabulary, unfinished)
+        return listing
 
     # The passes
 
     def settled(self, tensor: Tensor, fate: Fate, roots: Callable[[], list[Tensor]]) -> None:
         if not isinstance(tensor, Update) or not tensor.line or not self._has_room("Forward"):
             return
-        function = self._function.with_roots(roots())
-        name = tensor.name if tensor.name in users_names(self._problem.program) else "an intermediate array"
-        program = printer.listing(function, self._threads)
-        text = _RENAMED if fate == "defined" and tensor.is_definition else _FATES[fate]
-        self._note("Forward", "the store", tensor.line, text.format(name), program)
+        kernel = self._problem.program
+        name = self._names.get(tensor.identity, tensor.name)
+        is_array = any(item.name == tensor.name for item in (*kernel.buffers, *kernel.params))
+        event = "the store" if is_array else "the shuffle" if tensor.serial in self._shuffled else "the value"
+        text = _FATES[fate]
+        if fate == "substituted" and not is_array:
+            text = _INLINED
+        elif fate == "defined" and tensor.is_definition:
+            text = _RENAMED
+        program = self._listing(self._function.with_roots(roots()))
+        self._note("Forward", event, tensor.line, text.format(name), program)
 
     def finished(self, name: Pass, function: Function) -> None:
         self._function, self._counters = function, {}
-        self._threads = self._threads if name in ("Evaluate", "Forward") else ()
-        program, last = printer.listing(function, self._threads), self.steps[-1]
+        self._vocabulary = self._vocabulary if name in ("Evaluate", "Forward") else Vocabulary()
+        program, last = self._listing(function), self.steps[-1]
         is_same = str(program) == str(last.program)
         if is_same and last.name == name and not self._rewrites and not self._skipped:
             self.steps[-1] = replace(last, program=program)
@@ -191,6 +218,14 @@ _ENDS: dict[Pass, str] = {
     "Evaluate": "The thread has reached the end of the kernel. Only what an output depends on is kept.",
     "Forward": "No store is left to forward.",
 }
+
+
+def _speaks_of_lanes(evaluator: Evaluator) -> bool:
+    """Where lanes exchange values, and ``tx`` alone tells the warp."""
+    program, (width, height, depth) = evaluator.program, evaluator.threads.geometry.block
+    is_free = all(item.name not in LANE_WORDS.values() for item in (*program.buffers, *program.params))
+    exchanges = any(isinstance(op, ops.WarpOp) and op.results for op in program.body.walk())
+    return exchanges and is_free and width > ops.WARP_SIZE and height == depth == 1
 
 
 def _what_became(remarks: Sequence[tuple[int | None, str]], line: int | None) -> str:

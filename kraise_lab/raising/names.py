@@ -8,7 +8,7 @@ from kraise_lab.ir import Program
 from kraise_lab.ir.program import per_program
 from kraise_lab.raising.algebra.tensors import Input, Table, Tensor, reachable
 
-_OF_THE_RAISER = frozenset({"scan", "lane", "old"})
+_OF_THE_RAISER = frozenset({"scan", "sent", "old"})
 """A variable of the kernel may happen to have one of these names too."""
 
 

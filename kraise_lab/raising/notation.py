@@ -6,12 +6,14 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from kraise_lab.analysis.contributions import lines_of
 from kraise_lab.ir import Lines, Type
 from kraise_lab.ir.intrinsics import INTRINSICS, to_numpy
 from kraise_lab.ir.listings import Part, united
+from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.raising.algebra.linear import add, digits, form, linear, quotient, subtract, weighted
 from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.record import Origin, joined
@@ -46,6 +48,19 @@ WORDS = {"add": "sum"}
 _ASSIGNMENTS = {"add": "+=", "and": "&=", "or": "|=", "xor": "^=", "any": "|="}
 _MARK = re.compile("\x01(\\d+)\x02|\x03")
 
+LANE_WORDS = {f"tx // {WARP_SIZE}": "warp", f"tx % {WARP_SIZE}": "lane"}
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The words for a program that is still written over the threads."""
+
+    threads: Sequence[Axis] = ()
+    has_lanes: bool = False
+    """Whether to speak of warps and lanes."""
+    variables: Mapping[int, str] = field(default_factory=dict)
+    """By serial, the terms that a variable of the source has held."""
+
 
 def unmarked(text: str) -> str:
     return _MARK.sub("", text)
@@ -60,15 +75,18 @@ def all_lines(origin: Origin | None) -> Lines:
 
 
 class Notation:
-    def __init__(self, function: Function, threads: Sequence[Axis]) -> None:
-        """``threads`` are the axes of the launch, if the program is still written over them."""
+    def __init__(self, function: Function, vocabulary: Vocabulary) -> None:
         self._record = function.record
         self._relevant = -1
         """The lines that may bear on the statement that is being written."""
         self._names: dict[Tensor, str] = {}
         self._taken: Counter[str] = Counter()
-        self._shapes: dict[Tensor, tuple[int, ...]] = {}
-        self._fixed = {axis: axis.name for axis in threads}
+        self._shapes: dict[tuple[str, tuple[int, ...]], tuple[int, ...]] = {}
+        """By the name and the flat shape that all versions of an argument share."""
+        self._fixed = {axis: axis.name for axis in vocabulary.threads}
+        self._words = LANE_WORDS if vocabulary.has_lanes else {}
+        self._variables: dict[Term, str] = {}
+        """The terms that go by a name."""
         self._axes: dict[Axis, str] = {}
         self._counters: dict[Axis, str] = {}
         self._marks: list[Lines] = []
@@ -79,7 +97,7 @@ class Notation:
         for allocation, array in function.arrays.items():
             views = [view for view in function.problem.layout.views if view.allocation == allocation]
             if len(views) == 1 and views[0].dtype == array.type.dtype and len(views[0].shape) > 1:
-                self._shapes[array] = views[0].shape
+                self._shapes[array.name, array.shape] = views[0].shape
             self._name(array)
 
     def _origin_of(self, term: Term) -> Origin | None:
@@ -131,8 +149,8 @@ class Notation:
         return text and f"  {self._marked(text, all_lines(self._user))}"
 
     def _element(self, tensor: Tensor, index: Sequence[Term]) -> str:
-        if tensor in self._shapes:
-            index = _unflattened(index[0], self._shapes[tensor])
+        if shape := self._shapes.get((tensor.name, tensor.shape)):
+            index = _unflattened(index[0], shape)
         inside = self._marked(", ".join([self._text(i) for i in index]), all_lines(self._user))
         return self._name(tensor) + (f"[{inside}]" if index else "")
 
@@ -164,6 +182,9 @@ class Notation:
         return self._marked(text, own_lines(origin)), precedence
 
     def _expression(self, term: Term) -> tuple[str, int]:
+        if term in self._variables:
+            axes = ", ".join(self._axes[axis] for axis in self._fixed if axis in term.free)
+            return self._variables[term] + (f"[{axes}]" if axes else ""), _ATOM
         match term:
             case Axis():
                 return self._axes[term], _ATOM
@@ -173,7 +194,7 @@ class Notation:
             case Sum():
                 return self._sum(*linear(term))
             case Quotient():
-                return f"{self._text(term.args[0], _PRODUCT)} // {term.divisor}", _PRODUCT
+                return self._shortened(f"{self._text(term.args[0], _PRODUCT)} // {term.divisor}")
             case Wrap():
                 return f"{term.width}({self._text(term.args[0])})", _ATOM
             case Read():
@@ -198,14 +219,19 @@ class Notation:
                 return self._operation(term)
         return "undefined", _ATOM
 
+    def _shortened(self, division: str) -> tuple[str, int]:
+        word = self._words.get(unmarked(division))
+        return (word, _ATOM) if word else (division, _PRODUCT)
+
     def _sum(self, offset: int, atoms: dict[Term, int]) -> tuple[str, int]:
         offset, parts = digits(offset, atoms)
         weighed = []
         for part in parts:
             if part.modulus:
                 *finer, _ = part.atoms.items()
-                text = f"{self._text(form(part.offset, dict(finer)), _PRODUCT)} % {part.modulus}"
-                text = text if abs(part.weight) == 1 else f"({text})"
+                dividend = self._text(form(part.offset, dict(finer)), _PRODUCT)
+                text, precedence = self._shortened(f"{dividend} % {part.modulus}")
+                text = text if abs(part.weight) == 1 or precedence == _ATOM else f"({text})"
             else:
                 text = self._text(part.term, _PRODUCT if abs(part.weight) == 1 else _UNARY)
             weighed.append((part.weight, text if abs(part.weight) == 1 else f"{abs(part.weight)}*{text}"))

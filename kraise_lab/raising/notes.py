@@ -12,6 +12,7 @@ from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.tensors import Atomics, Loop, Running, Tensor, Update, reachable
 from kraise_lab.raising.algebra.terms import Axis, Read, Reduce, Term, is_op, reduced, size_of, walk
 from kraise_lab.raising.names import called, users_names
+from kraise_lab.raising.notation import own_lines
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.passes.windows import window_pairs
@@ -26,11 +27,15 @@ def notes(function: Function, listing: Listing) -> dict[int, str]:
     shown = {line for lines in listing.sources for line in lines}
     found: dict[int | None, list[str]] = defaultdict(list)
     elementwise: set[int | None] = set()
+    combining: set[tuple[int, str]] = set()
     with deep_recursion():
         for tensor in reachable(function.roots):
             for line, text in describe(tensor, function):
                 found[line].append(text)
-            elementwise.update(record.line_of(term) for term in walk(tensor.terms, lambda term: term.data))
+            for term in walk(tensor.terms, lambda term: term.data):
+                elementwise.add(record.line_of(term))
+                if isinstance(term, Reduce):
+                    combining.update((line, term.monoid.name) for line in own_lines(record.origin_of(term)))
     kept = {tensor.line for tensor in reachable(function.roots) if isinstance(tensor, Loop)}
     for line, text in function.remarks:
         is_untrue = "forwarded" in text and (line in found or line not in shown)
@@ -41,6 +46,8 @@ def notes(function: Function, listing: Listing) -> dict[int, str]:
         if not isinstance(op, ops.Reference | ops.Extent | ops.Stride):
             for depth, line in enumerate(source_lines(span_of(op), program)):
                 kinds[line] |= set() if depth else {type(op)}
+                if isinstance(op, ops.Apply) and not depth and _accumulates(op, line, combining):
+                    found[line] = found[line] or ["a part of a larger reduction"]
     for line, operations in kinds.items():
         if not record.reached >> line & 1:
             found[line] = ["nothing, since no thread of this launch gets here"]
@@ -48,6 +55,11 @@ def notes(function: Function, listing: Listing) -> dict[int, str]:
             found[line] = ["nothing, since no output of this launch depends on it"]
         found[line] = found[line] or [_by_default(operations, line in elementwise)]
     return {line: "; ".join(dict.fromkeys(found[line])) for line in sorted(n for n in found if n is not None)}
+
+
+def _accumulates(op: ops.Apply, line: int, combining: set[tuple[int, str]]) -> bool:
+    """It gives a variable a new value, by the operation of a reduction that its line has a share in."""
+    return (line, op.intrinsic) in combining and op.result.name in {arg.name for arg in op.args} - {""}
 
 
 def _without_our_buffers(remark: str, program: Program) -> str:
@@ -100,9 +112,15 @@ def describe(tensor: Tensor, function: Function) -> Iterator[tuple[int | None, s
                 tensor.line,
                 f"stays a loop of {tensor.counter.extent} trips over all threads, because {tensor.reason}",
             )
+        case Loop() if not _has_loop(program, tensor.line) and tensor.line == program.span.line:
+            yield tensor.line, "stays general: one loop gives each thread its turn, until all have ended"
         case Loop():
             advice = "a range whose bounds come from shapes or static integers can become an axis"
             yield tensor.line, f"stays general: a masked while loop, because {tensor.reason} ({advice})"
+
+
+def _has_loop(program: Program, line: int | None) -> bool:
+    return any(isinstance(op, ops.Loop) and op.span.line == line for op in program.body.walk())
 
 
 def describe_term(term: Term, counters: frozenset[object], program: Program) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kraise_lab.analysis.contributions import in_vain
 from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.ir import Program, Type, source_line
 from kraise_lab.ir.recursion import deep_recursion
@@ -41,6 +42,8 @@ def raise_kernel(problem: Problem, journal: Journal | None = None) -> Function:
         journal.finished("Evaluate", function)
     for name, step in passes.items():
         function = run_pass(function, step)
+        if problem.explained and name == "Forward":
+            function.record.waste(in_vain(problem.program, function.record.read))
         if journal:
             journal.finished(name, function)
     return function

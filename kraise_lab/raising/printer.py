@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from kraise_lab.analysis.contributions import lines_of, upstream, with_merged_lines
 from kraise_lab.ir import Listing
@@ -21,10 +22,11 @@ from kraise_lab.raising.algebra.tensors import (
     State,
     Tensor,
     Update,
+    define,
     reachable,
 )
-from kraise_lab.raising.algebra.terms import Axis, Read, Term, walk
-from kraise_lab.raising.notation import Notation, all_lines, own_lines, unmarked
+from kraise_lab.raising.algebra.terms import Axis, Read, Term, in_order, walk
+from kraise_lab.raising.notation import Notation, Vocabulary, all_lines, own_lines, unmarked
 from kraise_lab.raising.problem import Function
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
 
@@ -36,21 +38,31 @@ class Unfinished:
     """What evaluation holds besides the outputs, before it has reached the end of the kernel."""
 
     tensors: Sequence[Tensor] = ()
-    """Shared memory, local arrays and variables."""
+    """Shared memory and local arrays."""
+    variables: Sequence[Term] = ()
+    """Those that are still to be used."""
     loops: Sequence[Loop] = ()
     """Those that it is inside, the outermost first."""
     following: Mapping[Tensor, State] = field(default_factory=dict)
     """The tensors that are the next value of a loop's variable."""
 
 
-def listing(
-    function: Function, threads: Sequence[Axis] = (), unfinished: Unfinished | None = None
-) -> Listing:
+class Written(NamedTuple):
+    listing: Listing
+    names: Mapping[int, str]
+    """What it calls each tensor, by identity, and each variable, by serial."""
+
+
+def listing(function: Function) -> Listing:
+    return written(function, Vocabulary()).listing
+
+
+def written(function: Function, vocabulary: Vocabulary, unfinished: Unfinished | None = None) -> Written:
     with deep_recursion():
-        printer = _Printer(function, threads, unfinished or Unfinished())
+        printer = _Printer(function, vocabulary, unfinished or Unfinished())
     whole = replace(Listing.of(printer.rows), parts=printer.parts)
-    program, reached = function.problem.program, function.record.reached
-    return whole if unfinished else with_merged_lines(whole, program, reached)
+    program, useful = function.problem.program, function.record.useful
+    return Written(whole if unfinished else with_merged_lines(whole, program, useful), printer.names)
 
 
 def counter_name(depth: int) -> str:
@@ -58,8 +70,8 @@ def counter_name(depth: int) -> str:
 
 
 class _Printer(Notation):
-    def __init__(self, function: Function, threads: Sequence[Axis], unfinished: Unfinished) -> None:
-        super().__init__(function, threads)
+    def __init__(self, function: Function, vocabulary: Vocabulary, unfinished: Unfinished) -> None:
+        super().__init__(function, vocabulary)
         self._program = function.problem.program
         self.rows: list[Row] = []
         self.parts: dict[int, tuple[Part, ...]] = {}
@@ -69,8 +81,17 @@ class _Printer(Notation):
         roots = [*(function.roots if function.faults else function.roots[:-1]), *unfinished.tensors]
         firsts = {state: pair[0] for loop in unfinished.loops for state, pair in loop.carried.items()}
         roots += firsts.values()
+        live = {term: self._definition(term, vocabulary) for term in unfinished.variables}
+        roots += live.values()
         self._roots = set(roots)
         tensors = list(reachable(roots))
+        terms = walk((term for tensor in tensors for term in tensor.terms), lambda term: term.data)
+        held = (
+            in_order(term for term in terms if term.serial in vocabulary.variables)
+            if vocabulary.variables
+            else ()
+        )
+        self._held: dict[Tensor, Term] = {live.get(t) or self._definition(t, vocabulary): t for t in held}
         self._readers = Counter([*(part for tensor in tensors for part in tensor.inputs()), *firsts.values()])
         for allocation, output in function.outputs.items():
             if not isinstance(output, Input):
@@ -79,8 +100,6 @@ class _Printer(Notation):
             if self._readers[first] == 1:
                 self._names.setdefault(first, self._names.get(state) or self._name(first))
                 self._names.setdefault(state, self._name(first))
-            if first in self._shapes:
-                self._shapes[state] = self._shapes[first]
         for tensor in tensors:
             self._name_states(tensor)
         for tensor, state in unfinished.following.items():
@@ -92,16 +111,24 @@ class _Printer(Notation):
         if not self.rows:
             self.rows.append(("# no argument changes", ()))
         elif any("# each thread" in text for text, _ in self.rows):
-            ranges = ", ".join(f"{axis.name} < {axis.extent}" for axis in threads)
+            ranges = ", ".join(f"{axis.name} < {axis.extent}" for axis in vocabulary.threads)
+            ranges += "".join(f"; {word} = {text}" for text, word in self._words.items())
             self.rows.insert(0, (f"# the threads: {ranges}", ()))
             self.parts = {row + 1: parts for row, parts in self.parts.items()}
+
+    @property
+    def names(self) -> dict[int, str]:
+        tensors = {tensor.identity: name for tensor, name in self._names.items()}
+        return tensors | {term.serial: name for term, name in self._variables.items()}
+
+    def _definition(self, term: Term, vocabulary: Vocabulary) -> Tensor:
+        axes = [axis for axis in vocabulary.threads if axis in term.free]
+        return define(vocabulary.variables[term.serial], axes, term, origin=self._record.origin_of(term))
 
     def _inherit_name(self, tensor: Tensor, owner: Tensor) -> None:
         """A run of updates in place keeps one name, unless an earlier state is still read elsewhere."""
         while tensor not in self._names:
             self._names[tensor] = self._name(owner)
-            if owner in self._shapes:
-                self._shapes[tensor] = self._shapes[owner]
             if not isinstance(tensor, Update) or not tensor.base.serial or self._readers[tensor.base] > 1:
                 break
             tensor = tensor.base
@@ -131,16 +158,20 @@ class _Printer(Notation):
         """The tensors that belong in the innermost loop so far."""
         outer = {item for loop in self._loops for item in loop.bound}
         own = set(self._loops[-1].bound) if self._loops else set()
-        for tensor in reachable(roots):
+        # A variable stands where it was computed, so that it keeps its place from step to step.
+        for tensor in sorted({*reachable(roots), *self._held}, key=lambda t: self._held.get(t, t).serial):
             if tensor.serial and tensor.free <= outer and not (own and own.isdisjoint(tensor.free)):
                 self._begin(tensor)
                 self._statement(tensor)
+                if tensor in self._held:
+                    self._variables[self._held[tensor]] = self._name(tensor)
 
     def _begin(self, tensor: Tensor) -> None:
         self._axes, self._temporaries = dict(self._counters), {}
         self._user, self._unplaced = tensor.origin, 0
         self._relevant = upstream(self._program, tensor.origin.all) if tensor.origin else -1
-        uses = Counter(arg for term in walk(tensor.terms) for arg in term.args)
+        terms = walk(tensor.terms, lambda term: term not in self._variables)
+        uses = Counter(arg for term in terms for arg in term.args)
         self._shared = {term for term, count in uses.items() if count > 1}
 
     def _statement(self, tensor: Tensor) -> None:
@@ -203,6 +234,8 @@ class _Printer(Notation):
         del self._counters[self._loops.pop().counter]
 
     def _text(self, term: Term, context: int = 0) -> str:
+        if term in self._variables:
+            return self._written(term)[0]
         if term not in self._temporaries:
             text, precedence = self._written(term)
             length = len(unmarked(text))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import itertools
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,7 +74,8 @@ class Step:
         """As a diff: each line's position, which for "-" is in ``before`` and otherwise in ``program``."""
         if self.before is None:
             return [(" ", row) for row in range(len(self.program.lines))]
-        old, new = ([text for text, _ in side.lines] for side in (self.before, self.program))
+        # One new operation renumbers all the values after it.
+        old, new = ([re.sub(r"%\d+", "%", t) for t, _ in side.lines] for side in (self.before, self.program))
         found: list[tuple[Change, int]] = []
         for kind, first, last, start, stop in difflib.SequenceMatcher(None, old, new).get_opcodes():
             found += [("-", row) for row in range(first, last) if kind != "equal"]

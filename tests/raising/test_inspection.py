@@ -159,7 +159,7 @@ def test_notes_use_only_names_that_the_user_wrote(body, note):
     (text,) = launch.raised(np.zeros(64, np.float32), np.zeros(512, np.float32)).notes.values()
     assert note in text
     named = re.findall(r"(?:gather from|scatter into|slice of|definition of|store to) (\w+)", text)
-    assert set(named) <= {"values", "intermediate", *re.findall(r"\w+", body)} - {"lane"}
+    assert set(named) <= {"values", "intermediate", *re.findall(r"\w+", body)} - {"lane", "sent"}
 
 
 def test_a_note_says_what_keeps_a_sum_from_being_a_matrix_product():

@@ -44,6 +44,36 @@ def test_a_tree_grows_barrier_by_barrier_and_folds_into_a_sum_level_by_level():
     )
 
 
+def test_an_example_tells_two_versions_of_an_array_apart():
+    pairs = examples(raised("self_dot").steps, "stored value")
+    assert ("part'[k, p]", "sum(q) part[k, 16*q + p]    # q < 2") in pairs
+
+
+def test_each_shuffle_adds_its_own_lines_and_goes_under_the_name_that_it_had():
+    steps = steps_of(
+        "float v = x[t];\n for (int d = 16; d; d /= 2) v += __shfl_down_sync(~0u, v, d);\n"
+        " if (t % 32 == 0) y[t / 32] = v;",
+        threads=64,
+    )
+    assert all(change != "-" for step in steps if step.name == "Evaluate" for change, _ in step.changes)
+    assert [text.partition("  ")[0] for text, _ in steps[2].program.lines] == [
+        "# the threads: tx < 64; warp = tx // 32; lane = tx % 32",
+        "v[warp, lane] = x[tx]",
+        "received[tx] = v[warp, lane + 16] if lane < 16 else v[warp, lane]",
+        "v_1[warp, lane] = v[warp, lane] + received[tx]",
+        "received_1[tx] = v_1[warp, lane + 8] if lane < 24 else v_1[warp, lane]",
+    ]
+    last = next(step for step in steps if step.title() == "Forward: the shuffle on line 4")
+    assert "v_4" in last.text
+    assert examples([last], "stored value") == [("v_4[i, k]", "sum(p) v_3[i, 2*p + k]    # p < 2")]
+
+
+def test_preparing_marks_what_it_wrote_out_and_not_what_it_renumbered():
+    step = steps_of("float v = __saturatef(x[t]);\n y[t] = v * x[t + 1] + x[t + 2];")[1]
+    assert step.name == "Prepare"
+    assert {step.program.lines[row][1] for change, row in step.changes if change == "+"} == {3}
+
+
 def test_a_store_is_turned_round_and_its_tile_goes():
     turned, forwarded = (step for step in raised("transpose").steps if step.name == "Forward")
     assert "a gather" in turned.text and "tile" in str(turned.program)

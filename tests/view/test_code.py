@@ -120,8 +120,51 @@ def test_the_line_that_sums_lights_the_sum(name, adding, language):
 def test_a_tree_of_integers_lights_its_sum_and_a_stored_constant_lights_its_readers():
     launch, args = case_launch("self_dot_int32_fixed")
     assert "sum(k)" in lit(launch.listing("tensor", *args), 14)
-    launch, args = case_launch("matmul_edge_guard_and_fixed")
-    assert launch.kernel.source.line(16).endswith("= 0.0") and lit(launch.listing("tensor", *args), 16)
+    launch = launch_of("s[t] = 3", "if t < 9:", "    s[t] = x[t]", "cuda.syncthreads()", "y[t] = s[31 - t]")
+    assert "3.0" in lit(launch.listing("tensor", *ARGS[:2]), 4)
+
+
+def launch_of(*body):
+    """The body starts on line 4."""
+    start = ["def k(y, x):", "s = cuda.shared.array(32, float32)", "t = cuda.threadIdx.x"]
+    return kl.compile("\n    ".join([*start, *body])).launch(1, 32, check=False)
+
+
+@pytest.mark.parametrize("stage", ["tensor", "stablehlo"])
+def test_a_store_that_is_overwritten_lights_nothing_and_nor_does_what_fed_it(stage):
+    launch = launch_of(
+        "v = math.sin(x[t])", "s[t] = v", "s[t] = x[t] * 2", "cuda.syncthreads()", "y[t] = s[31 - t]"
+    )
+    listing = launch.listing(stage, *ARGS[:2])
+    assert [line for line in range(3, 9) if lit(listing, line)] == [3, 6, 8]
+    assert all("no output" in launch.raised(*ARGS[:2]).notes[line] for line in (4, 5))
+
+
+def test_a_store_that_its_own_thread_reads_before_it_is_overwritten_lights():
+    launch = launch_of("s[t] = x[t]", "v = s[t]", "s[t] = 0", "y[t] = v * x[t]")
+    listing = launch.listing("tensor", *ARGS[:2])
+    assert "x[i]" in lit(listing, 4) and not lit(listing, 6)
+
+
+def test_a_scan_belongs_to_the_line_that_adds_and_not_to_its_guard_or_its_load():
+    rounds = ["    up = cuda.shfl_up_sync(0xFFFFFFFF, v, 1 << d)", "    if t >= 1 << d:", "        v += up"]
+    raised = launch_of("v = x[t]", "for d in range(5):", *rounds, "y[t] = v").raised(*ARGS[:2])
+    assert raised.notes[8].startswith("a scan") and raised.notes[7].startswith("a guard")
+    assert lit(raised.tensor, 4) == "x[i]"
+
+
+def test_each_line_of_a_sum_in_two_levels_is_said_to_be_a_reduction():
+    inner = ["    v = float32(0)", "    for k in range(40):", "        v += x[40 * j + k]", "    total += v"]
+    launch = launch_of("total = float32(0)", "for j in range(40):", *inner, "y[t] = total")
+    notes = launch.raised(ARGS[0], np.ones(1600, "f4")).notes
+    assert "reduction" in notes[8] and "reduction" in notes[9]
+
+
+def test_a_kernel_that_takes_turns_says_why_and_gives_no_advice_about_ranges():
+    launch, args = case_launch("spin_lock_total")
+    raised = launch.raised(*args)
+    assert "wait for each other" in raised.steps[1].text
+    assert "gives each thread its turn" in raised.notes[2]
 
 
 @pytest.mark.parametrize("language", HELPERS)
@@ -255,4 +298,4 @@ def test_the_steps_are_shown_with_their_rules_and_printed_in_a_terminal():
     assert "sum(" in words_of(folded.select(".kl-added")[-1]) and "+=" in words_of(
         folded.select_one(".kl-gone")
     )
-    assert "before: part[i, 0] + part[i, 1]" in str(view)
+    assert "before: part[k, 0] + part[k, 1]" in str(view)

@@ -76,7 +76,7 @@ class Raised:
         with jax.enable_x64(True):
             text = jax.jit(kernel).lower(*specification(function)).as_text(debug_info=True)
         listing = Listing.of(_relocated(text, program.source, scopes))
-        return with_merged_lines(listing, program, function.record.reached)
+        return with_merged_lines(listing, program, function.record.useful)
 
     def graph(self) -> graphviz.Digraph:
         from kraise_lab.raising.graph import graph

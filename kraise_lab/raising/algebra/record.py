@@ -73,6 +73,23 @@ class Record:
     fired: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     reached: int = 0
     """The lines that some thread may run."""
+    read: int = 0
+    """Those of the stores that a load or an output sees."""
+    wasted: int = 0
+    """Those that serve only the other stores."""
+
+    @property
+    def useful(self) -> int:
+        return self.reached & ~self.wasted
+
+    def note_read(self, store: Origin | None) -> None:
+        self.read |= store.own if store else 0
+
+    def waste(self, lines: int) -> None:
+        """Equal terms are one, so a term that lives may have the lines of a twin that does not."""
+        self.wasted = lines
+        if lines:
+            self.origins = {serial: origin.among(~lines) for serial, origin in self.origins.items()}
 
     def origin_of(self, term: Term) -> Origin | None:
         return self.origins.get(term.serial)
@@ -134,7 +151,9 @@ def succeed(new: Term, old: Term) -> Term:
     """A rule's outcome gets the lines of its subject, and of whatever parts of that it swallowed."""
     if is_explained():
         own = index = 0
-        for kept in filter(None, map(origin_of, _top(new))):
+        made = [p.tensor for p in _top(new) if isinstance(p, Read) and p.tensor.serial > old.serial]
+        tops = [new, *[term for tensor in made for term in tensor.terms]]
+        for kept in filter(None, (origin_of(part) for top in tops for part in _top(top))):
             own, index = own | kept.own, index | kept.indexing
         lost = joined(*map(origin_of, _top(old)))
         inherit(

@@ -17,7 +17,7 @@ from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale
 from kraise_lab.raising.algebra.logic import conjuncts, negate
-from kraise_lab.raising.algebra.record import inherit, is_explained, joined
+from kraise_lab.raising.algebra.record import current_record, inherit, is_explained, joined
 from kraise_lab.raising.algebra.reductions import Dummy, tidier
 from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, retarget, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -93,6 +93,8 @@ class _Forwarder:
         while tensor := self._newest():
             self._waiting.discard(tensor)
             fate = self._settle(tensor)
+            if fate != "unread":
+                current_record().note_read(tensor.origin)
             if watcher:
                 watcher(tensor, fate, lambda: self._assembled(settled, tensors)[1])
         return self._assembled(settled, tensors)

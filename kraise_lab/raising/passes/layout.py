@@ -79,7 +79,9 @@ def _boxed(tensor: Update) -> Tensor | None:
         and written.data
         and not interleaved
     ):
-        under = _lay_out(define(tensor.name, tensor.axes, inherit(rest, tensor.origin), like=tensor))
+        under = _lay_out(
+            define(tensor.name, tensor.axes, inherit(rest, tensor.origin), tensor, tensor.origin)
+        )
         return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
     return None
 

@@ -70,7 +70,10 @@ class Pairer:
             return None
         monoid, other = found
         paired = _pair(monoid, own, select(condition, assuming(condition, other), monoid.identity))
-        return wrap(paired, width) if paired and width else paired
+        if paired is None:
+            return None
+        inherit(paired, origin_of(updated))  # The line that combines comes before that of its guard.
+        return wrap(paired, width) if width else paired
 
     def combined(self, term: Term) -> Term | None:
         monoid = monoid_of(term)

@@ -14,7 +14,7 @@ from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, given, implies, select
 from kraise_lab.raising.algebra.patterns import as_update, generalise, guarded
-from kraise_lab.raising.algebra.record import Origin, inherit, joined
+from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined
 from kraise_lab.raising.algebra.tensors import Atomics, Blank, Result, Tensor, Update, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
@@ -95,14 +95,14 @@ class Memory:
         word = place.plane.type
         parts = [place.after(n) for n in range(type.size // word.size)]
         self.touches += [Touch(part, False) for part in parts]
-        words = [read(self[p.plane], p.indices) if volatile else self._element(p) for p in parts]
+        words = [read(self[p.plane], p.indices) if volatile else self._element(p, True) for p in parts]
         self._loaded.update(dict.fromkeys(words, place.guard))
         if len(words) == 1:
             return reinterpret(words[0], word, type)
         bits = weighted((1 << (n * word.bits), part) for n, part in enumerate(words))
         return reinterpret(bits, Type.integer(type.bits, False), type)
 
-    def _element(self, place: Place) -> Term:
+    def _element(self, place: Place, is_load: bool = False) -> Term:
         tensor = self[place.plane]
         is_register = place.plane.space is Space.LOCAL and isinstance(place.index, Const)
         choices: list[Update] = []
@@ -112,6 +112,8 @@ class Memory:
             if not isinstance(distance, Const) or (distance is ZERO and store.combine):
                 break
             if distance is ZERO:
+                if is_load:
+                    current_record().note_read(store.origin)
                 # A load must not come to depend on more axes than its address does.
                 extra = store.value.free.difference(*[i.free for i in place.indices])
                 if extra.isdisjoint(self.axes) and implies(place.guard, store.guard):

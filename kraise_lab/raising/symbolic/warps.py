@@ -65,7 +65,7 @@ class Warps:
         """Each thread's value, where the others of its warp can read it."""
         threads = self._threads
         shape = [*(axis.extent for axis in threads.block_axes), threads.warps, ops.WARP_SIZE]
-        blank = Blank(name or "lane", storage_type(value), shape, value.bounds)
+        blank = Blank(name or "sent", storage_type(value), shape, value.bounds)
         return Update(
             blank, threads.axes, (*threads.block_axes, threads.warp, threads.lane), TRUE, value, origin=origin
         )
