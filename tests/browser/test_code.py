@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import Lab, open_tab
+from tests.browser.lab import Lab, choose, open_tab
 from tests.view.kernels import TREE_SUM
 from tests.view.test_code import HELPERS
 
@@ -12,6 +12,15 @@ pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 SETUP = "%load_ext kraise_lab\nimport numpy as np\nx = np.ones(64, np.float32)"
 SUM = '%%gpukernel self_dot[2, 32](np.zeros(1, "f4"), x) --backend xla --show code\n' + TREE_SUM
 HELPED = "%%gpukernel k<<<1, 32>>>(x[:32] * 1, x[:32] * 1, x[:32], 32) --backend xla --gpu T4 --show code\n"
+ROUNDS = (
+    """\
+%%gpukernel k[2, 32](x.copy(), x) --backend xla --show raising
+def k(y, x):
+    v = x[cuda.grid(1)]
+"""
+    + "    v += cuda.shfl_down_sync(0xFFFFFFFF, v, 1)\n" * 14
+    + "    y[cuda.grid(1)] = v"
+)
 LONG = """\
 %%gpukernel k[1, 1](x.copy()) --no-check --no-run --show code
 def ten(y):
@@ -30,7 +39,7 @@ def k(y):
 @pytest.fixture(scope="module")
 def sitting(browser, server):
     lab = Lab(browser, server)
-    lab.create("code.ipynb", [SETUP, SUM, HELPED + HELPERS["cuda"], LONG])
+    lab.create("code.ipynb", [SETUP, SUM, HELPED + HELPERS["cuda"], LONG, ROUNDS])
     lab.run(0)
     yield lab
     lab.close()
@@ -76,6 +85,16 @@ def test_the_reader_steps_from_threads_to_tensors(lab):
     assert "p < 4" in program and "p < 2" not in program
     lab.page.keyboard.press("End")
     expect(title).to_contain_text("Schedule")
+
+
+def test_a_new_block_size_keeps_the_step_with_its_change_in_sight(lab):
+    view = lab.run(4)
+    view.get_by_role("button", name="Pass: Forward").click()
+    title = stage(view, "raising").locator(".kl-stair:visible").inner_text()
+    choose(view, "Block size", "64")
+    expect(stage(view, "raising")).to_contain_text("tx < 64")
+    expect(stage(view, "raising").locator(".kl-stair:visible")).to_have_text(title)
+    expect(view.locator(".kl-added:visible")).to_be_in_viewport()
 
 
 def test_lines_light_their_parts_or_say_why_not(lab):

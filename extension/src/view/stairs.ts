@@ -52,9 +52,12 @@ export function wireStairs(stairs: HTMLElement, host: Host, arrived: (line?: str
     slider.value = String(wanted);
     slider.ariaValueText = step.firstChild?.textContent ?? "";
     const code = step.querySelector("pre");
-    const change = step.querySelector(".kl-added") ?? step.querySelector(".kl-gone");
-    if (code && change) {
-      reveal(code, change);
+    const added = all(step, ".kl-added");
+    // The start of the change matters most, and then its end.
+    for (const row of added.length ? [added.at(-1), added[0]] : [step.querySelector(".kl-gone")]) {
+      if (code && row) {
+        reveal(code, row);
+      }
     }
     if (hadFocus) {
       code?.focus({ preventScroll: true });
@@ -77,4 +80,12 @@ export function wireStairs(stairs: HTMLElement, host: Host, arrived: (line?: str
     purpose,
   );
   show(Math.min(Number(host.memory[KEY] ?? 0), steps.length - 1));
+  // Nothing can be scrolled to until its tab is open and laid out.
+  let width = 0;
+  new ResizeObserver(() => {
+    if (stairs.clientWidth !== width) {
+      width = stairs.clientWidth;
+      show(current);
+    }
+  }).observe(stairs);
 }
