@@ -20,6 +20,7 @@ interface Reader {
   memory: Record<string, unknown>;
 }
 
+const MILLISECONDS_TO_SETTLE = 300;
 const PANEL = tabKey("Panels");
 const PANELS = '[data-tabs="Panels"] > [data-tab]';
 
@@ -53,6 +54,14 @@ class LiveView implements Host {
     this.view = mount(element.appendChild(make("div", { class: "kl-widget" })));
     this.view.append(this.page, this.status, this.controls.element);
     this.view.addEventListener("focusout", this.remember);
+    // A reload takes no focus away first.
+    let timer = 0;
+    for (const type of ["click", "keyup", "input"]) {
+      this.view.addEventListener(type, () => {
+        clearTimeout(timer);
+        timer = setTimeout(this.remember, MILLISECONDS_TO_SETTLE);
+      });
+    }
     model.on("change:first", () => {
       if (same(this.choices, this.shown.choices)) {
         this.choices = (model.get("first") as Sheet).choices;
