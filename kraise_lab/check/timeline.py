@@ -6,13 +6,13 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from kraise_lab.check.witness import Action, Iteration
 from kraise_lab.errors import Span
-from kraise_lab.ir import Array, Dim3, DType
+from kraise_lab.ir import Array, Dim3, DType, ops
 
 Ending: TypeAlias = Literal["barrier", "syncwarp", "grid-sync", "exchange", "end"]
 
@@ -92,7 +92,7 @@ class TracedExchange:
     """One round of a shuffle, a vote, a match or a reduction. Each array has an item for each thread."""
 
     operation: str
-    """As CUDA names it, such as ``shfl_down``, ``ballot``, ``match_any`` or ``reduce_add``."""
+    """As CUDA names it, such as ``shfl_down``, ``ballot``, ``reduce_add`` or ``syncthreads_or``."""
     round: int
     """Its number, from 1, among exchanges that follow each other with no other step between."""
     threads: Array
@@ -112,6 +112,19 @@ class TracedExchange:
     @property
     def is_shuffle(self) -> bool:
         return self.operation.startswith("shfl")
+
+    @property
+    def is_of_block(self) -> bool:
+        """Whether it is a barrier's vote, which has no mask."""
+        return self.operation.startswith("syncthreads")
+
+    @property
+    def is_vote(self) -> bool:
+        return self.is_of_block or self.operation in get_args(ops.VoteKind)
+
+    def voters(self, given: bool) -> Array:
+        """The threads that vote so."""
+        return np.asarray(self.threads[(self.before == given) & ~self.undefined_before])
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +166,8 @@ class Step:
     lost_writes: frozenset[str] = frozenset()
     """The arrays that those write."""
     exchange: TracedExchange | None = None
+    other_lines: tuple[int, ...] = ()
+    """Of the barriers at which some threads wait instead of that at ``barrier_line``."""
     serial: int = 0
     """By which another simulation of the same execution knows it."""
 

@@ -91,11 +91,6 @@ def blocks_interact(program: Program) -> bool:
     return not blocks_are_independent(program) or any(buffer.space is Space.GLOBAL for buffer in updated)
 
 
-def order_matters(program: Program) -> bool:
-    """Whether some thread's values can depend on the order of threads, in a kernel with no race."""
-    return blocks_interact(program) or any(isinstance(op, ops.Atomic) for op in survey_of(program).ops)
-
-
 def trace(execution: Execution, block: int | Dim3 = 0, sought: Moment | None = None) -> Timeline:
     """``block`` is an index or a linear number. A faulty kernel traces too."""
     steps = _Steps(execution, _linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)

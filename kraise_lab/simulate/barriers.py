@@ -13,6 +13,7 @@ from kraise_lab.simulate.faults import BarrierFault
 from kraise_lab.simulate.groups import Group, split_between
 from kraise_lab.simulate.threads import Batch, Threads, Trip, Visit, trips_of
 from kraise_lab.simulate.values import data_of, distinct, split, spread, taint
+from kraise_lab.simulate.warps import Exchange
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Machine
@@ -159,6 +160,10 @@ class Barriers:
             self._check_exits(waits, counts)
         if voters := [wait for wait in waits if wait.op.results and isinstance(wait.op, ops.Barrier)]:
             _count_votes(voters, counts)
+        if self._machine.tells_values:
+            votes = [Exchange.of_vote(w.op, w.group) for w in voters if isinstance(w.op, ops.Barrier)]
+            for observer in self._machine.observers:
+                observer.gather([Visit(wait.op, wait.group.threads) for wait in waits], votes)
         for wait in waits:
             for observer in self._machine.observers:
                 observer.barrier(Visit(wait.op, wait.group.threads), wait.counts.nonzero()[0])

@@ -107,7 +107,7 @@ class Observer:
     largest_batch: int | None = None
     """The most threads that it wants to be run at once. It is read after ``start``."""
     wants_values = False
-    """Whether to hear of ``exchange`` and ``Access.detail``, which take time and change no result."""
+    """Whether to hear of ``exchange``, ``gather`` and ``Access.detail``, which take time."""
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         """Comes first. Call ``tick`` during long work: it raises ``Stop`` when the time is up."""
@@ -139,6 +139,9 @@ class Observer:
 
     def exchange(self, parties: Sequence[Exchange]) -> None:
         """Lanes have shuffled, voted, matched or reduced. Several parties met if it branched."""
+
+    def gather(self, visits: Sequence[Visit], votes: Sequence[Exchange]) -> None:
+        """All who pass a barrier or a grid sync together, and how they voted if it takes a vote."""
 
     def fence(self, op: ops.Fence, threads: Threads) -> None:
         """Threads pass a fence."""

@@ -42,7 +42,7 @@ class Party:
 class Exchange:
     """What a party handed in and got. Each has an item for each thread, or is a scalar where all agree."""
 
-    op: ops.WarpOp
+    op: ops.WarpOp | ops.Barrier
     threads: Threads
     masks: Any
     present: Any
@@ -59,6 +59,11 @@ class Exchange:
         rest = [data_of(values[op.lane]), data_of(values[op.width])] if isinstance(op, ops.Shuffle) else []
         given, got = values[op.operands[1]], values[op.result]
         return cls(op, party.group.threads, party.masks, party.present, given, got, *rest)
+
+    @classmethod
+    def of_vote(cls, op: ops.Barrier, group: Group) -> Exchange:
+        given, got = group.values[op.operands[0]], group.values[op.result]
+        return cls(op, group.threads, FULL_MASK, FULL_MASK, given, got)
 
     @property
     def sources(self) -> Array:

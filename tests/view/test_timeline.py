@@ -1,10 +1,13 @@
 import base64
+import io
 import json
 import math
+import re
 import zlib
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import kraise_lab as kl
 from kraise_lab.check import trace, writers
@@ -61,7 +64,9 @@ def test_a_tree_sum_of_1024_shows_its_partial_sums():
     x = np.arange(1024, dtype="f4") % 7
     view = view_of(TREE_SUM.replace("(32,", "(1024,").replace("16", "512"), 1, 1024, np.zeros(1, "f4"), x)
     assert shown(view, 2)["part"][:256] == [str(int(total)) for total in (x * x).reshape(4, 256).sum(0)]
-    assert f"part[0] = {int(x @ x)}<" in piece(view, "flow 0")["svg"]
+    flow = piece(view, "flow 0")
+    assert f">{int(x @ x)}<" in flow["svg"]
+    assert [row[5] for row in flow["rows"].values()] == [1024] * 6 + [16] * 5
     assert deeds(view, 1, 3) == [(9, "reads", "9"), (9, "reads", "16"), (9, "writes", "25")]
     assert deeds(view, 10, 0)[-1] == (12, "atomic add", f"0 → {int(x @ x)}")
 
@@ -133,6 +138,52 @@ def test_lanes_that_are_out_of_range_or_absent():
     assert "gets 13, as lane 17 is outside its group of 16" in first[13][4]
     assert len(second) == 8
     assert "gets undefined, as lane 9 is not in the mask; mask 0x000000ff" in second[5][4]
+
+
+@pytest.mark.parametrize(("kind", "answer"), [("count", "14"), ("and", "False"), ("or", "True")])
+@pytest.mark.parametrize("schedule", [None, 1])
+def test_the_vote_of_a_barrier_is_a_step(kind, answer, schedule):
+    view = cuda_view(f"y[t] = 1;\ny[t] = __syncthreads_{kind}(t % 3 == 0);", 40)
+    view.study.run.simulate(schedule)
+    step = piece(view, "step 1")
+    assert step["title"] == f"Step 2 of 3, syncthreads_{kind} on line 3: true in 14 of 40 threads"
+    lanes = piece(view, "lanes 1 1")["rounds"][1]
+    assert [lane[1] for lane in lanes] == [*"01001001"] and "votes false" in step["legend"]
+    assert lanes[1][4] == f"(lane 1) gives 1 and gets {answer}"
+
+
+def test_a_step_names_each_barrier_that_threads_wait_at():
+    view = cuda_view("if (t < 3) __syncthreads();\nelse __syncthreads();")
+    assert "up to the barriers on lines 2 and 3" in piece(view, "step 0")["title"]
+
+
+def test_threads_whose_access_fails_are_marked_even_after_a_long_loop(monkeypatch):
+    monkeypatch.setattr(trace, "MOST_ACCESSES_A_STEP", 3)
+    step = piece(cuda_view("float a = 0; for (int k = 0; k < 9; ++k) a += y[k];\ny[t] = a;"), "step 0")
+    assert "an access fails" in step["legend"] and "kl-i-error-bold" in step["threads"]["svg"]
+
+
+def test_only_a_kernel_with_atomics_is_told_of_their_order():
+    for line, is_told in (("cuda.cg.this_grid().sync()", False), ("cuda.atomic.add(y, 0, 1)", True)):
+        view = kl.compile(f"def k(y):\n    {line}")[2, 1].inspect(np.zeros(1, "i4"))
+        assert ("Atomics" in words_of(panel_of(view))) == is_told
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [("uint8", 1), ("float32", 1 / 255)])
+def test_a_tile_of_an_image_and_the_part_that_it_came_from_are_in_colour(dtype, unit):
+    source = f"""def k(image):
+    tile = cuda.shared.array((18, 18, 3), {dtype})
+    x, y = cuda.threadIdx.x, cuda.threadIdx.y
+    for c in range(3):
+        tile[y, x, c] = image[40 + y, 70 + x, c]"""
+    image = np.random.default_rng(0).integers(0, 256, (75, 100, 3))
+    cards = piece(view_of(source, 1, (18, 17), (image * unit).astype(dtype)), "step 0")["cards"]
+    tile, part = (
+        np.array(Image.open(io.BytesIO(base64.b64decode(re.search('base64,([^"]*)', card["svg"])[1]))))
+        for card in cards
+    )
+    assert (tile[:17, :, :3] == image[40:57, 70:88]).all() and (part == tile[:17]).all()
+    assert (tile[:17, :, 3] == 255).all() and (tile[17, :, 3] == 0).all()
 
 
 def test_a_tile_of_cooperative_groups_reduces_in_rounds():

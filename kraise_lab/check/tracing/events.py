@@ -11,7 +11,7 @@ import numpy as np
 from kraise_lab.check.timeline import Refusal, TracedAccess, TracedExchange
 from kraise_lab.check.tracing.arrays import Arrays, Watched
 from kraise_lab.check.witness import action_of
-from kraise_lab.ir import Array, Space, ops
+from kraise_lab.ir import Array, Op, Space, ops
 from kraise_lab.simulate import Access
 from kraise_lab.simulate.atomics import Update
 from kraise_lab.simulate.faults import AlignmentFault, Fault, IndexFault, MemberFault, RangeFault
@@ -19,7 +19,13 @@ from kraise_lab.simulate.observer import Storing
 from kraise_lab.simulate.values import split, take
 from kraise_lab.simulate.warps import Exchange
 
-_FAMILIES = {ops.Shuffle: "shfl_", ops.Vote: "", ops.Match: "match_", ops.WarpReduce: "reduce_"}
+_FAMILIES: dict[type[Op], str] = {
+    ops.Shuffle: "shfl_",
+    ops.Vote: "",
+    ops.Match: "match_",
+    ops.WarpReduce: "reduce_",
+    ops.Barrier: "syncthreads_",
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -125,7 +131,7 @@ def exchange_columns(party: Exchange, ours: Array) -> list[Array]:
     return list(map(column, items))
 
 
-def traced_exchange(op: ops.WarpOp, number: int, parts: Sequence[list[Array]]) -> TracedExchange:
+def traced_exchange(op: Op, number: int, parts: Sequence[list[Array]]) -> TracedExchange:
     columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
     order = columns[0].argsort()
     name = (_FAMILIES[type(op)] + getattr(op, "kind", "")).removesuffix("_idx")

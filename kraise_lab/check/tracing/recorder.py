@@ -27,7 +27,7 @@ from kraise_lab.simulate.warps import Exchange
 _MOST_OPEN = 64
 _MOST_TOUCHES_A_STEP = 1 << 18
 _ALWAYS_KEPT = 4
-"""Of each operation's writes in a step, so that a store after a long loop is among them."""
+"""Of each operation's writes and failures in a step, so that those after a long loop are among them."""
 _OBJECT_BYTES = 700
 """About what an event or a step takes, apart from its arrays' items."""
 _NOBODY = np.empty(0, np.intp)
@@ -40,13 +40,13 @@ class Finished(Exception):
 
 @dataclass(eq=False)
 class _Stretch:
-    """Accesses, and then perhaps a warp operation. Each of the two is a step."""
+    """Accesses, and then perhaps an exchange. Each of the two is a step."""
 
     serial: int
     active: Array
     events: list[Event] = field(default_factory=list)
     count: int = 0
-    counts: Counter[Op] = field(default_factory=Counter)
+    counts: Counter[tuple[Op, bool]] = field(default_factory=Counter)
     lost_writes: set[str] = field(default_factory=set)
     touches: int = 0
     size: int = 0
@@ -54,6 +54,7 @@ class _Stretch:
     """Those that all of its accesses have in common."""
     changes: dict[Buffer, Contents] = field(default_factory=dict)
     closer: Visit | None = None
+    other_lines: tuple[int, ...] = ()
     moment: Hashable = None
     parts: list[list[Array]] = field(default_factory=list)
 
@@ -90,8 +91,6 @@ class Recorder(Observer):
         """The stretch that each thread is in."""
         self._last = np.full(len(self.exists), -1)
         """The stretch in which each thread ended."""
-        self._passed = self.exists.copy()
-        """Who has passed the last barrier. Threads that came to it apart are announced apart."""
         self._found_in: tuple[int, bool] | None = None
         self._contents: dict[Buffer, Contents] = {}
         self._latest: dict[Buffer, Array] = {}
@@ -150,22 +149,22 @@ class Recorder(Observer):
         if len(ours := self._ours(fault.threads)):
             ranks = fault.threads.ranks[ours]
             if refusal := events.refusal(fault, ours, self._line(fault.op), self._arrays):
-                if self._admit(stretch := self._enter(ranks), fault.op, fault.threads, ranks):
+                if self._admit(stretch := self._enter(ranks), fault.op, fault.threads, ranks, fails=True):
                     self._add(stretch, refusal)
             elif not isinstance(fault.op, ops.WarpOp):
                 self._notice(fault.op, fault.threads, ranks, int(self._at[ranks].max()))
 
-    def barrier(self, visit: Visit, slots: Array) -> None:
-        if not len(ranks := visit.threads.ranks[self._ours(visit.threads)]):
+    def gather(self, visits: Sequence[Visit], votes: Sequence[Exchange]) -> None:
+        if not (ours := self._visitors(visits)):
             return
-        is_new = bool(self._open) or not self._passed.any() or self._passed[ranks].any()
-        if is_new:
-            self._notice(visit.op, visit.threads, ranks, self._final().serial)
-            self._passed[:] = False
-            self._close_all("grid-sync" if isinstance(visit.op, ops.GridSync) else "barrier", visit)
-        elif self.found is None and self._is_sought(visit.op, visit.threads, ranks):
-            self.found = self._position - 1
-        self._passed[ranks] = True
+        stretch, votes = self._final(), [vote for vote in votes if len(self._ours(vote.threads))]
+        for visit, ranks in ours:
+            self._notice(visit.op, visit.threads, ranks, stretch.serial)
+        visit = Visit(votes[0].op, votes[0].threads) if votes else ours[0][0]
+        lines = {self._line(other.op) for other, _ in ours} - {self._line(visit.op)}
+        stretch.other_lines = tuple(sorted(filter(None, lines)))
+        stretch.parts = [events.exchange_columns(vote, self._ours(vote.threads)) for vote in votes]
+        self._close_all("grid-sync" if isinstance(visit.op, ops.GridSync) else "barrier", visit)
 
     def warp_sync(self, visits: Sequence[Visit], warps: Array, masks: Array) -> None:
         self._meet(visits)
@@ -181,6 +180,10 @@ class Recorder(Observer):
     def _ours(self, threads: Threads) -> Array:
         """The positions of the block's threads among these."""
         return (threads.slots == self._slot).nonzero()[0] if threads.batch is self._batch else _NOBODY
+
+    def _visitors(self, visits: Sequence[Visit]) -> list[tuple[Visit, Array]]:
+        """The visits that the block's threads have a part in, with the ranks of those."""
+        return [(v, v.threads.ranks[found]) for v in visits if len(found := self._ours(v.threads))]
 
     def _line(self, op: Op) -> int | None:
         return source_line(op.span, self._program)
@@ -227,7 +230,7 @@ class Recorder(Observer):
             stretch.changes[buffer].write(places, data.ravel().view(np.uint8), undefined, watched.flag)
         return stretch
 
-    def _admit(self, stretch: _Stretch, op: Op, threads: Threads, ranks: Array) -> bool:
+    def _admit(self, stretch: _Stretch, op: Op, threads: Threads, ranks: Array, fails: bool = False) -> bool:
         """Counts an access, and says whether anybody wants its details."""
         stretch.active[ranks] = True
         stretch.count += 1
@@ -238,9 +241,11 @@ class Recorder(Observer):
             stretch.iterations = own[: next((n for n, (a, b) in enumerate(pairs) if a != b), len(pairs))]
         if self.selecting:
             return stretch.serial == self.selecting[0]
-        stretch.counts[op] += 1
+        stretch.counts[op, fails] += 1
         has_room = stretch.count <= self._most_accesses and stretch.touches < _MOST_TOUCHES_A_STEP
-        return has_room or (stretch.counts[op] <= _ALWAYS_KEPT and not isinstance(op, ops.Load))
+        return has_room or (
+            stretch.counts[op, fails] <= _ALWAYS_KEPT and (fails or not isinstance(op, ops.Load))
+        )
 
     def _add(self, stretch: _Stretch, event: Event) -> None:
         if self.selecting:
@@ -265,8 +270,7 @@ class Recorder(Observer):
 
     def _meet(self, visits: Sequence[Visit]) -> _Stretch | None:
         """The stretch that these threads end here. Other warps may have ended it here before them."""
-        ours = [(v, v.threads.ranks[found]) for v in visits if len(found := self._ours(v.threads))]
-        if not ours:
+        if not (ours := self._visitors(visits)):
             return None
         visit, ranks = ours[0][0], np.concatenate([ranks for _, ranks in ours])
         moment = visit.op, *(trip.number for trip in trips_of(visit.threads.trip))
@@ -278,14 +282,11 @@ class Recorder(Observer):
             self._notice(other.op, other.threads, its_ranks, stretch.serial)
         return stretch
 
-    def _is_sought(self, op: Op, threads: Threads, ranks: Array) -> bool:
-        sought = self.sought
-        if sought is None or op.span.user != sought.span or sought.rank not in ranks:
-            return False
-        return [i.number for i in iterations_of(op, threads.trip)] == [i.number for i in sought.iterations]
-
     def _notice(self, op: Op, threads: Threads, ranks: Array, serial: int) -> None:
-        if self._found_in is None and self._is_sought(op, threads, ranks):
+        sought = self.sought
+        if self._found_in or sought is None or op.span.user != sought.span or sought.rank not in ranks:
+            return
+        if [i.number for i in iterations_of(op, threads.trip)] == [i.number for i in sought.iterations]:
             self._found_in = max(serial, self._first), isinstance(op, ops.WarpOp)
 
     # Steps
@@ -325,14 +326,15 @@ class Recorder(Observer):
             _variables(around if stretch.iterations is None else stretch.iterations),
             stretch.count - len(stretch.events),
             frozenset(stretch.lost_writes),
+            other_lines=stretch.other_lines,
             serial=stretch.serial,
         )
         if self._found_in and self._found_in[0] == stretch.serial and self.found is None:
             self.found = self._position + bool(self._found_in[1] and stretch.count and stretch.parts)
-        if stretch.count or ending:
+        if stretch.count or (ending and not stretch.parts):
             self._round = 0
             self._emit(step, size)
-        if stretch.parts and visit and isinstance(visit.op, ops.WarpOp):
+        if stretch.parts and visit:
             self._round += 1
             exchange = events.traced_exchange(visit.op, self._round, stretch.parts)
             active = np.zeros_like(self.exists)

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from kraise_lab.analysis.survey import survey_of
+from kraise_lab.ir import ops
 from kraise_lab.view import words
 from kraise_lab.view.document import Block, Paragraph, Player
 from kraise_lab.view.panels.asking import missing, share
@@ -62,17 +64,22 @@ def timeline_panel(study: Study, room: float) -> list[Block]:
 
 def _order(study: Study) -> Iterator[str]:
     """Which execution this is, where there could be others."""
-    from kraise_lab.check.trace import order_matters
+    from kraise_lab.check.trace import blocks_interact
 
     run = study.run
     if run.schedule is not None:
         yield f"These are the values under schedule {run.schedule}, as in the Result."
         return
     with run.inputs.lent() as args:
-        matters = order_matters(run.launch.bind(*args).program)
+        program = run.launch.bind(*args).program
+    has_atomics = any(isinstance(op, ops.Atomic) for op in survey_of(program).ops)
     if run.has_errors:
         yield "The kernel has errors, so a GPU may give other values than these."
-    elif matters and run.result and run.result.backend != "simulator":
-        yield f"Atomics take effect in the simulator's order, which need not be that of {run.result.backend}."
-    if (matters or run.has_errors) and not study.timelines.is_whole and run.geometry.blocks > 1:
+    elif has_atomics and run.result and run.result.backend != "simulator":
+        yield "Atomics take effect in the simulator's order, which need not be that of the Result."
+    if (
+        (blocks_interact(program) or run.has_errors)
+        and not study.timelines.is_whole
+        and run.geometry.blocks > 1
+    ):
         yield "Here this block runs before all others."

@@ -10,9 +10,11 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import Key, Picture
 from kraise_lab.view.pictures.cells import Grid, Shades
 from kraise_lab.view.stepping import frames
+from kraise_lab.view.stepping.colours import draw_colours
 from kraise_lab.view.stepping.fields import Field, Fields
 from kraise_lab.view.stepping.flow import flow_picture
 from kraise_lab.view.stepping.frames import Card
+from kraise_lab.view.stepping.values import Values
 
 LENGTH = 24
 _MOST_CARDS = 24
@@ -61,7 +63,10 @@ class Chapter:
         shown: tuple[Shades, Snapshot] | None = None
         if field.is_shared:
             shown = self._shades[field], field.snapshot(step)
-        return frames.draw_field(picture, card, self.touches[position][field], shown)
+        touches = self.touches[position][field]
+        if card.colours:
+            draw_colours(picture, card, Values.of(field, step, touches))
+        return frames.draw_field(picture, card, touches, shown)
 
     def whole(self, position: int) -> Picture:
         """All of a step's cards in one picture."""

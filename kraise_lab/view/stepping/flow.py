@@ -18,6 +18,10 @@ from kraise_lab.view.stepping.titles import excerpt
 _GUTTER = 70
 _EDGES_A_STEP = 192
 _ROW = 19
+_ENLARGED = 16
+_BEAM = 26
+_EXCERPT = 20
+"""The height of the line of values under a row that is too narrow for them."""
 
 
 def flow_picture(
@@ -26,17 +30,13 @@ def flow_picture(
     """``touches`` are the field's, in each step that is drawn. Also gives where each step's row is."""
     picture = Picture("timeline")
     rows: dict[int, Grid] = {}
-    length = field.size
-    if length > 32:
-        length = min(length, max(32, *(int(elements_of(t).max(initial=0)) + 1 for t in touches.values())))
-    cell = min(40, (WIDTH - _GUTTER - 2) / length)
-    is_roomy = cell >= READABLE
-    row = Grid(_GUTTER, 0, cell, _ROW if is_roomy else 10, 1, length, field.size)
-    every = 1 if is_roomy else 2 ** int(np.ceil(np.log2(34 / cell)))
-    indices = ((row.centre(item)[0], 7, str(item)) for item in range(0, length - every // 3, every))
-    picture.labels(indices, "muted", 9, "middle", mono=True)
+    reach = {position: int(elements_of(own).max(initial=0)) + 1 for position, own in touches.items()}
+    row = _row(min(field.size, max(32, *reach.values())), field)
+    _draw_indices(picture, row, 7)
     picture.labels([(0, 7, words.clip(field.name, 10))], "text", 10, mono=True, bold=True)
-    above, below = (36, 14) if is_roomy else (20, 6)  # the room for lines on each side of the threads
+    # Once the rest of a tree is small enough for its numbers, it is enlarged.
+    last_wide = max((position for position in touches if reach[position] > _ENLARGED), default=-1)
+    enlarges = row.cell_width < READABLE and sum(position > last_wide for position in touches) > 2
     top, thinned, spent = 16.0, False, _spent(timeline, field, touches)
     keys = [
         Key("line", "read-edge", "read"),
@@ -45,30 +45,61 @@ def flow_picture(
     ]
     for position, own in touches.items():
         step, is_first = timeline.steps[position], not rows
+        is_roomy, is_enlarged = row.cell_width >= READABLE, enlarges and position == last_wide
+        above, below = (36, 14) if is_roomy else (20, 6)  # the room for lines on each side of the threads
         with picture.layer("step", position):
             level = top + (10 if is_first else above)
-            row = rows[position] = replace(row, y=level + below)
-            bottom = row.y + row.height + 14 * (not is_roomy)
+            row = replace(row, y=level + below)
+            copies = [row, replace(_row(_ENLARGED, field), y=row.y + row.height + _BEAM)][: 1 + is_enlarged]
+            has_excerpt = not is_roomy and not is_enlarged
+            bottom = copies[-1].y + copies[-1].height + _EXCERPT * has_excerpt
             picture.boxes("band", [(0, top, WIDTH, bottom - top + 2)], 4)
             reads, writes = _pairs(() if is_first else own, "write"), _pairs(own, "read")
             thinned |= _draw_threads(picture, row, reads, writes, len(timeline.exists), top, level)
             _draw_gutter(picture, step, position, not is_first, level)
-            keys += shades.draw(picture, row, field.snapshot(step))
-            picture.boxes("veil", row.cover(spent.get(position, [])))
-            picture.boxes("write-edge", row.cover(writes[1], 0.8))
+            for copy in copies:
+                keys += shades.draw(picture, copy, field.snapshot(step))
+                picture.boxes("veil", copy.cover(spent.get(position, [])))
+                picture.boxes("write-edge", copy.cover(writes[1], 0.8))
             ending = "to" if step.ended_by == "exchange" else "sync:"
             word = "end" if step.barrier_line is None else f"{ending} line {step.barrier_line + offset}"
+            word = "sync: apart" if step.other_lines else word
             picture.labels([(0, row.y + row.height / 2 + 3 * (not is_roomy), word)], size=9.5)
-            if not is_roomy:
-                picture.labels([(row.x, bottom - 6, excerpt(field, step, own, 100))], "text", 10, mono=True)
+            if is_enlarged:
+                _draw_beam(picture, *copies)
+            elif has_excerpt:
+                line = excerpt(field, step, own, 100)
+                picture.labels([(row.x, bottom - _EXCERPT / 2, line)], "text", 10, mono=True)
+            row = rows[position] = copies[-1]
             top = bottom
     picture.caption = (
         f"Each row is the shared array `{field.name}` after one step. "
         "Lines run from the elements that a thread reads, through the thread, to those that it writes."
-        + " Faded elements are not read again." * bool(spent)
+        + " Faded elements are not read again." * any(map(len, spent.values()))
         + " Only some lines of the busiest steps are drawn." * thinned
     )
     return picture.finish(top, dict.fromkeys(keys)), rows
+
+
+def _row(length: int, field: Field) -> Grid:
+    """For the first ``length`` elements."""
+    cell = min(40, (WIDTH - _GUTTER - 2) / length)
+    return Grid(_GUTTER, 0, cell, _ROW if cell >= READABLE else 10, 1, length, field.size)
+
+
+def _draw_indices(picture: Picture, row: Grid, y: float) -> None:
+    every = 1 if row.cell_width >= READABLE else 2 ** int(np.ceil(np.log2(34 / row.cell_width)))
+    indices = ((row.centre(item)[0], y, str(item)) for item in range(0, row.columns - every // 3, every))
+    picture.labels(indices, "muted", 9, "middle", mono=True)
+
+
+def _draw_beam(picture: Picture, small: Grid, large: Grid) -> None:
+    start, end = small.y + small.height, large.y - 13
+    right, far_right = small.x + large.columns * small.cell_width, large.x + large.width
+    corners = [(small.x, start), (right, start), (far_right, end), (far_right, large.y), (large.x, large.y)]
+    picture.paths("beam", [corners], "polygon")
+    _draw_indices(picture, large, large.y - 6)
+    picture.labels([(0, large.y + large.height / 2, "enlarged")], size=9.5)
 
 
 def _spent(timeline: Timeline, field: Field, touches: Mapping[int, Sequence[Touch]]) -> dict[int, Array]:
@@ -123,7 +154,8 @@ def _draw_threads(
 
     incoming = edges_of(reads, top, level - radius)
     picture.paths("read-edge" if len(incoming) <= 64 else "read-hair", incoming)
-    picture.paths("write-edge" if radius > 2.5 else "write-ghost", edges_of(writes, row.y, level))
+    outgoing = edges_of(writes, row.y, level)
+    picture.paths("write-edge" if radius > 2.5 and len(outgoing) <= 64 else "write-ghost", outgoing)
     if radius >= 1.5:
         picture.dots("node", ((x, level) for x in places.values()), radius)
     if radius > 3:

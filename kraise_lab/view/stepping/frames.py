@@ -9,11 +9,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from kraise_lab.check.timeline import Snapshot, Step, Timeline
+from kraise_lab.check.timeline import Refusal, Snapshot, Step, Timeline
 from kraise_lab.ir.types import Array
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, text_width
 from kraise_lab.view.pictures.cells import WARP, Grid, Shades, number_threads
+from kraise_lab.view.pictures.planes import Layout
 from kraise_lab.view.stepping.fields import Field, Touch, elements_of
 
 Kind: TypeAlias = Literal["whole", "part", "block"]
@@ -24,6 +25,8 @@ _MOST_PLANES = 64
 _MOST_GLOBAL_PLANES = 12
 _SHORT_AXIS = 64
 _ABOVE = 12
+_LARGEST_IMAGE = 256
+_COLOUR_LABEL = 100
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Card:
     width: float
     height: float
     is_block: bool = False
+    colours: Grid | None = None
+    """Where the first three planes are drawn as one picture, if the array may be an image."""
 
     @classmethod
     def of(cls, shape: tuple[int, ...], used: Sequence[Array] = (), kind: Kind = "whole") -> Card:
@@ -104,7 +109,9 @@ class Card:
         left = text_width(str(last), 9, mono=True) + 6
         heading = _ABOVE * (1 + (len(shape) > 2))
         label = text_width("[:, :]" + ", 00" * (len(shape) - 2), 9, mono=True) * (len(shape) > 2)
-        across = min(len(shown), max(math.ceil(math.sqrt(2 * len(shown))), 4))
+        is_image = not is_block and len(shape) == 3 and max(len(rows), len(columns)) <= _LARGEST_IMAGE
+        is_image = is_image and len(shown) in (3, 4) and Layout.of_image(shape) is not None
+        across = len(shown) + 1 if is_image else min(len(shown), max(math.ceil(math.sqrt(2 * len(shown))), 4))
         room, tile = _WIDEST / across - left - 8, _TILE * (0.7 if touched else 1)
         is_wide = len(columns) > 3 * len(rows) or (len(shape) < 2 and not touched)
         cell = min(
@@ -119,10 +126,18 @@ class Card:
             plane: replace(grid, x=left + n % across * pitch_x, y=heading + n // across * pitch_y)
             for n, plane in enumerate(shown)
         }
-        return cls(planes, grids, across * pitch_x, -(-len(shown) // across) * pitch_y, is_block)
+        width, height = across * pitch_x, -(-len(shown) // across) * pitch_y
+        if not is_image:
+            return cls(planes, grids, width, height, is_block)
+        colours = replace(grid, x=left + len(shown) * pitch_x, y=heading)
+        return cls(planes, grids, max(width, colours.x + _COLOUR_LABEL), height, colours=colours)
 
     def moved(self, x: float, y: float) -> Card:
-        return replace(self, grids={n: replace(g, x=g.x + x, y=g.y + y) for n, g in self.grids.items()})
+        def move(grid: Grid) -> Grid:
+            return replace(grid, x=grid.x + x, y=grid.y + y)
+
+        grids = {plane: move(grid) for plane, grid in self.grids.items()}
+        return replace(self, grids=grids, colours=self.colours and move(self.colours))
 
     def regions(self) -> Iterator[list[float]]:
         """For the page's script: each grid's outline, rows and columns, first element, and two strides."""
@@ -134,6 +149,16 @@ class Card:
     def mark(self, picture: Picture, ink: str, elements: Array, inset: float = 0) -> None:
         planes, items = self.planes.split(elements)
         picture.boxes(ink, (box for n, g in self.grids.items() for box in g.cover(items[planes == n], inset)))
+
+    def cross(self, picture: Picture, elements: Array) -> None:
+        planes, items = self.planes.split(elements)
+        for plane, grid in self.grids.items():
+            arm, centres = (
+                min(grid.cell_width, grid.cell_height) / 4,
+                map(grid.centre, items[planes == plane]),
+            )
+            strokes = ([(x - arm, y - up), (x + arm, y + up)] for x, y in centres for up in (arm, -arm))
+            picture.paths("error-bold", strokes)
 
     def rule(self, picture: Picture) -> None:
         for grid in self.grids.values():
@@ -183,12 +208,12 @@ def thread_card(timeline: Timeline) -> Card:
     shape = timeline.block_dim[: words.used_axes(timeline.block_dim)][::-1]
     if len(shape) == 1:
         planes = Planes(shape, -(-shape[0] // WARP), min(shape[0], WARP))
-        cell = min(18, 270 / planes.columns)
+        cell = min(18, 288 / planes.columns)
         grid = Grid(
             24,
             _ABOVE,
             cell,
-            min(max(cell, 11), _TILE / planes.rows),
+            min(max(cell, _ABOVE), _TILE / planes.rows),
             planes.rows,
             planes.columns,
             planes.columns,
@@ -198,19 +223,35 @@ def thread_card(timeline: Timeline) -> Card:
 
 
 def draw_threads(picture: Picture, card: Card, timeline: Timeline, step: Step) -> list[Key]:
-    exists = timeline.exists
+    exists, busy, others = timeline.exists, step.active, []
+
+    def flags(*threads: Array) -> Array:
+        return np.isin(np.arange(len(exists)), np.concatenate([*threads, []]))
+
+    doing = "takes part" if step.exchange else "uses memory"
+    if (vote := step.exchange) and vote.is_vote:
+        busy, doing = flags(vote.voters(True)), "votes true"
+        others = [
+            ("read-box", "votes false", flags(vote.voters(False))),
+            ("hatched", "its vote is undefined", flags(vote.threads[vote.undefined_before])),
+        ]
+    failing = flags(*(event.threads for event in step.events if isinstance(event, Refusal)))
+    busy = busy & ~failing
     groups = [
-        ("muted", "takes part" if step.exchange else "touches memory", step.active),
+        ("muted", doing, busy),
+        *others,
+        ("error-box", "an access fails", failing),
         ("rule", "idle", step.alive & ~step.active),
         ("faint-line", "has returned", exists & ~step.alive),
         ("absent", "past the ndrange", ~exists),
     ]
     for ink, _, members in groups:
-        card.mark(picture, ink, np.flatnonzero(members), int(ink in ("faint-line", "absent")))
+        card.mark(picture, ink, np.flatnonzero(members), int(ink not in ("muted", "rule")))
     card.rule(picture)
+    card.cross(picture, np.flatnonzero(failing))
     card.label(picture)
     if len(card.planes.shape) == 1:
-        number_threads(picture, card.grids[0], np.flatnonzero(step.active).tolist(), "paper")
+        number_threads(picture, card.grids[0], np.flatnonzero(busy).tolist(), "paper")
     return [Key("box", ink, text) for ink, text, members in groups if members.any()]
 
 
@@ -235,7 +276,8 @@ def draw_field(
     card.mark(picture, "write-edge", writes, 0.5)
     card.mark(picture, "read-thin", reads, 0.5)
     card.label(picture)
-    return [Key("box", "read-thin", "read"), Key("box", "write-edge", "written"), *keys]
+    marks = [Key("box", "read-thin", "read")] * bool(len(reads))
+    return marks + [Key("box", "write-edge", "written")] * bool(len(writes)) + keys
 
 
 def description(field: Field, card: Card | None) -> str:

@@ -14,6 +14,7 @@ from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, text_width
 from kraise_lab.view.pictures.cells import WARP, Grid, write_numbers
 from kraise_lab.view.stepping.fields import texts_of
+from kraise_lab.view.stepping.titles import tally
 
 _GUTTER = 34
 _ROW = 17
@@ -31,14 +32,15 @@ class Lane:
     source: int | None
     """The lane that its value comes from, if it is a shuffle's and comes from any."""
     remark: str
-    mask: int
+    mask: int | None
+    """A vote of the whole block has none."""
 
     @property
     def sentence(self) -> str:
         source = "" if self.source is None else f" from lane {self.source}"
         remark = f", as {self.remark}" * bool(self.remark)
         deed = f"gives {self.gives} and gets {self.gets}{source}{remark}"
-        return f"(lane {self.number}) {deed}; mask {self.mask:#010x}"
+        return f"(lane {self.number}) {deed}" + ("" if self.mask is None else f"; mask {self.mask:#010x}")
 
 
 def _in_warp(exchange: TracedExchange, warp: int) -> Array:
@@ -48,7 +50,8 @@ def _in_warp(exchange: TracedExchange, warp: int) -> Array:
 def lanes_of(exchange: TracedExchange, warp: int) -> list[Lane]:
     """Those that take part."""
     ours = _in_warp(exchange, warp)
-    gives = texts_of(exchange.before[ours], exchange.undefined_before[ours])
+    before = exchange.before[ours]
+    gives = texts_of(before.astype(np.uint8) if exchange.is_vote else before, exchange.undefined_before[ours])
     gets = texts_of(exchange.after[ours], exchange.undefined_after[ours])
     if _gives_masks(exchange):
         gets = [
@@ -62,9 +65,8 @@ def lanes_of(exchange: TracedExchange, warp: int) -> list[Lane]:
         remark = _remark(exchange, position, own, source, mask)
         if not int(exchange.present[position]) >> source & 1:
             got = "undefined"
-        lanes.append(
-            Lane(own, given, got, source if exchange.is_shuffle and not remark else None, remark, mask)
-        )
+        origin = source if exchange.is_shuffle and not remark else None
+        lanes.append(Lane(own, given, got, origin, remark, None if exchange.is_of_block else mask))
     return lanes
 
 
@@ -124,6 +126,8 @@ def lanes_picture(
 def _heading(exchange: TracedExchange, lanes: Sequence[Lane], warp: int, line: str) -> str:
     if not lanes:
         return f"{exchange.operation}{line}: this warp takes no part"
+    if exchange.is_of_block:
+        return f"{exchange.operation}{line}, a vote of the whole block: {tally(exchange)}"
     ours = _in_warp(exchange, warp)
     amounts, widths = np.unique(exchange.amounts[ours]), np.unique(exchange.widths[ours])
     masks = [*dict.fromkeys(f"{lane.mask:#010x}" for lane in lanes)]
@@ -163,7 +167,7 @@ def _draw_round(
             keys += [Key("line", ink, meaning)] * bool(group)
         return keys
     _draw_results(picture, exchange, lanes, ours, upper, lower)
-    return [*keys, Key("line", "read-edge", "lanes that get one answer")]
+    return [*keys, Key("dot", "read", "joins lanes that get one answer")]
 
 
 def _write(picture: Picture, row: Grid, lanes: Array, values: Array, undefined: Array) -> None:
@@ -176,7 +180,7 @@ def _draw_results(
 ) -> None:
     """Lines meet for the lanes that get one answer. It is written once across those that are neighbours."""
     start, middle = upper.y + _ROW, upper.y + _ROW + _LINES / 2
-    groups: dict[tuple[str, int], list[float]] = {}
+    groups: dict[tuple[str, int | None], list[float]] = {}
     for lane in lanes:
         groups.setdefault((lane.gets, lane.mask), []).append(upper.centre(lane.number)[0])
     for xs in groups.values():

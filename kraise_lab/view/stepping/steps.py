@@ -109,7 +109,8 @@ class Steps:
             if len(values.elements):
                 page, focus = values.focus // PAGE, int(values.elements[values.focus])
                 pieces[f"values {position} {number} {page}"] = values.page(page)
-            about = "; ".join([frames.description(field, card), *_extremes(values)])
+            unused = ["not touched in this step"] * (not len(values.elements) and not step.omitted)
+            about = "; ".join([frames.description(field, card), *_extremes(values), *unused])
             starts = values.elements[::PAGE].tolist()
             cards.append({"field": number, "about": about, "focus": focus, "starts": starts, **drawing})
         pieces[f"step {position}"] = {

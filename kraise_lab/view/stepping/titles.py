@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kraise_lab.check.timeline import State, Step, Timeline
+from kraise_lab.check.timeline import State, Step, Timeline, TracedExchange
 from kraise_lab.view import words
 from kraise_lab.view.stepping.fields import Field, Fields, Touch, elements_of
 
@@ -19,7 +19,9 @@ _LONGEST_EXCERPT = 72
 def step_title(timeline: Timeline, position: int, offset: int) -> str:
     step = timeline.steps[position]
     counters = ", ".join(f"{words.clip(name, 20)} = {n}" for name, n in list(step.variables.items())[-3:])
-    line = "" if step.barrier_line is None else f" on line {step.barrier_line + offset}"
+    lines = sorted(line + offset for line in (step.barrier_line, *step.other_lines) if line is not None)
+    plural = "s" * (len(lines) > 1)
+    line = f" on line{plural} {words.listed(lines)}" * bool(lines)
     if step.exchange:
         rounds = rounds_around(timeline, position, _MOST_ROUNDS)
         of = f" of {len(rounds)}" * (len(rounds) < _MOST_ROUNDS and step.exchange.round <= _MOST_ROUNDS)
@@ -27,10 +29,18 @@ def step_title(timeline: Timeline, position: int, offset: int) -> str:
     else:
         following = timeline.steps[position + 1 : position + 2] if step.ended_by == "exchange" else ()
         ending = next((other.exchange.operation for other in following if other.exchange), step.ended_by)
-        what = f"up to the {ending}"
+        what = f"up to the {ending}{plural}"
     name = f"Step {position + 1:,} of {len(timeline.steps):,}" + f" ({counters})" * bool(counters)
     threads = words.count(int(timeline.exists.sum()), "thread")
+    if step.exchange and step.exchange.is_vote:
+        return f"{name}, {what}{line}: {tally(step.exchange)}"
     return f"{name}, {what}{line}: {int(step.active.sum()):,} of {threads} active"
+
+
+def tally(vote: TracedExchange) -> str:
+    ayes, doubts = len(vote.voters(True)), int(vote.undefined_before.sum())
+    text = f"true in {ayes:,} of {words.count(len(vote.threads), 'thread')}"
+    return text + f", undefined in {doubts:,}" * bool(doubts)
 
 
 def rounds_around(timeline: Timeline, position: int, most: int) -> range:
