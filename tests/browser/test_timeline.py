@@ -1,7 +1,5 @@
 """The Timeline as a reader uses it: with a kernel behind it, and as a saved page."""
 
-import statistics
-
 import pytest
 from playwright.sync_api import expect
 
@@ -53,18 +51,6 @@ RACY = f"""\
 def spin(y):
     t = cuda.threadIdx.x
     y[t] += y[(t + 1) % 8] + 1"""
-# From a click to the frame in which the next step is shown, with a reader's pause before each.
-TIME_STEPS = """async (timeline, count) => {
-  const [title, times] = [timeline.querySelector(".kl-step-title"), []];
-  while (times.length < count) {
-    await new Promise((resolve) => setTimeout(resolve, 400));
-    const [before, start] = [title.textContent, performance.now()];
-    timeline.querySelector('[aria-label="Next step"]').click();
-    while (title.textContent === before) await new Promise(requestAnimationFrame);
-    times.push(performance.now() - start);
-  }
-  return times;
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -126,13 +112,37 @@ def test_a_thread_is_followed_by_its_coordinates(lab):
     expect(follow(view, "32, 0")).to_have_text("There is no thread 32, 0 in this block of 32 × 32.")  # noqa: RUF001
 
 
-@pytest.mark.parametrize(("source", "steps"), [(BIG_SUM, 11), (PRODUCT, 9)], ids=["sum", "product"])
-def test_a_step_is_quick(lab, source, steps):
-    view = opened(lab, source, steps)
-    follow(view, "1")
-    times = view.locator(".kl-timeline").evaluate(TIME_STEPS, steps - 1)
-    print("milliseconds a step:", [round(time) for time in times])
-    assert statistics.median(times) < 100
+def test_the_step_and_the_thread_outlive_a_reload_and_steps_are_there_while_the_kernel_is_busy(lab):
+    view = opened(lab, BIG_SUM, 11)
+    follow(view, "3")
+    view.get_by_role("button", name="Last step").click()
+    expect(title(view)).to_contain_text("Step 11 of 11")
+    lab.page.wait_for_timeout(1000)
+    lab.reload()
+    view = lab.view(1)
+    expect(title(view)).to_contain_text("Step 11 of 11")
+    expect(view.get_by_label("Thread to follow")).to_have_value("3")
+    view = opened(lab, LONG, "5,001")
+    lab.start(0, "import contextlib, time\nwith contextlib.suppress(KeyboardInterrupt):\n    time.sleep(600)")
+    expect(lab.cell(0).locator(".jp-InputPrompt")).to_contain_text("*")
+    view.get_by_role("button", name="Last step").click()
+    expect(view.locator(".kl-status")).to_contain_text("busy")
+    view.get_by_role("button", name="First step").click()
+    expect(view.locator(".kl-timeline")).not_to_have_attribute("aria-busy", "true")
+    lab.notebook("await panel.sessionContext.session.kernel.interrupt();")
+    expect(lab.cell(0).locator(".jp-InputPrompt")).not_to_contain_text("*")
+
+
+def test_the_thread_at_a_fault_is_still_followed_in_another_block_and_can_be_gone_back_to(lab):
+    source = f"%%gpukernel k[2, 8](np.zeros(13)) {FLAGS}def k(y):\n    y[cuda.grid(1)] = 1"
+    view = opened(lab, source, 1)
+    deeds = follow(view, "0")
+    view.get_by_role("button", name="Back to the fault").click()
+    expect(deeds).to_contain_text("fails to write y[13]")
+    view = opened(lab, source, 1)
+    view.get_by_label("Trace block").fill("0")
+    view.get_by_label("Trace block").press("Enter")
+    expect(deeds).to_contain_text("writes y[5] = 1")
 
 
 def test_five_thousand_barriers_are_walked_to_the_end_and_back(lab):

@@ -9,6 +9,7 @@ export type Pointer = (element: number | null, at: DOMRect, isChosen: boolean) =
 
 const BRIEF: Record<string, string> = { "never written": "", [UNSAVED]: "…" };
 const CHARACTER = 6.8;
+const PADDING = 12;
 const ROWS = 8;
 
 export function cellAt(svg: Element, regions: Region[], { clientX, clientY }: MouseEvent): number | null {
@@ -174,6 +175,7 @@ export class ArrayCard extends Cells {
   private position = 0;
   private focus = 0;
   private turn = 0;
+  private hasValues = true;
   /** Once the reader has moved the window, it no longer goes where the action is. */
   private isPinned = false;
 
@@ -210,7 +212,7 @@ export class ArrayCard extends Cells {
   /** `focus` is where the action is. */
   show(position: number, card: Card, focus: number): Promise<void> {
     this.draw(card, card.about);
-    [this.position, this.focus] = [position, focus];
+    [this.position, this.focus, this.hasValues] = [position, focus, card.starts.length > 0];
     this.cursor = this.isPinned ? this.cursor : focus;
     return this.fill();
   }
@@ -242,7 +244,8 @@ export class ArrayCard extends Cells {
     const { shape, axes } = this.field;
     const whole = this.element.parentElement?.clientWidth ?? 0;
     const drawn = this.picture.firstElementChild?.clientWidth ?? 0;
-    const within = (width: number) => Math.max(2, Math.floor((width - 40) / (longest * CHARACTER + 9)));
+    const within = (width: number) =>
+      Math.max(2, Math.floor((width - (shape.length < 2 ? 16 : 40)) / (longest * CHARACTER + PADDING)));
     const fitting = within(whole - drawn) >= ROWS ? within(whole - drawn) : within(whole);
     const run = (at: number, length: number, extent: number) => {
       const first = Math.max(0, Math.min(at - (at % length), extent - length));
@@ -270,13 +273,14 @@ export class ArrayCard extends Cells {
     const turn = ++this.turn;
     const { shape, axes } = this.field;
     this.isOpen ||= !this.regions.length;
+    const isOpen = this.isOpen && this.hasValues;
     this.element.classList.toggle("kl-open", this.isOpen && this.regions.length > 0);
     let rows: number[][] = [];
     let values: (Value | undefined)[][] = [];
     // A narrower window may hold only shorter numbers, so it widens at most once.
     for (
       let longest = 0, pass = 0;
-      this.isOpen && (pass < 2 ? this.longest !== longest : this.longest > longest);
+      isOpen && (pass < 2 ? this.longest !== longest : this.longest > longest);
       pass++
     ) {
       rows = this.cells((longest = this.longest));
@@ -320,7 +324,7 @@ export class ArrayCard extends Cells {
     });
     const isWhole = rows.flat().length === sizeOf(shape);
     this.window.replaceChildren(make("table", {}, ...lines));
-    this.tools.hidden = isWhole || !this.isOpen;
+    this.tools.hidden = isWhole || !isOpen;
     outline(this.picture.firstElementChild, this.regions, "kl-window", isWhole ? [] : rows.flat(), true);
     this.marked.set("kl-cursor", this.isPinned ? [this.cursor] : []);
     this.marked.forEach((cells, name) => {

@@ -75,15 +75,14 @@ export interface Step {
   exchanges?: boolean;
 }
 
+export type Lane = [lane: number, gives: string, from: number | null, gets: string, sentence: string];
+
 export interface Overview {
   svg: string;
   caption: string;
   rows: Record<number, Region>;
   field?: number;
-  rounds?: Record<
-    number,
-    [lane: number, gives: string, from: number | null, gets: string, sentence: string][]
-  >;
+  rounds?: Record<number, Lane[]>;
 }
 
 interface Page {
@@ -133,6 +132,7 @@ export class Steps {
   readonly layout: Layout;
   private readonly saved: Promise<Record<string, unknown>>;
   private readonly fetched = new Map<string, Promise<unknown>>();
+  private readonly awaited = new Set<string>();
 
   constructor(
     { dataset }: HTMLElement,
@@ -147,6 +147,11 @@ export class Steps {
     const key = parts.join(" ");
     await this.request([key]);
     return ((await this.saved)[key] ?? this.fetched.get(key)) as T | undefined;
+  }
+
+  /** Whether it can be had without waiting for the kernel. */
+  async has(key: string): Promise<boolean> {
+    return key in (await this.saved) || (this.fetched.has(key) && !this.awaited.has(key));
   }
 
   /** Asks in one message for those that are not here or on their way. */
@@ -182,6 +187,7 @@ export class Steps {
   }
 
   private async fetch(keys: string[]): Promise<Record<string, unknown>> {
+    keys.forEach((key) => this.awaited.add(key));
     try {
       const pieces = await this.host.fetch<Record<string, unknown>>("timeline", { keys });
       for (const [name, piece] of Object.entries(pieces)) {
@@ -194,6 +200,8 @@ export class Steps {
     } catch {
       keys.forEach((key) => this.fetched.delete(key));
       return {};
+    } finally {
+      keys.forEach((key) => this.awaited.delete(key));
     }
   }
 }

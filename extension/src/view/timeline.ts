@@ -1,22 +1,28 @@
 /** Stepping and playing through a block. Python draws each step, and this asks for those that are shown. */
-import { ArrayCard, Cells, cellAt, outline, placeOf } from "./cards";
-import { all, button, make, moved, reveal } from "./dom";
+import { ArrayCard, Cells } from "./cards";
+import { button, make, moved } from "./dom";
 import { type Deed, deedText, exchangeOf, idleness, threadDeeds } from "./follow";
 import type { Host } from "./host";
+import { OverviewPane, type Pointed } from "./overview";
 import { svgOf } from "./pictures";
-import { type Overview, type Step, Steps, UNSAVED } from "./steps";
+import { type Step, Steps, UNSAVED } from "./steps";
 import { WARP, parseIndex, sizeOf, threadName, threadShape } from "./steps";
 import { type Place, Tip } from "./tips";
 
-/** Each is absent until the reader chooses. The thread is as it was typed. */
+/** What the reader has chosen. The thread is as it was typed. */
 interface Memory {
   step?: number;
   thread?: string;
   warp?: number;
+  /** The step and the thread that it last opened on, which hold in a block that the reader chooses. */
+  opened?: { step: number; thread: string };
 }
 
 const MILLISECONDS_A_STEP = 1000;
 const AHEAD = 3;
+/** So few steps are all fetched, so that they are there when the kernel is busy or gone. */
+const FEW_STEPS = 24;
+const ABOUT_NUMBERS = "Cells have what the step leaves, rounded. Point at one for its exact value.";
 const count = (number: number) => number.toLocaleString("en");
 
 class Timeline {
@@ -29,25 +35,21 @@ class Timeline {
   private readonly warp = make("select", { "aria-label": "Warp" });
   private readonly warpLabel = make("label", {}, "Warp ", this.warp);
   private readonly play = button("Play", this.togglePlaying.bind(this), "Play or pause");
-  private readonly pane = make("div", { class: "kl-scroll kl-overview" });
-  private readonly caption = make("div", { class: "kl-caption" });
   private readonly deeds = make("div", { class: "kl-deeds" });
-  private readonly lanes = make("div", { class: "kl-scroll kl-lanes" });
   private readonly shelf = make("div", { class: "kl-shelf" });
   private readonly legend = make("div", { class: "kl-caption" });
   private readonly body = make("div");
   private readonly tip: Tip;
+  private readonly overview: OverviewPane;
   private readonly threads: Cells;
   private readonly cards: ArrayCard[];
   private position: number;
   private shown?: { position: number; step: Step };
-  private overview?: Overview;
   private timer?: number;
   private way = 1;
-  private isDrawing = false;
-  private isStale = false;
+  private isFetching = false;
   /** What is asked for while an answer is awaited takes the place of that answer. */
-  private readonly turns = { overview: 0, follow: 0 };
+  private readonly turns = { step: 0, follow: 0 };
 
   constructor(
     private readonly element: HTMLElement,
@@ -56,7 +58,10 @@ class Timeline {
     const { layout } = (this.steps = new Steps(element, host));
     const [shape, hasShared] = [threadShape(layout), layout.fields.some((field) => field.shared)];
     this.memory = host.memory.timeline ??= {};
-    this.position = Math.min(this.memory.step ?? layout.step, layout.count - 1);
+    if (layout.thread !== null) {
+      this.memory.opened = { step: layout.step, thread: threadName(layout, layout.thread) };
+    }
+    this.position = Math.min(this.memory.step ?? this.memory.opened?.step ?? layout.step, layout.count - 1);
     this.tip = new Tip(this.steps, (position, threads, places) => {
       this.mark(
         "kl-pointed",
@@ -64,6 +69,7 @@ class Timeline {
         position === this.position ? places : [],
       );
     });
+    this.overview = new OverviewPane(this.steps, this.pointInOverview.bind(this));
     this.threads = new Cells(
       { name: "threads", shape, axes: [shape.length - 2, shape.length - 1] },
       (...pointed) => {
@@ -83,9 +89,8 @@ class Timeline {
       this.deeds,
     );
     this.shelf.append(this.threads.element, follow, ...this.cards.map((card) => card.element));
-    this.body.append(this.pane, this.caption, this.lanes, this.shelf, this.legend);
+    this.body.append(...this.overview.elements, this.shelf, this.legend);
     element.replaceChildren(this.controls(), this.title, this.body, this.tip.element);
-    this.wireOverview();
     // It has no width until its tab is open, and the windows of numbers depend on that.
     let width = 0;
     new ResizeObserver(() => {
@@ -116,8 +121,7 @@ class Timeline {
     this.number.addEventListener("change", () => (this.number.value = this.slider.value));
     this.thread.placeholder =
       layout.block.length > 1 ? "x, y, z".slice(0, 3 * layout.block.length - 2) : "number";
-    this.thread.value =
-      this.memory.thread ?? (layout.thread === null ? "" : threadName(layout, layout.thread));
+    this.thread.value = this.memory.thread ?? this.memory.opened?.thread ?? "";
     this.thread.addEventListener("input", () => {
       this.follow(this.thread.value);
     });
@@ -128,6 +132,11 @@ class Timeline {
       this.memory.warp = this.warp.selectedIndex;
       void this.draw();
     });
+    const back = button("Back to the fault", () => {
+      this.follow(this.memory.opened?.thread ?? "");
+      this.goTo(layout.step);
+    });
+    back.hidden = layout.thread === null;
     const buttons = [
       button("«", by(-Infinity), "First step"),
       button("‹", by(-1), "Previous step"),
@@ -143,27 +152,7 @@ class Timeline {
         }
       });
     }
-    return make("div", { class: "kl-player" }, ...buttons, this.slider, this.number, this.warpLabel);
-  }
-
-  private wireOverview(): void {
-    for (const type of ["mousemove", "click", "mouseleave"] as const) {
-      this.pane.addEventListener(type, (event) => {
-        const [svg, isClick] = [this.pane.firstElementChild, type === "click"];
-        const layer = (event.target as Element).closest<SVGElement>("[data-step]");
-        const position = Number(layer?.dataset.step);
-        const [row, field] = [this.overview?.rows[position], this.overview?.field];
-        const cell = svg && row ? cellAt(svg, [row], event) : null;
-        if (isClick && layer) {
-          this.goTo(position);
-        }
-        if (field === undefined) {
-          this.pointAtThread(position, cell, placeOf(event), isClick);
-        } else {
-          this.tip.cell(position, field, cell, placeOf(event), false);
-        }
-      });
-    }
+    return make("div", { class: "kl-player" }, ...buttons, this.slider, this.number, this.warpLabel, back);
   }
 
   // Stepping
@@ -196,27 +185,31 @@ class Timeline {
     if (!this.number.matches(":focus")) {
       this.number.value = this.slider.value;
     }
-    this.isStale = true;
-    if (this.isDrawing) {
+    const { position } = this;
+    this.element.ariaBusy = "true";
+    const isHere = await this.steps.has(`step ${position}`);
+    if (position !== this.position || (this.isFetching && !isHere)) {
       return;
     }
-    this.isDrawing = true;
-    this.body.ariaBusy = "true";
-    try {
-      while (this.isStale) {
-        this.isStale = false;
-        await this.drawStep(this.position);
-      }
-    } finally {
-      this.isDrawing = false;
-      this.body.ariaBusy = null;
+    if (!isHere) {
+      this.isFetching = true;
+      await this.steps.get("step", position);
+      this.isFetching = false;
     }
-    void this.prefetch();
+    if (position !== this.position && (await this.steps.has(`step ${this.position}`))) {
+      return this.draw();
+    }
+    await this.drawStep(position);
+    this.element.ariaBusy = null;
+    return position === this.position ? this.prefetch() : this.draw();
   }
 
   private async drawStep(position: number): Promise<void> {
     const { layout, host } = this.steps;
-    const step = await this.steps.get<Step>("step", position);
+    const turn = ++this.turns.step;
+    const step = (await this.steps.has(`step ${position}`))
+      ? await this.steps.get<Step>("step", position)
+      : undefined;
     this.body.hidden = !step;
     this.shown = step && { position, step };
     this.tip.element.textContent = "";
@@ -224,11 +217,16 @@ class Timeline {
       this.title.textContent = `Step ${count(position + 1)} of ${count(layout.count)} ${host.live ? "could not be fetched" : `is ${UNSAVED}`}.`;
       return;
     }
-    const overview = this.drawOverview(position, step);
+    this.warpLabel.hidden = step.warp === undefined || this.warp.length < 2;
+    this.warp.selectedIndex = this.warpOf(step);
+    const overview = this.overview.draw(position, step, this.warpOf(step), "step" in this.memory);
     this.threads.draw(step.threads, layout.block.length > 1 ? "x across, y down" : "a warp to a row");
     const deeds = this.drawDeeds();
     // Where a step must be simulated again, its windows do not wait for that.
     const own = step.omits ? [] : await deeds;
+    if (turn !== this.turns.step) {
+      return;
+    }
     await Promise.all(
       this.cards.flatMap((card, field) => {
         const drawn = step.cards.find((other) => other.field === field);
@@ -237,8 +235,10 @@ class Timeline {
         return drawn ? [card.show(position, drawn, focus ?? drawn.focus)] : [];
       }),
     );
-    const remarks = `Numbers in cells are rounded. Point at one for its exact value. ${step.remarks}`;
-    this.legend.replaceChildren(svgOf(step.legend, "Legend"), remarks);
+    if (turn !== this.turns.step) {
+      return;
+    }
+    this.legend.replaceChildren(svgOf(step.legend, "Legend"), `${ABOUT_NUMBERS} ${step.remarks}`);
     this.title.textContent = step.title;
     void Promise.all([deeds, overview]).then(([own]) => {
       if (this.shown?.position === position) {
@@ -262,52 +262,20 @@ class Timeline {
         void steps.get("thread", position + way, followed, 0);
       }
     }
+    const rest = steps.layout.count <= FEW_STEPS ? steps.layout.count : 0;
+    for (let other = 0; other < rest && position === this.position && this.element.isConnected; other++) {
+      const fetched = await steps.get<Step>("step", other);
+      if (!fetched) {
+        return;
+      }
+      await steps.overview(fetched, this.warpOf(fetched));
+    }
   }
 
   private warpOf(step: Step): number {
     const { followed, memory, warp } = this;
     const chosen = memory.warp ?? (followed === null ? Infinity : Math.floor(followed / WARP));
     return chosen < warp.length ? chosen : (step.warp ?? 0);
-  }
-
-  private async drawOverview(position: number, step: Step): Promise<void> {
-    const turn = ++this.turns.overview;
-    this.warpLabel.hidden = step.warp === undefined || this.warp.length < 2;
-    this.warp.selectedIndex = this.warpOf(step);
-    const overview = await this.steps.overview(step, this.warpOf(step));
-    if (turn !== this.turns.overview) {
-      return;
-    }
-    if (overview !== this.overview) {
-      this.pane.replaceChildren(...(overview ? [svgOf(overview.svg, overview.caption)] : []));
-    }
-    this.overview = overview;
-    this.caption.textContent =
-      overview?.caption ?? (step.overview && !this.steps.host.live ? `This warp is ${UNSAVED}.` : "");
-    for (const layer of all(this.pane, "[data-step]")) {
-      const distance = Number(layer.dataset.step) - position;
-      // Until the reader steps, the whole flow is shown.
-      layer.setAttribute(
-        "class",
-        distance ? (distance > 0 && "step" in this.memory ? "kl-ahead" : "") : "kl-now",
-      );
-      if (!distance) {
-        reveal(this.pane, layer);
-      }
-    }
-    const lanes = overview?.rounds?.[position] ?? [];
-    const rows = ["lane", "gives", "from lane", "gets"].map((name, n) =>
-      make(
-        "tr",
-        {},
-        make("th", {}, name),
-        ...lanes.map((lane) => make(n ? "td" : "th", {}, String(lane[n] ?? ""))),
-      ),
-    );
-    const isShuffle = lanes.some((lane) => lane[2] !== null);
-    this.lanes.replaceChildren(
-      make("table", {}, ...rows.filter((_, n) => lanes.length && (n !== 2 || isShuffle))),
-    );
   }
 
   // Following
@@ -369,19 +337,25 @@ class Timeline {
   }
 
   private mark(name: string, threads: number[], deeds: Place[]): void {
-    const elementsOf = (field?: number) =>
-      deeds.filter((deed) => deed.field === field).map((deed) => deed.element);
     this.threads.mark(name, threads);
     this.cards.forEach((card, field) => {
-      card.mark(name, elementsOf(field));
+      card.mark(
+        name,
+        deeds.filter((deed) => deed.field === field).map((deed) => deed.element),
+      );
     });
-    const [row, field] = [this.overview?.rows[this.position], this.overview?.field];
-    outline(
-      this.pane.firstElementChild,
-      row ? [row] : [],
-      name,
-      field === undefined ? threads : elementsOf(field),
-    );
+    this.overview.mark(name, this.position, threads, deeds);
+  }
+
+  private pointInOverview({ position, field, cell, at, isClick }: Pointed): void {
+    if (isClick && !Number.isNaN(position)) {
+      this.goTo(position);
+    }
+    if (field === undefined) {
+      this.pointAtThread(position, cell, at, isClick);
+    } else {
+      this.tip.cell(position, field, cell, at, false);
+    }
   }
 
   private pointAtThread(position: number, thread: number | null, at: DOMRect, isChosen: boolean): void {

@@ -3,7 +3,7 @@ import { make } from "./dom";
 import { type Deed, briefly, deedText, elementDeeds, exchangeOf, idleness, threadDeeds } from "./follow";
 import { type Step, type Steps, UNSAVED, elementName, isRemark, threadName } from "./steps";
 
-export type Place = Pick<Deed, "field" | "element">;
+export type Place = Pick<Deed, "field" | "element"> & { verb?: string };
 type Told = [lines: string[], threads: number[], places: Place[]];
 
 export class Tip {
