@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from kraise_lab import gpu
 from tests.browser.lab import Lab, choose, open_tab
 from tests.view.kernels import RACY_REVERSE_CUDA, RACY_SUM, TREE_SUM
 
@@ -169,7 +170,8 @@ def test_a_control_leaves_the_notebooks_arrays_and_a_missing_back_end_loses_the_
     choose(view, "Schedule", "2")
     expect(view.locator(".kl-verdict.kl-is-ok")).to_contain_text("schedule 2")
     choose(view, "Back end", "cuda")
-    expect(view.locator(".kl-verdict.kl-is-error")).to_contain_text("could not run")
+    tone, said = ("error", "could not run") if gpu.missing() else ("ok", "the cuda back end")
+    expect(view.locator(f".kl-verdict.kl-is-{tone}")).to_contain_text(said)
     lab.run(2, "print('out is', out[0])")
     expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text("out is 374.0")
 
@@ -218,6 +220,20 @@ def test_it_follows_the_theme_and_nothing_is_out_of_reach_at_900_pixels(lab, the
         assert view.bounding_box()["x"] + view.bounding_box()["width"] <= 900
     lab.page.evaluate("jupyterapp.shell.collapseLeft()")
     lab.page.set_viewport_size({"width": 1200, "height": 1000})
+
+
+def test_many_cells_share_their_styles_and_the_first_stays_live(lab):
+    cell = "%gpukernel self_dot[2, 32](np.zeros(1), x) --no-run"
+    lab.create("many.ipynb", [SETUP, f"%%gpukernel\n{TREE_SUM}", *[cell] * 45])
+    lab.command("notebook:run-all-cells")
+    lab.view(46).wait_for(state="attached")
+    sheets = "hosts => new Set(hosts.map((host) => host.shadowRoot.adoptedStyleSheets[0])).size"
+    assert lab.page.locator(".kl-host").evaluate_all(sheets) <= 2
+    assert lab.page.locator(".kl-host style").count() == 0
+    choose(lab.view(2), "Schedule", "1")
+    expect(lab.view(2).locator(".kl-verdict")).to_contain_text("schedule 1")
+    lab.close()
+    lab.open("sitting.ipynb")
 
 
 def test_the_launchers_card_opens_a_copy_of_the_lessons(lab):

@@ -1,5 +1,6 @@
 """What a notebook shows with no kernel: reopened, trusted or not, exported, and saved by the release."""
 
+import re
 import shutil
 
 import nbformat
@@ -7,9 +8,12 @@ import pytest
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
-from tests.browser.lab import Lab, open_tab
+from kraise_lab.notebook.session import Session
+from kraise_lab.view.script import for_widget
+from tests.browser.lab import Lab, choose, open_tab
 from tests.released.make_files import FILES, NOTEBOOK
 from tests.view.kernels import RACY_SUM, SQUARE
+from tests.view.pages import sum_view
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 
@@ -20,6 +24,12 @@ CELLS = [
     f"%%gpukernel square[2, 32](x.copy(), x)\n{SQUARE}",
 ]
 UNDERLINE = ".cm-lintRange-error"
+RENDER = """async ([source, state]) => {
+    const widget = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+    const send = (_, callbacks) => (window.callbacks = callbacks);
+    const model = { get: (name) => state[name], set() {}, save_changes() {}, on() {}, send };
+    window.remove = await widget.default.render({ model, el: document.getElementById("widget") });
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +142,24 @@ def test_a_notebook_of_the_release_shows_with_its_underlines_beside_a_new_view(l
     open_tab(old, "Timeline")
     expect(old.locator(".kl-step-title")).to_be_visible()
     lab.close()
+
+
+def test_a_front_end_that_hides_its_kernel_is_told_only_what_is_known(saved, browser):
+    """As Colab's does. The model here stands in for the widget manager's."""
+    report, script, _ = (output.data for output in saved.cells[1].outputs)
+    key = re.search(r'data-key="(\w+)"', report["text/html"])[1]
+    state = {"key": key, "first": Session(sum_view(RACY_SUM), print).first(), "reader": {}}
+    page = browser.new_page()
+    page.set_content(f'<div>{report["text/html"]}</div><div><div id="widget"></div></div>')
+    page.evaluate(script["application/javascript"])
+    page.evaluate(RENDER, [for_widget(), state])
+    view = page.locator(".kl-widget .kl-view")
+    expect(page.locator(".kl-saved")).to_be_hidden()
+    choose(view, "Schedule", "1")
+    expect(view.get_by_role("status")).to_contain_text("which is busy or has stopped")
+    page.evaluate("callbacks.iopub.status({ content: { execution_state: 'idle' } })")
+    expect(view.get_by_role("status")).to_contain_text("has stopped. Run the cell again")
+    expect(view.get_by_label("Schedule", exact=True)).to_have_value("none")
+    page.evaluate("remove()")
+    expect(page.locator(".kl-saved")).to_be_visible()
+    page.close()

@@ -175,3 +175,14 @@ def test_an_element_is_marked_against_the_expectation_that_it_failed(notebook, e
 def test_only_the_wrong_part_of_a_complex_number_is_marked():
     run = inspect(SQUARE, 2, 32, np.zeros(64, "c8"), X, expect={"y": X**2 + 1j}).study.run
     assert [part.is_wrong for part in series_of(run, "y", run.result.values, 0)] == [False, True]
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_every_panel_and_control_works_on_device_arrays():
+    out, x = kl.cuda.to_device(np.zeros(1, "f4")), kl.cuda.to_device(X % 5)
+    reader = Reader(kl.compile(TREE_SUM)[2, 32].inspect(out, x, expect={"out": 374}))
+    for backend in ("cuda", "xla"):
+        assert "374" in reader.open("result", "time", backend=backend) and "as expected" in reader.verdict
+    assert "Block 0" in reader.open("timeline") and "sm_75" in reader.open("code", "ptx", gpu="T4")
+    assert "uninitialized-read" in reader.open(backend="cuda", block_size=[16, 1, 1])
+    assert out.copy_to_host()[0] == 0
