@@ -71,6 +71,22 @@ def test_a_tree_sum_of_1024_shows_its_partial_sums():
     assert deeds(view, 10, 0)[-1] == (12, "atomic add", f"0 → {int(x @ x)}")
 
 
+@pytest.mark.parametrize(
+    ("declared", "halves", "fields", "firsts"),
+    [("a[8], b[8]", "ab", [0, 1, 0, 1, 1], [0] * 5), ("s[2][8]", ["s[0]", "s[1]"], [0] * 5, [0, 8, 0, 8, 8])],
+)
+def test_the_flow_of_a_double_buffer_has_the_half_that_was_last_written(declared, halves, fields, firsts):
+    a, b = halves
+    rounds = "".join(
+        f"{new}[t] = {old}[t] + (t < {d} ? 0 : {old}[t - {d}]); __syncthreads();"
+        for old, new, d in ((a, b, 1), (b, a, 2), (a, b, 4))
+    )
+    body = f"__shared__ float {declared}; {a}[t] = 11; __syncthreads(); {rounds} y[t] = {b}[t];"
+    flow = piece(cuda_view(body), "flow 0")
+    assert [*flow["fields"].values()] == fields and [row[6] for row in flow["rows"].values()] == firsts
+    assert [flow["svg"].count(f">{total}<") for total in (22, 44, 88)] == [10, 7, 2]
+
+
 def test_a_large_tile_has_its_values_in_a_step_that_only_reads_it():
     view = cuda_view(
         "__shared__ float s[12288];"

@@ -49,7 +49,13 @@ export class OverviewPane {
         const position = Number((event.target as Element).closest<SVGElement>("[data-step]")?.dataset.step);
         const [svg, row] = [this.pane.firstElementChild, this.shown?.rows[position]];
         const cell = svg && row ? cellAt(svg, [row], event) : null;
-        point({ position, field: this.shown?.field, cell, at: placeOf(event), isClick: type === "click" });
+        point({
+          position,
+          field: this.shown?.fields?.[position],
+          cell,
+          at: placeOf(event),
+          isClick: type === "click",
+        });
       });
     }
   }
@@ -79,20 +85,21 @@ export class OverviewPane {
 
   /** A row of a flow has what its step leaves, so what the step reads is marked in the row above. */
   mark(name: string, position: number, threads: number[], places: Place[]): void {
-    const { rows = {}, field } = this.shown ?? {};
+    const { rows = {}, fields } = this.shown ?? {};
     const above = Math.max(
       -1,
       ...Object.keys(rows)
         .map(Number)
         .filter((other) => other < position),
     );
-    const own = places.filter((place) => field !== undefined && place.field === field);
-    const isAbove = ({ verb }: Place) => verb === "reads" && above >= 0;
-    const draw = (className: string, row: number, cells: number[]) => {
+    const draw = (className: string, row: number, isAbove: boolean) => {
+      const elements = places
+        .filter(({ field, verb }) => field === fields?.[row] && isAbove === (verb === "reads" && above >= 0))
+        .map((place) => place.element);
+      const cells = fields ? elements : isAbove ? [] : threads;
       outline(this.pane.firstElementChild, rows[row] ? [rows[row]] : [], className, cells);
     };
-    const elementsOf = (some: Place[]) => some.map((place) => place.element);
-    draw(name, position, field === undefined ? threads : elementsOf(own.filter((place) => !isAbove(place))));
-    draw(`${name}-above`, above, elementsOf(own.filter(isAbove)));
+    draw(name, position, false);
+    draw(`${name}-above`, above, true);
   }
 }

@@ -81,7 +81,8 @@ export interface Overview {
   svg: string;
   caption: string;
   rows: Record<number, Region>;
-  field?: number;
+  /** Of each row of a flow. */
+  fields?: Record<number, number>;
   rounds?: Record<number, Lane[]>;
 }
 

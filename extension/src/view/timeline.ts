@@ -22,7 +22,8 @@ const MILLISECONDS_A_STEP = 1000;
 const AHEAD = 3;
 /** So few steps are all fetched, so that they are there when the kernel is busy or gone. */
 const FEW_STEPS = 24;
-const ABOUT_NUMBERS = "Cells have what the step leaves, rounded. Point at one for its exact value.";
+const ABOUT_NUMBERS =
+  "Cells have what the step writes, or else finds there, rounded. Point at one for its exact value.";
 const count = (number: number) => number.toLocaleString("en");
 
 class Timeline {

@@ -14,11 +14,11 @@ from kraise_lab.view.stepping.colours import draw_colours
 from kraise_lab.view.stepping.fields import Field, Fields
 from kraise_lab.view.stepping.flow import flow_picture
 from kraise_lab.view.stepping.frames import Card
+from kraise_lab.view.stepping.strips import Strip, strips_of
 from kraise_lab.view.stepping.values import Values
 
 LENGTH = 24
 _MOST_CARDS = 24
-_LONGEST_FLOW = 1 << 14
 
 
 class Chapter:
@@ -43,17 +43,13 @@ class Chapter:
         return Card.of(field.shape, used, "whole" if field.is_shared else "part")
 
     @cached_property
-    def flowing(self) -> Field | None:
-        """The busiest shared array, if it has one axis and lives across a barrier."""
-        busiest = max(self._shades, key=lambda field: self._uses[field], default=None)
-        fits = busiest and self._uses[busiest] and len(busiest.shape) == 1 < busiest.size <= _LONGEST_FLOW
-        return busiest if fits and sum(not step.exchange for step in self.steps.values()) > 1 else None
+    def strips(self) -> dict[int, Strip]:
+        """The rows of its flow, if it has one."""
+        shared = sorted((field for field in self._shades if self._uses[field]), key=lambda f: -self._uses[f])
+        return strips_of(shared, {n: self.touches[n] for n, step in self.steps.items() if not step.exchange})
 
     def flow(self) -> tuple[Picture, dict[int, Grid]]:
-        field = self.flowing
-        assert field is not None
-        touches = {n: self.touches[n][field] for n, step in self.steps.items() if not step.exchange}
-        return flow_picture(self._timeline, field, touches, self._shades[field], self._offset)
+        return flow_picture(self._timeline, self.strips, self.touches, self._offset)
 
     def draw(self, picture: Picture, position: int, field: Field | None, card: Card) -> list[Key]:
         """The card of a field, or of the threads."""

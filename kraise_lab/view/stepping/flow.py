@@ -1,8 +1,8 @@
-"""One shared array from barrier to barrier, as a textbook draws a reduction or a scan."""
+"""A shared array from barrier to barrier, as a textbook draws a reduction or a scan."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +12,12 @@ from kraise_lab.ir import Array
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point
 from kraise_lab.view.pictures.cells import READABLE, Grid, Shades
-from kraise_lab.view.stepping.fields import Field, Touch, elements_of
+from kraise_lab.view.stepping.strips import Strip, Touches
 from kraise_lab.view.stepping.titles import excerpt
 
 _GUTTER = 70
 _EDGES_A_STEP = 192
+_NO_PAIRS = np.empty(0, np.int64), np.empty(0, np.int64)
 _ROW = 19
 _ENLARGED = 16
 _BEAM = 26
@@ -25,55 +26,59 @@ _EXCERPT = 20
 
 
 def flow_picture(
-    timeline: Timeline, field: Field, touches: Mapping[int, Sequence[Touch]], shades: Shades, offset: int
+    timeline: Timeline, strips: Mapping[int, Strip], touches: Mapping[int, Touches], offset: int
 ) -> tuple[Picture, dict[int, Grid]]:
-    """``touches`` are the field's, in each step that is drawn. Also gives where each step's row is."""
+    """A row for each step that has a strip. Also gives where each step's row is."""
     picture = Picture("timeline")
     rows: dict[int, Grid] = {}
-    reach = {position: int(elements_of(own).max(initial=0)) + 1 for position, own in touches.items()}
-    row = _row(min(field.size, max(32, *reach.values())), field)
+    halves = [*dict.fromkeys(strips.values())]
+    shades = Shades(strip.snapshot(timeline.steps[position]) for position, strip in strips.items())
+    reach = {n: max(int(half.pairs(touches[n])[1].max(initial=0)) + 1 for half in halves) for n in strips}
+    row = _row(min(halves[0].size, max(32, *reach.values())))
     _draw_indices(picture, row, 7)
-    picture.labels([(0, 7, words.clip(field.name, 10))], "text", 10, mono=True, bold=True)
+    if len(halves) == 1:
+        picture.labels([(0, 7, words.clip(halves[0].name, 10))], "text", 10, mono=True, bold=True)
     # Once the rest of a tree is small enough for its numbers, it is enlarged.
-    last_wide = max((position for position in touches if reach[position] > _ENLARGED), default=-1)
-    enlarges = row.cell_width < READABLE and sum(position > last_wide for position in touches) > 2
-    top, thinned, spent = 16.0, False, _spent(timeline, field, touches)
+    last_wide = max((position for position in strips if reach[position] > _ENLARGED), default=-1)
+    enlarges = row.cell_width < READABLE and sum(position > last_wide for position in strips) > 2
+    top, thinned, spent = 16.0, False, _spent(timeline, strips, touches)
     keys = [
         Key("line", "read-edge", "read"),
         Key("dot", "node", "thread"),
         Key("box", "write-edge", "written"),
     ]
-    for position, own in touches.items():
-        step, is_first = timeline.steps[position], not rows
+    for position, strip in strips.items():
+        step, own, is_first = timeline.steps[position], touches[position], not rows
         is_roomy, is_enlarged = row.cell_width >= READABLE, enlarges and position == last_wide
         above, below = (36, 14) if is_roomy else (20, 6)  # the room for lines on each side of the threads
         with picture.layer("step", position):
             level = top + (10 if is_first else above)
             row = replace(row, y=level + below)
-            copies = [row, replace(_row(_ENLARGED, field), y=row.y + row.height + _BEAM)][: 1 + is_enlarged]
+            copies = [row, replace(_row(_ENLARGED), y=row.y + row.height + _BEAM)][: 1 + is_enlarged]
             has_excerpt = not is_roomy and not is_enlarged
             bottom = copies[-1].y + copies[-1].height + _EXCERPT * has_excerpt
             picture.boxes("band", [(0, top, WIDTH, bottom - top + 2)], 4)
-            reads, writes = _pairs(() if is_first else own, "write"), _pairs(own, "read")
+            reads = strips[max(rows)].pairs(own, "write") if rows else _NO_PAIRS
+            writes = strip.pairs(own, "read")
             thinned |= _draw_threads(picture, row, reads, writes, len(timeline.exists), top, level)
             _draw_gutter(picture, step, position, not is_first, level)
             for copy in copies:
-                keys += shades.draw(picture, copy, field.snapshot(step))
+                keys += shades.draw(picture, copy, strip.snapshot(step))
                 picture.boxes("veil", copy.cover(spent.get(position, [])))
                 picture.boxes("write-edge", copy.cover(writes[1], 0.8))
-            ending = "to" if step.ended_by == "exchange" else "sync:"
-            word = "end" if step.barrier_line is None else f"{ending} line {step.barrier_line + offset}"
-            word = "sync: apart" if step.other_lines else word
+            word = words.clip(strip.name, 12) if len(halves) > 1 else _ending(step, offset)
             picture.labels([(0, row.y + row.height / 2 + 3 * (not is_roomy), word)], size=9.5)
             if is_enlarged:
                 _draw_beam(picture, *copies)
             elif has_excerpt:
-                line = excerpt(field, step, own, 100)
+                line = excerpt(strip.field, step, own[strip.field], 100)
                 picture.labels([(row.x, bottom - _EXCERPT / 2, line)], "text", 10, mono=True)
             row = rows[position] = copies[-1]
             top = bottom
+    names = " or ".join(f"`{half.name}`" for half in halves)
+    which = ", whichever was last written" * (len(halves) > 1)
     picture.caption = (
-        f"Each row is the shared array `{field.name}` after one step. "
+        f"Each row is the shared array {names} after one step{which}. "
         "Lines run from the elements that a thread reads, through the thread, to those that it writes."
         + " Faded elements are not read again." * any(map(len, spent.values()))
         + " Only some lines of the busiest steps are drawn." * thinned
@@ -81,10 +86,18 @@ def flow_picture(
     return picture.finish(top, dict.fromkeys(keys)), rows
 
 
-def _row(length: int, field: Field) -> Grid:
+def _ending(step: Step, offset: int) -> str:
+    if step.barrier_line is None:
+        return "end"
+    if step.other_lines:
+        return "sync: apart"
+    return f"{'to' if step.ended_by == 'exchange' else 'sync:'} line {step.barrier_line + offset}"
+
+
+def _row(length: int) -> Grid:
     """For the first ``length`` elements."""
     cell = min(40, (WIDTH - _GUTTER - 2) / length)
-    return Grid(_GUTTER, 0, cell, _ROW if cell >= READABLE else 10, 1, length, field.size)
+    return Grid(_GUTTER, 0, cell, _ROW if cell >= READABLE else 10, 1, length, length)
 
 
 def _draw_indices(picture: Picture, row: Grid, y: float) -> None:
@@ -102,28 +115,21 @@ def _draw_beam(picture: Picture, small: Grid, large: Grid) -> None:
     picture.labels([(0, large.y + large.height / 2, "enlarged")], size=9.5)
 
 
-def _spent(timeline: Timeline, field: Field, touches: Mapping[int, Sequence[Touch]]) -> dict[int, Array]:
+def _spent(
+    timeline: Timeline, strips: Mapping[int, Strip], touches: Mapping[int, Touches]
+) -> dict[int, Array]:
     """The elements that a step does not write and no later one reads. Fading them leaves the tree."""
-    is_all_known = not timeline.incomplete and max(touches) == len(timeline.steps) - 1
-    if not is_all_known or any(timeline.steps[position].omitted for position in touches):
+    strip, *others = {*strips.values()}
+    is_all_known = not timeline.incomplete and max(strips) == len(timeline.steps) - 1
+    if others or not is_all_known or any(timeline.steps[position].omitted for position in strips):
         return {}
-    spent, is_read = {}, np.zeros(field.size, bool)
-    for position in reversed([*touches]):
+    spent, is_read = {}, np.zeros(strip.size, bool)
+    for position in reversed([*strips]):
         live = is_read.copy()
-        live[elements_of(touches[position], "read" if position < max(touches) else "")] = True
+        live[strip.pairs(touches[position], "read" if position < max(strips) else "")[1]] = True
         spent[position] = np.flatnonzero(~live)
-        is_read[elements_of(touches[position], "write")] = True
+        is_read[strip.pairs(touches[position], "write")[1]] = True
     return spent
-
-
-def _pairs(touches: Sequence[Touch], other_than: str) -> tuple[Array, Array]:
-    """Each thread with each of its elements, once and in order."""
-    keys = [
-        touch.access.threads << 32 | touch.access.elements
-        for touch in touches
-        if touch.access.kind != other_than
-    ]
-    return np.divmod(np.unique(np.concatenate([*keys, np.empty(0, np.int64)])), 1 << 32)
 
 
 def _draw_threads(

@@ -83,7 +83,7 @@ class Steps:
         chapter = self.chapter(position)
         if not self._overview(chapter, position):
             yield replace(chapter.whole(position), name="timeline")
-        if chapter.flowing:
+        if chapter.strips:
             yield chapter.flow()[0]
         for position, step in chapter.steps.items():
             if step.exchange and (rounds := rounds_around(self.timeline, position, _ROUNDS))[0] == position:
@@ -136,7 +136,7 @@ class Steps:
 
     def _overview(self, chapter: Chapter, position: int) -> dict[str, Any]:
         """The picture of many steps that goes with this one. That of lanes needs a warp too."""
-        if chapter.flowing and not chapter.steps[position].exchange:
+        if chapter.strips and not chapter.steps[position].exchange:
             return {"overview": f"flow {chapter.positions[0]}"}
         exchanges = {n: step.exchange for n, step in chapter.steps.items() if step.exchange}
         if not exchanges:
@@ -150,8 +150,8 @@ class Steps:
 
     def _flow(self, position: int) -> dict[str, Any]:
         chapter = self.chapter(position)
-        assert chapter.flowing is not None
-        return _rows(*chapter.flow(), 0) | {"field": self.fields.numbers[chapter.flowing]}
+        fields = {n: self.fields.numbers[strip.field] for n, strip in chapter.strips.items()}
+        return _rows(*chapter.flow(), lambda n: chapter.strips[n].first) | {"fields": fields}
 
     def _lanes(self, position: int, warp: int) -> dict[str, Any]:
         positions = rounds_around(self.timeline, position, _ROUNDS)
@@ -163,9 +163,8 @@ class Steps:
             ]
             for n, exchange in exchanges.items()
         }
-        return _rows(*lanes_picture(self.timeline, positions, warp, self.offset), warp * WARP) | {
-            "rounds": rounds
-        }
+        drawn = lanes_picture(self.timeline, positions, warp, self.offset)
+        return _rows(*drawn, lambda _: warp * WARP) | {"rounds": rounds}
 
     # Values and accesses
 
@@ -207,8 +206,9 @@ def _extremes(values: Values) -> Iterator[str]:
             yield from [f"{count:,} {name}"] * bool(count)
 
 
-def _rows(picture: Picture, rows: dict[int, Grid], first: int) -> dict[str, Any]:
+def _rows(picture: Picture, rows: dict[int, Grid], first: Callable[[int], int]) -> dict[str, Any]:
+    """``first`` gives the element or the thread that a step's row starts with."""
     regions = {
-        n: [*(round(x, 2) for x in g.outline), 1, g.columns, first, g.columns, 1] for n, g in rows.items()
+        n: [*(round(x, 2) for x in g.outline), 1, g.columns, first(n), g.columns, 1] for n, g in rows.items()
     }
     return {"svg": svg(picture), "caption": picture.caption.replace("`", ""), "rows": regions}
