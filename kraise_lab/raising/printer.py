@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from kraise_lab.raising.algebra.tensors import (
     define,
     reachable,
 )
-from kraise_lab.raising.algebra.terms import Axis, Read, Term, in_order, walk
+from kraise_lab.raising.algebra.terms import Axis, Read, Reduce, Term, in_order, walk
 from kraise_lab.raising.notation import Notation, Vocabulary, all_lines, own_lines, unmarked
 from kraise_lab.raising.problem import Function
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
@@ -78,6 +78,8 @@ class _Printer(Notation):
         self._loops: list[Loop] = []
         self._shared: set[Term] = set()
         self._temporaries: dict[Term, str] = {}
+        self._earlier: dict[Hashable, str] = {}
+        """The temporaries that are still in scope, by all that they say."""
         roots = [*(function.roots if function.faults else function.roots[:-1]), *unfinished.tensors]
         firsts = {state: pair[0] for loop in unfinished.loops for state, pair in loop.carried.items()}
         roots += firsts.values()
@@ -227,11 +229,13 @@ class _Printer(Notation):
 
     def _loop(self, loop: Loop) -> None:
         self._enter(loop)
+        earlier = dict(self._earlier)
         following = [tensor for _, tensor in loop.carried.values()]
         self._block([*following, *(t for t in loop.inputs() if t not in loop.tensors)])
         states, values = (", ".join(map(self._name, side)) for side in (loop.states, following))
         self._line(f"{states} = {values}", loop.origin)
         del self._counters[self._loops.pop().counter]
+        self._earlier = earlier
 
     def _text(self, term: Term, context: int = 0) -> str:
         if term in self._variables:
@@ -242,8 +246,24 @@ class _Printer(Notation):
             is_costly = not isinstance(term, Read) and (term.data or length > _LONGEST_EXPRESSION // 2)
             if not (term in self._shared and is_costly) and not (length > _LONGEST_EXPRESSION and context):
                 return text if precedence >= context else f"({text})"
-            axes = [name for a, name in self._axes.items() if a in term.free and a not in self._counters]
-            self._taken["t"] += 1
-            self._temporaries[term] = f"t{self._taken['t']}" + (f"[{', '.join(axes)}]" if axes else "")
-            self._line(f"{self._temporaries[term]} = {text}", self._origin_of(term) or self._user)
+            self._temporaries[term] = self._temporary(term, text)
         return self._temporaries[term]
+
+    def _temporary(self, term: Term, text: str) -> str:
+        """Statements that work out the same from the same tensors share one."""
+        axes = {a: name for a, name in self._axes.items() if a in term.free and a not in self._counters}
+        inside = list(
+            walk([term], lambda part: part not in self._temporaries and part not in self._variables)
+        )
+        key = (
+            unmarked(text),
+            tuple((name, axis.extent) for axis, name in axes.items()),
+            tuple(axis.extent for part in inside if isinstance(part, Reduce) for axis in part.over),
+            frozenset(part.tensor for part in inside if isinstance(part, Read)),
+            own_lines(self._origin_of(term)),
+        )
+        if key not in self._earlier:
+            self._taken["t"] += 1
+            self._earlier[key] = f"t{self._taken['t']}" + (f"[{', '.join(axes.values())}]" if axes else "")
+            self._line(f"{self._earlier[key]} = {text}", self._origin_of(term) or self._user)
+        return self._earlier[key]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import difflib
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from kraise_lab.ir import Listing
+from kraise_lab.ir import Lines, Listing
 from kraise_lab.ir.listings import Part
 from kraise_lab.view import words
 from kraise_lab.view.document import Pane, PaneLine, Piece, Token
@@ -75,38 +76,49 @@ def step_pane(step: Step, offset: int, most: int | None) -> Pane:
 def _row(listing: Listing, position: int, tokens: Sequence[Token], offset: int) -> PaneLine:
     lines = listing.sources[position]
     parts = listing.parts.get(position)
-    pieces = list(_pieces(tokens, parts)) if parts else [Piece(tokens)]
+    pieces = _pieces(tokens, parts) if parts else [Piece(tokens)]
     return PaneLine(str(lines[0] + offset) if lines else "", pieces, lines)
 
 
-def _characters(tokens: Iterable[Token]) -> list[Token]:
-    return [(style, character) for style, text in tokens for character in text]
+def _split(tokens: Iterable[Token], cuts: Sequence[int]) -> list[list[Token]]:
+    """The stretches before, between and after these positions, which are in order."""
+    stretches: list[list[Token]] = [[] for _ in range(len(cuts) + 1)]
+    at = passed = 0
+    for style, text in tokens:
+        start, end = at, at + len(text)
+        while at < end:
+            passed = bisect(cuts, at, passed)
+            stop = min(end, cuts[passed]) if passed < len(cuts) else end
+            stretches[passed].append((style, text[at - start : stop - start]))
+            at = stop
+    return stretches
 
 
-def _joined(characters: Iterable[Token]) -> list[Token]:
-    groups = itertools.groupby(characters, lambda token: token[0])
-    return [(style, "".join(text for _, text in group)) for style, group in groups]
-
-
-def _pieces(tokens: Sequence[Token], parts: Sequence[Part]) -> Iterator[Piece]:
-    characters, at = _characters(tokens), 0
+def _pieces(tokens: Sequence[Token], parts: Sequence[Part]) -> list[Piece]:
+    whole = "".join(text for _, text in tokens)
+    cuts: list[int] = []
+    sources: list[Lines] = [()]
     for start, end, lines in parts:
         # The gap before a comment is lit by nothing.
-        if length := len(re.sub(r" {2,}$", "", "".join(text for _, text in characters[start:end]))):
-            yield Piece(_joined(characters[at:start]))
-            at = start + length
-            yield Piece(_joined(characters[start:at]), lines)
-    yield Piece(_joined(characters[at:]))
+        text = whole[start:end]
+        cuts += start, start + len(text.rstrip() if text.endswith("  ") else text)
+        sources += lines, ()
+    return [
+        Piece(stretch, lines) for stretch, lines in zip(_split(tokens, cuts), sources, strict=True) if stretch
+    ]
 
 
-def _restyled(tokens: Sequence[Token], new: Collection[int]) -> list[Token]:
-    return _joined(
-        ("new" if n in new else style, text) for n, (style, text) in enumerate(_characters(tokens))
-    )
+def _restyled(tokens: Sequence[Token], cuts: Sequence[int]) -> list[Token]:
+    """Every second stretch is new."""
+    return [
+        token
+        for n, stretch in enumerate(_split(tokens, cuts))
+        for token in ([("new", "".join(text for _, text in stretch))] if n % 2 and stretch else stretch)
+    ]
 
 
-def _novelties(changes: Sequence[str], texts: Sequence[str]) -> dict[int, set[int]]:
-    """For each added line that is much like a removed one, the positions of the characters that differ."""
+def _novelties(changes: Sequence[str], texts: Sequence[str]) -> dict[int, list[int]]:
+    """For each added line that is much like a removed one, where each difference starts and ends."""
     added, removed = ([n for n in range(len(texts)) if changes[n] == sign] for sign in "+-")
     if not removed or len(added) * len(removed) > _MOST_COMPARED:
         return {}
@@ -119,7 +131,7 @@ def _novelties(changes: Sequence[str], texts: Sequence[str]) -> dict[int, set[in
         if best and len(new) < 400 and best.ratio() > 0.6:
             starts = [0, *itertools.accumulate(map(len, new))]
             spans = [(a, b) for kind, _, _, a, b in best.get_opcodes() if kind != "equal"]
-            found[n] = {at for a, b in spans for at in range(starts[a], starts[b])}
+            found[n] = [starts[word] for span in spans for word in span]
     return found
 
 
@@ -130,14 +142,13 @@ def _target(text: str) -> list[str]:
 def _clipped(tokens: Sequence[Token], most: int | None) -> Sequence[Token]:
     if most is None or sum(len(text) for _, text in tokens) <= LONGEST_SAVED_LINE:
         return tokens
-    return [*_joined(_characters(tokens)[:LONGEST_SAVED_LINE]), ("c", "…")]
+    return [*_split(tokens, [LONGEST_SAVED_LINE])[0], ("c", "…")]
 
 
 def _what_was_cut(count: int, texts: Iterable[str], most: int | None) -> str:
     long = sum(len(text) > LONGEST_SAVED_LINE for text in texts) if most is not None else 0
-    losses = [words.count(count, "line")] * bool(count) + [f"the end of {words.count(long, 'line')}"] * bool(
-        long
-    )
-    return f"This saved form leaves out {words.listed(losses)}. A running cell shows everything." * bool(
-        losses
-    )
+    losses = [words.count(count, "line")] if count else []
+    losses += [f"the end of {words.count(long, 'line')}"] if long else []
+    if not losses:
+        return ""
+    return f"This saved form leaves out {words.listed(losses)}. A running cell shows everything."

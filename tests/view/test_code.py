@@ -146,6 +146,20 @@ def test_a_store_that_its_own_thread_reads_before_it_is_overwritten_lights():
     assert "x[i]" in lit(listing, 4) and not lit(listing, 6)
 
 
+def test_statements_share_a_temporary_unless_its_array_changed_between_them():
+    square = ["v = math.sin(x[t])", "y[t] = v * v"]
+    text = launch_of(*square, "x[t] = v + v").code("tensor", *ARGS[:2])
+    assert text.count("sin(") == 1 and "t1[i] + t1[i]" in text and "t1[i] * t1[i]" in text
+    scatter = [
+        "for n in range(2):",
+        "    v = math.sin(y[t])",
+        "    cuda.syncthreads()",
+        "    y[int(x[t])] = v * v",
+    ]
+    text = launch_of(*scatter, "    cuda.syncthreads()").code("tensor", *ARGS[:2])
+    assert text.count("sin(") == text.count("= sin(y") and text.count("sin(") == 2
+
+
 def test_a_scan_belongs_to_the_line_that_adds_and_not_to_its_guard_or_its_load():
     rounds = ["    up = cuda.shfl_up_sync(0xFFFFFFFF, v, 1 << d)", "    if t >= 1 << d:", "        v += up"]
     raised = launch_of("v = x[t]", "for d in range(5):", *rounds, "y[t] = v").raised(*ARGS[:2])
