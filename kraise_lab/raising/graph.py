@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import graphviz
 
 from kraise_lab.analysis.contributions import absorbing
+from kraise_lab.ir import Lines
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
@@ -20,7 +21,7 @@ from kraise_lab.raising.algebra.tensors import (
     reachable,
 )
 from kraise_lab.raising.algebra.terms import Op, Read, Reduce, Term, size_of
-from kraise_lab.raising.notation import WORDS
+from kraise_lab.raising.notation import WORDS, all_lines
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.problem import Function
@@ -45,8 +46,11 @@ class _Drawing:
         self._nodes: dict[Tensor | Term, list[str]] = {}
         for tensor in reachable(function.outputs.values()):
             self._nodes[tensor] = self._tensor(tensor)
+        self._copies: dict[str, Lines] = {}
         for allocation, output in function.outputs.items():
-            self._node(f"{function.arrays[allocation].name} (output)", None, self._nodes[output], "ellipse")
+            name = function.arrays[allocation].name
+            (node,) = self._node(f"{name} (output)", None, self._nodes[output], "ellipse")
+            self._copies[node] = all_lines(function.record.copies.get(name))
 
     def __len__(self) -> int:
         return len(self._drawn)
@@ -56,7 +60,7 @@ class _Drawing:
         record, program = self._function.record, self._function.problem.program
         items = {name: item for name, (_, _, item) in self._drawn.items() if item}
         shown = set(items.values())
-        lines = {
+        lines = self._copies | {
             name: lines_behind(item, record, program, shown.__contains__) for name, item in items.items()
         }
         completed = absorbing(program, lines.values(), record.useful)

@@ -36,6 +36,12 @@ def notes(function: Function, listing: Listing) -> dict[int, str]:
                 elementwise.add(record.line_of(term))
                 if isinstance(term, Reduce):
                     combining.update((line, term.monoid.name) for line in own_lines(record.origin_of(term)))
+    for allocation, output in function.outputs.items():
+        name = function.arrays[allocation].name
+        if (copy := record.copies.get(name)) and copy.line in shown and not found[copy.line]:
+            found[copy.line].append(f"a copy of a whole array to {name}")
+        elif isinstance(output, Update) and not found[output.line]:
+            found[output.line].append(f"a definition of {name} over {_extents(output.axes)}")
     kept = {tensor.line for tensor in reachable(function.roots) if isinstance(tensor, Loop)}
     for line, text in function.remarks:
         is_untrue = "forwarded" in text and (line in found or line not in shown)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kraise_lab.analysis.contributions import lines_of, upstream, with_merged_lines
-from kraise_lab.ir import Listing
+from kraise_lab.ir import Lines, Listing
 from kraise_lab.ir.listings import Part, Row, united
 from kraise_lab.ir.recursion import deep_recursion
-from kraise_lab.raising.algebra.record import Origin
+from kraise_lab.raising.algebra.record import Origin, joined
 from kraise_lab.raising.algebra.tensors import (
     Atomics,
     Blank,
@@ -106,10 +106,12 @@ class _Printer(Notation):
             self._name_states(tensor)
         for tensor, state in unfinished.following.items():
             self._names[tensor] = f"{self._name(state)}'"
+        self._overwritten = self._save_arguments(function, tensors)
         self._block(roots)
         for loop in unfinished.loops:
             self._enter(loop, "while …:" if loop.counter.extent == MOST_TRIPS else None)
             self._block(roots)
+        self._copy_outputs(function)
         if not self.rows:
             self.rows.append(("# no argument changes", ()))
         elif any("# each thread" in text for text, _ in self.rows):
@@ -135,6 +137,33 @@ class _Printer(Notation):
                 break
             tensor = tensor.base
 
+    def _save_arguments(self, function: Function, tensors: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+        """Copies those that are read after they are written. Gives each by its first writer."""
+        saved: dict[Tensor, Tensor] = {}
+        for array in function.arrays.values():
+            name = self._name(array)
+            writer = next((t for t in tensors if t.serial and self._names.get(t) == name), None)
+            later = (t for t in tensors if writer and t.serial > writer.serial)
+            if writer and (array in function.outputs.values() or any(array in t.inputs() for t in later)):
+                saved[writer] = array
+                self._line(f"{name}_old = {name}", None)
+        return saved
+
+    def _copy_outputs(self, function: Function) -> None:
+        """Those that are another array as a whole. They may swap, and so are assigned together."""
+        pairs = {function.arrays[n].name: self._name(output) for n, output in function.outputs.items()}
+        copies = {target: source for target, source in pairs.items() if target != source}
+        groups = [[t] for t in copies] if copies.keys().isdisjoint(copies.values()) else [[*copies]]
+        for targets in groups:
+            sides = (
+                ", ".join(self._marked(side(t), self._copying(t)) for t in targets)
+                for side in (str, copies.__getitem__)
+            )
+            self._line(self._marked(" = ".join(sides), united(*map(self._copying, targets))), None)
+
+    def _copying(self, name: str) -> Lines:
+        return all_lines(self._record.copies.get(name))
+
     def _name_states(self, tensor: Tensor) -> None:
         """What a loop carries has one name before, in and after it, and a prime for its next value."""
         if isinstance(tensor, Result) and isinstance(tensor.key, State):
@@ -147,7 +176,9 @@ class _Printer(Notation):
 
     def _copy(self, target: Tensor, source: str, origin: Origin | None) -> None:
         if self._name(target) != source:
-            self._line(f"{self._name(target)} = {source}", origin)
+            name = self._name(target)
+            lines = united(self._copying(name), own_lines(origin))
+            self._line(self._marked(f"{name} = {source}", lines), None)
 
     def _line(self, text: str, origin: Origin | None) -> None:
         indent = "  " * len(self._loops)
@@ -161,10 +192,13 @@ class _Printer(Notation):
         outer = {item for loop in self._loops for item in loop.bound}
         own = set(self._loops[-1].bound) if self._loops else set()
         # A variable stands where it was computed, so that it keeps its place from step to step.
-        for tensor in sorted({*reachable(roots), *self._held}, key=lambda t: self._held.get(t, t).serial):
+        places = {t: t.serial for t in reachable(roots)} | {t: term.serial for t, term in self._held.items()}
+        for tensor in sorted(places, key=places.__getitem__):
             if tensor.serial and tensor.free <= outer and not (own and own.isdisjoint(tensor.free)):
                 self._begin(tensor)
                 self._statement(tensor)
+                if array := self._overwritten.get(tensor):
+                    self._names[array] += "_old"
                 if tensor in self._held:
                     self._variables[self._held[tensor]] = self._name(tensor)
 
@@ -195,7 +229,8 @@ class _Printer(Notation):
     def _over(self, tensor: Tensor, axes: Sequence[Axis], text: str) -> None:
         ranges = self._ranges(axes, tensor.origin)
         lines = () if ranges else united(all_lines(tensor.origin), lines_of(self._unplaced))
-        self._line(self._marked(text, lines) + ranges, tensor.origin)
+        copy = self._record.copies.get(self._name(tensor)) if tensor in self._roots else None
+        self._line(self._marked(text, lines) + ranges, joined(tensor.origin, copy))
 
     def _atomics(self, atomics: Atomics) -> None:
         self._bind(atomics.axes, "ijlm")

@@ -16,7 +16,8 @@ from kraise_lab.ir import Lines
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|<[^<>]*>")
 _JUMP = re.compile(r"\s*(return|break|continue)\b")
-_ELSE = re.compile(r"[\s}]*else\b")
+_OPENS_AN_ARM = re.compile(r"[\s}]*(else|case|default)\b")
+_GOES_ON = re.compile(r"\s*[-+*/%&|^?:<>=,]+\s")
 _DECLARES_MEMORY = re.compile(r"__shared__|\.array\(|^[\w\s]+\s\w+\[[^=]*;")
 _LONGEST_CHAIN = 20
 _MOST_USERS = 40
@@ -56,7 +57,9 @@ class _Text:
         row, indent = self._code[line], self._indents.get(line, 0)
         if _JUMP.match(row):
             return filter(None, [self._first_outside(range(line - 1, 0, -1), indent)])
-        if _ELSE.match(row):
+        if _GOES_ON.match(row) and line > 1:
+            return [line - 1]
+        if _OPENS_AN_ARM.match(row):
             last = self._headings[-1]
             return range(line + 1, self._first_outside(range(line + 1, last), indent + 1) or last)
         return [user for name in self._defined[line] for user in self._users(name, line)]
@@ -81,7 +84,7 @@ def _defined(text: str, language: Language) -> list[str]:
     if heading := re.match(r"\s*(?:def|class|#\s*define)\s+(\w+)", text):
         return [heading[1]]
     if language == "python":
-        targets = re.match(r"([\w\s,()]+)(?::[^=]+)?=(?!=)", text)
+        targets = re.match(r"\s*for\b(.*?)\bin\b", text) or re.match(r"([\w\s,()]+)(?::[^=]+)?=(?!=)", text)
         return _NAME.findall(targets[1]) if targets else []
     while (plainer := _BRACKETS.sub(" ", text)) != text:
         text = plainer

@@ -160,6 +160,28 @@ def test_statements_share_a_temporary_unless_its_array_changed_between_them():
     assert text.count("sin(") == text.count("= sin(y") and text.count("sin(") == 2
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (["y[t] = x[t]"], ["y = x"]),
+        (["y[t], x[t] = x[t], y[t]"], ["y, x = x, y"]),
+        (["y[t] = x[t]", "x[t] += 1"], ["x_old = x", "x[i] = x[i] + 1.0", "y = x_old"]),
+        (["y[t], x[t] = x[t] * 2, y[t] * 3"], ["y_old = y", "y[i] = x[i] * 2.0", "x[i] = y_old[i] * 3.0"]),
+    ],
+)
+def test_the_tensor_ir_shows_a_whole_copy_and_reads_no_array_that_it_has_overwritten(body, expected):
+    raised = launch_of(*body).raised(*ARGS[:2])
+    assert [text.partition("  ")[0] for text, _ in raised.tensor.lines] == expected
+    assert lit(raised.tensor, 4) and lit(raised.stablehlo_listing, 4) and "no output" not in raised.notes[4]
+    assert re.search(r'comment="?[\d ]*4', raised.graph().source)
+
+
+def test_the_store_of_a_loops_whole_result_lights():
+    trip = ["    cuda.syncthreads()", "    v = s[31 - t]", "    cuda.syncthreads()", "    s[t] += v * v"]
+    raised = launch_of("s[t] = x[t]", "for n in range(99):", *trip, "y[t] = s[t]").raised(*ARGS[:2])
+    assert lit(raised.tensor, 10) == "y = s" and raised.notes[10] == "a copy of a whole array to y"
+
+
 def test_a_scan_belongs_to_the_line_that_adds_and_not_to_its_guard_or_its_load():
     rounds = ["    up = cuda.shfl_up_sync(0xFFFFFFFF, v, 1 << d)", "    if t >= 1 << d:", "        v += up"]
     raised = launch_of("v = x[t]", "for d in range(5):", *rounds, "y[t] = v").raised(*ARGS[:2])
@@ -231,6 +253,10 @@ def test_a_line_with_no_code_acts_through_those_that_use_its_name():
     assert acting_through(code, "python", {2, 6, 8, 10}) == {1: (10,), 4: (8,), 5: (8,), 7: (6,)}
     code = ["#define AT(i) y[i]", "void k(int* y) {", " float a = 0, b;", " AT(0) = a;", " y[1] = b;", "}"]
     assert acting_through(code, "cuda", {2, 4, 5}) == {1: (4,), 3: (4, 5)}
+    code = ["def k(y, s):", " for d in (1, 2):", "  y[d] = (y[0]", "   / s)"]
+    assert acting_through(code, "python", {1, 3}) == {2: (3,), 4: (3,)}
+    code = ["void k(int* y) {", " switch (*y) {", " case 0:", "  y[0] = 1;", " default:", "  y[1] = 1;", "}}"]
+    assert acting_through(code, "cuda", {1, 2, 4, 6}) == {3: (4,), 5: (6,)}
 
 
 def test_a_quotient_in_the_tensor_ir_is_no_comment():

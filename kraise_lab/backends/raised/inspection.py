@@ -25,6 +25,7 @@ from kraise_lab.raising.algebra.tensors import Tensor
 from kraise_lab.raising.algebra.terms import Term
 from kraise_lab.raising.emit import Options
 from kraise_lab.raising.emit.emitter import PART_SCOPE
+from kraise_lab.raising.notation import all_lines
 from kraise_lab.raising.shares import lines_behind
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Raised:
     def stablehlo_listing(self) -> Listing:
         """Each operation's location is its line in the kernel."""
         function, program = self._function, self._function.problem.program
-        run, scopes = traceable(function), _Scopes(program)
+        run, scopes = traceable(function), _Scopes(program, function.record)
 
         def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> Any:
             return run(arrays, scalars, Options(annotate=scopes.number))
@@ -92,10 +93,10 @@ class Raised:
 class _Scopes:
     """The terms and tensors that operations were made for, in the order in which they were begun."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, record: Record) -> None:
         self._program = program
         self._numbers: dict[Term | Tensor, int] = {}
-        self._record = Record()
+        self._record = record
 
     def number(self, item: Term | Tensor, record: Record) -> int | None:
         self._record = record
@@ -116,7 +117,8 @@ class _Scopes:
         idle = [item for item, n in self._numbers.items() if isinstance(item, Tensor) and n not in used]
         placed = united(*found.values())
         last = united(
-            *[lines_behind(item, self._record, self._program, is_shown) for item in idle if item.origin]
+            *[lines_behind(item, self._record, self._program, is_shown) for item in idle if item.origin],
+            *map(all_lines, self._record.copies.values()),
         )
         return found | {_RESULT: tuple(line for line in last if line not in placed)}
 

@@ -71,6 +71,8 @@ class Record:
     tidy: set[int] = field(default_factory=set)
     """The reductions for which the rules have nothing left to do."""
     fired: Counter[tuple[str, int | None]] = field(default_factory=Counter)
+    copies: dict[str, Origin] = field(default_factory=dict)
+    """By its name, what made an array a copy of a whole other one. That leaves no tensor of its own."""
     reached: int = 0
     """The lines that some thread may run."""
     read: int = 0

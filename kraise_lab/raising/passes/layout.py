@@ -9,7 +9,7 @@ from kraise_lab.raising.algebra.arithmetic import combine, floating, is_fused_pr
 from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.patterns import combine_all, guarded, operands
-from kraise_lab.raising.algebra.record import inherit, origin_of
+from kraise_lab.raising.algebra.record import current_record, inherit, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
 from kraise_lab.raising.algebra.rewrite import Rewriter, map_tensors, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -61,7 +61,11 @@ def _fused_again(update: Tensor) -> Tensor:
 
 def _unchanged(definition: Update) -> Tensor | None:
     value = definition.value
-    return definition.base if isinstance(value, Undefined) else _whole_read(definition, value)
+    if isinstance(value, Undefined):
+        return definition.base
+    if (source := _whole_read(definition, value)) and (origin := joined(definition.origin, origin_of(value))):
+        current_record().copies[definition.name] = origin
+    return source
 
 
 def _boxed(tensor: Update) -> Tensor | None:
