@@ -94,7 +94,10 @@ def test_a_new_block_size_keeps_the_step_with_its_change_in_sight(lab):
     choose(view, "Block size", "64")
     expect(stage(view, "raising")).to_contain_text("tx < 64")
     expect(stage(view, "raising").locator(".kl-stair:visible")).to_have_text(title)
-    expect(view.locator(".kl-added:visible")).to_be_in_viewport()
+    code = stage(view, "raising").locator(".kl-listing > pre:visible")
+    expect(code).not_to_have_js_property("scrollTop", 0)
+    row, pane = code.locator(".kl-added").bounding_box(), code.bounding_box()
+    assert pane["y"] < row["y"] < pane["y"] + pane["height"]
 
 
 def test_lines_light_their_parts_or_say_why_not(lab):
