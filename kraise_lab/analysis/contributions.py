@@ -85,11 +85,15 @@ def _is_asked_for(shared: Op, user: Op) -> bool:
     return all(any(mentions(text, shared.result.name) for text in side) for side in texts)
 
 
-def absorbing(program: Program, shown: Iterable[Lines], reached: int = -1) -> Callable[[Lines], Lines]:
+def absorbing(
+    program: Program, shown: Iterable[Lines], useful: int | None = None
+) -> Callable[[Lines], Lines]:
     """Gives each of the ``shown`` sets the lines that have nothing of their own, and were merged into it.
 
-    Only the ``reached`` lines count: a branch that no thread takes is merged into nothing.
+    If the ``useful`` lines are known, only they count: a branch that no thread takes is merged into nothing,
+    and a store to an argument, which would otherwise be taken for dead, into the other uses of its array.
     """
+    counted = -1 if useful is None else useful
     sets = {lines: frozenset(lines) for lines in shown}
     by_line: dict[int, list[Lines]] = defaultdict(list)
     for lines in sets:
@@ -101,9 +105,9 @@ def absorbing(program: Program, shown: Iterable[Lines], reached: int = -1) -> Ca
         return [place] if place in sets else [s for s in by_line[place[0]] if sets[s].issuperset(place)]
 
     absent = {
-        place: [user for user in users if reached >> user[0] & 1]
-        for place, users in _users(program).items()
-        if reached >> place[0] & 1 and not holders(place)
+        place: [user for user in users if counted >> user[0] & 1]
+        for place, users in (_users if useful is None else _users_of_arguments_too)(program).items()
+        if counted >> place[0] & 1 and not holders(place)
     }
     masks = {place: mask_of(place) for place in absent}
     _spread(masks, absent)
@@ -114,10 +118,10 @@ def absorbing(program: Program, shown: Iterable[Lines], reached: int = -1) -> Ca
     return lambda lines: united(lines, lines_of(gained[lines])) if lines in gained else lines
 
 
-def with_merged_lines(listing: Listing, program: Program, reached: int = -1) -> Listing:
+def with_merged_lines(listing: Listing, program: Program, useful: int | None = None) -> Listing:
     shown = [part.sources for parts in listing.parts.values() for part in parts]
     shown += [lines for row, lines in enumerate(listing.sources) if row not in listing.parts]
-    return listing.with_sources(absorbing(program, shown, reached))
+    return listing.with_sources(absorbing(program, shown, useful))
 
 
 @per_program
@@ -128,9 +132,17 @@ def _places(program: Program) -> dict[Op, Lines]:
 @per_program
 def _users(program: Program) -> dict[Lines, set[Lines]]:
     users = _direct_users(program)
-    for writers, readers in _through_memory(program, _places(program)):
+    for writers, readers in _through_memory(program, of_arguments=False):
         for writer in writers:
             users[writer] |= readers
+    return users
+
+
+@per_program
+def _users_of_arguments_too(program: Program) -> dict[Lines, set[Lines]]:
+    users = dict(_users(program))
+    for writers, readers in _through_memory(program, of_arguments=True):
+        users |= {writer: users[writer] | readers | writers for writer in writers}
     return users
 
 
@@ -171,14 +183,14 @@ def _acts(op: Op) -> bool:
     return isinstance(op, ops.Atomic) or not (op.results or op.regions)
 
 
-def _through_memory(program: Program, places: Mapping[Op, Lines]) -> Iterator[tuple[set[Lines], set[Lines]]]:
-    """The writers and the readers of each of the kernel's own arrays, which a compiler may do without."""
+def _through_memory(program: Program, of_arguments: bool) -> Iterator[tuple[set[Lines], set[Lines]]]:
+    """The writers and the readers of each argument, or else of each of the kernel's own arrays."""
     writers: dict[Buffer, set[Lines]] = defaultdict(set)
     readers: dict[Buffer, set[Lines]] = defaultdict(set)
     buffers = referents(program)
-    for op, place in places.items():
+    for op, place in _places(program).items():
         for buffer in buffers[op.address.ref] if isinstance(op, ops.Access) and place else ():
-            if buffer.space is not Space.GLOBAL:
+            if (buffer.space is Space.GLOBAL) == of_arguments:
                 (writers if isinstance(op, ops.Store) else readers)[buffer].add(place)
     return ((writers[buffer], readers[buffer]) for buffer in writers)
 

@@ -57,7 +57,7 @@ def notes(function: Function, listing: Listing) -> dict[int, str]:
     for line, operations in kinds.items():
         if not record.reached >> line & 1:
             found[line] = ["nothing, since no thread of this launch gets here"]
-        elif line not in shown and not found[line]:
+        elif line not in shown and not found[line] and not record.read >> line & 1:
             found[line] = ["nothing, since no output of this launch depends on it"]
         found[line] = found[line] or [_by_default(operations, line in elementwise)]
     return {line: "; ".join(dict.fromkeys(found[line])) for line in sorted(n for n in found if n is not None)}

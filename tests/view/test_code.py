@@ -176,6 +176,12 @@ def test_the_tensor_ir_shows_a_whole_copy_and_reads_no_array_that_it_has_overwri
     assert re.search(r'comment="?[\d ]*4', raised.graph().source)
 
 
+def test_a_constant_that_is_stored_to_an_argument_and_then_folded_lights_and_is_not_called_dead():
+    raised = launch_of("y[t] = 7", "y[t] = -3", "y[t] += x[t]").raised(*ARGS[:2])
+    assert "-3.0" in lit(raised.tensor, 5) and "no output" not in raised.notes[5]
+    assert not lit(raised.tensor, 4) and "no output" in raised.notes[4]
+
+
 def test_the_store_of_a_loops_whole_result_lights():
     trip = ["    cuda.syncthreads()", "    v = s[31 - t]", "    cuda.syncthreads()", "    s[t] += v * v"]
     raised = launch_of("s[t] = x[t]", "for n in range(99):", *trip, "y[t] = s[t]").raised(*ARGS[:2])
@@ -235,6 +241,7 @@ def test_a_call_lights_a_helper_from_a_header(tmp_path):
     for stage in ("tensor", "cuda", "ptx"):
         listing = launch.listing(stage, ARGS[0])
         assert "sqrt" in lit(listing, 4) and "sqrt" not in lit(listing, 3), stage
+    assert lit(launch.listing("tensor", ARGS[0]), 3) == "y[1] = 0.0"
 
 
 def test_a_line_with_no_code_acts_through_those_that_use_its_name():

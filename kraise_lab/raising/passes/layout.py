@@ -9,7 +9,7 @@ from kraise_lab.raising.algebra.arithmetic import combine, floating, is_fused_pr
 from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.patterns import combine_all, guarded, operands
-from kraise_lab.raising.algebra.record import current_record, inherit, joined, origin_of
+from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
 from kraise_lab.raising.algebra.rewrite import Rewriter, map_tensors, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
@@ -83,11 +83,15 @@ def _boxed(tensor: Update) -> Tensor | None:
         and written.data
         and not interleaved
     ):
-        under = _lay_out(
-            define(tensor.name, tensor.axes, inherit(rest, tensor.origin), tensor, tensor.origin)
-        )
+        under = _lay_out(define(tensor.name, tensor.axes, rest, tensor, _origin_of_rest(rest, tensor)))
         return box.made_of(box.terms, [under]) if isinstance(box, Update) else under
     return None
+
+
+def _origin_of_rest(rest: Term, definition: Update) -> Origin | None:
+    """What lies under a guarded store may come from an earlier store, on another line."""
+    own, whole = origin_of(rest), definition.origin
+    return whole if not own or (whole and own.own & whole.own) else own
 
 
 DEFINITION_RULES = (
