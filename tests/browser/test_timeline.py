@@ -117,7 +117,6 @@ def test_the_step_and_the_thread_outlive_a_reload_and_steps_are_there_while_the_
     follow(view, "3")
     view.get_by_role("button", name="Last step").click()
     expect(title(view)).to_contain_text("Step 11 of 11")
-    lab.page.wait_for_timeout(1000)
     lab.reload()
     view = lab.view(1)
     expect(title(view)).to_contain_text("Step 11 of 11")

@@ -20,7 +20,6 @@ interface Reader {
   memory: Record<string, unknown>;
 }
 
-const MILLISECONDS_TO_SETTLE = 300;
 const PANEL = tabKey("Panels");
 const PANELS = '[data-tabs="Panels"] > [data-tab]';
 
@@ -54,14 +53,7 @@ class LiveView implements Host {
     this.view = mount(element.appendChild(make("div", { class: "kl-widget" })));
     this.view.append(this.page, this.status, this.controls.element);
     this.view.addEventListener("focusout", this.remember);
-    // A reload takes no focus away first.
-    let timer = 0;
-    for (const type of ["click", "keyup", "input"]) {
-      this.view.addEventListener(type, () => {
-        clearTimeout(timer);
-        timer = setTimeout(this.remember, MILLISECONDS_TO_SETTLE);
-      });
-    }
+    window.addEventListener("beforeunload", this.leave);
     model.on("change:first", () => {
       if (same(this.choices, this.shown.choices)) {
         this.choices = (model.get("first") as Sheet).choices;
@@ -175,6 +167,13 @@ class LiveView implements Host {
     this.page.classList.toggle("kl-stale", !same(this.choices, this.shown.choices));
   };
 
+  /** A reload takes no focus away first. */
+  readonly leave = (): void => {
+    if (this.view.contains((this.view.getRootNode() as ShadowRoot).activeElement)) {
+      this.remember();
+    }
+  };
+
   private readonly remember = (): void => {
     const reader: Reader = { choices: this.shown.choices, asked: this.shown.asked, memory: this.memory };
     if (!this.connection.isGone && !same(reader, this.model.get("reader"))) {
@@ -202,6 +201,7 @@ export function live({ model, el }: { model: Model; el: HTMLElement }): (() => v
   return () => {
     observer.disconnect();
     view.connection.close();
+    window.removeEventListener("beforeunload", view.leave);
     holder?.style.removeProperty(`--kl-${key}`);
   };
 }
