@@ -31,7 +31,8 @@ class Session:
         self.view = view
         self._save = save
         self._saved = self._computed()
-        self._resized: Recent[Dim3, Run] = Recent(_VARIANTS_KEPT)
+        self._resized: dict[Dim3, Run] = {}
+        """Checks alone, which are small, and may have been long in the making."""
         self._runs: Recent[Variant, Run] = Recent(_VARIANTS_KEPT)
         self._studies: Recent[Choices, Study] = Recent(_STUDIES_KEPT)
 
@@ -68,7 +69,6 @@ class Session:
             self._save()
 
     def forget_variants(self) -> None:
-        self._resized.clear()
         self._runs.clear()
         self._studies.clear()
 

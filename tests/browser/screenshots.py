@@ -29,7 +29,7 @@ CELLS = [
     f'%%gpukernel self_dot[4, 32](out, x) --expect "out=x @ x"\n{TREE_SUM}',
     f'%%gpukernel transpose[(5, 3), (16, 16)](b, a) --expect "b=a.T" --show profile\n{TRANSPOSE}',
 ]
-PUBLISHED = ("cell", "timeline", "ir", "launch")
+PUBLISHED = ("cell", "timeline", "ir", "raising", "launch")
 
 
 def scenes(lab):
@@ -38,12 +38,16 @@ def scenes(lab):
     yield "cell", lab.cell(1)
     yield "checks", racy
     open_tab(repaired, "Timeline")
-    repaired.get_by_role("slider").fill("5")
+    repaired.get_by_role("slider").first.fill("4")
+    repaired.get_by_label("Thread to follow").fill("1")
     yield "timeline", repaired
     open_tab(repaired, "IR")
     open_tab(repaired, "Tensor IR")
-    repaired.locator(".kl-beside > .kl-pane [data-line]", has_text="atomic").hover()
+    repaired.locator(".kl-beside > .kl-pane [data-line]", has_text="+= part").hover()
     yield "ir", repaired
+    open_tab(repaired, "Raising")
+    repaired.get_by_role("button", name="Forward").click()
+    yield "raising", repaired
     open_tab(repaired, "Graph")
     repaired.locator('[data-tab="graph"] svg').wait_for()
     yield "graph", repaired
@@ -53,6 +57,7 @@ def scenes(lab):
 
 
 def save(element, path):
+    element.page.wait_for_timeout(1500)  # For the panel, and the pieces that it fetches.
     image = Image.open(io.BytesIO(element.screenshot())).convert("RGB")
     image.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE).save(path, optimize=True)
 

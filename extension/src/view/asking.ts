@@ -10,7 +10,8 @@ export function wireAsking(ask: HTMLElement, host: Host): void {
     if (host.live) {
       host.ask(part);
     } else {
-      note.textContent = "This is the saved report. Run the cell, then ask.";
+      const flag = make("code", {}, `--show ${part ?? ""}`);
+      note.replaceChildren("This is the saved report. Run the cell with ", flag, " to get this.");
     }
   });
   ask.append(control, note);
