@@ -13,6 +13,8 @@ PANELS = {"checks": "Checks", "result": "Result", "timeline": "Timeline", "code"
 
 LIVE = math.inf
 """The room of a live view. That of a saved one is at most 1."""
+COARSEST = 1 / 4
+"""Down to this room the Result panel only has coarser pictures. Below it, arrays and prints are cut."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from kraise_lab.view import diagnostics, document, words
 from kraise_lab.view.document import Page, Verbatim
 from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.expectations import Expectation
-from kraise_lab.view.names import PANELS, parts
+from kraise_lab.view.names import COARSEST, PANELS, parts
 from kraise_lab.view.output import Output, new_key, output_of
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
@@ -34,6 +34,9 @@ if TYPE_CHECKING:
 MAX_BYTES = 270_000
 """For the report as a notebook stores it: the HTML, the text and the metadata. The script comes on top."""
 
+_SMALL_BYTES = 21_000
+"""A small, clean cell has coarser pictures if it would pass this, so that it saves under 30 kB in all."""
+_SMALL_ARRAYS = 16 << 20
 _ROOMS = (1, 1 / 2, 1 / 4, 1 / 8, 1 / 24)
 _LONGEST_TEXT = 40_000
 
@@ -135,10 +138,12 @@ class View:
     def output(self, key: str, panels: Collection[str] | None = None) -> Output:
         """As a notebook saves it. By default it has the first screen, and the panels that were opened."""
         text = words.clip(str(self), _LONGEST_TEXT)
-        metadata = diagnostics.of_findings(self.report.findings if self.report else (), self.study.numbering)
+        findings = self.report.findings if self.report else ()
+        metadata = diagnostics.of_findings(findings, self.study.numbering)
+        is_small = not (panels or self.study.parts or findings) and self.study.run.nbytes <= _SMALL_ARRAYS
         for room in _ROOMS:
             output = output_of(self.page(room, panels), key, text, metadata)
-            if output.stored_size <= MAX_BYTES:
+            if output.stored_size <= (_SMALL_BYTES if is_small and room > COARSEST else MAX_BYTES):
                 return output
         text = text[: _LONGEST_TEXT // 4]
         return output_of(Page(verdict(self.study), [Verbatim(text)]), key, text, {})

@@ -6,7 +6,7 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from tests.browser.lab import Lab, chromium, jupyterlab, open_tab
+from tests.browser.lab import Lab, chromium, chromium_path, jupyterlab, open_tab
 from tests.view.kernels import SQUARE, SQUARE_CUDA, TRANSPOSE, TREE_SUM
 
 CELLS = 50
@@ -116,6 +116,9 @@ def answers(lab):
 
 
 def main():
+    if chromium_path() is None:
+        print("skipped: Chromium is not on the PATH")
+        return
     with tempfile.TemporaryDirectory() as home, jupyterlab(Path(home)) as server, chromium() as browser:
         for measure in (run_all, answers):
             lab = Lab(browser, server)

@@ -46,7 +46,7 @@ def scenes(lab):
     repaired.locator(".kl-beside > .kl-pane [data-line]", has_text="+= part").hover()
     yield "ir", repaired
     open_tab(repaired, "Raising")
-    repaired.get_by_role("button", name="Forward").click()
+    repaired.locator(".kl-walk input").fill("12")
     yield "raising", repaired
     open_tab(repaired, "Graph")
     repaired.locator('[data-tab="graph"] svg').wait_for()
@@ -64,7 +64,7 @@ def save(element, path):
 
 def main(folder):
     with tempfile.TemporaryDirectory() as home, jupyterlab(Path(home)) as server, chromium() as browser:
-        lab = Lab(browser, server, width=940, height=1500, scale=1.5)
+        lab = Lab(browser, server, width=940, height=2000, scale=1.5)
         lab.page.add_style_tag(content=STYLE)
         lab.create("screenshots.ipynb", [cell.rstrip() for cell in CELLS])
         for index in range(len(CELLS)):

@@ -14,9 +14,10 @@ import kraise_lab as kl
 from kraise_lab.notebook import screen, widget
 from kraise_lab.view.names import parts
 from kraise_lab.view.run import Run
-from tests.view.kernels import RACY_SUM, SQUARE, TRANSPOSE, TREE_SUM
+from tests.view.kernels import RACY_SUM, SQUARE, SQUARE_CUDA, TRANSPOSE, TREE_SUM
 from tests.view.pages import parsed, sum_view, words_of
 
+COPY = SQUARE_CUDA.replace("square", "copy").replace(" * x[i]", "")
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
@@ -36,6 +37,7 @@ def outputs(notebook, monkeypatch):
     monkeypatch.setattr(widget, "_open", [])
     x, y = np.random.default_rng(0).random((2, 1024), "f4")
     notebook.names.update(x=x, y=y, a=x.reshape(32, 32), b=y.reshape(32, 32))
+    notebook.names.update(plane=np.resize(x[:1021], (256, 256)), image=np.resize(x[:1021], (75, 100, 3)))
     return shown
 
 
@@ -65,8 +67,10 @@ def test_without_controls_there_is_no_widget_and_every_panel_is_there(notebook, 
         ('square[32, 32](y, x) --expect "y=x*x"', SQUARE),
         ('self_dot[32, 32](np.zeros(1, "f4"), x) --expect "out=x@x"', TREE_SUM),
         ('transpose[(2, 2), (16, 16)](b, a) --expect "b=a.T"', TRANSPOSE),
+        ('copy<<<256, 256>>>(np.zeros_like(plane), plane, plane.size) --expect "y=plane"', COPY),
+        ('copy<<<88, 256>>>(np.zeros_like(image), image, image.size) --expect "y=image"', COPY),
     ],
-    ids=["line", "table", "map"],
+    ids=["line", "table", "map", "large map", "image"],
 )
 def test_a_small_clean_cell_saves_under_30_kb(notebook, outputs, line, body):
     assert notebook.launch(f"{line} --backend xla", body).comparisons[0].ok

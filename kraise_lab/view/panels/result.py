@@ -19,7 +19,7 @@ from kraise_lab.view.document import (
     Verbatim,
 )
 from kraise_lab.view.drawing.shrinking import Found, Index
-from kraise_lab.view.names import LIVE
+from kraise_lab.view.names import COARSEST, LIVE
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.panels.elements import fits_table, neighbourhood, whole_table
 from kraise_lab.view.pictures.outputs import output_pictures, plane_pictures
@@ -40,14 +40,14 @@ def result_panel(study: Study, room: float) -> list[Block]:
     if result is None:
         return [Paragraph(_why_no_result(run))]
     failures_first = sorted(result.comparisons, key=lambda comparison: comparison.ok)
-    blocks: list[Block] = [_comparison_card(item) for item in failures_first[: share(_MOST_ARRAYS, room)]]
+    blocks: list[Block] = [_comparison_card(item) for item in failures_first[: _most(_MOST_ARRAYS, room)]]
     if rest := len(failures_first) - len(blocks):
         blocks.append(Paragraph(f"`view.comparisons` has {rest:,} more.", "muted"))
     if not result.ran:
         blocks.append(
             Paragraph("These values come from the simulator. The arguments are as they were.", "muted")
         )
-    shown = list(run.written.items())[: share(_MOST_ARRAYS, room)]
+    shown = list(run.written.items())[: _most(_MOST_ARRAYS, room)]
     for name, position in shown:
         blocks += _array(run, result, words.clip(name, 60), position, room)
     if rest := len(run.written) - len(shown):
@@ -60,6 +60,10 @@ def result_panel(study: Study, room: float) -> list[Block]:
     elif not run.has_errors:
         blocks += missing(study, "time", "Launches it again and again, on copies.")
     return blocks
+
+
+def _most(usual: int, room: float) -> int:
+    return share(usual, room if room == LIVE else min(1, room / COARSEST))
 
 
 def _why_no_result(run: Run) -> str:
@@ -87,7 +91,7 @@ def element_piece(study: Study, position: int, index: Sequence[int]) -> str:
 def printed_blocks(run: Run, room: float) -> list[Block]:
     if not run.printed:
         return []
-    return [Heading("Printed"), Verbatim(words.head(run.printed, share(_MOST_PRINTED_LINES, room)))]
+    return [Heading("Printed"), Verbatim(words.head(run.printed, _most(_MOST_PRINTED_LINES, room)))]
 
 
 def _comparison_card(comparison: Comparison) -> Card:
@@ -122,7 +126,7 @@ def _array(run: Run, result: Result, name: str, position: int, room: float) -> I
     if fits_table(array.shape):
         yield whole_table(name, array, series)
         return
-    most = max(4, share(_MOST_FIELDS, room))
+    most = max(4, _most(_MOST_FIELDS, room))
     if len(series) > most:
         series.sort(key=lambda item: (not item.is_wrong, not item.extremes.odd))
     figures = [Figure(picture) for picture in output_pictures(series[:most], room)]
