@@ -101,17 +101,17 @@ class NotebookScreen(Screen):
             # Nothing can be fetched later.
             self._save(view.output(self._key, None if view.study.is_hurried else PANELS), before_widget=False)
             return
-        from kraise_lab.notebook.session import Session
+        from kraise_lab.notebook.responder import Responder
         from kraise_lab.notebook.widget import ViewWidget
 
         if self._widget is None:
             shell: Any = get_ipython()
             running = shell.displayhook.exec_result
             execution = (running and running.info.cell_id, (running and running.execution_count) or 0)
-            session = Session(view, partial(self._save_again, view))
-            self._widget = ViewWidget(session, self._key, execution, shell.kernel)
-        elif self._widget.session:
-            self._widget.first = self._widget.session.first()
+            responder = Responder(view, partial(self._save_again, view))
+            self._widget = ViewWidget(responder, self._key, execution, shell.kernel)
+        elif self._widget.responder:
+            self._widget.first = self._widget.responder.first()
         self._save(view.output(self._key), before_widget=True)
         if "widget" not in self._handles:
             self._draw("widget", *self._widget.bundle())

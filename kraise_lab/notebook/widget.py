@@ -1,4 +1,4 @@
-"""The widget of a live view: one comm, over which its pages ask and its session answers."""
+"""The widget of a live view: one comm, over which its pages ask and its responder answers."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import anywidget
 import traitlets
 
 from kraise_lab.interrupts import safely_interrupted
-from kraise_lab.notebook.session import Session
+from kraise_lab.notebook.responder import Responder
 from kraise_lab.view import script
 
 MOST_VIEWS = 1000
@@ -36,10 +36,12 @@ class ViewWidget(anywidget.AnyWidget):
     layout = traitlets.Any(None)
     """Not sent, as the usual one is a widget with a comm of its own."""
 
-    def __init__(self, session: Session, key: str, execution: tuple[str | None, int], kernel: Any) -> None:
+    def __init__(
+        self, responder: Responder, key: str, execution: tuple[str | None, int], kernel: Any
+    ) -> None:
         """``execution`` is the cell's id and its execution count."""
-        super().__init__(key=key, first=session.first())
-        self.session: Session | None = session
+        super().__init__(key=key, first=responder.first())
+        self.responder: Responder | None = responder
         self.execution, self._kernel = execution, kernel
         self.on_msg(self._receive)
         _open.append(self)
@@ -47,7 +49,7 @@ class ViewWidget(anywidget.AnyWidget):
 
     @property
     def nbytes(self) -> int:
-        return self.session.view.study.run.nbytes if self.session else 0
+        return self.responder.view.study.run.nbytes if self.responder else 0
 
     def bundle(self) -> tuple[dict[str, Any], dict[str, Any]]:
         data, metadata = self._repr_mimebundle_() or ({}, {})
@@ -63,26 +65,26 @@ class ViewWidget(anywidget.AnyWidget):
             self._kernel.io_loop.add_callback(self._answer, request)
 
     def _answer(self, request: dict[str, Any]) -> None:
-        session = self.session
-        if session is None:
+        responder = self.responder
+        if responder is None:
             self.send({"id": request["id"], "error": _DROPPED})
             return
         _open.remove(self)
         _open.append(self)
         for widget in _open[:-_VIEWS_WITH_VARIANTS]:
-            if widget.session:
-                widget.session.forget_variants()
+            if widget.responder:
+                widget.responder.forget_variants()
         with _on_interrupt(signal.SIG_IGN):
             self.send({"id": request["id"], "state": "working"})
             try:
                 with _on_interrupt(signal.default_int_handler):
-                    reply = {"answer": safely_interrupted(session.answer)(request)}
+                    reply = {"answer": safely_interrupted(responder.answer)(request)}
             except KeyboardInterrupt:
                 reply = {"error": "That was interrupted."}
             except Exception as error:
-                reply = {"error": session.view.study.explain(error)}
+                reply = {"error": responder.view.study.explain(error)}
             self.send({"id": request["id"], **reply})
-            session.save_if_changed()
+            responder.save_if_changed()
 
 
 @contextlib.contextmanager
@@ -100,11 +102,11 @@ def _make_room() -> None:
     replaced = [w for w in _open if w.execution[0] and w.execution[1] != latest[w.execution[0]]]
     for widget in {*replaced[:-MOST_REPLACED_VIEWS], *_open[:-MOST_VIEWS]}:
         _open.remove(widget)
-        widget.session = None
+        widget.responder = None
         widget.close()
     # Dropping a small view would free nothing to speak of.
     large = [
         widget for widget in dict.fromkeys([*replaced, *_open]) if widget.nbytes > MOST_BYTES / MOST_VIEWS
     ]
     while len(large) > 1 and sum(widget.nbytes for widget in large) > MOST_BYTES:
-        large.pop(0).session = None
+        large.pop(0).responder = None

@@ -70,7 +70,9 @@ class _Excerpts(Notation):
     def of(self, item: Term | Tensor) -> str:
         self._room, self._axes = _MOST_TERMS, dict(self._counters)
         axes = in_order(axis for axis in item.free if isinstance(axis, Axis))
-        self._bind([axis for axis in axes if isinstance(axis, Dummy)], "kpqr")
+        # Raises share their dummies, so the order in which those were made is a matter of chance.
+        met = walk(item.terms if isinstance(item, Tensor) else [item])
+        self._bind([axis for axis in met if isinstance(axis, Dummy) and axis in item.free], "kpqr")
         self._bind(axes, "ijlm")
         self._counters = dict(self._axes)
         if isinstance(item, Term):

@@ -8,7 +8,7 @@ import pytest
 from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
-from kraise_lab.notebook.session import Session
+from kraise_lab.notebook.responder import Responder
 from kraise_lab.view.script import for_widget
 from tests.browser.lab import Lab, choose, open_tab
 from tests.released.make_files import FILES, NOTEBOOK
@@ -58,8 +58,9 @@ def assert_interactive(racy, plain):
     racy.get_by_role("button", name="Find a repair").click()
     expect(racy.locator(".kl-offline")).to_contain_text("This is the saved report")
     open_tab(racy, "Timeline")
+    expect(racy.locator(".kl-step-title")).to_contain_text("Step 2 of")  # That of the race.
     racy.get_by_role("button", name="Next step").click()
-    expect(racy.locator(".kl-step-title")).to_contain_text("Step 2 of")
+    expect(racy.locator(".kl-step-title")).to_contain_text("Step 3 of")
     open_tab(racy, "Launch")
     expect(racy.get_by_text("This panel was not saved").last).to_be_visible()
     open_tab(plain, "Launch")
@@ -148,7 +149,7 @@ def test_a_front_end_that_hides_its_kernel_is_told_only_what_is_known(saved, bro
     """As Colab's does. The model here stands in for the widget manager's."""
     report, script, _ = (output.data for output in saved.cells[1].outputs)
     key = re.search(r'data-key="(\w+)"', report["text/html"])[1]
-    state = {"key": key, "first": Session(sum_view(RACY_SUM), print).first(), "reader": {}}
+    state = {"key": key, "first": Responder(sum_view(RACY_SUM), print).first(), "reader": {}}
     page = browser.new_page()
     page.set_content(f'<div>{report["text/html"]}</div><div><div id="widget"></div></div>')
     page.evaluate(script["application/javascript"])

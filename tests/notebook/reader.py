@@ -1,6 +1,6 @@
 import json
 
-from kraise_lab.notebook.session import Session
+from kraise_lab.notebook.responder import Responder
 from tests.view.pages import panel, parsed, words_of
 
 
@@ -9,8 +9,10 @@ class Reader:
 
     def __init__(self, view):
         self.saves = []
-        self.session = view if isinstance(view, Session) else Session(view, lambda: self.saves.append(None))
-        self.sheet = json.loads(json.dumps(self.session.first()))
+        self.responder = (
+            view if isinstance(view, Responder) else Responder(view, lambda: self.saves.append(None))
+        )
+        self.sheet = json.loads(json.dumps(self.responder.first()))
 
     def open(self, name=None, part=None, **choices):
         request = {
@@ -19,8 +21,8 @@ class Reader:
             "panel": name,
             "part": part,
         }
-        self.sheet = json.loads(json.dumps(self.session.answer(request)))
-        self.session.save_if_changed()
+        self.sheet = json.loads(json.dumps(self.responder.answer(request)))
+        self.responder.save_if_changed()
         assert "failed here" not in self.sheet["html"]
         self.page = parsed(self.sheet["html"])
         self.verdict = words_of(self.page.select_one(".kl-verdict"))

@@ -126,7 +126,7 @@ def test_only_large_views_give_way_for_memory_and_they_say_so(notebook, outputs,
     def run(cell_id, size):
         cell = f"%%gpukernel square[1, 1](y[:{size}], x[:{size}]) --no-run\n{SQUARE}"
         notebook.shell.run_cell(cell, True, cell_id=cell_id)
-        return "".join(each.execution[0] if each.session else "-" for each in widget._open)
+        return "".join(each.execution[0] if each.responder else "-" for each in widget._open)
 
     monkeypatch.setattr(widget, "MOST_REPLACED_VIEWS", 1)
     monkeypatch.setattr(widget, "MOST_BYTES", 10_000)

@@ -1,6 +1,6 @@
 """A raise told step by step."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ import pytest
 import kraise_lab as kl
 from kraise_lab.backends.raised.problems import problem_for
 from kraise_lab.raising import journal, printer, raise_kernel
+from kraise_lab.raising.algebra import reductions
 from tests.raising.test_inspection import line_of, raised
 
 
@@ -128,3 +129,19 @@ def test_an_ordinary_raise_records_no_rule_and_gives_the_same_program():
     function = raise_kernel(problem_for(bound.program, bound.geometry, bound.values, ()))
     assert not function.rules and launch.raised(*args).rules
     assert str(printer.listing(function)) == launch.code("tensor", *args)
+
+
+def test_an_example_names_its_axes_alike_whatever_was_raised_before():
+    def example(rows, columns, first_made):
+        kept = [reductions._dummy(*key) for key in first_made]
+        source = (
+            f"__global__ void k(float* y, const float* x) {{ __shared__ float s[{columns}];\n"
+            f" s[threadIdx.x] = x[blockIdx.x * {columns} + threadIdx.x];\n __syncthreads();\n"
+            f" if (!threadIdx.x) {{ float a = 0; for (int j = 0; j < {columns}; j++) a += s[j];"
+            " atomicAdd(y, a); } }"
+        )
+        steps = kl.compile(source)[rows, columns].raised(*np.ones((2, rows * columns), np.float32)).steps
+        return kept and [before for before, _ in examples(steps, "stored value")]
+
+    keys = list(product((37, 41, 43, 47), range(3), range(2)))
+    assert example(37, 41, keys[:12]) == example(43, 47, keys[:11:-1]) == ["s[k, p]"]

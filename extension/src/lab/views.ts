@@ -69,7 +69,10 @@ function edit(notebook: Notebook, own: CodeCellModel, request: EditRequest): voi
   });
   const made = plans.filter((plan) => plan !== undefined);
   if (made.length === plans.length) {
-    // One step, for the editor's own undo.
+    // One step for the editor's own undo, however soon it follows the last edit.
+    for (const { model } of made) {
+      (model.sharedModel as { undoManager?: { stopCapturing(): void } | null }).undoManager?.stopCapturing();
+    }
     own.sharedModel.transact(() => {
       made.forEach(({ make }) => {
         make();

@@ -1,6 +1,6 @@
 """Answers what the pages of one live view ask. Each request says all that its reader chose.
 
-So a cell and its copy, which share a session, never redraw each other.
+So a cell and its copy, which share a responder, never redraw each other.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _VARIANTS_KEPT = 4
 _STUDIES_KEPT = 4
 
 
-class Session:
+class Responder:
     def __init__(self, view: View, save: Callable[[], None]) -> None:
         """``save`` draws the saved form again."""
         self.view = view

@@ -28,7 +28,7 @@ def test_a_block_size_covers_the_same_threads_on_copies():
 
 def test_two_pages_of_one_view_keep_their_own_choices():
     first = Reader(inspect(SQUARE, 2, 32, np.zeros(64, "f4"), X, run=False))
-    second = Reader(first.session)
+    second = Reader(first.responder)
     first.open(block_size=[8, 1, 1])
     assert "2 blocks of 32" in second.open() and "8 blocks of 8" in first.open()
     assert "not run" in first.verdict
