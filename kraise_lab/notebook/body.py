@@ -15,8 +15,6 @@ from kraise_lab.runtime.kernel import Kernel
 class Body:
     text: str
     name: str
-    offset: int
-    """The number of lines above it, the magic's own among them."""
     lang: Language | None
     defines: dict[str, Any] = field(default_factory=dict)
     module: loading.Module | None = None

@@ -39,8 +39,8 @@ class Launching(abc.ABC):
         self._screen = screen
         self._is_shown = False
 
-    @abc.abstractmethod
-    def numbering(self, source: Source) -> Numbering: ...
+    def numbering(self, source: Source) -> Numbering:
+        return Numbering.of(source)
 
     @abc.abstractmethod
     def _kernel(self) -> tuple[Kernel, Mapping[str, Any]]:
@@ -116,8 +116,7 @@ class Cell(Launching):
             super().run()
 
     def numbering(self, source: Source) -> Numbering:
-        is_own = source.name == self._body.name
-        return Numbering(source, self._body.offset, editable=True) if is_own else Numbering.of(source)
+        return Numbering(source, source.lines_above, editable=source.name == self._body.name)
 
     def _module(self) -> loading.Module:
         return self._body.compiled(self.line.defined(self._namespace, self._body.language), self._namespace)

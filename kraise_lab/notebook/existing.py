@@ -10,14 +10,13 @@ from types import FunctionType
 from typing import Any
 
 from kraise_lab import loading
-from kraise_lab.errors import LaunchError, Source
+from kraise_lab.errors import LaunchError
 from kraise_lab.language.signatures import is_from_numba
 from kraise_lab.notebook.body import Body, short_name
 from kraise_lab.notebook.cell import Launching
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
 from kraise_lab.runtime.kernel import Kernel
-from kraise_lab.view.source import Numbering
 
 
 class ExistingKernel(Launching):
@@ -50,10 +49,6 @@ class ExistingKernel(Launching):
             else None
         )
         self._defines = dict(body.defines) if body and self._body else {}
-
-    def numbering(self, source: Source) -> Numbering:
-        body = self._body
-        return Numbering(source, body.offset) if body and source.name == body.name else Numbering.of(source)
 
     def _kernel(self) -> tuple[Kernel, Mapping[str, Any]]:
         names, body = ChainMap(self._locals, self._namespace), self._body

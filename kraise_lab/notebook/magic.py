@@ -69,7 +69,7 @@ class GpuKernelMagics(Magics):
         running = self.shell.displayhook.exec_result
         offset = lines_above((running and running.info.raw_cell) or "")
         parsed, screen = parse_line(line), current_screen()
-        source = Body(body, cell_name(running and running.execution_count, offset), offset, parsed.lang)
+        source = Body(body, cell_name(running and running.execution_count, offset), parsed.lang)
         try:
             self._run(Cell(parsed, line, source, self.shell.user_ns, screen), body, screen)
         finally:

@@ -27,10 +27,10 @@ def fragment(blocks: Iterable[Block | Page]) -> str:
 def saved(page: Page, key: str) -> str:
     """The script finds it by its key, and a live view of that key hides it by setting the variable."""
     # In an export to Markdown, a blank line would end the HTML.
-    html = re.sub(r"\n(?=[ \t]*\n)", "&#10;", fragment([page]))
+    body = re.sub(r"\n(?=[ \t]*\n)", "&#10;", fragment([page]))
     return (
         f'<div class="kl-saved tex2jax_ignore mathjax_ignore" data-key="{key}" '
-        f'style="display:var(--kl-{key},block)">{html}</div>'
+        f'style="display:var(--kl-{key},block)">{body}</div>'
     )
 
 

@@ -80,8 +80,7 @@ class Study:
             )
         self.failures.pop(part, None)
         if part == "time" or part not in self.parts:
-            value = self._compute(part)
-            self.parts[part] = value
+            self.parts[part] = self._compute(part)
         return self.parts[part]
 
     def attempt(self, part: str) -> None:

@@ -45,10 +45,6 @@ def coordinates(index: Sequence[int], dim: Sequence[int]) -> str:
     return str(index[0]) if axes == 1 else f"({', '.join(map(str, index[:axes]))})"
 
 
-def unravel(number: int, dim: Sequence[int]) -> tuple[int, int, int]:
-    return number % dim[0], number // dim[0] % dim[1], number // (dim[0] * dim[1])
-
-
 def ravel(index: Sequence[int], dim: Sequence[int]) -> int:
     return index[0] + dim[0] * (index[1] + dim[1] * index[2])
 

@@ -29,3 +29,10 @@ def colab_server(request, browser, tmp_path_factory):
         _refuse(request, "Colab's ipywidgets and anywidget are not installed: run make test-browser")
     with jupyterlab(tmp_path_factory.mktemp("colab"), as_in_colab=True) as server:
         yield server
+
+
+@pytest.fixture
+def lab(sitting):
+    """The module's own `sitting`, in which no script may have failed."""
+    yield sitting
+    assert sitting.script_errors == []

@@ -46,12 +46,6 @@ def sitting(browser, server):
     lab.page.close()
 
 
-@pytest.fixture
-def lab(sitting):
-    yield sitting
-    assert sitting.script_errors == []
-
-
 def source_of(view):
     return view.locator(".kl-beside > .kl-listing")
 

@@ -36,12 +36,6 @@ def sitting(browser, server):
     lab.page.close()
 
 
-@pytest.fixture
-def lab(sitting):
-    yield sitting
-    assert sitting.script_errors == []
-
-
 def underlined_lines(cell):
     return cell.locator(".cm-line", has=cell.page.locator(UNDERLINE))
 

@@ -63,12 +63,6 @@ def sitting(browser, server):
     lab.page.close()
 
 
-@pytest.fixture
-def lab(sitting):
-    yield sitting
-    assert sitting.script_errors == []
-
-
 def opened(lab, source, steps):
     view = lab.run(1, source)
     expect(title(view)).to_contain_text(f"Step 1 of {steps}")

@@ -44,12 +44,6 @@ def sitting(request, browser):
     lab.page.close()
 
 
-@pytest.fixture
-def lab(sitting):
-    yield sitting
-    assert sitting.script_errors == []
-
-
 def verdict(view):
     return view.locator(".kl-verdict")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,7 @@ from kraise_lab.view.document import (
     Table,
     Tabs,
 )
-from kraise_lab.view.names import code_tabs, parts
+from kraise_lab.view.names import LIVE, code_tabs, parts
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.panels.raising import raising_blocks
 from kraise_lab.view.panes import listing_pane, source_pane
@@ -54,7 +53,7 @@ def code_panel(study: Study, room: float, chosen: str | None) -> list[Block]:
 
 
 def _limit(usual: int, room: float) -> int | None:
-    return None if math.isinf(room) else share(usual, room)
+    return None if room == LIVE else share(usual, room)
 
 
 def _first_stage(study: Study) -> str:
@@ -78,10 +77,10 @@ def _stage(study: Study, stage: str, room: float, chosen: bool) -> list[Block]:
     room = room**0.5 if chosen else room
     if stage == "graph":
         return [Figure(value)]
-    if math.isinf(room) and not chosen and _length(value) > _MOST_LINES_UNASKED:
+    if room == LIVE and not chosen and _length(value) > _MOST_LINES_UNASKED:
         return [Ask(stage, parts()[stage].label)]
     if stage == "raising":
-        return raising_blocks(value, offset, None if math.isinf(room) else room)
+        return raising_blocks(value, offset, None if room == LIVE else room)
     listing = value.tensor if stage == "tensor" else value
     title, syntax = caption(stage, listing, study.gpu), backends.stages()[stage].syntax
     return [listing_pane(listing, title, syntax, offset, _limit(MOST_LINES, room))]
@@ -125,4 +124,4 @@ def _notes(study: Study, room: float) -> Iterator[Block]:
 def _note_row(numbering: Numbering, line: int, note: str, room: float) -> Row:
     number = Cell(str(line + numbering.offset), form="index")
     source = Cell(words.clip(numbering.own.line(line).strip(), 34), "muted", "text")
-    return Row([number, source, Cell(note if math.isinf(room) else words.clip(note, 400))], line)
+    return Row([number, source, Cell(note if room == LIVE else words.clip(note, 400))], line)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from kraise_lab.analysis.survey import survey_of
 from kraise_lab.ir import ops
 from kraise_lab.view import words
 from kraise_lab.view.document import Block, Paragraph, Player
+from kraise_lab.view.names import LIVE
 from kraise_lab.view.panels.asking import missing, share
 from kraise_lab.view.study import Study
 
@@ -40,7 +40,7 @@ def timeline_panel(study: Study, room: float) -> list[Block]:
     opening = study.timelines.opening if study.block is None else None
     first = (timeline.found or 0) if opening else 0
     thread = opening.moment.rank if opening and opening.moment else None
-    is_live = room == math.inf
+    is_live = room == LIVE
     saved = Saved(steps, first, thread, 0 if is_live else share(_SAVED_BYTES, room))
     listed = range(0) if is_live else saved.positions[: share(_LISTED_STEPS, room)]
     player = Player(

@@ -12,6 +12,7 @@ from kraise_lab.check.timeline import Timeline
 from kraise_lab.check.witness import Element, RaceWitness, Touch
 from kraise_lab.errors import Span
 from kraise_lab.ir import Geometry
+from kraise_lab.simulate.threads import unravel
 from kraise_lab.view import words
 from kraise_lab.view.drawing.picture import WIDTH, Key, Picture, Point, text_width
 from kraise_lab.view.pictures.cells import Grid
@@ -177,9 +178,7 @@ def _draw_side(
     rest = {thread: x for thread, x in places.items() if thread != rank}
     picture.dots("cell", ((x, level) for x in rest.values()), _RADIUS)
     picture.dots(side.colour, [(places[rank], level)], _RADIUS + 1)
-    names = {
-        thread: words.coordinates(words.unravel(thread, geometry.block), geometry.block) for thread in places
-    }
+    names = {thread: words.coordinates(unravel(thread, geometry.block), geometry.block) for thread in places}
     names = {thread: name.strip("()").replace(" ", "") for thread, name in names.items()}
     size = min(10.5, 2 * _RADIUS / (0.63 * max(map(len, names.values()))))
     picture.labels(

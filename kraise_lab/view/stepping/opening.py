@@ -15,6 +15,7 @@ from kraise_lab.check.words import index_at
 from kraise_lab.check.writers import Writers, writers_of
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, Geometry
+from kraise_lab.simulate.threads import unravel
 from kraise_lab.view import words
 from kraise_lab.view.run import Run
 
@@ -73,7 +74,7 @@ def _at_writer(writers: Writers, element: str, geometry: Geometry) -> Opening:
         why += " It opens on the nearest write that was found." * bool(writer)
         return Opening(writer.block, writer.moment, why) if writer else Opening(why=why)
     writer = writers.last
-    thread = words.coordinates(words.unravel(writer.moment.rank, geometry.block), geometry.block)
+    thread = words.coordinates(unravel(writer.moment.rank, geometry.block), geometry.block)
     verb = "atomically updates" if writer.is_atomic else "writes"
     why = f"It opens where thread {thread} {verb} {first}."
     if writers.blocks > 1 and writers.is_complete:
