@@ -11,7 +11,7 @@ import numpy as np
 
 from kraise_lab import __version__, cuda
 from kraise_lab.language import NumberType, dtypes, literal_unroll
-from kraise_lab.language.signatures import NUMBER_TYPES
+from kraise_lab.language.signatures import COMPOUND_TYPES, NUMBER_TYPES
 from kraise_lab.runtime import omissions
 
 _PACKAGES = ("numba", "numba_cuda", "numba_cuda_mlir")
@@ -41,7 +41,7 @@ def _module(name: str, **members: object) -> ModuleType:
 def modules() -> Mapping[str, ModuleType]:
     """By the full name that source text imports."""
     numbers = {name: getattr(dtypes, name) for name in dtypes.__all__}
-    types = _module("numba.types", **numbers)
+    types = _module("numba.types", **numbers, **COMPOUND_TYPES)
     errors = _module("numba.core.errors", NumbaPerformanceWarning=NumbaPerformanceWarning)
     core = _module("numba.core", types=types, errors=errors, config=(config := SimpleNamespace()))
     numba = _module(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import operator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from kraise_lab.errors import CompileError
 from kraise_lab.ir import DType
+from kraise_lab.language.symbols import tuple_dtype
 
 WEAK_FLOAT: DType = np.dtype(np.float64, metadata={"weak": True})
 """The dtype of a Python float inside a tuple argument."""
@@ -21,6 +24,9 @@ NUMBER_TYPES: dict[str, NumberType] = {}
 class ArraySpec:
     dtype: DType
     ndim: int
+
+    def __call__(self, *parameters: Any) -> Signature:
+        return Signature(self, tuple(map(_type, parameters)))
 
     def __repr__(self) -> str:
         return f"{self.dtype}[{', '.join(':' * self.ndim)}]"
@@ -44,15 +50,46 @@ class NumberType:
     dtype: DType
 
     def __call__(self, *args: Any) -> Any:
-        if all(isinstance(arg, NumberType | ArraySpec) for arg in args):
-            return Signature(self, args)
+        if all(isinstance(arg, NumberType | ArraySpec) or is_from_numba(arg) for arg in args):
+            return Signature(self, tuple(map(_type, args)))
         return np.asarray(*args).astype(self.dtype)[()]
 
     def __getitem__(self, axes: slice | tuple[slice, ...]) -> ArraySpec:
         return ArraySpec(self.dtype, len(axes) if isinstance(axes, tuple) else 1)
 
+    @property
+    def bitwidth(self) -> int:
+        return 8 * self.dtype.itemsize
+
     def __repr__(self) -> str:
         return self.name
+
+
+def Array(dtype: Any, ndim: int, layout: str = "A", readonly: bool = False) -> ArraySpec:
+    """Each launch is compiled for its own strides, so the layout says nothing."""
+    return ArraySpec(_type(dtype).dtype, operator.index(ndim))
+
+
+def CPointer(dtype: Any) -> ArraySpec:
+    """The argument is an array, whose bounds can then be checked."""
+    return Array(dtype, 1)
+
+
+def Tuple(types: Iterable[Any]) -> NumberType:
+    items = list(map(_type, types))
+    if any(isinstance(item, ArraySpec) for item in items):
+        raise CompileError("a tuple in a signature holds only numbers", hint="leave the signature out")
+    fields = ((f"f{position}", item.dtype) for position, item in enumerate(items))
+    return NumberType(f"({', '.join(map(repr, items))})", tuple_dtype(fields))
+
+
+def UniTuple(dtype: Any, count: int) -> NumberType:
+    return Tuple([dtype] * count)
+
+
+COMPOUND_TYPES: dict[str, Callable[..., NumberType | ArraySpec]] = {
+    make.__name__: make for make in (Array, CPointer, Tuple, UniTuple)
+}
 
 
 class Const:
@@ -76,7 +113,8 @@ def parse_signature(signature: Any) -> Signature:
         if isinstance(signature, Signature):
             return signature
         if is_from_numba(signature) and hasattr(signature, "args"):
-            return Signature(_type(signature.return_type), tuple(map(_type, signature.args)))
+            result = signature.return_type
+            return Signature(None if result is None else _type(result), tuple(map(_type, signature.args)))
         return Signature(None, tuple(map(_type, signature if isinstance(signature, tuple) else [signature])))
     except (SyntaxError, KeyError, TypeError, ValueError, RecursionError):
         hint = 'write it like "void(float32[:], int64)"'
@@ -86,19 +124,30 @@ def parse_signature(signature: Any) -> Signature:
 def _type(thing: Any) -> NumberType | ArraySpec:
     if isinstance(thing, NumberType | ArraySpec):
         return thing
-    if hasattr(thing, "ndim"):
-        return ArraySpec(_type(thing.dtype).dtype, thing.ndim)
-    return NUMBER_TYPES[str(thing)]
+    if not is_from_numba(thing):
+        return NUMBER_TYPES[str(thing)]
+    kinds = {kind.__name__ for kind in type(thing).__mro__}
+    if kinds & {"Array", "CPointer"}:
+        return Array(thing.dtype, getattr(thing, "ndim", 1))
+    if "BaseTuple" in kinds:
+        return Tuple(thing.types)
+    if "Record" in kinds:
+        return NumberType(str(thing.dtype), thing.dtype)
+    return _type(thing.dtype) if "EnumMember" in kinds else NUMBER_TYPES[str(thing)]
 
 
 def _evaluate(node: ast.expr) -> Any:
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
-            return NUMBER_TYPES[name]
+            return COMPOUND_TYPES.get(name) or NUMBER_TYPES[name]
         case ast.Subscript(value=element, slice=axes):
-            return ArraySpec(_type(_evaluate(element)).dtype, len(getattr(axes, "elts", [axes])))
-        case ast.Call(func=result, args=parameters):
-            return Signature(_type(_evaluate(result)), tuple(_type(_evaluate(p)) for p in parameters))
-        case ast.Tuple(elts=parameters):
-            return tuple(map(_evaluate, parameters))
+            return Array(_evaluate(element), len(getattr(axes, "elts", [axes])))
+        case ast.Call(func=function, args=args):
+            made, parts = _evaluate(function), tuple(map(_evaluate, args))
+            is_result = isinstance(made, NumberType | ArraySpec)
+            return Signature(made, tuple(map(_type, parts))) if is_result else made(*parts)
+        case ast.Tuple(elts=parts) | ast.List(elts=parts):
+            return tuple(map(_evaluate, parts))
+        case ast.Constant(value=value):
+            return value
     raise ValueError

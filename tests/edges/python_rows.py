@@ -6,7 +6,8 @@ from kraise_lab.frontend.python import library
 from tests.edges.rows import OPERANDS, Row, rows
 
 NOT_ON_NUMBERS = r"""
-    range|slice|enumerate|zip|reversed|tuple|literal_unroll|len|ord|sum|any|all|isinstance|type|print
+    range|slice|enumerate|zip|reversed|tuple|len|ord|sum|any|all|isinstance|type|print
+    |(cuda\.)?literal_unroll|literally|typeof|from_dtype|np\.dtype
     |operator\.contains|(np|array)\.(any|all|sum|prod|mean|min|max|argmin|argmax|dot|ravel|transpose|[if]info)
     |array\..*|internal\..*|cuda\.(shared|local|const|cg)\..*|cuda\.\w+x[1-4]
     |cuda\.(grid|gridsize|syncthreads|syncwarp|nanosleep|threadfence\w*|atomic\.compare_and_swap)

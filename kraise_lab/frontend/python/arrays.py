@@ -182,7 +182,7 @@ def address(view: ArrayView) -> Address:
     return Address(view.ref, view.offset, view.unit, subscripts, view.name)
 
 
-def _holds_tuples(dtype: DType) -> bool:
+def holds_tuples(dtype: DType) -> bool:
     return bool(dtype.names and dtype.metadata and dtype.metadata.get("tuple"))
 
 
@@ -199,7 +199,7 @@ def complex_parts(b: Emitter, view: ArrayView) -> list[ArrayView]:
 def fetch(b: Emitter, view: ArrayView) -> Thing:
     """The element that a view names. A record, and a view with axes left, stay references."""
     names = view.dtype.names
-    if view.ndim or (names and not _holds_tuples(view.dtype)):
+    if view.ndim or (names and not holds_tuples(view.dtype)):
         return view
     if names:
         return Tuple(tuple(fetch(b, field(b, view, name)) for name in names), names)

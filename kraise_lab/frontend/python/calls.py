@@ -8,6 +8,7 @@ from types import FunctionType, MethodType
 import numpy as np
 
 from kraise_lab.frontend.python import library, numbers
+from kraise_lab.frontend.python.captures import python_function
 from kraise_lab.frontend.python.frame import Closure, Frame
 from kraise_lab.frontend.python.refusals import Unsupported, error
 from kraise_lab.frontend.python.things import ArrayView, Builtin, Static, Thing, Tuple, describe
@@ -28,7 +29,7 @@ def check_callable(callee: Thing, name: str) -> None:
     elif not (isinstance(callee.object, Closure | np.dtype) or _is_named_tuple(callee.object)):
         if refusal := library.refuse_foreign(callee.object, name):
             raise refusal
-        if not isinstance(getattr(callee.object, "py_func", callee.object), FunctionType | MethodType):
+        if not isinstance(python_function(callee.object), FunctionType | MethodType):
             raise Unsupported(
                 f"a kernel cannot call `{name}`, which is not a Python function",
                 "keep related values in a tuple, a named tuple or a record array",

@@ -120,6 +120,16 @@ def look_up(function: FunctionType, name: str) -> object:
         return MISSING
 
 
+def dispatcher_of(callee: object) -> object:
+    """Real Numba's ufuncs keep their function in one."""
+    return getattr(callee, "_dispatcher", callee) if is_from_numba(type(callee)) else callee
+
+
+def python_function(callee: object) -> object:
+    """What a decorator wrapped."""
+    return getattr(dispatcher_of(callee), "py_func", callee)
+
+
 def _attribute(owner: object, name: str) -> object:
     try:
         return getattr(owner, name)
@@ -244,7 +254,7 @@ def _known_name(found: object) -> str | None:
         return _library_names()[id(found)]
     if is_from_numba(found) and not hasattr(found, "py_func"):
         module, name = found.__module__, getattr(found, "__qualname__", None)
-        if name in ("literal_unroll", "prange"):
+        if name in ("literal_unroll", "literally", "from_dtype", "typeof", "prange"):
             return "range" if name == "prange" else str(name)
         if name and ".cuda" in module:
             return f"cuda.{'libdevice.' * module.endswith('libdevice')}{name}"

@@ -7,15 +7,14 @@ from contextlib import suppress
 from dataclasses import replace
 from types import FunctionType, MethodType
 
-from kraise_lab.frontend.python import joins, names, numbers, records, statements
-from kraise_lab.frontend.python.captures import to_thing
+from kraise_lab.frontend.python import declared, joins, names, records, statements
+from kraise_lab.frontend.python.captures import python_function, to_thing
 from kraise_lab.frontend.python.frame import Closure, Compilation, Frame, Target, Unreachable
 from kraise_lab.frontend.python.joins import RESULT, Edge, Names
 from kraise_lab.frontend.python.parameters import is_const
 from kraise_lab.frontend.python.refusals import Unsupported, counted, error
 from kraise_lab.frontend.python.syntax import Code, code_of
-from kraise_lab.frontend.python.things import NONE, ArrayView, Conflict, Maybe, Static, Thing, Tuple, describe
-from kraise_lab.language.signatures import ArraySpec, NumberType, Signature
+from kraise_lab.frontend.python.things import NONE, ArrayView, Conflict, Static, Thing, Tuple, describe
 
 MAX_CALL_DEPTH = 32
 
@@ -27,7 +26,7 @@ def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[st
         code, function, enclosing = callee.code, callee.frame.function, callee.frame
         given = {**callee.defaults, **_match(code, args, keywords)}
     else:
-        plain, enclosing = getattr(callee, "py_func", callee), None
+        plain, enclosing = python_function(callee), None
         if not isinstance(plain, FunctionType):
             raise error(f"a kernel can call only Python functions, and this is {describe(Static(plain))}")
         function = plain
@@ -45,11 +44,10 @@ def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[st
         raise error(f"this call of {_heading(code)} leaves out {', '.join(missing)}")
     if sum(1 for _ in f.chain()) > MAX_CALL_DEPTH:
         raise _too_deep(f, code)
-    signature = next((s for s in getattr(callee, "signatures", ()) if isinstance(s, Signature)), None)
-    for parameter, declared in zip(code.parameters, signature.parameters if signature else (), strict=False):
-        given[parameter.arg] = _as_declared(
-            f, given[parameter.arg], declared, f"`{parameter.arg}` of {code.name}"
-        )
+    signature = declared.chosen(callee, [given[parameter.arg] for parameter in code.parameters])
+    for parameter, type in zip(code.parameters, signature.parameters if signature else (), strict=False):
+        what = f"`{parameter.arg}` of {code.name}"
+        given[parameter.arg] = declared.converted(f.b, given[parameter.arg], type, what)
     for parameter in parameters:
         thing = given[parameter.arg]
         if isinstance(thing, ArrayView) and not thing.frozen and is_const(function, parameter):
@@ -58,7 +56,7 @@ def inline(f: Frame, callee: object, args: Sequence[Thing], keywords: Mapping[st
         written = not isinstance(callee, Closure) or callee.written
         result = run_function(f.unit, code, function, given, f, enclosing, written)
     if signature and signature.result and result != NONE:
-        return _as_declared(f, result, signature.result, f"the result of {code.name}")
+        return declared.converted(f.b, result, signature.result, f"the result of {code.name}")
     return result
 
 
@@ -119,19 +117,6 @@ def _match(code: Code, args: Sequence[Thing], keywords: Mapping[str, Thing]) -> 
 def _defaults(function: FunctionType, code: Code) -> dict[str, object]:
     pairs = zip(reversed(code.parameters), reversed(function.__defaults__ or ()), strict=False)
     return {parameter.arg: value for parameter, value in pairs} | (function.__kwdefaults__ or {})
-
-
-def _as_declared(f: Frame, thing: Thing, declared: NumberType | ArraySpec, what: str) -> Thing:
-    if isinstance(thing, Maybe):
-        return replace(thing, inner=_as_declared(f, thing.inner, declared, what))
-    if isinstance(declared, NumberType) and declared.dtype.itemsize:
-        return numbers.to_dtype(f.b, thing, declared.dtype, what)
-    if not isinstance(thing, ArrayView) or ArraySpec(thing.dtype, thing.ndim) != declared:
-        raise error(
-            f"{what} is declared {declared}, and this is {describe(thing)}",
-            "change the signature, or leave it out",
-        )
-    return thing
 
 
 def _too_deep(f: Frame, code: Code) -> Exception:

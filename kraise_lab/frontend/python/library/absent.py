@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from kraise_lab.frontend.python.captures import python_function
 from kraise_lab.frontend.python.library.registry import members
 from kraise_lab.frontend.python.refusals import (
     Unsupported,
@@ -74,7 +75,7 @@ def _respelled(owner: str, member: str) -> str | None:
 
 def refuse_foreign(callee: object, name: str) -> Unsupported | None:
     """For a function of a host library, which inlining would only lose the reader in."""
-    if hasattr(callee, "py_func"):
+    if python_function(callee) is not callee:
         return None
     if isinstance(getattr(callee, "__self__", None), str):
         return cannot_build_strings()

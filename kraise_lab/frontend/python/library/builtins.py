@@ -83,7 +83,7 @@ def _tuple(call: Call, iterable: Thing) -> Tuple:
     return Tuple(sequences.items(call.b, iterable, "a tuple"))
 
 
-@function("literal_unroll")
+@function("literal_unroll", "cuda.literal_unroll", "literally")
 def _unchanged(call: Call, container: Thing) -> Thing:
     return container
 
@@ -233,7 +233,7 @@ def _is_instance(call: Call, obj: Thing, classinfo: Thing) -> Number:
     return literal(answers[classinfo.name])
 
 
-@function("type")
+@function("type", "typeof")
 def _type(call: Call, obj: Thing) -> Static:
     return Static(numbers.dtype_of(numbers.as_scalar(obj, "the argument of type")))
 

@@ -48,6 +48,11 @@ def as_dtype(call: Call, thing: Thing) -> DType:
     )
 
 
+@function("np.dtype", "from_dtype")
+def _dtype(call: Call, dtype: Thing) -> Static:
+    return Static(as_dtype(call, dtype))
+
+
 @function("cuda.shared.array", "cuda.local.array")
 def _array(call: Call, shape: Thing, dtype: Thing, alignment: Thing = NONE) -> ArrayView:
     is_shared = call.name == "cuda.shared.array"
