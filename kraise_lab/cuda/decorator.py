@@ -28,7 +28,7 @@ class DeviceFunction:
     def __init__(self, function: FunctionType, signatures: tuple[Signature, ...] = ()) -> None:
         functools.update_wrapper(self, function)
         self.py_func = function
-        self.signatures = signatures
+        self.declared = signatures
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         return self.py_func(*args, **keywords)

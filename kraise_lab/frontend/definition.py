@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from kraise_lab.errors import Source, Span
@@ -24,6 +24,9 @@ class Definition(Protocol):
 
     @property
     def parameter_names(self) -> tuple[str, ...]: ...
+
+    def device_arrays(self) -> Mapping[str, object]:
+        """Those that it captures, by name. Its programs take them after their own parameters."""
 
     def lower(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         """Raises CompileError, or LaunchError if the types do not fit. The same object comes back for

@@ -19,7 +19,7 @@ class Symbol:
 
     def __getattr__(self, attribute: str) -> Any:
         # Libraries probe objects for these, and a made-up answer would mislead them.
-        if attribute.startswith("_") or attribute in ("py_func", "signatures", "dtype"):
+        if attribute.startswith("_") or attribute in ("py_func", "declared", "dtype"):
             raise AttributeError(attribute)
         return Symbol(f"{self.name}.{attribute}")
 
@@ -35,8 +35,6 @@ literal_unroll = Symbol("literal_unroll")
 
 class Primitive(Symbol):
     """A function of ours that is written in the kernel language."""
-
-    signatures = ()
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(f"kl.{function.__name__}")

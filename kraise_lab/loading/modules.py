@@ -225,7 +225,7 @@ class _CppModule(Module):
             bounds = definition.launch_bounds
             options = Options(launch_bounds=(bounds,) if bounds else None)
             self._kernels[name] = kernel = Kernel(definition, options=options, symbols=self._symbols)
-            kernel.recompile = lambda text: self._edited(text).kernel(name)
+            kernel.from_edited_text = lambda text: self._edited(text).kernel(name)
             kernel.made_by = functools.partial(self.kernel, name)
         return self._kernels[name]
 

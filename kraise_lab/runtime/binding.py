@@ -228,8 +228,10 @@ def _readings(template: Template, items: Sequence[Item]) -> Iterator[tuple[Argum
         choices.append(
             (ScalarType(given.dtype, isinstance(item, Shaped) and item.weak), given) if is_0d else (given,)
         )
-    if template.signatures:
-        return iter([_declared(template, choices)])
+    own = len(template.own_names)
+    choices[own:] = [choice[-1:] for choice in choices[own:]]  # What is captured is never a number.
+    if template.declared:
+        choices[:own] = [(type,) for type in _declared(template, choices[:own])]
     return itertools.product(*choices)
 
 
@@ -248,7 +250,7 @@ def _declared(template: Template, choices: list[tuple[ArgumentType, ...]]) -> tu
         pairs = [(wanted.dtype, given[0].dtype) for wanted, given in zip(signature, choices, strict=True)]
         return len(misfits(signature)), sum(a.kind != b.kind for a, b in pairs), sum(a != b for a, b in pairs)
 
-    best = min(map(argument_types, template.signatures), key=distance)
+    best = min(map(argument_types, template.declared), key=distance)
     for position in misfits(best):
         name, wanted, given = template.parameter_names[position], best[position], choices[position][0]
         problem = (

@@ -64,8 +64,8 @@ class _Edit:
             return value
         if function is value:
             return self.function(function)
-        signatures = _attributes(value).get("signatures", ())
-        return SimpleNamespace(py_func=self.function(function), signatures=signatures)
+        declared = _attributes(value).get("declared", ())
+        return SimpleNamespace(py_func=self.function(function), declared=declared)
 
 
 def _attributes(value: object) -> dict[str, Any]:

@@ -81,7 +81,7 @@ class Kernel(Template):
             return self.made_by, ()
         from kraise_lab.runtime import pickling
 
-        parts = self.py_func, self.defines, self.signatures, self.options, self.default_check
+        parts = self.py_func, self.defines, self.declared, self.options, self.default_check
         return _unpickled, (pickling.dumps(self.name, parts),)
 
     def specialize(self, *args: Any) -> Kernel:
@@ -95,7 +95,7 @@ class Kernel(Template):
 
     def __repr__(self) -> str:
         language = "Python" if self.py_func else "CUDA C++"
-        return f"<{language} kernel {self.name}({', '.join(self.parameter_names)})>"
+        return f"<{language} kernel {self.name}({', '.join(self.own_names)})>"
 
 
 def _unpickled(data: bytes) -> Kernel:

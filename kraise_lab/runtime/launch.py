@@ -282,7 +282,8 @@ class Launch:
         return self._describe(args, needs_ir=False)[1]
 
     def _items(self, args: tuple[Any, ...], convert: Callable[[str, Any], Item]) -> list[Item]:
-        return list(map(convert, self.kernel.parameter_names, self.kernel.positional(args)))
+        args = self.kernel.positional(args)
+        return list(map(convert, self.kernel.parameter_names, args))
 
     def _bind(self, args: tuple[Any, ...]) -> tuple[Binding, Geometry, list[Item]]:
         items = self._items(args, accept)

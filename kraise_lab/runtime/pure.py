@@ -50,10 +50,11 @@ def pure_function(
     settings = settings._replace(backend=backends.under_jax(settings.backend))
     if reason := backends.choose(settings.backend).missing():
         raise BackendError(reason)
-    canonical = partial(_canonical, template.language == "cuda" or bool(template.signatures))
+    canonical = partial(_canonical, template.language == "cuda" or bool(template.declared))
 
     def function(*args: Any, **keywords: Any) -> Any:
-        args = tuple(map(canonical, template.parameter_names, template.positional(args, keywords)))
+        args = template.positional(args, keywords)
+        args = tuple(map(canonical, template.parameter_names, args))
         items = list(map(_described, template.parameter_names, args))
         key = (settings, *map(fingerprint, items))
         narrowed = jax.dtypes.canonicalize_dtype(np.float64) != np.float64
@@ -93,6 +94,7 @@ def _signature(template: Template) -> inspect.Signature | None:
 def _output_positions(template: Template, outputs: object) -> tuple[int, ...] | None:
     if outputs is None:
         return None
+    template.refresh()
     names = outputs if isinstance(outputs, tuple | list) else [outputs]
     for name in names:
         if not isinstance(name, str) or name not in template.parameter_names:

@@ -42,7 +42,6 @@ def specialisation_of(
     narrowed: bool = False,
 ) -> Specialisation:
     """``key`` has the settings and each item's fingerprint."""
-    template.refresh()
     found: Specialisation | None = template.specialisations.get(key)
     if found is None:
         with template.lock:

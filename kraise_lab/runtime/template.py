@@ -62,11 +62,11 @@ class Template:
     ) -> None:
         self.py_func = origin if isinstance(origin, FunctionType) else None
         self.defines = dict(defines or {})
-        self.signatures = tuple(signatures)
+        self.declared = tuple(signatures)
         self.options = options or Options()
         self.symbols = Symbols({}) if symbols is None else symbols
         self.default_check = default_check
-        self.recompile: Callable[[str], Self] | None = None
+        self.from_edited_text: Callable[[str], Self] | None = None
         """Set by whatever compiled it from text, for ``with_source``."""
         self.made_by: Callable[[], Self] | None = None
         """For CUDA C++, a function that gives this kernel, and that can be pickled."""
@@ -77,13 +77,16 @@ class Template:
         self._definition = None if isinstance(origin, FunctionType) else origin
         if isinstance(origin, FunctionType):
             self.__name__, self.__doc__ = origin.__name__, origin.__doc__
-            self.parameter_names = tuple(inspect.signature(origin).parameters)
+            self.own_names = tuple(inspect.signature(origin).parameters)
         else:
             self.__name__ = origin.name
-            self.parameter_names = origin.parameter_names
+            self.own_names = origin.parameter_names
+        self.parameter_names = self.own_names
+        """Its own, and then those of the device arrays that it captured when it was last launched."""
+        self._captured: tuple[object, ...] | None = None
         # A C++ struct that holds pointers has one parameter for each member, such as `A.data`.
         self._takes_structs = any("." in name for name in self.parameter_names)
-        for signature in self.signatures:
+        for signature in self.declared:
             if len(signature.parameters) != len(self.parameter_names):
                 raise CompileError(
                     f"the signature {signature} does not fit {self.name}({', '.join(self.parameter_names)})",
@@ -118,16 +121,16 @@ class Template:
         return "python" if self.py_func else "cuda"
 
     def program_without_arguments(self) -> Program | None:
-        if self.signatures:
-            return self.lower(argument_types(self.signatures[0]))
+        if self.declared:
+            return self.lower(argument_types(self.declared[0]))
         self.refresh()
         with FRONT_END_LOCK:
             return self.definition.lower_without_arguments()
 
     def with_source(self, text: str) -> Self:
         """This kernel, as an edited copy of its source defines it."""
-        if self.recompile:
-            return self.recompile(text)
+        if self.from_edited_text:
+            return self.from_edited_text(text)
         from kraise_lab.runtime.editing import edited_function
 
         assert self.py_func
@@ -145,16 +148,23 @@ class Template:
         return type(self)(
             function,
             defines=defines,
-            signatures=self.signatures,
+            signatures=self.declared,
             options=self.options,
             default_check=self.default_check,
         )
 
     def refresh(self) -> None:
         """Forgets what was compiled if a constant or a helper has changed since."""
-        if self.definition.is_stale():
-            with self.lock:
-                self.specialisations.clear()
+        if self._captured is None or self.definition.is_stale():
+            self._capture_afresh()
+
+    @safely_interrupted
+    def _capture_afresh(self) -> None:
+        with self.lock, FRONT_END_LOCK:
+            self.specialisations.clear()
+            self._captured = None  # In case of an error, after which the definition is no longer stale.
+            arrays = self.definition.device_arrays()
+            self.parameter_names, self._captured = (*self.own_names, *arrays), tuple(arrays.values())
 
     def lower(self, signature: Sequence[ArgumentType]) -> Program:
         # Lowering makes the definition current again, so this is the last chance to notice that it was not.
@@ -176,15 +186,25 @@ class Template:
         return find
 
     def positional(self, args: tuple[Any, ...], keywords: Mapping[str, Any] | None = None) -> tuple[Any, ...]:
-        """One argument for each parameter, with keywords placed and a Python kernel's defaults filled in."""
-        names = self.parameter_names
+        """One argument for each parameter, with keywords placed, and defaults and captured arrays filled in.
+
+        Every use of a kernel starts here. With no ``keywords``, it may be given what it gave before.
+        """
+        self.refresh()
+        if not self._captured:
+            return self._own_arguments(args, keywords)
+        if keywords is None and len(args) == len(self.parameter_names):
+            return args
+        return (*self._own_arguments(args, keywords), *self._captured)
+
+    def _own_arguments(self, args: tuple[Any, ...], keywords: Mapping[str, Any] | None) -> tuple[Any, ...]:
+        names = self.own_names
         if self._takes_structs and (
             len(args) < len(names) or any(isinstance(arg, tuple | list | dict) for arg in args)
         ):
             args = cast("CppDefinition", self.definition).flatten(args)
         if len(args) == len(names) and not keywords:
             return args
-        self.refresh()  # A kernel with *args is refused for that, and not for its number of arguments.
         defaults = (self.py_func and self.py_func.__defaults__) or ()
         named = dict(zip(reversed(names), reversed(defaults), strict=False)) | dict(keywords or {})
         heading = f"{self.name}({', '.join(names)})"

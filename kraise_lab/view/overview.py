@@ -54,7 +54,7 @@ class Overview:
     def _advice(self) -> list[str]:
         name, kernel = next(iter(self._kernels.items()))
         sizes = "[blocks, threads]" if kernel.language == "python" else "<<<blocks, threads>>>"
-        launch = words.clip(f"%%gpukernel {name}{sizes}({', '.join(kernel.parameter_names)})", 200)
+        launch = words.clip(f"%%gpukernel {name}{sizes}({', '.join(kernel.own_names)})", 200)
         unknown = [words.clip(name, 60) for name in self._untyped[:_MOST_KERNELS]]
         return [
             *[f"{words.listed(unknown)} could not be compiled without the types of the arguments."]

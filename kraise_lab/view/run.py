@@ -36,7 +36,8 @@ class Inputs:
         launch.geometry(*args)  # Refuses a wrong argument by its name, which copying could not.
         _wait_for(launch)
         self.values = copies(args)
-        self._placements = placements_of(args, list(map(accept, launch.kernel.parameter_names, args)))
+        self.names = launch.kernel.parameter_names
+        self._placements = placements_of(args, list(map(accept, self.names, args)))
         self._symbols = launch.kernel.symbols
         self._variables = dict(self._symbols)
         self._moment = launch.kernel.definition.moment()
@@ -103,7 +104,7 @@ class Run:
                 positions = written_params(self.launch.bind(*values).program)
         except CompileError:  # Only NVRTC can read this source.
             positions = tuple(n for n, value in enumerate(values) if isinstance(value, np.ndarray))
-        return {name: n for n, name in enumerate(self.launch.kernel.parameter_names) if n in positions}
+        return {name: n for n, name in enumerate(self.inputs.names) if n in positions}
 
     @property
     def outputs(self) -> dict[str, Array]:

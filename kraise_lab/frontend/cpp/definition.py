@@ -85,6 +85,9 @@ class CppDefinition:
         self.parameter_names = tuple(parameter.name for parameter in self._parameters) or written
         self.launch_bounds = self._fixed.parsed.max_threads if self._fixed and not self._overloaded else None
 
+    def device_arrays(self) -> dict[str, object]:
+        return {}
+
     def is_stale(self) -> bool:
         return False
 

@@ -89,8 +89,10 @@ class Captures:
             self._seen[key] = fetch, found, _contents(found) if _can_change(found) else None
         if self._noting:
             b, uses = self._noting
-            if key not in uses and not isinstance(contents := _contents(found), Static):
-                uses[key] = Use(contents, b.span)
+            if key not in uses:
+                contents = _contents(found)
+                if not isinstance(contents, Static) or id(found) in b.lifted:
+                    uses[key] = Use(contents, b.span)
         return found
 
     def moment(self) -> Moment:
@@ -137,7 +139,7 @@ def _attribute(owner: object, name: str) -> object:
         return MISSING
 
 
-def _is_modest(sequence: Sequence[object]) -> bool:
+def is_modest(sequence: Sequence[object]) -> bool:
     """Whether it is small enough to walk. A list may even hold itself."""
     level, room = [sequence], MAX_TUPLE_ITEMS
     for _ in range(_MAX_NESTING):
@@ -149,7 +151,7 @@ def _is_modest(sequence: Sequence[object]) -> bool:
 
 
 def _can_change(found: object) -> bool:
-    if isinstance(found, tuple) and _is_modest(found):
+    if isinstance(found, tuple) and is_modest(found):
         return any(map(_can_change, found))
     return isinstance(found, list | np.ndarray)
 
@@ -157,7 +159,7 @@ def _can_change(found: object) -> bool:
 def _frozen(found: object) -> object:
     if isinstance(found, np.ndarray) and found.nbytes <= arrays.MAX_CONSTANT_BYTES:
         return found.copy()
-    if isinstance(found, tuple | list) and _can_change(found) and _is_modest(found):
+    if isinstance(found, tuple | list) and _can_change(found) and is_modest(found):
         return getattr(found, "_make", type(found))(map(_frozen, found))
     return found
 
@@ -166,7 +168,7 @@ def _contents(found: object) -> object:
     """Equal for two objects only if they compile alike."""
     if isinstance(found, np.ndarray | np.generic) and found.nbytes <= arrays.MAX_CONSTANT_BYTES:
         return found.dtype, found.shape, found.tobytes()
-    if isinstance(found, tuple | list) and _is_modest(found):
+    if isinstance(found, tuple | list) and is_modest(found):
         return type(found), list(map(_contents, found))
     if isinstance(found, float | complex):
         return type(found), repr(found)
@@ -177,6 +179,8 @@ def _contents(found: object) -> object:
 
 def to_thing(b: Emitter, found: object, name: str) -> Thing:
     """An object from outside, as the kernel sees it."""
+    if id(found) in b.lifted:
+        return b.lifted[id(found)]
     if isinstance(found, enum.Enum):
         found = found.value
     if isinstance(found, bytes):
@@ -192,7 +196,7 @@ def to_thing(b: Emitter, found: object, name: str) -> Thing:
     if isinstance(found, range):
         return Range(literal(found.start), literal(found.stop), literal(found.step))
     if isinstance(found, tuple | list):
-        if not _is_modest(found):
+        if not is_modest(found):
             raise error(f"`{name}` is too long or too deeply nested", "pass it as a NumPy array")
         items = tuple(to_thing(b, item, name) for item in found)
         return Tuple(items, getattr(found, "_fields", ()), isinstance(found, list))
@@ -202,12 +206,22 @@ def to_thing(b: Emitter, found: object, name: str) -> Thing:
         return Static(dtype)
     if known := _known_name(found):
         return Builtin(known)
-    if any(
-        hasattr(type(found), protocol)
-        for protocol in ("__cuda_array_interface__", "__dlpack__", "copy_to_host")
-    ):
+    if is_device_array(found) or hasattr(type(found), "__dlpack__"):
         raise error(f"`{name}` is an array that the kernel cannot capture", "pass it as an argument")
     return Static(found)
+
+
+def is_device_array(found: object) -> bool:
+    """PyTorch's and JAX's classes have the interface, but only their arrays on a GPU give it."""
+    kind, interface = type(found), "__cuda_array_interface__"
+    return hasattr(kind, "copy_to_host") or (
+        hasattr(kind, interface) and _attribute(found, interface) is not MISSING
+    )
+
+
+def is_library(found: object) -> bool:
+    """Whether the front end knows its meaning, and never looks inside it."""
+    return isinstance(found, Symbol) or _known_name(found) is not None
 
 
 def _from_numpy(b: Emitter, data: np.ndarray[Any, Any], name: str) -> Thing:

@@ -30,7 +30,7 @@ def chosen(callee: object, args: Sequence[Thing]) -> Signature | None:
 
 def _signatures(callee: object) -> Sequence[Signature]:
     if not is_from_numba(type(callee)):
-        return getattr(callee, "signatures", ())
+        return getattr(callee, "declared", ())
     # Until compiling is closed, its overloads are only what the host happens to have called it with.
     if getattr(callee, "_can_compile", True) and not getattr(callee, "_frozen", False):
         return ()

@@ -9,7 +9,7 @@ from types import FunctionType
 from kraise_lab.cache import Recent
 from kraise_lab.errors import CompileError, LaunchError, Source, Span
 from kraise_lab.frontend.moment import Moment
-from kraise_lab.frontend.python import cautions, parameters
+from kraise_lab.frontend.python import cautions, lifting, parameters
 from kraise_lab.frontend.python.captures import Captures, Uses
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.frame import Compilation, Unreachable
@@ -40,6 +40,7 @@ class PythonDefinition:
         self._function = function
         self._captures = Captures(defines)
         self._programs: dict[tuple[object, ...], Program] = {}
+        self._lifted: dict[str, object] | None = None
         self._first_uses: Recent[tuple[ArgumentType, ...], Uses] = Recent(_PROGRAMS_KEPT)
         self._code = code_of(function)
         spec = self._code.node.args
@@ -72,6 +73,15 @@ class PythonDefinition:
     def moment(self) -> Moment:
         return self._captures.moment()
 
+    def device_arrays(self) -> Mapping[str, object]:
+        if self.is_stale():
+            self._captures, self._lifted = Captures(self._captures.defines), None
+            self._code = code_of(self._function)
+            self._programs.clear()
+        if self._lifted is None:
+            self._lifted = lifting.lifted_arrays(self._captures, self._function, self.parameter_names)
+        return self._lifted
+
     def lower(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         try:
             return self._cached(signature, records)
@@ -79,18 +89,15 @@ class PythonDefinition:
             raise _plain(failure) from None
 
     def _cached(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
-        if len(signature) != len(self.parameter_names):
-            wanted = counted(len(self.parameter_names), "argument")
-            raise LaunchError(f"{self.name} takes {wanted}, and got {len(signature)}")
-        if self.is_stale():
-            self._captures = Captures(self._captures.defines)
-            self._code = code_of(self._function)
-            self._programs.clear()
+        lifted, own = self.device_arrays(), len(self.parameter_names)
+        if len(signature) not in (own, own + len(lifted)):
+            raise LaunchError(f"{self.name} takes {counted(own, 'argument')}, and got {len(signature)}")
+        signature = (*signature[:own], *map(lifting.type_of, lifted.values()))
         key = (records, *signature, *(parameters.weak_fields(type.dtype) for type in signature))
         if key not in self._programs:
             if len(self._programs) >= _PROGRAMS_KEPT:
                 del self._programs[next(iter(self._programs))]
-            self._programs[key] = self._compile(signature, records)
+            self._programs[key] = self._compile(signature, lifted, records)
         return self._programs[key]
 
     def lower_without_arguments(self) -> Program | None:
@@ -104,21 +111,26 @@ class PythonDefinition:
                 continue
         return None
 
-    def _compile(self, signature: Sequence[ArgumentType], records: bool) -> Program:
+    def _compile(
+        self, signature: Sequence[ArgumentType], lifted: Mapping[str, object], records: bool
+    ) -> Program:
         b, code, function = Emitter(self.name, self.span, records), self._code, self._function
         self._captures.attribute(function, "__code__")
         params, given = [], {}
         try:
-            for parameter, type in zip(code.parameters, signature, strict=True):
+            for parameter, type in zip(code.parameters, signature, strict=False):
                 const = parameters.is_const(function, parameter)
                 param, given[parameter.arg] = parameters.declare(b, parameter.arg, type, const)
+                params.append(param)
+            for (name, array), type in zip(lifted.items(), signature[len(params) :], strict=True):
+                param, b.lifted[id(array)] = parameters.declare(b, name, type, const=False)
                 params.append(param)
             with self._captures.noting_uses(b) as uses, suppress(Unreachable):
                 run_function(Compilation(b, self._captures, inline), code, function, given)
             if b.postponed:
                 raise b.postponed[0]
-            program, first = b.finish(params), self._first_uses.get(tuple(signature)) or uses
-            self._first_uses[tuple(signature)] = first
+            program, own = b.finish(params), tuple(signature[: len(code.parameters)])
+            self._first_uses[own] = first = self._first_uses.get(own) or uses
             program.cautions = (
                 *b.cautions,
                 *cautions.about_masks(program),

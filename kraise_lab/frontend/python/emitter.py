@@ -8,6 +8,7 @@ from functools import reduce
 
 from kraise_lab.errors import CompileError, Span
 from kraise_lab.frontend.python.refusals import Unsupported
+from kraise_lab.frontend.python.things import Thing
 from kraise_lab.ir import Buffer, Builder, Caution, Region, Type, Value, ops
 from kraise_lab.ir.builder import OpT
 from kraise_lab.ir.simplify import same
@@ -41,6 +42,8 @@ class Emitter(Builder):
         """Errors that stand unless the trial of a loop that met them is thrown away."""
         self.unnamed: dict[str, Buffer] = {}
         """By its stopgap name, the last buffer declared, until it is assigned to a variable."""
+        self.lifted: dict[int, Thing] = {}
+        """The parameter that stands for each captured device array, by the array's id."""
         self._declared: dict[Hashable, Buffer] = {}
         self._steps = 0
 

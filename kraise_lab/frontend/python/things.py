@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MethodType
 from typing import Any, Literal, TypeAlias
 
 from kraise_lab.ir import DType, Space, Type, Value
@@ -117,7 +118,7 @@ class Static:
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Static) or type(self.object) is not type(other.object):
             return False
-        comparable = isinstance(self.object, str) or hasattr(self.object, "itemsize")
+        comparable = isinstance(self.object, str | MethodType) or hasattr(self.object, "itemsize")
         return bool(self.object == other.object) if comparable else self.object is other.object
 
     def __hash__(self) -> int:

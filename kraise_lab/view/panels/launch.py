@@ -30,7 +30,7 @@ def launch_panel(study: Study, room: float) -> list[Block]:
     timelines = [study.timelines.if_any(block) for block in blocks_to_trace(geometry)]
     if all(timelines):
         traced, run = list(filter(None, timelines)), study.run
-        arguments = zip(run.launch.kernel.parameter_names, run.inputs.values, strict=True)
+        arguments = zip(run.inputs.names, run.inputs.values, strict=True)
         shapes = {name: value.shape for name, value in arguments if isinstance(value, np.ndarray)}
         pictures = coverage_picture(geometry, traced, shapes), footprint_picture(traced, shapes)
         blocks += [Figure(picture) for picture in pictures if picture]

@@ -82,7 +82,7 @@ def element_piece(study: Study, position: int, index: Sequence[int]) -> str:
     run = study.run
     if run.result is None:
         return fragment([Paragraph(_why_no_result(run))])
-    name, array = words.clip(run.launch.kernel.parameter_names[position], 60), run.result.values[position]
+    name, array = words.clip(run.inputs.names[position], 60), run.result.values[position]
     series = series_of(run, name, run.result.values, position)
     at = tuple(max(0, min(int(n), extent - 1)) for n, extent in zip(index, array.shape, strict=True))
     return fragment([*neighbourhood(name, array, series, at), *map(Figure, plane_pictures(series, at))])

@@ -45,7 +45,7 @@ def opening_of(run: Run, execution: Execution) -> Opening:
                 name = words.clip(expectation.name, 60)
                 return Opening(why=f"`{name}` is wrong, but it is no one element that a thread writes.")
             position, index = source
-            element = words.indexed(run.launch.kernel.parameter_names[position], index)
+            element = words.indexed(run.inputs.names[position], index)
             return _at_writer(writers_of(execution, position, index), f"`{element}`", run.geometry)
     return found or Opening()
 
