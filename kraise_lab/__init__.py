@@ -12,6 +12,7 @@ from kraise_lab import types
 from kraise_lab.errors import BackendError, CompileError, KernelError, KernelWarning, KraiseError, LaunchError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.language import Const, block_reduce, block_scan, literal_unroll, warp_reduce
+from kraise_lab.language import dtypes as _dtypes
 from kraise_lab.language.dtypes import *  # noqa: F403
 
 if TYPE_CHECKING:
@@ -61,9 +62,9 @@ __all__ = [
     "types",
     "warp_reduce",
 ]
-__all__ += types.__all__
+__all__ += _dtypes.__all__
 
-_SUBMODULES = ("cache", "cuda", "testing")
+_SUBMODULES = ("cache", "cuda", "numba", "testing")
 _HOMES = {
     "Finding": ("check", "Finding"),
     "Kernel": ("runtime.kernel", "Kernel"),
@@ -80,7 +81,17 @@ _HOMES = {
     "sweep": ("runtime.sweep", "sweep"),
 }
 # So that `from numba import cuda, njit` needs only its first word changed.
-_AS_IN_NUMBA = ("config", "from_dtype", "guvectorize", "jit", "njit", "prange", "stencil", "vectorize")
+_AS_IN_NUMBA = (
+    "config",
+    "from_dtype",
+    "guvectorize",
+    "jit",
+    "njit",
+    "prange",
+    "stencil",
+    "typeof",
+    "vectorize",
+)
 
 
 @safely_interrupted

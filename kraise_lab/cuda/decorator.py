@@ -13,6 +13,7 @@ import numpy as np
 from kraise_lab.backends import Options
 from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.language import Signature, parse_signature
+from kraise_lab.runtime import omissions
 from kraise_lab.runtime.defaults import Check, parse_check
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.wording import kind_of
@@ -38,6 +39,9 @@ class DeviceFunction:
             f"{self.py_func.__name__} is a device function, which cannot be launched",
             hint="call it from a kernel, or remove device=True",
         )
+
+    def __getattr__(self, name: str) -> Any:
+        raise omissions.missing("device_function", name, dir(self))
 
     def __repr__(self) -> str:
         return f"<device function {self.py_func.__name__}>"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
 from kraise_lab import backends, gpu
 from kraise_lab.errors import BackendError
+from kraise_lab.gpu import driver, nvrtc
 from kraise_lab.hardware import gpus as limits
 from kraise_lab.ir.launch import MAX_BLOCK, MAX_GRID
 from kraise_lab.ir.ops import WARP_SIZE
@@ -121,7 +122,19 @@ class _DeviceList:
         return repr(self.lst)
 
 
+class _Runtime:
+    """``cuda.runtime``."""
+
+    def get_version(self) -> tuple[int, int]:
+        """That of NVRTC, which is all that we use of the toolkit."""
+        return nvrtc.version()
+
+    def __getattr__(self, name: str) -> Any:
+        raise omissions.missing("runtime", name, dir(self))
+
+
 gpus = _DeviceList()
+runtime = _Runtime()
 
 
 def is_available() -> bool:
@@ -131,6 +144,17 @@ def is_available() -> bool:
 
 def is_float16_supported() -> bool:
     return True
+
+
+is_bfloat16_supported = is_supported_version = is_float16_supported
+
+
+def cuda_error() -> None:
+    """There is none, as kernels run anywhere."""
+
+
+def require_context(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
 
 
 def get_current_device() -> Device:
@@ -179,3 +203,23 @@ def close() -> None:
 def defer_cleanup() -> contextlib.nullcontext[None]:
     """Freeing memory never waits for the device here, so there is nothing to put off."""
     return contextlib.nullcontext()
+
+
+def profile_start() -> None:
+    """Tells an attached profiler, such as Nsight, to collect."""
+    if gpu.available():
+        driver.current().profile(True)
+
+
+def profile_stop() -> None:
+    if gpu.available():
+        driver.current().profile(False)
+
+
+@contextlib.contextmanager
+def profiling() -> Iterator[None]:
+    profile_start()
+    try:
+        yield
+    finally:
+        profile_stop()

@@ -70,6 +70,18 @@ def mapped(*arylist: Array, stream: object = 0) -> Iterator[Array | list[Array]]
     yield arylist[0] if len(arylist) == 1 else list(arylist)
 
 
+def In(value: Any) -> Any:
+    """An argument that is not copied back, whatever the kernel writes."""
+    return to_device(value)
+
+
+def InOut(value: Any) -> Any:
+    return value
+
+
+Out = InOut
+
+
 def is_cuda_array(obj: object) -> bool:
     return isinstance(obj, DeviceArray) or hasattr(obj, "__cuda_array_interface__")
 

@@ -1,64 +1,163 @@
-"""What ``import numba`` gives inside source text. It never enters ``sys.modules``."""
+"""Numba's modules, made of ours. Source text imports them, and so does a process after ``numba.install``."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
+from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from kraise_lab import __version__, cuda
-from kraise_lab.language import NumberType, dtypes, literal_unroll
-from kraise_lab.language.signatures import COMPOUND_TYPES, NUMBER_TYPES
-from kraise_lab.runtime import omissions
+from kraise_lab import __version__, cuda, types
+from kraise_lab.cuda.devices import Context, Device
+from kraise_lab.cuda.streams import Event, Stream
+from kraise_lab.errors import BackendError, CompileError, KernelError, KraiseError, LaunchError
+from kraise_lab.language import ArraySpec, NumberType, device, dtypes, literal_unroll
+from kraise_lab.language.signatures import type_of_dtype
+from kraise_lab.runtime import omissions, scalars
+from kraise_lab.runtime.arguments import ARRAYS, accept
+from kraise_lab.runtime.arrays import DeviceArray
+from kraise_lab.runtime.kernel import Kernel
 
 _PACKAGES = ("numba", "numba_cuda", "numba_cuda_mlir")
+_IN_KERNELS = ("bf16", "cg", "fp16", "libdevice")
 
 
-class NumbaPerformanceWarning(Warning):
-    """Programs import it only to silence it."""
+class NumbaWarning(Warning):
+    """Programs import it and its kin only to silence them."""
+
+
+_KINDS = ("", "Performance", "Deprecation", "PendingDeprecation", "ExperimentalFeature", "TypeSafety")
+_WARNINGS = {f"Numba{kind}Warning": NumbaWarning for kind in _KINDS}
+_ERRORS = {"NumbaError": KraiseError} | dict.fromkeys(
+    ("TypingError", "UnsupportedError", "LoweringError", "NumbaTypeError", "NumbaValueError"), CompileError
+)
+
+
+class _Config(SimpleNamespace):
+    """Its settings do nothing, and are all off at first."""
+
+    def __getattr__(self, name: str) -> int:
+        if not name.isupper():
+            raise AttributeError(name)
+        return 0
+
+
+_CONFIG = _Config()
 
 
 def _host_jit(function: Any = None, *_: Any, **__: Any) -> Any:
     """Kernels inline plain functions, and the host runs them as Python."""
-    return function if isinstance(function, FunctionType) else _host_jit
+    if not isinstance(function, FunctionType):
+        return _host_jit
+    vars(function)["py_func"] = function
+    return function
 
 
 def _from_dtype(dtype: Any) -> NumberType:
-    return NUMBER_TYPES.get(np.dtype(dtype).name) or NumberType(str(dtype), np.dtype(dtype))
+    return type_of_dtype(np.dtype(dtype))
 
 
-def _module(name: str, **members: object) -> ModuleType:
-    missing = functools.partial(omissions.module_attribute, name, offered=members)
+def _typeof(value: Any) -> NumberType | ArraySpec:
+    item = accept("value", value)
+    if isinstance(item, ARRAYS):
+        return ArraySpec(item.dtype, item.ndim)
+    return type_of_dtype(scalars.scalar_type(item).dtype)
+
+
+def _is_device_array(value: object) -> bool:
+    return isinstance(value, DeviceArray)
+
+
+def _members(module: ModuleType) -> dict[str, Any]:
+    return {name: getattr(module, name) for name in module.__all__}
+
+
+def _cuda_contents() -> dict[str, dict[str, Any]]:
+    """The modules under ``numba.cuda``, parents first."""
+    arrays = dict.fromkeys(("DeviceNDArray", "DeviceNDArrayBase"), DeviceArray)
+    failures = {"CudaSupportError": BackendError, "CudaDriverError": BackendError, "NvvmError": CompileError}
+    return {
+        "api": _members(cuda),
+        "compiler": {"compile_ptx": cuda.compile_ptx, "compile_ptx_for_current_device": cuda.compile_ptx},
+        "core": {"config": _CONFIG},
+        "core.errors": _WARNINGS | _ERRORS,
+        "cudadrv": {},
+        "cudadrv.devicearray": arrays | {"is_cuda_ndarray": _is_device_array},
+        "cudadrv.devices": {"gpus": cuda.gpus, "get_context": cuda.current_context},
+        "cudadrv.driver": {
+            "CudaAPIError": LaunchError,
+            **{kind.__name__: kind for kind in (Context, Device, Event, Stream)},
+            **failures,
+        },
+        "cudadrv.error": failures,
+        "cudadrv.runtime": {"runtime": cuda.runtime, "get_version": cuda.runtime.get_version},
+        "dispatcher": {"CUDADispatcher": Kernel},
+        "errors": {"KernelRuntimeError": KernelError},
+        "kernels": {},
+        "kernels.reduction": {"Reduce": cuda.Reduce},
+        "random": {name: found for name, found in vars(cuda.random).items() if "xoroshiro" in name},
+        "types": _members(types),
+    }
+
+
+def _module(name: str, members: Mapping[str, object], find_other: Any = None) -> ModuleType:
     module = ModuleType(name)
+    missing = find_other or functools.partial(omissions.module_attribute, name, offered=members)
     vars(module).update(members, __all__=list(members), __getattr__=missing)
+    vars(module).update(__path__=[], __spec__=ModuleSpec(name, None, is_package=True))
     return module
+
+
+def _tree(contents: Mapping[str, Mapping[str, object]]) -> dict[str, ModuleType]:
+    made = {name: _module(name, members) for name, members in contents.items()}
+    for name, module in made.items():
+        parent, _, last = name.rpartition(".")
+        if parent in made:
+            setattr(made[parent], last, module)
+    return made
+
+
+@functools.cache
+def cuda_modules() -> Mapping[str, ModuleType]:
+    """``numba.cuda`` and all under it, by full name."""
+    made = _tree({f"numba.cuda.{name}": members for name, members in _cuda_contents().items()})
+    for name in filter(vars(device).__contains__, _IN_KERNELS):
+        full = f"numba.cuda.{name}"
+        made[full] = _module(full, {}, functools.partial(getattr, getattr(device, name)))
+    return {"numba.cuda": cuda, **made}
 
 
 @functools.cache
 def modules() -> Mapping[str, ModuleType]:
-    """By the full name that source text imports."""
-    numbers = {name: getattr(dtypes, name) for name in dtypes.__all__}
-    types = _module("numba.types", **numbers, **COMPOUND_TYPES)
-    errors = _module("numba.core.errors", NumbaPerformanceWarning=NumbaPerformanceWarning)
-    core = _module("numba.core", types=types, errors=errors, config=(config := SimpleNamespace()))
-    numba = _module(
-        "numba",
-        **numbers,
-        cuda=cuda,
-        types=types,
-        core=core,
-        jit=_host_jit,
-        njit=_host_jit,
-        prange=range,
-        literal_unroll=literal_unroll,
-        from_dtype=_from_dtype,
-        config=config,
-        NumbaPerformanceWarning=NumbaPerformanceWarning,
-    )
-    vars(numba)["__version__"] = f"kraise_lab {__version__}"
-    inner = {"": numba, ".cuda": cuda, ".types": types, ".cuda.types": types}
-    inner |= {".core": core, ".core.types": types, ".core.errors": errors}
-    return {package + suffix: module for package in _PACKAGES for suffix, module in inner.items()}
+    """All of Numba, by the full name that a program imports."""
+    numbers, errors = _members(types), _WARNINGS | _ERRORS
+    top = {
+        **_members(dtypes),
+        **errors,
+        "cuda": cuda,
+        "config": _CONFIG,
+        "jit": _host_jit,
+        "njit": _host_jit,
+        "prange": range,
+        "vectorize": functools.partial(cuda.vectorize, target="cpu"),
+        "guvectorize": functools.partial(cuda.guvectorize, target="cpu"),
+        "literal_unroll": literal_unroll,
+        "from_dtype": _from_dtype,
+        "typeof": _typeof,
+    }
+    contents = {
+        "numba": top,
+        "numba.types": numbers,
+        "numba.errors": errors,
+        "numba.core": {"config": _CONFIG},
+    }
+    made = _tree(contents | {"numba.core.types": numbers, "numba.core.errors": errors})
+    vars(made["numba"])["__version__"] = f"kraise_lab {__version__}"
+    return {
+        name.replace("numba", package, 1): module
+        for package in _PACKAGES
+        for name, module in {**made, **cuda_modules()}.items()
+    }

@@ -41,6 +41,12 @@ class Stream:
         self.synchronize()
         callback(self, 0, arg)
 
+    async def async_done(self) -> Self:
+        import asyncio
+
+        await asyncio.to_thread(self.synchronize)
+        return self
+
     def __repr__(self) -> str:
         return f"<CUDA stream {self.handle:#x}>" if self._native else "<simulated CUDA stream>"
 

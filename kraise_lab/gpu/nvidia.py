@@ -163,6 +163,9 @@ class NvidiaDriver:
     def wait(self, stream: int, event: int) -> None:
         self.call("cuStreamWaitEvent", stream, event, 0)
 
+    def profile(self, collect: bool) -> None:
+        self.call("cuProfilerStart" if collect else "cuProfilerStop")
+
     def milliseconds(self, start: int, end: int) -> float:
         return float(self.call("cuEventElapsedTime", start, end))
 

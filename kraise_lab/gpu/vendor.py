@@ -71,6 +71,9 @@ class Driver(Protocol):
     def wait(self, stream: int, event: int) -> None: ...
     def milliseconds(self, start: int, end: int) -> float: ...
 
+    def profile(self, collect: bool) -> None:
+        """Starts or stops any profiler that is attached."""
+
 
 def poll(is_done: Callable[[], bool]) -> None:
     """Waits in Python, since a wait inside the driver cannot be interrupted."""

@@ -142,8 +142,12 @@ def _total(buffers: list[Buffer]) -> int:
     return sum(buffer.nbytes or 0 for buffer in buffers)
 
 
+def declared_bytes(program: Program, space: Space) -> int:
+    return _total(declared_buffers(program, space))
+
+
 def static_shared_bytes(program: Program) -> int:
-    return _total(declared_buffers(program, Space.SHARED))
+    return declared_bytes(program, Space.SHARED)
 
 
 def _bytes(count: int) -> str:

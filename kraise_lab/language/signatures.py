@@ -38,6 +38,11 @@ class Signature:
     """None if it is left to be inferred."""
     parameters: tuple[NumberType | ArraySpec, ...]
 
+    @property
+    def args(self) -> tuple[NumberType | ArraySpec, ...]:
+        """Numba's name for them."""
+        return self.parameters
+
     def __repr__(self) -> str:
         return f"{self.result or ''}({', '.join(map(repr, self.parameters))})"
 
@@ -90,6 +95,10 @@ def UniTuple(dtype: Any, count: int) -> NumberType:
 COMPOUND_TYPES: dict[str, Callable[..., NumberType | ArraySpec]] = {
     make.__name__: make for make in (Array, CPointer, Tuple, UniTuple)
 }
+
+
+def type_of_dtype(dtype: DType) -> NumberType:
+    return NUMBER_TYPES.get(dtype.name) or NumberType(str(dtype), dtype)
 
 
 class Const:

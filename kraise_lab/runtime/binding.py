@@ -88,6 +88,12 @@ class Binding:
     def job(self, geometry: Geometry) -> Job:
         return Job(self._lowered, geometry, self.template.options, self._find_native)
 
+    def note_launch(self, settings: object, items: Sequence[Item]) -> None:
+        """For Numba's ways to inspect a kernel, which take no arguments. No array is kept alive."""
+        own = len(self.template.own_names)
+        shapes = [Shaped(x.shape, native_order(x.dtype)) if isinstance(x, ARRAYS) else x for x in items[:own]]
+        self.template.launched[self.signature[:own]] = settings, shapes
+
     def values(self, items: Sequence[Item]) -> list[Any]:
         """One value for each of the program's parameters."""
         values = [*items, *self._symbols]

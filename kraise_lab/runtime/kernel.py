@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import pickle
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.runtime import omissions
+from kraise_lab.runtime.arguments import describe
+from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.defaults import Check
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.runtime.overloads import Inspectable, any_launch
 from kraise_lab.runtime.settings import parse_wishes
-from kraise_lab.runtime.template import Template
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
 
 
-class Kernel(Template):
+class Kernel(Inspectable):
     """Made by ``kl.compile``, ``kl.load`` and ``cuda.jit``. ``kernel[grid, block]`` is a Launch."""
 
     def launch(
@@ -44,6 +47,9 @@ class Kernel(Template):
             )
         grid, block, stream, shared_bytes = (*configuration, 0, 0)[:4]
         return Launch(self, parse_wishes(grid, block, None, shared_bytes), stream)
+
+    def configure(self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0) -> Launch:
+        return self[griddim, blockdim, stream, sharedmem]
 
     def forall(self, ntasks: Any, tpb: Any = 0, stream: Any = 0, sharedmem: int = 0) -> Launch:
         """As in Numba: enough whole blocks for the tasks, so the kernel needs its guard."""
@@ -85,8 +91,22 @@ class Kernel(Template):
         return _unpickled, (pickling.dumps(self.name, parts),)
 
     def specialize(self, *args: Any) -> Kernel:
-        """Numba's way to skip dispatch. Here a repeated launch is looked up already."""
-        return self
+        """The same kernel, whose inspection methods answer for these arguments. It launches no faster."""
+        if not self.py_func:
+            return self
+        args = self.positional(args)
+        items = list(map(describe, self.parameter_names, args))
+        types = Binding(self, items).signature
+        if types not in self._specialized_for:
+            self._specialized_for[types] = special = self._like(self.py_func, self.defines)
+            special.refresh()
+            Binding(special, items).note_launch(any_launch(), items)
+            special.specialized = True
+        return self._specialized_for[types]
+
+    @cached_property
+    def _specialized_for(self) -> dict[object, Kernel]:
+        return {}
 
     if not TYPE_CHECKING:  # Or mypy would accept any attribute.
 

@@ -8,36 +8,38 @@ from typing import NoReturn
 
 from kraise_lab.errors import KraiseError
 
-_PROFILER = "launch.profile(*args) counts memory traffic on any machine"
 _LINKING = "write the function in Python, or the whole kernel in CUDA C++ with kl.load"
-_HOST_CODE = "use NumPy or jax.numpy for whole arrays, or write a kernel and launch it with forall(n)"
 _DRIVER = "use cuda.core or CuPy beside kraise_lab; their arrays and streams are taken as they are"
+_LINKABLES = ("CUSource", "PTXSource", "Cubin", "Fatbin", "Archive", "Object", "LTOIR")
 
 _ON_A_LAUNCH = ("as_jax", "code", "config", "inspect", "precompile", "profile", "raised", "replay", "tune")
 
 INSTEAD = {
     **dict.fromkeys(
-        (f"kernel.inspect_{what}" for what in ("types", "llvm", "asm", "sass")),
-        'launch.code(stage, *args) gives "ir", "cuda", "llvm" or "ptx"',
+        (f"kernel.inspect_{what}" for what in ("sass", "sass_cfg", "lto_ptx")),
+        "inspect_asm() gives the PTX, from which NVIDIA's ptxas and nvdisasm make SASS",
     ),
     **dict.fromkeys(
-        ("kernel.get_regs_per_thread", "kernel.get_shared_mem_per_block", "kernel.overloads"),
-        "launch.config(*args) gives registers, shared memory and the blocks that an SM holds",
+        ("kernel.ptx", "kernel.definitions"), "Numba has dropped it too: use inspect_asm() or overloads"
     ),
-    "cuda.devicearray": "cuda.is_cuda_array(x) says whether x is a device array",
     **dict.fromkeys(
-        ("cuda.compile", "cuda.compile_ptx", "cuda.compile_ptx_for_current_device", "cuda.compile_all"),
-        'launch.code("ptx", *args) gives the PTX of a kernel',
+        (f"device_function.inspect_{what}" for what in ("types", "llvm", "asm", "sass")),
+        "it is inlined, so inspect a kernel that calls it",
     ),
-    **dict.fromkeys(("cuda.profiling", "cuda.profile_start", "cuda.profile_stop"), _PROFILER),
-    **dict.fromkeys(("cuda.declare_device", "cuda.CUSource", "cuda.PTXSource", "numba.extending"), _LINKING),
-    **dict.fromkeys(("numba.vectorize", "numba.guvectorize", "numba.stencil"), _HOST_CODE),
     **dict.fromkeys(
-        ("cuda.cudadrv", "cuda.driver", "cuda.runtime", "cuda.open_ipc_array", "cuda.set_memory_manager"),
+        (f"ufunc.{method}" for method in ("accumulate", "at", "outer", "reduceat")),
+        "numba.cuda has none either: broadcast the arguments, call reduce, or write a kernel",
+    ),
+    **dict.fromkeys(
+        ("cuda.compile", "cuda.compile_for_current_device", "cuda.compile_all"),
+        "cuda.compile_ptx(function, signature) gives the PTX of a kernel",
+    ),
+    **dict.fromkeys(("cuda.declare_device", "cuda.extending", "numba.extending"), _LINKING),
+    **dict.fromkeys((f"cuda.{name}" for name in _LINKABLES), _LINKING),
+    "numba.stencil": "use NumPy for whole arrays, or write a kernel and launch it with forall(n)",
+    **dict.fromkeys(
+        ("cuda.driver", "numba.cuda.cudadrv.driver.driver", "cuda.open_ipc_array", "cuda.set_memory_manager"),
         _DRIVER,
-    ),
-    **dict.fromkeys(
-        ("cuda.In", "cuda.Out", "cuda.InOut"), "pass the array: only what is written is copied back"
     ),
 }
 

@@ -65,6 +65,7 @@ class Specialisation:
         self.binding = binding = Binding(
             template, items, needs_ir=needs_ir or not backend.takes_cpp, narrowed=narrowed
         )
+        binding.note_launch(settings, items)
         self.always_checks = settings.check == "always"
         self._notices = Notices(only_warns=settings.check == "warn")
         self.job = replace(

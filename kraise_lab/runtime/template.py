@@ -73,6 +73,9 @@ class Template:
         self.lock = threading.RLock()
         self.specialisations: Recent[Hashable, Any] = Recent(_SPECIALISATIONS_KEPT)
         """What launches have made of it. They are dropped when it goes stale."""
+        self.launched: dict[tuple[ArgumentType, ...], tuple[Any, Sequence[Any]]] = {}
+        """For each list of types, the settings and the arguments' shapes of the last new launch."""
+        self.specialized = len(self.declared) == 1
         _templates.add(self)
         self._definition = None if isinstance(origin, FunctionType) else origin
         if isinstance(origin, FunctionType):

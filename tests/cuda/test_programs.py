@@ -157,14 +157,16 @@ def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device(any_machi
 @pytest.mark.parametrize(
     ("attempt", "words"),
     [
-        (lambda: cuda.compile_ptx(halve), r'leaves out(.|\n)*code\("ptx"'),
-        (lambda: cuda.runtime.get_version(), "leaves out"),
-        (lambda: kl.vectorize(["f4(f4)"], target="cuda"), "whole arrays"),
+        (lambda: cuda.compile(halve), r"leaves out(.|\n)*compile_ptx"),
+        (lambda: cuda.compile_ptx(halve, "(f4,)", device=True), "always inlined"),
+        (lambda: cuda.cudadrv.driver.driver.get_version(), "leaves out"),
+        (lambda: kl.stencil(halve), "whole arrays"),
         (lambda: cuda.event_elapsed_time(cuda.event(), 3), "two events"),
         (lambda: cuda.reduce(lambda a, b: a)(np.ones(2), res=np.ones(0)), "room"),
         (lambda: cuda.to_devise, "did you mean cuda.to_device"),
         (lambda: cuda.get_current_device().CLOCK_RATE, "CLOCK_RATE"),
-        (lambda: cuda.jit(halve).inspect_asm(), r"launch\.code"),
+        (lambda: cuda.jit(halve).inspect_sass(), "nvdisasm"),
+        (lambda: cuda.jit(halve, device=True).inspect_llvm(), "a kernel that calls it"),
         (lambda: cuda.jit(halve).as_jax(), r"kernel\[grid, block\]\.as_jax"),
         (lambda: cuda.jit(link=["f.cu"]), "leaves out"),
         (lambda: cuda.jit(fast_math=True), "did you mean `fastmath`"),
@@ -188,7 +190,7 @@ def test_hasattr_still_works():
 
 
 def test_numbas_imports_need_only_their_first_word_changed():
-    from kraise_lab import config, njit, prange, vectorize
+    from kraise_lab import config, njit, prange, stencil
     from kraise_lab.cuda.cg import this_grid
     from kraise_lab.cuda.libdevice import fabsf
     from kraise_lab.types import float32
@@ -209,7 +211,7 @@ def test_numbas_imports_need_only_their_first_word_changed():
 
     x = np.float32([-1, -2])
     assert on_the_device[2, 1].replay(x)[0][0] == on_the_host(x) == 3
-    assert "leaves out" in repr(vectorize)
+    assert "leaves out" in repr(stencil)
 
 
 def test_random_states_give_each_thread_its_own_repeatable_numbers():

@@ -50,7 +50,7 @@ def test_a_name_chooses_among_kernels():
         (lambda: kl.load(TWO), "kl.compile takes its text"),
         (lambda: kl.load("lesson.ipynb"), "is a notebook"),
         (lambda: kl.load(3), "name of a file"),
-        (lambda: kl.compile("from numba import vectorize\n@vectorize\ndef f(x): return x"), "whole arrays"),
+        (lambda: kl.compile("from numba import stencil\n@stencil\ndef f(x): return x"), "whole arrays"),
         (lambda: kl.compile("from numba.extending import overload"), "leaves out"),
     ],
 )

@@ -22,6 +22,9 @@ from kraise_lab.ir import ArgumentType, Program
 
 _PROGRAMS_KEPT = 64
 
+public_error = CompileError
+"""``kraise_lab.numba`` makes it one that is real Numba's TypingError too."""
+
 
 def define(function: object, defines: Mapping[str, object] | None = None) -> PythonDefinition:
     """``defines`` take the place of the globals of the same names."""
@@ -32,7 +35,7 @@ def define(function: object, defines: Mapping[str, object] | None = None) -> Pyt
 
 def _plain(failure: CompileError) -> CompileError:
     """The same error, without our own subclass and the frames of the compiler."""
-    return CompileError(failure.message, failure.span, failure.hint, undefined_name=failure.undefined_name)
+    return public_error(failure.message, failure.span, failure.hint, undefined_name=failure.undefined_name)
 
 
 class PythonDefinition:

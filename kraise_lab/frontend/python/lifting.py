@@ -13,7 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.frontend.python.captures import MISSING, Captures, is_device_array, is_library, is_modest
+from kraise_lab.frontend.python.captures import (
+    MISSING,
+    Captures,
+    is_device_array,
+    is_library,
+    is_modest,
+    python_function,
+)
 from kraise_lab.frontend.python.library import refuse_foreign
 from kraise_lab.ir import ArrayType
 
@@ -49,8 +56,11 @@ def type_of(array: Any) -> ArrayType:
 def _is_inlined(found: object) -> bool:
     if is_library(found):
         return False
-    function = getattr(found, "__func__" if isinstance(found, MethodType) else "py_func", found)
-    return isinstance(function, FunctionType) and not refuse_foreign(found, "")
+    return isinstance(_function_of(found), FunctionType) and not refuse_foreign(found, "")
+
+
+def _function_of(callee: object) -> Any:
+    return callee.__func__ if isinstance(callee, MethodType) else python_function(callee)
 
 
 def _has_captured_attributes(found: object) -> bool:
@@ -59,8 +69,7 @@ def _has_captured_attributes(found: object) -> bool:
 
 
 def _named_by(captures: Captures, callee: Any, is_kernel: bool) -> Iterator[tuple[str, object]]:
-    is_method = isinstance(callee, MethodType)
-    function: FunctionType = callee.__func__ if is_method else getattr(callee, "py_func", callee)
+    function, is_method = _function_of(callee), isinstance(callee, MethodType)
     own = function.__code__
     parameters = own.co_varnames[: own.co_argcount]
     bound = dict(zip(parameters[:1], [callee.__self__], strict=False)) if is_method else {}

@@ -164,6 +164,9 @@ class HostDriver:
         other, moment = self._events.get(event, (0, [0]))
         self.enqueue(stream, lambda: self._advance(other, lambda: moment))
 
+    def profile(self, collect):
+        self.is_profiled = collect
+
     def milliseconds(self, start, end):
         return 1000 * (self._events[end][1][0] - self._events[start][1][0])
 

@@ -1,0 +1,99 @@
+"""The kernels that call a ufunc's function, written as a person would write them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Literal, NamedTuple
+
+from kraise_lab.cuda.decorator import DeviceFunction
+from kraise_lab.errors import CompileError, Source
+from kraise_lab.ir import ArgumentType, DType
+from kraise_lab.language import device
+from kraise_lab.runtime.kernel import Kernel
+
+
+class Access(NamedTuple):
+    """How a thread finds its part of one argument."""
+
+    axes: tuple[int | None, ...]
+    """For each outer axis, the axis of the loop that it follows. With None it is broadcast."""
+    gives: Literal["part", "row of one"] = "part"
+
+
+def unused(name: str, names: Sequence[str]) -> str:
+    while name in names:
+        name += "_"
+    return name
+
+
+class Kernels:
+    """Those of one function and one signature. ``like`` has the options that they all share."""
+
+    def __init__(self, core: DeviceFunction, names: Sequence[str], returns: bool, like: Kernel) -> None:
+        self._core, self._names, self._returns, self._like = core, names, returns, like
+        self._title = core.py_func.__code__.co_name.strip("<>")
+        self._callee, self._cuda, self._divide, self._thread = (
+            unused(name, names) for name in ("core", "cuda", "divmod", "i")
+        )
+        self._made: dict[tuple[Access, ...], Kernel] = {}
+        self._probe: Kernel | None = None
+
+    def __getitem__(self, accesses: tuple[Access, ...]) -> Kernel:
+        if accesses not in self._made:
+            self._made[accesses] = self._kernel(self._names, self._body(accesses))
+        return self._made[accesses]
+
+    def result_of(self, types: Sequence[ArgumentType]) -> DType:
+        """What the function returns, where no signature says."""
+        inputs = self._names[:-1]
+        value, result = unused("value", inputs), unused("result", inputs)
+        self._probe = self._probe or self._kernel(
+            inputs,
+            [
+                f"{value} = {self._callee}({', '.join(inputs)})",
+                f"{result} = {self._cuda}.shared.array(1, {value}.dtype)",
+                f"{result}[0] = {value}",
+            ],
+        )
+        return self._probe.lower(types).buffers[-1].dtype
+
+    def explain(self, error: CompileError) -> CompileError:
+        """An error in our own lines is about what the function returns."""
+        if not (self._returns and error.span and error.span.source.builtin):
+            return error
+        return CompileError(
+            f"{self._title} must return one number, which becomes an element of the result: {error.message}",
+            self._like.definition.span,
+            "end each path with `return`; for several results, or arrays, use guvectorize",
+        )
+
+    def _body(self, accesses: Sequence[Access]) -> list[str]:
+        extents = {
+            axis: f"{name}.shape[{position}]"
+            for name, access in zip(self._names, accesses, strict=True)
+            for position, axis in enumerate(access.axes)
+            if axis is not None
+        }
+        index = {axis: unused(f"i{axis}", self._names) for axis in extents}
+        lines = [f"{self._thread} = {self._cuda}.grid(1)"]
+        for axis in sorted(extents)[:0:-1]:
+            lines.append(f"{self._thread}, {index[axis]} = {self._divide}({self._thread}, {extents[axis]})")
+        index |= dict.fromkeys(sorted(extents)[:1], self._thread)
+        parts = []
+        for name, (axes, gives) in zip(self._names, accesses, strict=True):
+            keys = ["0" if axis is None else index[axis] for axis in axes] + ["None"] * (gives != "part")
+            parts.append(f"{name}[{', '.join(keys)}]" if keys else name)
+        target = f"{parts.pop()} = " if self._returns else ""
+        return [*lines, f"{target}{self._callee}({', '.join(parts)})"]
+
+    def _kernel(self, parameters: Sequence[str], body: Sequence[str]) -> Kernel:
+        from kraise_lab.frontend.python.module import execute
+
+        scope = {self._callee: self._core, self._cuda: device, self._divide: divmod}
+        title = unused(self._title, [*scope, "lambda"])
+        text = "\n    ".join([f"def {title}({', '.join(parameters)}):", *body]) + "\n"
+        source = Source(f"<the kernel of {self._title}>", text, builtin=True)
+        function = execute(source, scope)[title]
+        assert isinstance(function, FunctionType)
+        return Kernel(function, options=self._like.options, default_check=self._like.default_check)
