@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kraise_lab.analysis.references import referents
@@ -11,6 +12,7 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Buffer, Geometry, Program, Space, ops
 from kraise_lab.ir.launch import MAX_BLOCK, MAX_GRID
 from kraise_lab.ir.ops import WARP_SIZE
+from kraise_lab.ir.program import per_program
 
 KB = 1024
 
@@ -128,7 +130,8 @@ def find_gpu(name: str | Gpu | None) -> Gpu:
     )
 
 
-def declared_buffers(program: Program, space: Space) -> list[Buffer]:
+@per_program
+def declared_buffers(program: Program, space: Space) -> Sequence[Buffer]:
     """The buffers of a fixed size that the kernel touches. A compiler drops the others."""
     targets = referents(program)
     accesses = (op for op in program.body.walk() if isinstance(op, ops.Access))
@@ -138,7 +141,7 @@ def declared_buffers(program: Program, space: Space) -> list[Buffer]:
     ]
 
 
-def _total(buffers: list[Buffer]) -> int:
+def _total(buffers: Sequence[Buffer]) -> int:
     return sum(buffer.nbytes or 0 for buffer in buffers)
 
 
@@ -187,7 +190,7 @@ def check_geometry(geometry: Geometry) -> None:
         raise LaunchError(f"dynamic shared memory is {geometry.shared_bytes} bytes, and must not be negative")
 
 
-def _check_declared(what: str, size: int, limit: int, buffers: list[Buffer], hint: str) -> None:
+def _check_declared(what: str, size: int, limit: int, buffers: Sequence[Buffer], hint: str) -> None:
     if size <= limit:
         return
     lines = [f"the kernel declares {_bytes(size)} of {what}, and the limit is {_bytes(limit)}"]
