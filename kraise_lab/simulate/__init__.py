@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program
+from kraise_lab.simulate.clock import by_processor_time
 from kraise_lab.simulate.machine import DEFAULT_BUDGET, FIRST_RAMPED_THREADS, MOST_PIECES, Machine, Progress
 from kraise_lab.simulate.observer import Access, Observer, Setup, Summary
 from kraise_lab.simulate.printing import MAX_PRINTED
@@ -29,6 +30,7 @@ __all__ = [
     "Threads",
     "Trip",
     "Visit",
+    "by_processor_time",
     "observe",
     "run",
     "trips_of",

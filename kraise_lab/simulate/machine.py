@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import combinations
@@ -13,6 +12,7 @@ import numpy as np
 from kraise_lab.analysis.survey import survey_of
 from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program, Region, Space, ops, source_line
 from kraise_lab.simulate.barriers import Barriers
+from kraise_lab.simulate.clock import CLOCK
 from kraise_lab.simulate.code import code_of
 from kraise_lab.simulate.faults import Fault, UndefinedFault, Use
 from kraise_lab.simulate.groups import Group
@@ -88,6 +88,7 @@ class Machine:
         self.blocks_done = 0
         self.printed: list[str] = []
         self.print_room = MAX_PRINTED if reach is None else 0
+        self._clock = CLOCK.get()
         self._blocks_started = 0
         self._running: Group | None = None
 
@@ -148,8 +149,8 @@ class Machine:
         _keep_freed_memory()
         self._budget = DEFAULT_BUDGET if budget is None else budget
         self._progress = progress
-        self._deadline = time.monotonic() + self._budget
-        self._alarm = min(self._deadline, time.monotonic() + _PROGRESS_INTERVAL)
+        self._deadline = self._clock() + self._budget
+        self._alarm = min(self._deadline, self._clock() + _PROGRESS_INTERVAL)
         instructions = self.code.instructions
         try:
             with np.errstate(all="ignore"):
@@ -174,7 +175,7 @@ class Machine:
 
     def tick(self) -> None:
         """Called often enough to keep to the budget."""
-        now = time.monotonic()
+        now = self._clock()
         if now >= self._alarm:
             if now >= self._deadline and (self.blocks_left or self.scheduler.batches):
                 raise Stop(f"the budget of {self._budget:g} s ran out")
