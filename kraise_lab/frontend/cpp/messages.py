@@ -73,10 +73,12 @@ def describe(parsed: Parsed, error: Diagnostic) -> CompileError:
             f"{', '.join(missing)} was not found; give its folder in include_dirs, or its macros in defines"
         )
         return CompileError(error.message, span, hint)
-    if not (missing and _UNKNOWN_NAME.search(error.message)):
+    unknown = _UNKNOWN_NAME.search(error.message)
+    if not (missing and unknown):
         if message := _without_other_function(parsed.files, error):
             return CompileError(message, span)
-        return CompileError(error.message, span, _pasting_hint(span) or _hint(parsed.files, error))
+        advice = _pasting_hint(span) or _hint(parsed.files, error)
+        return CompileError(error.message, span, advice, undefined_name=unknown[1] if unknown else None)
     for name in filter(headers.TOOLKIT.fullmatch, missing):
         construct = _construct_in(name) or f"<{name}>"
         return refusal(construct, span, detail=error.message)

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import json
+import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from kraise_lab.errors import BackendError, CompileError
+from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.workers import Limits, Worker, WorkerError, python_command
 
 MAX_SECONDS = 10.0
@@ -32,7 +36,26 @@ def worker() -> Worker:
     return Worker(python_command(f"{__package__}.worker.serve", light=True, library=_library()))
 
 
+def parse_in_this_process() -> None:
+    """For a process that is itself a worker with limits, and for its forks, which then start no other."""
+    from kraise_lab.frontend.cpp.worker import serve
+
+    global _reply
+    usual = sys.getrecursionlimit()
+    reply = serve.start(_library())
+    deep = sys.getrecursionlimit()
+    sys.setrecursionlimit(usual)
+    _reply = deep_recursion(deep)(lambda request: json.loads(json.dumps(reply(request))))
+
+
 def ask(request: dict[str, Any]) -> dict[str, Any]:
+    answer = _reply(request)
+    if "failure" in answer:
+        raise CompileError(answer["failure"], hint=_BOMB_HINT)
+    return answer
+
+
+def _ask_worker(request: dict[str, Any]) -> dict[str, Any]:
     limits = Limits(_PATIENCE * MAX_SECONDS, MAX_BYTES >> 20, processor_seconds=MAX_SECONDS)
     try:
         answer: dict[str, Any] = worker().ask(request, limits)
@@ -45,6 +68,7 @@ def ask(request: dict[str, Any]) -> dict[str, Any]:
             "crash": "clang crashed on the source",
         }
         raise CompileError(reasons[error.cause], hint=_BOMB_HINT) from None
-    if "failure" in answer:
-        raise CompileError(answer["failure"], hint=_BOMB_HINT)
     return answer
+
+
+_reply: Callable[[dict[str, Any]], dict[str, Any]] = _ask_worker
