@@ -13,11 +13,16 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 _SHIPPED = (_PACKAGE / "lessons", _PACKAGE.parent / "notebooks")  # in a wheel, in a checkout
 
 
-def copy_lessons(folder: Path) -> Path:
-    """Copy the lessons that ``folder`` lacks, and give the path of the first. Edits are never overwritten."""
+def shipped_lessons() -> Path:
     shipped = next((place for place in _SHIPPED if (place / FIRST_LESSON).is_file()), None)
     if shipped is None:
         raise KraiseError("the lessons are missing from this installation; install kraise-lab again")
+    return shipped
+
+
+def copy_lessons(folder: Path) -> Path:
+    """Copy the lessons that ``folder`` lacks, and give the path of the first. Edits are never overwritten."""
+    shipped = shipped_lessons()
     for lesson in shipped.rglob("*"):
         name = lesson.relative_to(shipped)
         hidden = any(part.startswith((".", "__")) for part in name.parts)
