@@ -3,56 +3,87 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
+import signal
 import threading
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from kraise_lab.cli.terminal import Status, show
-from kraise_lab.course import catalogue, marking
+from kraise_lab.course import Exercise, catalogue, marking
 from kraise_lab.course.marking import Sheet, Submission
 from kraise_lab.errors import KraiseError
 
 
+class _Destinations(NamedTuple):
+    csv: Path
+    json: Path
+    journal: Path
+
+
 def run(options: argparse.Namespace) -> Status:
-    tables = _destinations(options.output, options.overwrite)
+    paths = _destinations(options.output, options.overwrite)
     submissions = marking.read_submissions(options.folder)
     if others := marking.other_files(options.folder):
         show(f"note: these are not notebooks, and get no row: {', '.join(others)}", stderr=True)
-    choices = options.exercises or _attempted(submissions)
-    exercises = catalogue.select(choices)
-    for exercise in exercises.values():  # A fault in an exercise should show now, and not in every row.
-        for size in exercise.sizes:
-            exercise.case(size, options.seed)
+    exercises = catalogue.select(options.exercises or _attempted(submissions))
     names = list(exercises)
-    sheets = _mark_all([_with_strays(each, names) for each in submissions], names, choices, options)
+    try:
+        with _interrupted_by_termination():
+            sheets = _mark_all([_with_strays(each, names) for each in submissions], exercises, paths, options)
+    except KeyboardInterrupt:
+        kept = f"The marks so far are in {paths.journal}. " * paths.journal.exists()
+        show(f"Stopped, with no table written. {kept}Run the same command to go on.", stderr=True)
+        raise
     # The byte-order mark tells Excel that the file is UTF-8.
-    texts = "\ufeff" + marking.as_csv(names, sheets), marking.as_json(names, sheets, options.seed)
-    for path, text in zip(tables, texts, strict=True):
-        try:
-            path.write_text(text, encoding="utf-8", newline="")
-        except OSError as error:
-            raise KraiseError(f"cannot write {path}: {error.strerror}") from None
-    show(f"Wrote {tables[0]} and {tables[1]}.")
+    _write(paths.csv, "\ufeff" + marking.as_csv(names, sheets))
+    _write(paths.json, marking.as_json(names, sheets, options.seed))
+    paths.journal.unlink(missing_ok=True)
+    show(f"Wrote {paths.csv} and {paths.json}.")
     if ungraded := sum(mark.status == "ungraded" for sheet in sheets for mark in sheet.marks.values()):
         raise KraiseError(f"{ungraded} of the answers could not be graded; the notes in the table say why")
     return Status.OK
 
 
-def _destinations(output: Path, overwrite: bool) -> list[Path]:
+def _destinations(output: Path, overwrite: bool) -> _Destinations:
     """Refuses before the grading, which takes a while."""
     if output.is_dir():
         output /= "grades"
     stem = output.with_suffix("") if output.suffix.lower() in (".csv", ".json") else output
-    tables = [Path(f"{stem}.csv"), Path(f"{stem}.json")]
+    paths = _Destinations(*(Path(f"{stem}.{kind}") for kind in ("csv", "json", "unfinished.jsonl")))
     if not (stem.parent.is_dir() and os.access(stem.parent, os.W_OK)):
         raise KraiseError(f"cannot write in the folder {stem.parent}")
-    for path in tables:
-        if path.exists() and not overwrite:
+    # A run that got as far as its first table, and no further, may finish.
+    is_resumed = paths.journal.exists() and not paths.json.exists()
+    for path in (paths.csv, paths.json):
+        if path.exists() and not (overwrite or is_resumed):
             raise KraiseError(f"{path} is there already", hint="pass --overwrite, or another --output")
-    return tables
+    return paths
+
+
+def _write(path: Path, text: str) -> None:
+    """Whole, or not at all."""
+    unfinished = Path(f"{path}.unfinished")
+    try:
+        unfinished.write_text(text, encoding="utf-8", newline="")
+        unfinished.replace(path)
+    except OSError as error:
+        hint = "no mark is lost: put that right, and run the same command again"
+        raise KraiseError(f"cannot write {path}: {error.strerror}", hint) from None
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _interrupted_by_termination() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, usual)
+        yield
 
 
 def _attempted(submissions: Sequence[Submission]) -> list[str]:
@@ -73,20 +104,18 @@ def _with_strays(submission: Submission, names: Sequence[str]) -> Submission:
 
 
 def _mark_all(
-    submissions: Sequence[Submission], names: list[str], choices: list[str], options: argparse.Namespace
+    submissions: Sequence[Submission],
+    exercises: Mapping[str, Exercise],
+    paths: _Destinations,
+    options: argparse.Namespace,
 ) -> list[Sheet]:
-    limits, stop = marking.Limits(options.time_limit, options.memory_limit), threading.Event()
-
-    def mark(submission: Submission) -> Sheet:
-        return marking.mark_submission(submission, names, choices, limits, options.seed, stop)
-
+    limits, journal = marking.Limits(options.time_limit, options.memory_limit), marking.Journal(paths.journal)
     sheets = []
-    pool = ThreadPoolExecutor(options.jobs)
-    try:
-        for sheet in pool.map(mark, submissions):
-            show("; ".join([f"{sheet.submission}: {sheet.passed} of {len(names)}", *sheet.problems]))
-            sheets.append(sheet)
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    with marking.Roll(options.jobs or marking.usual_jobs()) as roll:
+        known, total = roll.begin(submissions, exercises, limits, options.seed, journal)
+        if known:
+            show(f"Resuming: {known:,} of {total:,} different answers have their marks in {paths.journal}.")
+        for submission in submissions:
+            sheets.append(sheet := roll.sheet(submission, list(exercises)))
+            show("; ".join([f"{sheet.submission}: {sheet.passed} of {len(exercises)}", *sheet.problems]))
     return sheets

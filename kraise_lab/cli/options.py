@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from kraise_lab import __version__, backends
+from kraise_lab.workers import FOR_AN_ANSWER
 
 _EXAMPLE = """\
 example:
@@ -121,10 +122,12 @@ def _add_grading(parser: argparse.ArgumentParser) -> None:
         "--output", type=Path, default=Path("grades"), metavar="NAME", help="for NAME.csv and NAME.json"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace tables that are there")
+    parser.add_argument(
+        "--jobs", type=_at_least(1), metavar="N", help="answers to grade at once (default: one for each core)"
+    )
     for flag, kind, default, unit, meaning in (
-        ("--time-limit", _seconds, 60, "SECONDS", "for each answer"),
-        ("--memory-limit", _at_least(1), 2048, "MB", "for each submission"),
-        ("--jobs", _at_least(1), 1, "N", "submissions to grade at once"),
+        ("--time-limit", _seconds, FOR_AN_ANSWER.seconds, "SECONDS", "for each answer, without pauses"),
+        ("--memory-limit", _at_least(1), FOR_AN_ANSWER.megabytes, "MB", "for each answer"),
         ("--seed", _at_least(0), 0, "N", "of the random inputs; a notebook uses 0"),
     ):
         parser.add_argument(

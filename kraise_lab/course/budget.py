@@ -1,4 +1,4 @@
-"""Limits on the memory traffic of a launch. They are counts, so a grade does not depend on the machine."""
+"""Limits on the work of a launch. They are counts, so a grade does not depend on the machine."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab import simulate
-from kraise_lab.ir import Buffer, Geometry, Space, ops
+from kraise_lab.ir import Array, Buffer, Geometry, Space, ops
 from kraise_lab.runtime.launch import Launch
 
 FROM_PROFILE = frozenset({"sectors", "bank_conflicts"})
@@ -20,6 +20,7 @@ _UNITS = {
     "global_atomics": "atomics on global memory",
     "shared_accesses": "accesses to shared memory",
     "accesses_per_thread": "memory accesses by the busiest thread",
+    "barriers": "barriers for one thread to pass",
     "sectors": "sectors of global memory",
     "bank_conflicts": "bank conflicts",
 }
@@ -34,17 +35,21 @@ class Budget:
     shared_accesses: int | None = None
     accesses_per_thread: int | None = None
     """In global and shared memory. It rules out a kernel in which one thread does all the work."""
+    barriers: int | None = None
+    """That any one thread passes. It rules out a kernel whose threads take turns."""
     sectors: int | None = None
     bank_conflicts: int | None = None
 
-    def measure(self, launch: Launch, args: Sequence[Any]) -> list[Cost]:
-        limits = {name: limit for name, limit in asdict(self).items() if limit is not None}
-        used: dict[str, int] = {}
-        if limits.keys() - FROM_PROFILE:
-            bound = launch.bind(*args)
-            tally = _Tally(bound.geometry)
-            simulate.run(bound.program, bound.geometry, bound.values, observers=[tally])
-            used |= {**tally.totals, "accesses_per_thread": int(tally.by_thread.max())}
+    @property
+    def _limits(self) -> dict[str, int]:
+        return {name: limit for name, limit in asdict(self).items() if limit is not None}
+
+    def tally(self, geometry: Geometry) -> Tally | None:
+        """What must watch a simulation, for ``measure``."""
+        return Tally(geometry) if self._limits.keys() - FROM_PROFILE else None
+
+    def measure(self, launch: Launch, args: Sequence[Any], tally: Tally | None) -> list[Cost]:
+        limits, used = self._limits, tally.counts() if tally else {}
         if limits.keys() & FROM_PROFILE:
             profile = launch.profile(*args)
             # The profile of a large launch covers only some of its blocks.
@@ -67,20 +72,27 @@ class Cost:
         return f"{_UNITS[self.name]}: {self.used:,}, and the budget is {self.limit:,}"
 
 
-class _Tally(simulate.Observer):
+class Tally(simulate.Observer):
     def __init__(self, geometry: Geometry) -> None:
-        self.totals: Counter[str] = Counter()
-        self.by_thread = np.zeros((geometry.blocks, geometry.threads_per_block), np.int64)
+        self._totals: Counter[str] = Counter()
+        self._accesses, self._barriers = np.zeros((2, geometry.blocks, geometry.threads_per_block), np.int64)
+
+    def counts(self) -> dict[str, int]:
+        most = {"accesses_per_thread": int(self._accesses.max()), "barriers": int(self._barriers.max())}
+        return {**self._totals, **most}
+
+    def barrier(self, visit: simulate.Visit, slots: Array) -> None:
+        self._barriers[visit.threads.blocks, visit.threads.ranks] += 1
 
     def watches(self, buffer: Buffer) -> bool:
         return buffer.space in (Space.GLOBAL, Space.SHARED)
 
     def access(self, access: simulate.Access) -> None:
         threads = access.threads
-        self.by_thread[threads.blocks, threads.ranks] += 1
+        self._accesses[threads.blocks, threads.ranks] += 1
         if access.buffer.space is Space.SHARED:
-            self.totals["shared_accesses"] += len(threads)
+            self._totals["shared_accesses"] += len(threads)
         elif isinstance(access.op, ops.Load):
-            self.totals["global_reads"] += len(threads)
+            self._totals["global_reads"] += len(threads)
         elif not isinstance(access.op, ops.Store):
-            self.totals["global_atomics"] += len(threads)
+            self._totals["global_atomics"] += len(threads)

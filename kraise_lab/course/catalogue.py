@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
-import importlib
+import importlib.machinery
+import importlib.util
 import runpy
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kraise_lab.course.definition import Exercise, ExerciseError
+from kraise_lab.course.definition import Exercise, ExerciseError, working_in
 
 
 def lessons() -> Mapping[int, tuple[Exercise, ...]]:
@@ -24,9 +27,43 @@ def built_in() -> dict[str, Exercise]:
 
 
 def find(name: str) -> Exercise:
-    """``scale`` is one of the course's. ``homework.scale`` is imported from the module ``homework``."""
+    """``scale`` is one of the course's. ``homework.scale`` is from the module ``homework``, as it is now."""
+    return load(name, file_of(name))
+
+
+def file_of(name: str, folders: Iterable[Path] = ()) -> str | None:
+    """None for the course's, and for a module that has no file, such as the notebook."""
+    if not (module := name.rpartition(".")[0]):
+        return None
+    loaded = sys.modules.get(module)
+    if module == "__main__" or (loaded and not getattr(loaded, "__file__", None)):
+        return None
+    importlib.invalidate_caches()
+    path, spec = [*map(str, folders), str(Path.cwd()), *sys.path], None
+    for part in module.split("."):
+        spec = importlib.machinery.PathFinder.find_spec(part, path)
+        path = list(spec.submodule_search_locations or ()) if spec else []
+    # A finder of its own may supply it, as after `pip install -e`.
+    with contextlib.suppress(ImportError, ValueError):
+        spec = spec or importlib.util.find_spec(module)
+    if not (spec and spec.origin):
+        raise ExerciseError(f"cannot find the module `{module}`", hint=f"put {module}.py beside the notebook")
+    return str(Path(spec.origin).absolute())
+
+
+def home_of(name: str, file: str) -> Path:
+    """The folder from which the exercise's module would be imported."""
+    path, parts = Path(file), name.split(".")[:-1]
+    place = path.parent if path.stem == "__init__" else path.with_suffix("")
+    return place.parents[len(parts) - 1] if list(place.parts[-len(parts) :]) == parts else path.parent
+
+
+def load(name: str, file: str | None) -> Exercise:
     module, _, last = name.rpartition(".")
-    known = _exercises_in(_imported(module)) if module else built_in()
+    if file:
+        known = _run(file, module, home_of(name, file))
+    else:
+        known = _exercises_in(vars(sys.modules[module])) if module else built_in()
     if last in known:
         return known[last]
     close = difflib.get_close_matches(last, known, n=1)
@@ -49,26 +86,20 @@ def select(choices: Iterable[str]) -> dict[str, Exercise]:
     return chosen
 
 
-def _imported(module: str) -> Mapping[str, Any]:
-    importlib.invalidate_caches()
-    try:
-        return vars(importlib.import_module(module))
-    except Exception as error:
-        missing = isinstance(error, ModuleNotFoundError) and error.name == module
-        hint = f"put {module}.py beside the notebook" if missing else None
-        raise ExerciseError(f"cannot import `{module}`: {type(error).__name__}: {error}", hint) from None
-
-
 def _from_file(path: Path) -> dict[str, Exercise]:
-    if (folder := str(path.parent.absolute())) not in sys.path:
-        sys.path.append(folder)  # Beside a notebook it could import its neighbours.
-    try:
-        found = _exercises_in(runpy.run_path(str(path), run_name=path.stem))
-    except Exception as error:
-        raise ExerciseError(f"cannot load {path}: {type(error).__name__}: {error}") from None
-    if not found:
+    file = path.absolute()
+    if not (found := _run(str(file), path.stem, file.parent)):
         raise ExerciseError(f"{path} defines no exercise")
     return {f"{path.stem}.{name}": exercise for name, exercise in found.items()}
+
+
+def _run(file: str, module: str, home: Path) -> dict[str, Exercise]:
+    try:
+        with working_in(home):
+            found = _exercises_in(runpy.run_path(file, run_name=module))
+    except (Exception, SystemExit) as error:
+        raise ExerciseError(f"cannot load {Path(file).name}: {type(error).__name__}: {error}") from None
+    return {name: replace(exercise, file=file, home=home) for name, exercise in found.items()}
 
 
 def _exercises_in(names: Mapping[str, Any]) -> dict[str, Exercise]:

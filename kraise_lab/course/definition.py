@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +37,8 @@ class Attempt:
     args: tuple[Any, ...]
     results: tuple[Mapping[str, Any], ...]
     """For each of several orders of the threads, the final value of each of the case's arguments."""
+    order_may_matter: bool = True
+    """False if the check has shown that every order of the threads gives the same bits."""
 
 
 @dataclass(frozen=True)
@@ -87,12 +92,16 @@ class Exercise:
     hints: tuple[str, ...] = ()
     failing_warnings: tuple[str, ...] = ()
     banned: tuple[str, ...] = ()
+    file: str | None = None
+    home: Path | None = None
+    """Of an instructor's exercise: the file that it was loaded from, and the folder that its code runs in."""
 
     def case(self, size: Size, seed: int = 0) -> Case:
         """The same size and seed always give the same case."""
         generator = np.random.default_rng([seed, *_extents(size)])
         try:
-            case = self.make_case(size, generator)
+            with working_in(self.home):
+                case = self.make_case(size, generator)
         except Exception as error:
             raise self.at_fault(size, error) from error
         if not isinstance(case, Case):
@@ -102,6 +111,21 @@ class Exercise:
     def at_fault(self, size: Size, cause: Exception) -> ExerciseError:
         kind = "" if isinstance(cause, KraiseError) else f"{type(cause).__name__}: "
         return ExerciseError(f"the exercise {self.name} is itself at fault, at size {size}: {kind}{cause}")
+
+
+@contextlib.contextmanager
+def working_in(home: Path | None) -> Iterator[None]:
+    """An exercise may read and import the files beside it, and an answer may not."""
+    if home is None:
+        yield
+        return
+    entries = [] if str(home) in sys.path else [str(home)]
+    sys.path += entries
+    try:
+        with contextlib.chdir(home):
+            yield
+    finally:
+        sys.path[:] = [entry for entry in sys.path if entry not in entries]
 
 
 def exercise(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,12 +13,13 @@ import numpy as np
 from pygments.lexers.python import PythonLexer
 from pygments.token import Name, is_token_subtype
 
-from kraise_lab import loading
+from kraise_lab import loading, simulate
 from kraise_lab.check import Report
 from kraise_lab.check.expect import compare
-from kraise_lab.course.budget import Cost
-from kraise_lab.course.definition import Attempt, Case, Exercise, Size
-from kraise_lab.errors import BackendError, CompileError, KraiseError, LaunchError, Source
+from kraise_lab.course import order
+from kraise_lab.course.budget import Cost, Tally
+from kraise_lab.course.definition import Attempt, Case, Exercise, Size, working_in
+from kraise_lab.errors import CompileError, KernelError, KraiseError, LaunchError, Source
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
 
@@ -26,8 +28,14 @@ Reason: TypeAlias = Literal[
 ]
 
 SECONDS_FOR_A_CHECK = 20
+"""Of processor time."""
 SCHEDULES = (None, 1, 2)
 """The checker does not object to an answer that depends on the order of its atomics. Other orders show it."""
+
+_ADVICE_ON_COSTS = {
+    "accesses_per_thread": " Share the work among the threads.",
+    "barriers": " Let many threads work between one barrier and the next.",
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,7 @@ class Grade:
         return f"{self.exercise.name} {self.headline}" + (f": {self.message}" if self.message else "")
 
 
+@simulate.by_processor_time()
 def grade(
     exercise: Exercise,
     answer: str | Kernel | Callable[..., None],
@@ -93,18 +102,37 @@ def grade(
             if not grades[-1].passed:
                 return grades[-1]
     except CompileError as error:
+        _advise(exercise, error, seed)
         return Grade(exercise, "compile", error.message, error=error)
     except LaunchError as error:
         return Grade(exercise, "launch", str(error))
-    warnings = tuple(dict.fromkeys(kind for each in grades for kind in each.warnings))
-    return Grade(exercise, costs=grades[-1].costs, warnings=warnings)
+    kinds = tuple(dict.fromkeys(kind for each in grades for kind in each.warnings))
+    return Grade(exercise, costs=grades[-1].costs, warnings=kinds)
 
 
 def _compile(exercise: Exercise, text: str, filename: str) -> Kernel:
-    module = loading.compile_module(text, filename=filename)
+    try:
+        with np.errstate(), warnings.catch_warnings():  # What it sets must not trip the grader.
+            module = loading.compile_module(text, filename=filename)
+    except KernelError as error:
+        hint = "the exercise makes the launches, so take this one out"
+        raise CompileError(
+            "the answer launches a kernel itself, and that launch has errors", hint=hint
+        ) from error
     if exercise.name not in module.kernel_names and len(module.kernel_names) > 1:
         raise CompileError(f"the answer has several kernels, so call the one to be graded `{exercise.name}`")
     return module.kernel(exercise.name if exercise.name in module.kernel_names else None)
+
+
+def _advise(exercise: Exercise, error: CompileError, seed: int) -> None:
+    if (name := error.undefined_name) is None:
+        return
+    offered = exercise.case(exercise.sizes[0], seed).args
+    if name in offered:
+        error.hint = f"make `{name}` a parameter of the kernel, and the exercise will pass it by that name"
+    else:
+        own = f"define `{name}` in this cell, which sees no other, or take a parameter: {', '.join(offered)}"
+        error.hint = f"{error.hint}\nhelp: or {own}" if error.hint else own
 
 
 def _banned_names(exercise: Exercise, source: Source) -> list[str]:
@@ -145,6 +173,7 @@ class _Trial:
             advice = "the exercise chooses the launch and the arguments, so make the kernel fit them"
             raise LaunchError(error.message, advice) from None
         self.costs: tuple[Cost, ...] = ()
+        self._bound = self.launch.bind(*self.args)
         self._reruns = self.launch.reruns(*self.args)
 
     def grade(self) -> Grade:
@@ -153,24 +182,36 @@ class _Trial:
                 return self._failure("finding", f"{finding.kind}: {finding.message}")
         if not self.report.ok:
             return self._failure("unfinished", f"The check did not finish: {self.report.why_partial}.")
-        results = []
-        for schedule in SCHEDULES:
-            try:
-                values = self.launch.simulate(*self.args, schedule=schedule).values
-            except BackendError as error:
-                return self._failure("unfinished", f"In another order of the threads, {error}.")
-            results.append({**self.case.args, **dict(zip(self.names, values, strict=True))})
+        order_may_matter = order.may_matter(self._bound.program, self.report)
+        results: list[dict[str, Any]] = []
+        tally = self.case.budget.tally(self._bound.geometry)
+        for schedule in SCHEDULES if order_may_matter else SCHEDULES[:1]:
+            outcome = self._simulate(schedule, None if results else tally)
+            if outcome.stopped:
+                return self._failure("unfinished", f"In another order of the threads, {outcome.stopped}.")
+            results.append(self._final_arguments(outcome))
             if wrong := self._wrong(results[-1]):
                 luck = "" if schedule is None else " It was right in another order of the threads."
                 return self._failure("result", wrong + luck, schedule)
-        self.costs = tuple(self.case.budget.measure(self.launch, self.args))
+        self.costs = tuple(self.case.budget.measure(self.launch, self.args, tally))
         if over := [cost for cost in self.costs if not cost.ok]:
-            advice = " Share the work among the threads." if over[0].name == "accesses_per_thread" else ""
-            return self._failure("budget", f"Too many {over[0]}.{advice}")
-        if objection := self._judge(Attempt(self.launch, self.args, tuple(results))):
+            return self._failure("budget", f"Too many {over[0]}.{_ADVICE_ON_COSTS.get(over[0].name, '')}")
+        in_each_order = tuple(results if order_may_matter else results * len(SCHEDULES))
+        if objection := self._judge(Attempt(self.launch, self.args, in_each_order, order_may_matter)):
             return self._failure("judge", objection)
-        warnings = tuple(finding.kind for finding in self.report.warnings)
-        return Grade(self.exercise, costs=self.costs, warnings=warnings)
+        kinds = tuple(finding.kind for finding in self.report.warnings)
+        return Grade(self.exercise, costs=self.costs, warnings=kinds)
+
+    def _simulate(self, schedule: int | None, tally: Tally | None) -> simulate.Outcome:
+        bound = self._bound
+        return simulate.run(bound.program, bound.geometry, bound.values, schedule, [tally] if tally else ())
+
+    def _final_arguments(self, outcome: simulate.Outcome) -> dict[str, Any]:
+        final = dict(self.case.args)
+        for name, value in zip(self.names, outcome.values, strict=False):  # The symbols come last.
+            if isinstance(final[name], np.ndarray):
+                final[name] = np.reshape(value, final[name].shape)
+        return final
 
     def _wrong(self, results: Mapping[str, Any]) -> str | None:
         for name, before in self.case.args.items():
@@ -187,7 +228,8 @@ class _Trial:
 
     def _judge(self, attempt: Attempt) -> str | None:
         try:
-            objection: object = self.case.judge(attempt) if self.case.judge else None
+            with working_in(self.exercise.home):
+                objection: object = self.case.judge(attempt) if self.case.judge else None
         except KraiseError as refusal:  # Such as a loop that cannot be differentiated.
             return str(refusal)
         except Exception as error:

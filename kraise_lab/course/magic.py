@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
+from pathlib import Path
 
+import numpy as np
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
 
-from kraise_lab.course import cells, feedback
-from kraise_lab.course.catalogue import find
+from kraise_lab.course import catalogue, cells, feedback
 from kraise_lab.course.definition import ExerciseError
 from kraise_lab.course.grading import Grade, grade
+from kraise_lab.course.marking import desk
 from kraise_lab.errors import CompileError, cell_name
 from kraise_lab.notebook import magic as kernel_magic
-from kraise_lab.notebook.body import lines_above
 from kraise_lab.notebook.screen import current_screen, present
 from kraise_lab.view import diagnostics
 from kraise_lab.view.source import Numbering
@@ -29,6 +31,8 @@ class CourseMagics(Magics):
         self.last: Grade | None = None
         self._last_name = ""
         self._hints_given: Counter[str] = Counter()
+        self._folders = [Path.cwd()]
+        """The notebook's, whichever a cell moves to."""
 
     @no_var_expand
     @cell_magic
@@ -40,23 +44,31 @@ class CourseMagics(Magics):
             %%exercise scale
             %%exercise homework.reverse
 
-        The kernel gets its arguments by the names of its parameters. The cell stands alone: it sees nothing
-        else in the notebook and changes nothing there, so it earns the same grade when it is handed in.
+        The kernel gets its arguments by the names of its parameters. The cell is graded in a process of its
+        own: it sees nothing in the notebook and changes nothing there, so it earns the same when handed in.
         """
         self.last = None
         if not (name := cells.name_on(line)):
             raise ExerciseError("the cell does not name its exercise", hint="begin it as in %%exercise scale")
-        exercise, self._last_name = find(name), name
+        file = catalogue.file_of(name, self._folders)
         running = self.shell.displayhook.exec_result
-        offset = lines_above(running.info.raw_cell if running else "")
+        offset = cells.lines_above((running and running.info.raw_cell) or "")
         filename = cell_name(running.execution_count if running else None, offset)
-        self.last = result = grade(exercise, body, filename=filename)
+        if "." in name and not file:  # The exercise exists only here, so it cannot be handed in.
+            result = grade(catalogue.load(name, None), body, filename=filename)
+        else:
+            result = desk.grade_cell(name, file, body, filename)
+        self.last, self._last_name = result, name
         if result.error:
             self._annotate(result.error, offset)
             raise result.error
-        present(feedback.Feedback(result))
-        if view := feedback.view_of(result, offset):
-            present(view)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            present(feedback.Feedback(result))
+            try:
+                if view := feedback.view_of(result, offset):
+                    present(view)
+            except Exception as error:  # It is drawn here, where a cell may have broken what that takes.
+                print(f"The verdict stands, but its launch cannot be shown: {type(error).__name__}: {error}")
 
     @no_var_expand
     @line_magic
@@ -64,7 +76,7 @@ class CourseMagics(Magics):
         """Print the next hint for the exercise that ran last, or for the one that is named."""
         if not (name := cells.name_on(line) or self._last_name):
             raise ExerciseError("no exercise has run yet", hint="run its cell, or name it, as in %hint scale")
-        hints = find(name).hints
+        hints = catalogue.load(name, catalogue.file_of(name, self._folders)).hints
         if not hints:
             print(f"{name} has no hints.")
             return
@@ -76,8 +88,6 @@ class CourseMagics(Magics):
         if not error.span:
             return
         error.line_offset = offset
-        if (name := error.undefined_name) in self.shell.user_ns:
-            error.hint = f"an exercise does not see the rest of the notebook, so define `{name}` in this cell"
         numbering = Numbering([error.span, *error.span.chain()][-1].source, offset, editable=True)
         current_screen().close(diagnostics.of_error(error, numbering))
 
@@ -86,6 +96,8 @@ def install(shell: InteractiveShell) -> None:
     kernel_magic.install(shell)
     if "CourseMagics" not in shell.magics_manager.registry:
         shell.register_magics(CourseMagics(shell))
+        shell.input_transformers_cleanup.insert(0, cells.as_call)
+        desk.grader().start()
 
 
 def installed() -> CourseMagics:

@@ -65,11 +65,13 @@ def _listen(requests: io.FileIO, waiting: queue.SimpleQueue[bytes]) -> None:
     for line in lines(requests):
         if line.endswith(b"\n"):
             waiting.put(line.removeprefix(MARK))
-    os._exit(0)  # Even in the middle of a request, so that no worker outlives its parent.
+    # Even in the middle of a request, so that no worker outlives its parent. It may catch this, to tidy up.
+    signal.raise_signal(signal.SIGTERM)
 
 
 def _serve(module: str, settings: dict[str, Any], path: list[str], light: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what an interrupt ends.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # The work must not read the requests or print among the replies, and a fork of it must not answer too.
     requests, replies = io.FileIO(os.dup(0)), io.FileIO(os.dup(1), "w")
     silence(0, 1)
@@ -82,7 +84,7 @@ def _serve(module: str, settings: dict[str, Any], path: list[str], light: bool) 
         sys.path += path
         _skip_packages_above(module)
     else:
-        sys.path[:] = path
+        sys.path[:0] = [folder for folder in path if folder not in sys.path]
     answer = importlib.import_module(module).start(**settings)
     while True:
         write(replies, encode(answer(json.loads(waiting.get()))))

@@ -12,24 +12,27 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from kraise_lab.workers import protocol
-from kraise_lab.workers.limits import Family, Limits, WorkerError
+from kraise_lab.workers.limits import SECONDS_BETWEEN_LOOKS, Family, Limits, Watch, WorkerError
 
-_SECONDS_BETWEEN_LOOKS = 0.02
+_SECONDS_TO_TIDY_UP = 2
 _SECONDS_FOR_LAST_WORDS = 1
 _LONGEST_LAST_WORDS = 1000
 
 
-def python_command(module: str, *, light: bool, **settings: object) -> list[str]:
+def python_command(
+    module: str, *, light: bool, path: Sequence[str] | None = None, **settings: object
+) -> list[str]:
     """Runs ``module.start(**settings)``, which returns the function from a request to its reply.
 
     The worker imports what this process would, and not a numpy.py from the current folder. A ``light`` one
-    starts at once, as it runs neither ``site`` nor the ``__init__`` of the packages above its module.
+    starts at once, as it runs neither ``site`` nor the ``__init__`` of the packages above its module. With
+    ``path``, it imports only what a new interpreter would, and what is in those folders.
     """
-    path = [os.path.abspath(entry) for entry in sys.path]
+    path = [os.path.abspath(entry) for entry in (sys.path if path is None else path)]
     start = json.dumps({"module": module, "settings": settings, "path": path, "light": light})
     return [sys.executable, *(["-I", "-S"] if light else ["-P"]), protocol.__file__, start]
 
@@ -37,8 +40,11 @@ def python_command(module: str, *, light: bool, **settings: object) -> list[str]
 class Worker:
     """A request that finds no process running starts one. Threads take turns, and a fork gets its own."""
 
-    def __init__(self, command: Sequence[str]) -> None:
-        self._command = command
+    def __init__(
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None, *, detached: bool = False
+    ) -> None:
+        """No signal to this process's group reaches a ``detached`` one, so it always gets to tidy up."""
+        self._arguments = command, environment, detached
         self._lock = threading.Lock()
         self._process: _Process | None = None
         _WORKERS.add(self)
@@ -47,14 +53,22 @@ class Worker:
     def is_running(self) -> bool:
         return self._process is not None and self._process.popen.poll() is None
 
+    def start(self) -> None:
+        """Ahead of a request. It does not wait until the worker is ready."""
+        with self._lock:
+            self._running_process()
+
+    def _running_process(self) -> _Process:
+        if self._process is None or not self.is_running:
+            self.close()
+            self._process = _Process(*self._arguments)
+        return self._process
+
     def ask(self, request: object, limits: Limits, stop: threading.Event | None = None) -> Any:
         """The reply, or WorkerError. ``stop`` is how another thread interrupts this one."""
         with self._lock:
             try:
-                if self._process is None or not self.is_running:
-                    self.close()
-                    self._process = _Process(self._command)
-                return self._process.ask(request, limits, stop)
+                return self._running_process().ask(request, limits, stop)
             except BaseException:
                 # After an interrupt too, or the next request would get this one's reply.
                 self.close()
@@ -72,15 +86,22 @@ class Worker:
 
 
 class _Process:
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str] | None, detached: bool) -> None:
         try:
             self.popen = subprocess.Popen(
-                command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                command,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=environment,
+                start_new_session=detached,
             )
         except OSError as error:
             raise WorkerError("start", f"could not be started ({error})") from None
         self._requests, self._replies = cast(io.FileIO, self.popen.stdin), cast(io.FileIO, self.popen.stdout)
         self._lines = protocol.lines(self._replies)
+        self._is_detached = detached
         self._family = Family(self.popen.pid)
         self._reply: bytes | None = None
         self._said = b""
@@ -90,9 +111,9 @@ class _Process:
         # In a thread, as no way to wait on a pipe for a limited time works on every system.
         exchange = threading.Thread(target=self._exchange, args=(protocol.encode(request),), daemon=True)
         exchange.start()
-        look = self._family.watch(limits)
+        watch = Watch(self._family, limits)
         while True:
-            exchange.join(_SECONDS_BETWEEN_LOOKS)
+            exchange.join(SECONDS_BETWEEN_LOOKS)
             if has_ended := self.popen.poll() is not None:
                 exchange.join(_SECONDS_FOR_LAST_WORDS)  # Replying may have been its last act.
             if stop and stop.is_set():
@@ -103,9 +124,9 @@ class _Process:
             if has_ended:
                 said = self._said.decode(errors="replace").strip()
                 raise WorkerError("crash", f"ended its process, with status {self.popen.returncode}", said)
-            look()
+            watch.look()
             if not exchange.is_alive() and self._reply is None:
-                time.sleep(_SECONDS_BETWEEN_LOOKS)
+                time.sleep(SECONDS_BETWEEN_LOOKS)
 
     def _exchange(self, request: bytes) -> None:
         # Either pipe fails once the process has ended, which the asking thread reports.
@@ -120,6 +141,11 @@ class _Process:
                     return
 
     def kill(self) -> None:
+        if self._is_detached:
+            self._family.take_census()
+            self.popen.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.popen.wait(_SECONDS_TO_TIDY_UP)
         self._family.kill()
         self.popen.kill()
         self.popen.wait()

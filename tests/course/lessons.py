@@ -30,6 +30,10 @@ def code_cells(number):
     return found
 
 
+STARTERS = {cell.id: cell.source for n in range(1, 14) for cell in code_cells(n) if cell.is_exercise}
+SOLUTIONS = {path.stem: path.read_text() for path in Path(__file__).with_name("solutions").glob("*.*")}
+
+
 class Lesson:
     def __init__(self, number, notebook):
         self.notebook = notebook

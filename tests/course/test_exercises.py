@@ -1,14 +1,10 @@
 """Each solution passes. Each starter, and a typical wrong answer, fails for the reason that it should."""
 
-from pathlib import Path
-
 import pytest
 
 from kraise_lab.course import catalogue, cells, grade, last_grade
-from tests.course.lessons import code_cells
+from tests.course.lessons import SOLUTIONS, STARTERS, code_cells
 
-SOLUTIONS = {path.stem: path.read_text() for path in Path(__file__).with_name("solutions").glob("*.*")}
-STARTERS = {cell.id: cell.source for n in range(1, 14) for cell in code_cells(n) if cell.is_exercise}
 EXERCISES = catalogue.built_in()
 
 STARTER_FAILS = {

@@ -4,22 +4,13 @@ import csv
 import json
 from pathlib import Path
 
-import psutil
 import pytest
 
 from kraise_lab.cli import main
-from kraise_lab.course.marking import (
-    Limits,
-    Mark,
-    Sheet,
-    Submission,
-    as_csv,
-    mark_submission,
-    read_submissions,
-)
+from kraise_lab.course.marking import Answer, Mark, Sheet, Submission, as_csv, read_submissions
+from tests.course.lessons import SOLUTIONS, STARTERS
 
-SOLUTIONS = Path(__file__).with_name("solutions")
-SCALE, ACCUMULATE = ((SOLUTIONS / name).read_text() for name in ("scale.py", "accumulate.cu"))
+SCALE, ACCUMULATE = SOLUTIONS["scale"], SOLUTIONS["accumulate"]
 HOMEWORK = """
 import numpy as np
 from kraise_lab.course import Case, exercise
@@ -46,10 +37,11 @@ def test_a_class_is_graded_and_one_bad_notebook_stops_nobody(folder, capsys):
     write_notebook(folder / "007.ipynb", "open('ran', 'w')", f"%%exercise scale\n{SCALE}")
     write_notebook(folder / "=1+1" / "a.ipynb", f"%%exercise scale\n{SCALE.replace('<', '<=')}")
     write_notebook(folder / "=1+1" / "b.IPYNB", f"%%exercise accumulate\n{ACCUMULATE}", "%%exercise scael\n")
+    write_notebook(folder / "=1+1" / "c.ipynb", "%%exercise accumulate\nan earlier try")
     (folder / "é.ipynb").write_text("{ not a notebook")
     (folder / "notes.txt").write_text("")
 
-    assert main(["grade", str(folder)]) == 0
+    assert main(["grade", str(folder), "--jobs", "2"]) == 0
 
     out, err = capsys.readouterr()
     assert "007.ipynb: 1 of 2" in out and "get no row: notes.txt\n" in err and not list(Path().rglob("ran"))
@@ -61,7 +53,8 @@ def test_a_class_is_graded_and_one_bad_notebook_stops_nobody(folder, capsys):
         ["'=1+1/", "1", "2", "failed", "passed"],
         ["é.ipynb", "0", "2", "missing", "missing"],
     ]
-    assert "unknown exercise, 'scael' | scale fails at size 1: out-of-bounds" in rows[2][-1]
+    assert "'scael' | accumulate has several answers, and cell 1 of b.IPYNB counts | " in rows[2][-1]
+    assert "scale fails at size 1: out-of-bounds" in rows[2][-1]
     assert (
         rows[3][-1] == "cannot read é.ipynb: it is damaged or cut short: its JSON fails at line 1, column 3"
     )
@@ -78,7 +71,10 @@ def test_an_instructors_file_is_kept_apart_from_the_course(folder):
     write_notebook(
         folder / "a.ipynb", "%%exercise homework.scale\ndef k(y): y[cuda.grid(1)] = 7", "%%exercise scale\n1"
     )
-    assert main(["grade", str(folder), "--exercises", "homework.py", "1", "--output", "week.csv"]) == 0
+    assert (
+        main(["grade", str(folder), "--exercises", "homework.py", "1", "--output", "week.csv", "--jobs", "1"])
+        == 0
+    )
     marks = json.loads(Path("week.json").read_text())["submissions"][0]["marks"]
     assert {name: mark["status"] for name, mark in marks.items()} == {
         "homework.scale": "passed",
@@ -88,40 +84,58 @@ def test_an_instructors_file_is_kept_apart_from_the_course(folder):
     }
 
 
-def test_an_answer_that_ends_its_process_costs_only_its_own_mark():
-    answers = {
-        "invert": "import os; os._exit(3)",
-        "smooth": "import time; held = np.ones(600 << 20, np.uint8); time.sleep(300)",
-        "scale": SCALE,
-    }
-    sheet = mark_submission(Submission("a", answers), list(answers), list(answers), Limits(60, megabytes=400))
-    assert [mark.status for mark in sheet.marks.values()] == ["crashed", "memory limit", "passed"]
-
-
-def test_an_endless_answer_is_stopped():
-    before = set(psutil.Process().children(recursive=True))
-    answers = {"scale": "import time; time.sleep(300)"}
-    sheet = mark_submission(Submission("a", answers), ["scale"], ["scale"], Limits(seconds=0.5))
-    assert sheet.marks["scale"] == Mark("time limit", "ran for more than 0.5 s")
-    assert set(psutil.Process().children(recursive=True)) <= before
+def counted(submission):
+    return {name: [answer.text.strip() for answer in found] for name, found in submission.answers.items()}
 
 
 def test_only_the_last_answer_in_a_code_cell_counts(folder):
     write_notebook(folder / "a" / "1.ipynb", "%%exercise scale\nold", "\n%%exercise  scale # final\nnew")
     write_notebook(folder / "a" / "2.ipynb", "%%exercise scale\nprose", kind="markdown")
-    write_notebook(folder / "a" / "3" / ".ipynb_checkpoints" / "1.ipynb", "%%exercise scale\nolder")
+    write_notebook(folder / "a" / "3.ipynb", "%%exercise scale\nraw", kind="raw")
+    write_notebook(folder / "a" / ".ipynb_checkpoints" / "1-checkpoint.ipynb", "%%exercise scale\nolder")
     write_notebook(folder / "__MACOSX" / "1.ipynb")
     (folder / "b").mkdir()
     assert read_submissions(folder) == [
-        Submission("a/", {"scale": "new"}, ("scale has several answers, and the last in 1.ipynb counts",)),
+        Submission("a/", {"scale": (Answer("new\n", "cell 2 of 1.ipynb", False),)}, (), frozenset({"scale"})),
         Submission("b/", {}, ("there is no notebook",)),
     ]
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"X.ipynb": ["starter"], "X-Copy1.ipynb": ["solved"]},
+        {"X.ipynb": ["solved"], "X-Copy1.ipynb": ["starter"]},
+        {"X.ipynb": ["solved", "starter"]},
+        {"X.ipynb": ["solved", "reformatted", "emptied"]},
+        {"X.ipynb": ["starter"], ".ipynb_checkpoints/X-checkpoint.ipynb": ["solved"]},
+    ],
+)
+def test_an_untouched_starter_never_beats_an_answer(folder, files):
+    sources = {
+        "starter": STARTERS["scale"],
+        "reformatted": STARTERS["scale"].replace("\n", " \r\n\r\n"),
+        "emptied": "%%exercise scale\n",
+        "solved": "%%exercise scale\nsolved",
+    }
+    for name, kinds in files.items():
+        write_notebook(folder / "a" / name, *map(sources.get, kinds))
+    assert counted(read_submissions(folder)[0]) == {"scale": ["solved"]}
+
+
+def test_an_instructors_starter_that_never_ran_does_not_beat_an_answer_that_did(folder):
+    cells = [
+        {"cell_type": "code", "source": f"%%exercise week.scale\n{text}", "execution_count": count}
+        for text, count in (("solved", 4), ("starter", None))
+    ]
+    assert counted(read_notebook(folder, json.dumps({"cells": cells}).encode())) == {"week.scale": ["solved"]}
+
+
 def test_one_notebook_may_stand_for_the_folder_and_a_misplaced_magic_is_noted(folder):
     write_notebook(folder / "a.ipynb", "# My answer\n%%exercise scale\n1", "%%exercise invert\n2")
-    note = "a cell for scale does not begin with %%exercise, and is ignored"
-    assert read_submissions(folder / "a.ipynb") == [Submission("a.ipynb", {"invert": "2"}, (note,))]
+    (found,) = read_submissions(folder / "a.ipynb")
+    assert counted(found) == {"invert": ["2"]}
+    assert found.problems == ("a cell for scale does not begin with %%exercise, and is ignored",)
 
 
 def read_notebook(folder, data):
@@ -167,13 +181,14 @@ SOUND = {"cells": [ANSWER], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
 )
 def test_only_the_sources_of_a_notebook_need_be_sound(folder, notebook, encoding):
     data = json.dumps(notebook, ensure_ascii=False).encode(encoding)
-    assert read_notebook(folder, data) == Submission("a.ipynb", {"scale": "é"})
+    found = read_notebook(folder, data)
+    assert (counted(found), found.problems) == ({"scale": ["é"]}, ())
 
 
 @pytest.mark.parametrize("damage", [{"source": None}, {"cell_type": "Code"}])
 def test_a_damaged_cell_costs_no_other_answer(folder, damage):
     found = read_notebook(folder, json.dumps({"cells": [ANSWER | damage, ANSWER]}).encode())
-    assert found.answers == {"scale": "é"} and "cell 1 is damaged" in found.problems[0]
+    assert counted(found) == {"scale": ["é"]} and "cell 1 is damaged" in found.problems[0]
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ def repeatable_sum(n: int, rng: Generator) -> Case:
     x = rng.lognormal(0, 2, n).astype(np.float32)
 
     def judge(attempt: Attempt) -> str | None:
+        if not attempt.order_may_matter:
+            return None
         position = attempt.launch.kernel.parameter_names.index("out")
         sums = {attempt.launch.replay(*attempt.args, schedule=seed)[position][0] for seed in range(_REPLAYS)}
         if len(sums) == 1:

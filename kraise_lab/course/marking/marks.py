@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Status: TypeAlias = Literal[
@@ -18,6 +18,20 @@ class Mark:
     reason: str | None = None
     """For ``failed``, as on a Grade."""
     size: int | list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """To one question."""
+
+    mark: Mark
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The stamp of each that the exercise read."""
+    printed: str = ""
+    exercise: str = ""
+    grade: str = ""
+    evidence: str = ""
+    """These three are pickles in base64. Only a notebook gets them, since the answer is its own code."""
 
 
 @dataclass(frozen=True)

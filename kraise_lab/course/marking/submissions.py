@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kraise_lab.course import cells
+from kraise_lab.course.marking import starters
 from kraise_lab.decoding import decode
 from kraise_lab.errors import KraiseError
 
@@ -16,11 +18,22 @@ LARGEST_NOTEBOOK_MB = 64
 
 
 @dataclass(frozen=True)
+class Answer:
+    text: str
+    place: str
+    """As in "cell 3 of lesson.ipynb"."""
+    has_run: bool = True
+
+
+@dataclass(frozen=True)
 class Submission:
     name: str
     """With its ``.ipynb`` or its ``/``, so that no spreadsheet takes it for a number or a date."""
-    answers: Mapping[str, str]
+    answers: Mapping[str, tuple[Answer, ...]]
+    """By exercise, those that may count: at most one from each notebook."""
     problems: tuple[str, ...] = ()
+    contested: frozenset[str] = frozenset()
+    """The exercises that have several different answers."""
 
 
 class _Unreadable(Exception):
@@ -64,31 +77,62 @@ def _notebooks(entry: Path) -> list[Path]:
 
 def _read(entry: Path) -> Submission:
     notebooks = _notebooks(entry)
-    answers: dict[str, str] = {}
     problems = [] if notebooks else ["there is no notebook"]
-    for path in notebooks:
-        try:
-            for cell in _code_cells(path):
-                if name := cells.misplaced(cell):
-                    problems.append(f"a cell for {name[:80]} does not begin with %%exercise, and is ignored")
-                if not (found := cells.split(cell)):
-                    continue
-                name, answer = found
-                if answers.get(name, answer) != answer:
-                    problems.append(f"{name} has several answers, and the last in {path.name} counts")
-                answers[name] = answer
-        except _Unreadable as error:
-            problems.append(f"cannot read {path.name}: {error}")
-    return Submission(entry.name + "/" * entry.is_dir(), answers, tuple(dict.fromkeys(problems)))
+    root = entry if entry.is_dir() else entry.parent
+    found = [_answers(path, root, problems) for path in notebooks]
+    answers, contested = {}, set()
+    for name in dict.fromkeys(name for each in found for name in each):
+        seen = [each[name] for each in found if name in each]
+        chosen = [_choose(name, each) for each in seen]
+        if not (edited := _edited(name, chosen)):
+            saved = (_answers(path, root, []) for path in map(_checkpoint, notebooks) if path.is_file())
+            seen.append(
+                edited := _edited(name, [_choose(name, each[name]) for each in saved if name in each])
+            )
+        answers[name] = tuple(edited or chosen[-1:])
+        if len({answer.text for each in seen for answer in each}) > 1:
+            contested.add(name)
+    name = entry.name + "/" * entry.is_dir()
+    return Submission(name, answers, tuple(dict.fromkeys(problems)), frozenset(contested))
 
 
-def _code_cells(path: Path) -> Iterator[str]:
-    """A damaged cell is reported last, so that it costs no other cell's answer."""
+def _checkpoint(path: Path) -> Path:
+    return path.parent / ".ipynb_checkpoints" / f"{path.stem}-checkpoint{path.suffix}"
+
+
+def _answers(path: Path, root: Path, problems: list[str]) -> dict[str, list[Answer]]:
+    answers = defaultdict(list)
+    try:
+        for number, cell, has_run in _code_cells(path):
+            if found := cells.split(cell):
+                place = f"cell {number} of {path.relative_to(root).as_posix()}"
+                answers[found[0]].append(Answer(found[1], place, has_run))
+            elif name := cells.misplaced(cell):
+                problems.append(f"a cell for {name[:80]} does not begin with %%exercise, and is ignored")
+    except _Unreadable as error:
+        problems.append(f"cannot read {path.name}: {error}")
+    return answers
+
+
+def _edited(name: str, answers: Sequence[Answer]) -> list[Answer]:
+    return [
+        answer for answer in answers if answer.text.strip() and not starters.is_untouched(name, answer.text)
+    ]
+
+
+def _choose(name: str, answers: Sequence[Answer]) -> Answer:
+    """Among one notebook's. We cannot know an instructor's starter, but one that was pasted has not run."""
+    edited = _edited(name, answers) or answers
+    return ([answer for answer in edited if answer.has_run and "." in name] or edited)[-1]
+
+
+def _code_cells(path: Path) -> Iterator[tuple[int, str, bool]]:
+    """With its number, and whether it has run. A damaged cell is reported last, so it costs no other."""
     damaged = []
     for number, cell in enumerate(_cells(path), 1):
         try:
             if cell["cell_type"] == "code":
-                yield "".join(cell["source"])
+                yield number, "".join(cell["source"]), cell.get("execution_count") is not None
             elif cell["cell_type"] not in ("markdown", "raw"):
                 damaged.append(number)
         except (KeyError, TypeError):

@@ -1,51 +1,89 @@
-"""Runs a submission's worker under limits. An answer that ends the worker costs only its own mark."""
+"""The one route by which an answer is judged, from a notebook's cell and from ``kraise-lab grade``."""
 
 from __future__ import annotations
 
-import contextlib
+import glob
+import math
+import os
+import shutil
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
-from kraise_lab.course.marking.marks import Mark, Sheet, Status
-from kraise_lab.course.marking.submissions import Submission
+import numpy as np
+import psutil
+
+import kraise_lab
+from kraise_lab.course.marking.marks import Mark, Reply
 from kraise_lab.workers import Limits, Worker, WorkerError, python_command
 
-_SECONDS_TO_START = 120
-_STATUS_BY_CAUSE: Mapping[str, Status] = {
-    "start": "ungraded",
-    "crash": "crashed",
-    "time": "time limit",
-    "memory": "memory limit",
+_SETTINGS = ("JAX_", "XLA_", "NPY_", "NUMPY_", "NUMBA_", "CUDA_", "CPATH", "C_INCLUDE", "CPLUS_", "PYTHON")
+"""How the names of the variables begin that could change a mark."""
+_WHERE_PYTHON_IS = ("HOME", "USERBASE", "NOUSERSITE", "PLATLIBDIR", "PYCACHEPREFIX", "DONTWRITEBYTECODE")
+_FIXED = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "JAX_PLATFORMS": "cpu",
+    "CUDA_VISIBLE_DEVICES": "",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
 }
 
 
-def mark_submission(
-    submission: Submission,
-    names: Sequence[str],
-    choices: Sequence[str],
-    limits: Limits,
-    seed: int = 0,
-    stop: threading.Event | None = None,
-) -> Sheet:
-    """``choices`` are what the worker passes to ``catalogue.select``, to find the exercises in ``names``."""
-    marks = dict.fromkeys(names, Mark("missing"))
-    pending = [name for name in names if name in submission.answers]
-    with tempfile.TemporaryDirectory(prefix="kraise-lab-", ignore_cleanup_errors=True) as folder:
-        module = f"{__package__}.worker"
-        command = python_command(module, light=False, choices=list(choices), seed=seed, folder=folder)
-        with contextlib.closing(Worker(command)) as worker:
-            for number, name in enumerate(pending):
-                try:
-                    if not worker.is_running:  # So that starting is not charged to an answer.
-                        worker.ask(None, replace(limits, seconds=_SECONDS_TO_START), stop)
-                except WorkerError as error:
-                    fault = Mark("ungraded", f"the grader could not start: it {error}")
-                    marks.update(dict.fromkeys(pending[number:], fault))
-                    break
-                try:
-                    marks[name] = Mark(**worker.ask([name, submission.answers[name]], limits, stop))
-                except WorkerError as error:
-                    marks[name] = Mark(_STATUS_BY_CAUSE[error.cause], str(error))
-    return Sheet(submission.name, marks, submission.problems)
+@dataclass(frozen=True)
+class Question:
+    exercise: str
+    """As a cell spells it."""
+    file: str | None
+    """That defines it, unless it is the course's."""
+    answer: str
+    limits: Limits
+    seed: int = 0
+    cell: str | None = None
+    """The name of the notebook's cell that asks. Its reply has what the view needs."""
+
+
+class Grader:
+    """A worker that has loaded the package, and that gives each answer a process and a folder of its own."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._folder = os.path.join(tempfile.gettempdir(), f"kraise-lab-{uuid.uuid4().hex[:12]}-")
+        # Not all of sys.path, which has the notebook's folder and whatever its cells have added.
+        path = [str(Path(module.__file__ or "").parents[1]) for module in (kraise_lab, np, psutil)]
+        command = python_command(f"{__package__}.worker", light=False, path=path, folder=self._folder)
+        self._worker = Worker(command, _neutral(environment), detached=True)
+
+    def start(self) -> None:
+        """So that it has loaded by the time of the first question. If it cannot, that question says so."""
+        try:
+            self._worker.start()
+        except WorkerError:
+            self.close()
+
+    def ask(self, question: Question, stop: threading.Event | None = None) -> Reply:
+        try:
+            # The worker keeps the limits, so they hold whatever happens to this process.
+            said = self._worker.ask(asdict(question), Limits(math.inf), stop)
+        except WorkerError as error:
+            self.close()
+            last_words = "".join(f": {line}" for line in error.said.splitlines()[-1:])
+            return Reply(Mark("ungraded", f"the grader {error}{last_words}"))
+        return Reply(**said | {"mark": Mark(**said["mark"])})
+
+    def close(self) -> None:
+        self._worker.close()
+        for folder in glob.glob(f"{glob.escape(self._folder)}*"):  # If the worker was killed outright.
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _neutral(environment: Mapping[str, str]) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in environment.items()
+        if not name.startswith(_SETTINGS) or name.removeprefix("PYTHON") in _WHERE_PYTHON_IS
+    }
+    libraries = filter(os.path.isabs, environment.get("PYTHONPATH", "").split(os.pathsep))
+    return kept | _FIXED | {"PYTHONPATH": os.pathsep.join(libraries)}

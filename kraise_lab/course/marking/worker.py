@@ -1,43 +1,51 @@
-"""The process that grades one submission."""
+"""The grader's worker. It runs no answer and no instructor's file, so every fork of it starts alike."""
 
 from __future__ import annotations
 
+import gc
+import importlib
 import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from kraise_lab import cache
-from kraise_lab.course.catalogue import select
-from kraise_lab.course.definition import Exercise, ExerciseError
+from kraise_lab.course.catalogue import find
 from kraise_lab.course.grading import grade
-from kraise_lab.course.marking.marks import Mark
-from kraise_lab.view import words
-from kraise_lab.workers import protocol
+from kraise_lab.course.marking import sitting
+from kraise_lab.course.marking.marks import Mark, Status
+from kraise_lab.course.marking.supervisor import Question
+from kraise_lab.workers import Limits
+from kraise_lab.workers.apart import FORKS, run_apart
+
+_STATUS_BY_CAUSE: dict[str, Status] = {"crash": "crashed", "time": "time limit", "memory": "memory limit"}
+
+# Between them these load what nearly every answer needs. Each fails at once, which is all that is wanted.
+_REHEARSALS = {
+    "block_max": "def k(out, x):\n    out[0] = max(x[cuda.grid(1)], 0)",
+    "odd_block_sum": "__global__ void k(float* out) { __syncthreads(); out[blockIdx.x] = 0; }",
+}
 
 
-def start(choices: list[str], seed: int, folder: str) -> Callable[[list[str] | None], dict[str, Any] | None]:
-    """A request is an exercise's name and the answer to it. An empty one asks whether it has started."""
-    protocol.silence(2)  # An answer may print from another thread, in the middle of a reply.
-    exercises = select(choices)
-    cache.configure(max_bytes=0)
-    os.chdir(tempfile.mkdtemp(dir=folder))  # Whatever an answer writes lands in a folder that is thrown away.
-    return lambda request: asdict(_mark(exercises[request[0]], request[1], seed)) if request else None
+def start(folder: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    libraries: list[str] = []
+    os.chdir(os.path.dirname(folder))  # The notebook's may be renamed or removed.
+    if FORKS:
+        sitting.set_up()
+        for name, answer in _REHEARSALS.items():
+            grade(find(name), answer)
 
+    def reply(request: dict[str, Any]) -> dict[str, Any]:
+        question = Question(limits=Limits(**request.pop("limits")), **request)
+        while FORKS and libraries:
+            importlib.import_module(libraries.pop())
+        gc.freeze()  # Or a fork's first collection would copy all the memory that it shares.
+        said, error = run_apart(partial(sitting.sit, question), question.limits, folder)
+        if error and "libraries" in said:
+            said["mark"] = asdict(Mark(_STATUS_BY_CAUSE[error.cause], str(error)))
+        elif error:
+            said["mark"] = asdict(Mark("ungraded", f"the exercise did not load: it {error}"))
+        libraries.extend(said.pop("libraries", ()))
+        return said
 
-def _mark(exercise: Exercise, answer: str, seed: int) -> Mark:
-    try:
-        result = grade(exercise, answer, seed=seed)
-    except ExerciseError as error:
-        return Mark("ungraded", str(error))
-    except MemoryError:
-        return Mark("memory limit")
-    except Exception as error:
-        return Mark("ungraded", words.clip(f"the grader failed: {type(error).__name__}: {error}", 500))
-    if result.passed:
-        return Mark("passed")
-    message = words.clip(f"{result.headline}: {result.message}", 500)
-    return Mark("failed", message, result.reason, np.asarray(result.size).tolist())
+    return reply
