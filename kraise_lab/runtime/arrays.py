@@ -11,12 +11,16 @@ import numpy as np
 
 from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
-from kraise_lab.gpu.views import stand_in
+from kraise_lab.gpu.views import address_of, stand_in
 from kraise_lab.ir import Array, DType
 from kraise_lab.ir.runs import Runs
 from kraise_lab.runtime import omissions
 from kraise_lab.runtime.allocations import Allocation, Placement
 from kraise_lab.runtime.settings import natural
+
+_XLA_ALIGNMENT = 64
+"""XLA reads an array on the host where it lies if it is so aligned, and otherwise copies it first."""
+_WORTH_ALIGNING = 1 << 16
 
 
 class DeviceIndexError(LaunchError, IndexError):
@@ -46,7 +50,7 @@ class DeviceArray:
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = "C") -> DeviceArray:
-        memory = gpu.empty(shape, dtype, order) if gpu.available() else host_zeros(shape, dtype, order)
+        memory = new_memory(shape, dtype, order)
         return cls(memory, Allocation.of(memory, Placement(gaps=Runs.between(0, memory.nbytes))))
 
     @property
@@ -188,12 +192,21 @@ class DeviceArray:
         return f"<DeviceArray {self.dtype}{list(self.shape)} in {where} memory; see copy_to_host()>"
 
 
+def new_memory(
+    shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = "C"
+) -> Array | gpu.DeviceView:
+    return gpu.empty(shape, dtype, order) if gpu.available() else host_zeros(shape, dtype, order)
+
+
 def host_zeros(shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = "C") -> Array:
     """Pages that nothing touches take no memory."""
     try:
-        return np.zeros(shape, dtype, order)
+        if (nbytes := math.prod(shape) * dtype.itemsize) < _WORTH_ALIGNING:
+            return np.zeros(shape, dtype, order)
+        raw = np.zeros(nbytes + _XLA_ALIGNMENT, np.uint8)
     except (MemoryError, ValueError):
         raise LaunchError(f"an array of {dtype}{list(shape)} does not fit this machine's memory") from None
+    return np.ndarray(shape, dtype, raw, -address_of(raw) % _XLA_ALIGNMENT, order=order)
 
 
 def checked_order(order: object) -> Literal["C", "F"]:

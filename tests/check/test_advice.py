@@ -96,6 +96,13 @@ def k(totals, seen, locks):
 """
 
 
+def test_a_lock_is_not_blamed_for_an_array_that_is_only_read_under_it():
+    source = variant(LOCKED, before="seen[b] += seen[1 - b]", after="pass", lock="0")
+    launch = launch_of(source.replace("+= 1", "+= seen[b]"), (2, 1))
+    (finding,) = launch.check(zeros(1), zeros(2), zeros(2)).errors[:1]
+    assert "`seen" in finding.message and "lock" not in str(finding).replace("block", "")
+
+
 @pytest.mark.parametrize(
     ("changes", "wanted", "repair"),
     [

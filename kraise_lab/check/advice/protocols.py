@@ -159,9 +159,12 @@ def _outside_the_lock(
         held &= op not in signals
     guarded = set(survey.touching(race.first.buffer))
     sections = [section for section in sections[: len(sections) - held] if not guarded.isdisjoint(section)]
-    side = next((side for side in sides if not any(side.op in section for section in sections)), None)
-    if not sections or side is None:
+    locked = [op for section in sections for op in section if op in guarded]
+    outside = [side for side in sides if side.op not in locked]
+    # A lock under which an array is only read guards nothing of it.
+    if not outside or (len(outside) == len(sides) and all(isinstance(op, ops.Load) for op in locked)):
         return None
+    side = outside[0]
     section, is_late = sections[0], survey.position[side.op] > survey.position[sections[0][0]]
     inside = [op for op in section if op in guarded]
     return Advice(

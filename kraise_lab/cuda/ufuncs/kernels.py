@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from types import FunctionType
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from kraise_lab.cuda.decorator import DeviceFunction
-from kraise_lab.errors import CompileError, Source
+from kraise_lab.errors import Source
 from kraise_lab.ir import ArgumentType, DType
 from kraise_lab.language import device
 from kraise_lab.runtime.kernel import Kernel
@@ -18,7 +18,8 @@ class Access(NamedTuple):
 
     axes: tuple[int | None, ...]
     """For each outer axis, the axis of the loop that it follows. With None it is broadcast."""
-    gives: Literal["part", "row of one"] = "part"
+    as_row: bool
+    """Whether its one element is given as an array."""
 
 
 def unused(name: str, names: Sequence[str]) -> str:
@@ -58,16 +59,6 @@ class Kernels:
         )
         return self._probe.lower(types).buffers[-1].dtype
 
-    def explain(self, error: CompileError) -> CompileError:
-        """An error in our own lines is about what the function returns."""
-        if not (self._returns and error.span and error.span.source.builtin):
-            return error
-        return CompileError(
-            f"{self._title} must return one number, which becomes an element of the result: {error.message}",
-            self._like.definition.span,
-            "end each path with `return`; for several results, or arrays, use guvectorize",
-        )
-
     def _body(self, accesses: Sequence[Access]) -> list[str]:
         extents = {
             axis: f"{name}.shape[{position}]"
@@ -81,8 +72,8 @@ class Kernels:
             lines.append(f"{self._thread}, {index[axis]} = {self._divide}({self._thread}, {extents[axis]})")
         index |= dict.fromkeys(sorted(extents)[:1], self._thread)
         parts = []
-        for name, (axes, gives) in zip(self._names, accesses, strict=True):
-            keys = ["0" if axis is None else index[axis] for axis in axes] + ["None"] * (gives != "part")
+        for name, (axes, as_row) in zip(self._names, accesses, strict=True):
+            keys = ["0" if axis is None else index[axis] for axis in axes] + ["None"] * as_row
             parts.append(f"{name}[{', '.join(keys)}]" if keys else name)
         target = f"{parts.pop()} = " if self._returns else ""
         return [*lines, f"{target}{self._callee}({', '.join(parts)})"]

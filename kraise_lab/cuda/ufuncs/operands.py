@@ -25,7 +25,7 @@ class NoMatchingSignature(LaunchError, TypeError):
 
 
 def operand(name: str, value: Any) -> Operand:
-    if type(value) is np.ndarray or isinstance(value, np.generic):
+    if type(value) in (np.ndarray, DeviceArray) or isinstance(value, np.generic):
         found: Operand = value
     elif is_cuda_array(value):
         found = as_cuda_array(value)
@@ -36,7 +36,8 @@ def operand(name: str, value: Any) -> Operand:
             raise DeviceValueError(f"argument `{name}` is not an array: {error}") from None
     else:
         found = accept(name, value)
-    check_dtype(name, dtype_of(found))
+    if (dtype := dtype_of(found)) not in scalars.NUMBER_DTYPES:
+        check_dtype(name, dtype)
     return found
 
 
@@ -45,7 +46,7 @@ def is_array(given: Operand) -> bool:
 
 
 def dtype_of(given: Operand) -> DType:
-    return native_order(scalars.scalar_type(given).dtype)
+    return native_order(given.dtype if is_array(given) else scalars.scalar_type(given).dtype)
 
 
 def best_signature(
