@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ _UNITS = {
     "global_atomics": "atomics on global memory",
     "shared_accesses": "accesses to shared memory",
     "accesses_per_thread": "memory accesses by the busiest thread",
-    "barriers": "barriers for one thread to pass",
+    "elements_per_block": "elements of global memory read by the busiest block",
+    "barriers": "barriers passed by one thread",
     "sectors": "sectors of global memory",
     "bank_conflicts": "bank conflicts",
 }
@@ -35,6 +37,8 @@ class Budget:
     shared_accesses: int | None = None
     accesses_per_thread: int | None = None
     """In global and shared memory. It rules out a kernel in which one thread does all the work."""
+    elements_per_block: int | None = None
+    """Different ones that it loads from global memory. It rules out one block doing all the work."""
     barriers: int | None = None
     """That any one thread passes. It rules out a kernel whose threads take turns."""
     sectors: int | None = None
@@ -46,7 +50,11 @@ class Budget:
 
     def tally(self, geometry: Geometry) -> Tally | None:
         """What must watch a simulation, for ``measure``."""
-        return Tally(geometry) if self._limits.keys() - FROM_PROFILE else None
+        return (
+            Tally(geometry, self.elements_per_block is not None)
+            if self._limits.keys() - FROM_PROFILE
+            else None
+        )
 
     def measure(self, launch: Launch, args: Sequence[Any], tally: Tally | None) -> list[Cost]:
         limits, used = self._limits, tally.counts() if tally else {}
@@ -73,13 +81,17 @@ class Cost:
 
 
 class Tally(simulate.Observer):
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, counts_elements: bool) -> None:
         self._totals: Counter[str] = Counter()
+        self._counts_elements = counts_elements
+        self._loaded: set[tuple[int, int, Buffer]] = set()
+        """Each is a block, and the offset and the buffer of what it has loaded."""
         self._accesses, self._barriers = np.zeros((2, geometry.blocks, geometry.threads_per_block), np.int64)
 
     def counts(self) -> dict[str, int]:
         most = {"accesses_per_thread": int(self._accesses.max()), "barriers": int(self._barriers.max())}
-        return {**self._totals, **most}
+        by_block = Counter(block for block, _, _ in self._loaded)
+        return {**self._totals, **most, "elements_per_block": max(by_block.values(), default=0)}
 
     def barrier(self, visit: simulate.Visit, slots: Array) -> None:
         self._barriers[visit.threads.blocks, visit.threads.ranks] += 1
@@ -94,5 +106,9 @@ class Tally(simulate.Observer):
             self._totals["shared_accesses"] += len(threads)
         elif isinstance(access.op, ops.Load):
             self._totals["global_reads"] += len(threads)
+            if self._counts_elements:
+                self._loaded.update(
+                    zip(threads.blocks.tolist(), access.offsets.tolist(), repeat(access.buffer))
+                )
         elif not isinstance(access.op, ops.Store):
             self._totals["global_atomics"] += len(threads)

@@ -34,6 +34,7 @@ SCHEDULES = (None, 1, 2)
 
 _ADVICE_ON_COSTS = {
     "accesses_per_thread": " Share the work among the threads.",
+    "elements_per_block": " Share the work among the blocks.",
     "barriers": " Let many threads work between one barrier and the next.",
 }
 

@@ -3,6 +3,7 @@
 import pytest
 
 from kraise_lab.course import catalogue, cells, grade, last_grade
+from tests.course.answers import ANSWERS
 from tests.course.lessons import SOLUTIONS, STARTERS, code_cells
 
 EXERCISES = catalogue.built_in()
@@ -92,6 +93,8 @@ def test_every_exercise_is_in_its_lesson_and_in_these_tests():
         in_lesson = [cells.split(cell.source)[0] for cell in code_cells(number) if cell.is_exercise]
         assert in_lesson == [exercise.name for exercise in exercises]
     assert set(EXERCISES) == set(SOLUTIONS) == set(STARTER_FAILS) == {row[0] for row in WRONG_ANSWERS}
+    tried = {(each.exercise, "__global__" in each.text, each.outcome == "right") for each in ANSWERS}
+    assert all({(name, False, False), (name, True, False)} <= tried for name in EXERCISES)
     assert len(EXERCISES) >= 20 and all(len(each.hints) >= 2 and each.task for each in EXERCISES.values())
 
 
@@ -113,6 +116,12 @@ def test_the_starter_fails_in_its_cell(name, notebook):
 def test_a_typical_wrong_answer_fails(name, old, new, why, size):
     assert old in SOLUTIONS[name]
     assert failure(grade(EXERCISES[name], SOLUTIONS[name].replace(old, new))) == (why, size)
+
+
+@pytest.mark.parametrize("answer", ANSWERS, ids=lambda answer: f"{answer.exercise}, {answer.label}")
+def test_what_a_student_might_write_gets_its_due(answer):
+    result = grade(EXERCISES[answer.exercise], answer.text)
+    assert (failure(result)[0] or "right") == answer.outcome, result
 
 
 def test_the_starter_of_ranks_is_right_on_whole_blocks_as_its_lesson_says():

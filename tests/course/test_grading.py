@@ -18,6 +18,7 @@ from kraise_lab.course import (
     grade,
     grading,
     last_grade,
+    order,
 )
 
 COPY = "def copy(y, x):\n    i = cuda.grid(1)\n    y[i] = x[i]\n"
@@ -83,6 +84,25 @@ def test_an_answer_that_is_right_in_only_one_order_of_atomics_fails():
 def test_a_bad_answer_is_a_failing_grade(answer, reason, words):
     result = grade(copying(), answer)
     assert result.reason == reason and re.search(words, result.message)
+
+
+@pytest.mark.parametrize(
+    ("statement", "may_matter"),
+    [
+        ("y[i] = i", False),
+        ("cuda.atomic.add(y, 0, i)", False),
+        ("cuda.atomic.add(y, 0, 1); cuda.atomic.max(y, 0, i)", True),
+        ("cuda.atomic.exch(y, 0, i)", True),
+        ("cuda.atomic.add(x, 0, i / 7)", True),
+        ("x[i] = cuda.atomic.add(y, 0, 1)", True),
+        ("y[i] = cuda.activemask()", True),
+        ("y[0] = i", True),
+    ],
+)
+def test_other_orders_are_skipped_only_where_they_change_nothing(statement, may_matter):
+    launch = kl.compile(f"def k(y, x):\n    i = cuda.grid(1)\n    {statement}")[2, 20]
+    args = np.zeros(40, np.int32), np.zeros(40, np.float32)
+    assert order.may_matter(launch.bind(*args).program, launch.check(*args)) == may_matter
 
 
 def test_a_check_that_does_not_finish_is_no_pass(monkeypatch):

@@ -7,11 +7,11 @@ from numpy.random import Generator
 
 from kraise_lab.course.budget import Budget
 from kraise_lab.course.definition import Attempt, Case, exercise
-from kraise_lab.course.exercises.data import blocks, chunks, distinct, junk, numbers
+from kraise_lab.course.exercises.data import a_blocks_share, blocks, chunks, distinct, junk, numbers
 
 # A single thread that does all the work cannot race, and has learnt nothing.
 _ONE_ELEMENT_EACH = Budget(accesses_per_thread=10)
-_ONE_BLOCK_EACH = Budget(accesses_per_thread=150)
+_ONE_BLOCK_EACH = Budget(accesses_per_thread=150, elements_per_block=a_blocks_share(32))
 
 
 @exercise(
@@ -139,7 +139,7 @@ def smooth(n: int, rng: Generator) -> Case:
     x, grid = numbers(rng, n), blocks(n, 32)
     expected = np.convolve(x, np.ones(3))[1:-1]
     args = {"y": junk(rng, n), "x": x, "n": n}
-    budget = Budget(global_reads=n + 2 * grid, accesses_per_thread=80)
+    budget = Budget(global_reads=n + 2 * grid, accesses_per_thread=80, elements_per_block=a_blocks_share(32))
     return Case(args, expect={"y": expected}, grid=grid, block=32, budget=budget)
 
 
@@ -156,5 +156,5 @@ def histogram(n: int, rng: Generator) -> Case:
     make 16 atomics on global memory."""
     x, bins, grid = numbers(rng, n, 0, 16, np.int32), numbers(rng, 16, dtype=np.int32), blocks(n, 64)
     expected = bins + np.bincount(x, minlength=16)
-    budget = Budget(global_atomics=16 * grid, accesses_per_thread=60)
+    budget = Budget(global_atomics=16 * grid, accesses_per_thread=75, elements_per_block=a_blocks_share(64))
     return Case({"bins": bins, "x": x, "n": n}, expect={"bins": expected}, grid=grid, block=64, budget=budget)

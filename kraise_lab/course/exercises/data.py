@@ -1,4 +1,4 @@
-"""Inputs for the exercises."""
+"""Inputs and limits that the exercises share."""
 
 from __future__ import annotations
 
@@ -8,6 +8,14 @@ from numpy.typing import DTypeLike
 
 from kraise_lab.course.definition import Size
 from kraise_lab.ir import Array
+
+BARRIERS_FOR_A_TREE = 40
+"""Three a step in the tallest tree, and too few for the threads of a block to take turns."""
+
+
+def a_blocks_share(block: int) -> int:
+    """Of the elements. There is room for threads that take four each, and for a halo or some totals."""
+    return 4 * block + 32
 
 
 def numbers(rng: Generator, shape: Size, low: int = 1, high: int = 100, dtype: DTypeLike = "f4") -> Array:

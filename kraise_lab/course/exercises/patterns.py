@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from kraise_lab.course.budget import Budget
 from kraise_lab.course.definition import Attempt, Case, exercise
-from kraise_lab.course.exercises.data import blocks, chunks, distinct, junk, numbers
+from kraise_lab.course.exercises.data import BARRIERS_FOR_A_TREE, blocks, chunks, distinct, junk, numbers
 
 _REPLAYS = 6
 
@@ -50,7 +50,7 @@ def repeatable_sum(n: int, rng: Generator) -> Case:
         return f"The sum is close, but depends on the order of the threads: {min(sums)!s} to {max(sums)!s}."
 
     args = {"out": np.zeros(1, np.float32), "x": x, "n": n}
-    budget = Budget(accesses_per_thread=blocks(n, 64) + 70)
+    budget = Budget(accesses_per_thread=3 * blocks(n, 64) + 210)  # One thread may add up the 64 slots.
     return Case(args, expect={"out": x.sum(dtype=np.float64)}, judge=judge, grid=1, block=64, budget=budget)
 
 
@@ -69,7 +69,8 @@ def scan(n: int, rng: Generator) -> Case:
     x = numbers(rng, n, dtype=np.int32)
     expected = np.concatenate([part.cumsum() - part for part in chunks(x, 64)])
     args = {"y": junk(rng, n, np.int32), "x": x, "n": n}
-    budget = Budget(accesses_per_thread=60)  # Enough for an up-sweep and a down-sweep.
+    # Enough for an up-sweep and a down-sweep.
+    budget = Budget(accesses_per_thread=60, barriers=BARRIERS_FOR_A_TREE)
     return Case(args, expect={"y": expected}, grid=blocks(n, 64), block=64, budget=budget)
 
 
@@ -100,10 +101,11 @@ def matmul(size: tuple[int, int, int], rng: Generator) -> Case:
     ),
 )
 def halve(n: int, rng: Generator) -> Case:
-    """Set `y = x / 2` with 2 blocks of 32, touching each sector of each array once."""
+    """Set `y = x / 2` with 2 blocks of 32, touching each sector of each array once. Share the work evenly."""
     x = numbers(rng, n)
     args = {"y": junk(rng, n), "x": x, "n": n}
-    return Case(args, expect={"y": x / 2}, grid=2, block=32, budget=Budget(sectors=2 * blocks(n, 8)))
+    budget = Budget(sectors=2 * blocks(n, 8), accesses_per_thread=3 * blocks(n, 64) + 8)
+    return Case(args, expect={"y": x / 2}, grid=2, block=32, budget=budget)
 
 
 @exercise(

@@ -7,7 +7,14 @@ from numpy.random import Generator
 
 from kraise_lab.course.budget import Budget
 from kraise_lab.course.definition import Attempt, Case, exercise
-from kraise_lab.course.exercises.data import blocks, chunks, junk, numbers
+from kraise_lab.course.exercises.data import (
+    BARRIERS_FOR_A_TREE,
+    a_blocks_share,
+    blocks,
+    chunks,
+    junk,
+    numbers,
+)
 
 _PRIMITIVES = ("block_reduce", "block_scan", "warp_reduce")
 _ATOMICS = ("atomic", "atomic[A-Z_]*")
@@ -32,7 +39,8 @@ def block_max(n: int, rng: Generator) -> Case:
         x *= 2.0**100  # Padding that is only a large negative number fails here.
     expected = [part.max() for part in chunks(x, 64)]
     args = {"out": junk(rng, grid), "x": x, "n": n}
-    return Case(args, expect={"out": expected}, grid=grid, block=64, budget=Budget(accesses_per_thread=32))
+    budget = Budget(accesses_per_thread=32, barriers=BARRIERS_FOR_A_TREE)
+    return Case(args, expect={"out": expected}, grid=grid, block=64, budget=budget)
 
 
 @exercise(
@@ -49,7 +57,8 @@ def odd_block_sum(block: int, rng: Generator) -> Case:
     256 threads. There is one element for each thread."""
     x = numbers(rng, 3 * block)
     args = {"out": junk(rng, 3), "x": x, "n": x.size}
-    budget = Budget(accesses_per_thread=60 + blocks(256, block))  # A small block may pad to 256 slots.
+    # A small block may pad to 256 slots.
+    budget = Budget(accesses_per_thread=60 + blocks(256, block), barriers=BARRIERS_FOR_A_TREE)
     return Case(args, expect={"out": x.reshape(3, block).sum(1)}, grid=3, block=block, budget=budget)
 
 
@@ -83,6 +92,9 @@ def ranks(n: int, rng: Generator) -> Case:
     """Set `rank[i]` to the number of elements of `x` that are less than `x[i]`. Each block of 32 may read
     `x` once, besides its own elements."""
     x, grid = numbers(rng, n, -50, 50), blocks(n, 32)
+    x[5::11] = x[0]  # Equal elements have one rank.
+    if n == 70:
+        x *= 2.0**20  # Padding that is only a large number fails here.
     args = {"rank": junk(rng, n, np.int32), "x": x, "n": n}
     budget = Budget(global_reads=32 * grid * (grid + 1))
     return Case(args, expect={"rank": (x < x[:, None]).sum(1)}, grid=grid, block=32, budget=budget)
@@ -119,6 +131,7 @@ def count_even(n: int, rng: Generator) -> Case:
     """Add to `count[0]` the number of even elements of `x`, with no shared memory and one atomic a warp. A
     block has 64 threads."""
     x, count, grid = numbers(rng, n, dtype=np.int32), numbers(rng, 1, dtype=np.int32), blocks(n, 64)
+    x[2::3] *= -1
     budget = Budget(global_atomics=2 * grid, shared_accesses=0, accesses_per_thread=3)
     expected = count + (x % 2 == 0).sum()
     return Case(
@@ -144,7 +157,11 @@ def partial_sums(n: int, rng: Generator) -> Case:
         return f"`partial` adds up to {wrong[0]:g}, and `x` to {x.sum():g}." if wrong else None
 
     args = {"partial": junk(rng, 4), "x": x, "n": n}
-    budget = Budget(global_atomics=0, accesses_per_thread=blocks(n, 128) + 70)
+    budget = Budget(
+        global_atomics=0,
+        accesses_per_thread=3 * blocks(n, 128) + 110,
+        elements_per_block=n // 2 + a_blocks_share(32),
+    )
     return Case(args, scratch=("partial",), judge=judge, grid=4, block=32, budget=budget)
 
 
@@ -161,7 +178,9 @@ def mean(n: int, rng: Generator) -> Case:
     and `tickets[0]` starts at 0."""
     x, grid = numbers(rng, n), blocks(n, 32)
     args = {"out": junk(rng, 1), "partial": junk(rng, grid), "tickets": np.zeros(1, np.int32), "x": x, "n": n}
-    budget = Budget(global_atomics=3 * grid, accesses_per_thread=70 + grid)
+    budget = Budget(
+        global_atomics=3 * grid, accesses_per_thread=110 + 3 * grid, elements_per_block=a_blocks_share(32)
+    )
     return Case(
         args, expect={"out": x.mean()}, scratch=("partial", "tickets"), grid=grid, block=32, budget=budget
     )

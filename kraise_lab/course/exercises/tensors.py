@@ -7,11 +7,11 @@ from numpy.random import Generator
 
 from kraise_lab.course.budget import Budget
 from kraise_lab.course.definition import Attempt, Case, exercise
-from kraise_lab.course.exercises.data import blocks, junk, numbers
+from kraise_lab.course.exercises.data import BARRIERS_FOR_A_TREE, blocks, junk, numbers
 
 
 @exercise(
-    sizes=((1, 9), (5, 20), (33, 41)),
+    sizes=((1, 9), (5, 20), (33, 41), (6, 260)),
     hints=(
         "A loop becomes an axis only if its bounds are known before the data is.",
         "Loop over the whole row, `range(x.shape[1])`, and put the length in an `if`.",
@@ -22,6 +22,7 @@ def ragged_sums(size: tuple[int, int], rng: Generator) -> Case:
     general when it is raised."""
     rows, cols = size
     x, length = numbers(rng, size), numbers(rng, rows, 0, cols + 1, np.int32)
+    length[1::4], length[2::4] = cols, 0
 
     def judge(attempt: Attempt) -> str | None:
         notes = attempt.launch.raised(*attempt.args).notes
@@ -46,6 +47,8 @@ def ragged_sums(size: tuple[int, int], rng: Generator) -> Case:
 def growth(n: int, rng: Generator) -> Case:
     """Set `y = (exp(x) - 1) / x`, which is 1 at 0. Its gradient must be right too."""
     away = rng.uniform(0.2, 2, n) * rng.choice([-1, 1], n)
+    if n > 8:
+        away[[4, 5, 7, 8]] = 0.03, -0.03, 8, -8  # A series that is too short fails at these.
     at_zero = np.arange(n) % 3 == 0
     x = np.where(at_zero, 0, away).astype(np.float32)
     values = np.where(at_zero, 1, np.expm1(away) / away)
@@ -62,7 +65,7 @@ def growth(n: int, rng: Generator) -> Case:
             return y.sum()
 
         got = np.asarray(jax.jit(jax.grad(total))(x))
-        for i in np.flatnonzero(~np.isclose(got, slopes, atol=1e-3)):
+        for i in np.flatnonzero(~np.isclose(got, slopes, rtol=1e-4, atol=1e-3)):
             return (
                 f"The values are right, but at {x[i]:g} the slope is {got[i]:g}, and should be {slopes[i]:g}."
             )
@@ -84,7 +87,7 @@ def sum_of_squares(size: tuple[int, int], rng: Generator) -> Case:
     any block size. A size is the number of elements by the block size."""
     n, block = size
     x, out = numbers(rng, n, 1, 10), numbers(rng, 1)
-    budget = Budget(global_atomics=blocks(n, block), accesses_per_thread=100)
+    budget = Budget(global_atomics=blocks(n, block), accesses_per_thread=100, barriers=BARRIERS_FOR_A_TREE)
     return Case(
         {"out": out, "x": x, "n": n}, expect={"out": out + x @ x}, ndrange=n, block=block, budget=budget
     )
