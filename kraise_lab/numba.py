@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
+import warnings
 from collections.abc import Mapping, MutableMapping
 from contextlib import ExitStack
 from types import ModuleType
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from kraise_lab import cuda
 from kraise_lab.cuda import standin
 from kraise_lab.cuda.ufuncs import Ufunc
-from kraise_lab.errors import CompileError
+from kraise_lab.errors import CompileError, KernelWarning
 from kraise_lab.frontend.python import definition
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.runtime.defaults import configure
@@ -56,12 +57,25 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     install()
     # The line may have been added below the notebook's imports.
     shell.push({name: cuda for name, value in shell.user_ns.items() if real and value is real})
+    shell.events.register("post_run_cell", _keep_errors_in_sight)
+    _keep_errors_in_sight()
     if shell.extension_manager:
         shell.extension_manager.load_extension("kraise_lab")
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
     uninstall()
+    shell.events.unregister("post_run_cell", _keep_errors_in_sight)
+
+
+def _keep_errors_in_sight(*_: object) -> None:
+    """Many notebooks silence every warning, to be rid of Numba's. A wrong answer must keep its explanation."""
+    for action, message, category, module, _line in warnings.filters:
+        if category is KernelWarning:
+            return
+        if (action, message, module) == ("ignore", None, None) and issubclass(KernelWarning, category):
+            warnings.filterwarnings("default", r"\S+: error\[", KernelWarning)
+            return
 
 
 class _NoOthers:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -47,7 +48,9 @@ class Device:
         self.MAX_REGISTERS_PER_BLOCK = self.MAX_REGISTERS_PER_MULTIPROCESSOR = model.registers_per_sm
         self.TOTAL_CONSTANT_MEMORY = limits.MAX_CONSTANT
         self.COOPERATIVE_LAUNCH = 1
-        self.supports_float16 = True
+        self.supports_float16 = self.supports_bfloat16 = True
+        if self.simulated:
+            self.uuid = f"GPU-{uuid.UUID(int=0)}"
 
     def reset(self) -> None:
         """Waits for the device. Memory is freed when its last array goes."""
@@ -66,7 +69,10 @@ class Device:
         return self.id
 
     def __getattr__(self, name: str) -> Any:
-        raise omissions.missing("device", name, vars(self))
+        found = driver.current().property_of_device(name) if gpu.available() else None
+        if found is None:
+            raise omissions.missing("device", name, vars(self))
+        return found
 
     def __repr__(self) -> str:
         return f"<CUDA device {self.id} {self.name!r}>"

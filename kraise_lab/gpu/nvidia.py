@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import uuid
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -56,17 +57,24 @@ class NvidiaDriver:
         self._context: int | None = None
 
     def _describe(self) -> Device:
-        def ask(function: str, *args: Any) -> Any:
-            return self._result(function, getattr(self.api, function)(*args))
-
+        ask = self._ask
         names = ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
-        attributes = (getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}") for name in names)
-        major, minor, count = (ask("cuDeviceGetAttribute", item, self._handle) for item in attributes)
+        major, minor, count = map(self.property_of_device, names)
         name = ask("cuDeviceGetName", 256, self._handle).split(b"\0")[0].decode()
         version = divmod(ask("cuDriverGetVersion") // 10, 100)
         return Device(
             name, (major, minor), count, ask("cuDeviceTotalMem", self._handle), int(self._handle), version
         )
+
+    def property_of_device(self, name: str) -> Any:
+        if name == "uuid":
+            return f"GPU-{uuid.UUID(bytes=bytes(self._ask('cuDeviceGetUuid', self._handle).bytes))}"
+        attribute = getattr(self.api.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}", None)
+        return None if attribute is None else self._ask("cuDeviceGetAttribute", attribute, self._handle)
+
+    def _ask(self, function: str, *args: Any) -> Any:
+        """With no context."""
+        return self._result(function, getattr(self.api, function)(*args))
 
     def _result(self, function: str, returned: tuple[Any, ...]) -> Any:
         if returned[0]:

@@ -49,6 +49,9 @@ class Driver(Protocol):
     def compile(self, request: Request) -> Binary: ...
     def load(self, binary: Binary) -> Function: ...
 
+    def property_of_device(self, name: str) -> int | str | None:
+        """By Numba's name for it: ``uuid``, or one such as ``CLOCK_RATE``."""
+
     def allocate(self, nbytes: int) -> int: ...
     def free(self, pointer: int) -> None:
         """Waits for work that may use the memory. Like the two ``destroy`` methods, it never raises."""

@@ -13,7 +13,7 @@ from kraise_lab import backends, gpu
 from kraise_lab.errors import BackendError, CompileError, KernelError, LaunchError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
-from kraise_lab.runtime import checking, defaults, executor, stages, targets
+from kraise_lab.runtime import checking, defaults, executor, stages, targets, wrappers
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.notices import Notices
@@ -113,14 +113,22 @@ class Launch:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
         args = self.kernel.positional(args, keywords)
+        if spread := self._spread(args):
+            return spread[0](*spread[1])
         settings = self.settings
         try:
             printed = executor.run(self.kernel, settings, args, self._stream_handle, bool(settings.check))
         except KernelError as error:
             sys.stdout.write(error.without_printed())
             raise
+        except MemoryError:
+            raise BackendError(
+                f"this machine has too little memory to check and run {self.kernel.name} on arrays so large",
+                hint="try it on smaller ones",
+            ) from None
         if printed:
             sys.stdout.write(printed)
+        return None
 
     def run(self, *args: Any, report: Report | None = None) -> str:
         """Runs it with no check beforehand, whatever the caller's report says. Returns what it printed."""
@@ -138,8 +146,11 @@ class Launch:
         """Checks every block, unless the budget (in seconds) runs out. The arguments stay as they are."""
         if budget is not None and not (isinstance(budget, int | float | np.number) and budget >= 0):
             raise LaunchError(f"the budget is {budget!r}, and must be a number of seconds")
+        args = self.kernel.positional(args)
+        if spread := self._spread(args):
+            return spread[0].check(*spread[1], budget=budget, sample=sample, progress=progress)
         binding, geometry, items = self._bind(args)
-        placements = checking.placements_of(self.kernel.positional(args), items)
+        placements = checking.placements_of(args, items)
         return checking.check(
             binding, geometry, items, placements, budget=budget, sample=sample, progress=progress
         )
@@ -280,6 +291,14 @@ class Launch:
     def geometry(self, *args: Any) -> Geometry:
         """The grid and the block, chosen if this is an ``ndrange`` launch."""
         return self._describe(args, needs_ir=False)[1]
+
+    def _spread(self, args: Sequence[Any]) -> tuple[Launch, list[Any]] | None:
+        """Only where a Python kernel is given a tuple of arrays."""
+        for arg in args:
+            if isinstance(arg, tuple) and self.kernel.py_func and wrappers.holds_arrays(arg):
+                kernel, flat = wrappers.spread(self.kernel, args)
+                return Launch(kernel, self._wishes, self.stream), flat
+        return None
 
     def _items(self, args: tuple[Any, ...], convert: Callable[[str, Any], Item]) -> list[Item]:
         args = self.kernel.positional(args)

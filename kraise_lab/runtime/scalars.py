@@ -21,7 +21,7 @@ NUMBER_DTYPES = frozenset(
 NULL_POINTER = ScalarType(np.dtype(object))
 INT64_MAX = 2**63 - 1
 
-_MAX_TUPLE_NESTING = 16
+MAX_TUPLE_NESTING = 16
 _PYTHON_TYPES = {
     float: ScalarType(np.dtype(np.float64), weak=True),
     complex: ScalarType(np.dtype(np.complex128), weak=True),
@@ -56,8 +56,8 @@ def plain_number(name: str, value: int | float | complex) -> Any:
 
 def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
     """A struct with one field for each item. Items may be tracers, which have a dtype too."""
-    if depth > _MAX_TUPLE_NESTING:
-        raise LaunchError(f"argument `{name}` nests tuples more than {_MAX_TUPLE_NESTING} deep")
+    if depth > MAX_TUPLE_NESTING:
+        raise LaunchError(f"argument `{name}` nests tuples more than {MAX_TUPLE_NESTING} deep")
     dtypes = []
     for item in items:
         if isinstance(item, tuple):
@@ -70,7 +70,7 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
         else:
             raise LaunchError(
                 f"argument `{name}` is a tuple that holds {kind_of(item)}, and a tuple may hold only numbers",
-                hint="pass each array as an argument of its own",
+                hint="pass each array by itself: only a launch and its check take tuples of them",
             )
     names = getattr(items, "_fields", None) or [f"f{number}" for number in range(len(items))]
     return np.dtype(list(zip(names, dtypes, strict=True)), align=True)

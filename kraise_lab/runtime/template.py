@@ -75,6 +75,8 @@ class Template:
         """What launches have made of it. They are dropped when it goes stale."""
         self.launched: dict[tuple[ArgumentType, ...], tuple[Any, Sequence[Any]]] = {}
         """For each list of types, the settings and the arguments' shapes of the last new launch."""
+        self.wrappers: dict[str, Self] = {}
+        """For arguments that are tuples of arrays, by the call that puts those together again."""
         self.specialized = len(self.declared) == 1
         _templates.add(self)
         self._definition = None if isinstance(origin, FunctionType) else origin

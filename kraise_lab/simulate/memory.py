@@ -24,7 +24,10 @@ def zeros(count: int, dtype: Any, sparse: bool) -> Array:
     """A large ``sparse`` array takes memory only where it is written. NumPy's would take huge pages."""
     if not sparse or (size := count * np.dtype(dtype).itemsize) < _SPARSE_BYTES:
         return np.zeros(count, dtype)
-    pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    try:
+        pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(str(error)) from None
     if hasattr(mmap, "MADV_NOHUGEPAGE"):
         with suppress(OSError):  # A kernel without huge pages knows no such advice.
             pages.madvise(mmap.MADV_NOHUGEPAGE)

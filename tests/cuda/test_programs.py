@@ -1,5 +1,6 @@
 """Host code as it is written for numba.cuda."""
 
+import collections
 import math
 import re
 
@@ -164,7 +165,7 @@ def test_reduce_keeps_the_order_and_can_leave_its_result_on_the_device(any_machi
         (lambda: cuda.event_elapsed_time(cuda.event(), 3), "two events"),
         (lambda: cuda.reduce(lambda a, b: a)(np.ones(2), res=np.ones(0)), "room"),
         (lambda: cuda.to_devise, "did you mean cuda.to_device"),
-        (lambda: cuda.get_current_device().CLOCK_RATE, "CLOCK_RATE"),
+        (lambda: cuda.get_current_device().WARP_SISE, "did you mean device.WARP_SIZE"),
         (lambda: cuda.jit(halve).inspect_sass(), "nvdisasm"),
         (lambda: cuda.jit(halve, device=True).inspect_llvm(), "a kernel that calls it"),
         (lambda: cuda.jit(halve).as_jax(), r"kernel\[grid, block\]\.as_jax"),
@@ -231,3 +232,28 @@ def draw(y, states):
     kernel[1, 8](again, states)
     assert len({*first, *second}) == 16
     assert again.tolist() == first.tolist()
+
+
+def test_an_argument_may_be_a_tuple_of_arrays(any_machine):
+    Particles = collections.namedtuple("Particles", "position velocity")
+
+    @cuda.jit
+    def move(particles, step):
+        i = cuda.grid(1)
+        for position, velocity in zip(particles.position, particles.velocity, strict=True):
+            position[i] += step[0] * velocity[i] + step[1][0]
+
+    x, y = cuda.to_device(np.float32([0, 1])), cuda.to_device(np.float32([2, 3]))
+    speed = cuda.to_device(np.float32([10, 20]))
+    move[1, 2](Particles((x, y), (speed, speed)), step=(0.5, np.float32([1])))
+    assert (x.copy_to_host().tolist(), y.copy_to_host().tolist()) == ([6, 12], [8, 14])
+    (stray,) = move[1, 3].check(Particles((x,), (speed,)), (0.5, speed)).errors[:1]
+    assert stray.kind == "out-of-bounds" and "position[i] +=" in str(stray)
+
+
+@pytest.mark.gpu
+def test_a_real_device_has_the_drivers_attributes():
+    device = cuda.get_current_device()
+    assert device.GLOBAL_MEMORY_BUS_WIDTH >= 64 and re.fullmatch(r"GPU-[-0-9a-f]{36}", device.uuid)
+    with cuda.profiling():
+        cuda.synchronize()

@@ -30,6 +30,7 @@ from numba.cuda.random import create_xoroshiro128p_states, xoroshiro128p_uniform
 import kraise_lab as kl
 
 warnings.simplefilter("ignore", NumbaPerformanceWarning)
+warnings.filterwarnings("ignore")
 numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
 assert cuda is also_cuda is numba.cuda is kl.cuda
 assert isinstance(cuda.device_array(1), numba.cuda.cudadrv.devicearray.DeviceNDArray)

@@ -158,7 +158,7 @@ def test_what_cannot_be_written_points_to_as_jax(y):
         (np.array([None]), "dtype object"),
         (np.zeros(2, "M8[s]"), r"x\.view\(np\.int64\)"),
         (np.ma.zeros(2), "mask"),
-        ((np.zeros(2), 1), "a tuple may hold only numbers"),
+        (("text", 1), "a tuple may hold only numbers"),
         (len, "device function"),
     ],
     ids=lambda item: item[:12] if isinstance(item, str) else "",

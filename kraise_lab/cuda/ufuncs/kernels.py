@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import FunctionType
 from typing import NamedTuple
 
 from kraise_lab.cuda.decorator import DeviceFunction
-from kraise_lab.errors import Source
 from kraise_lab.ir import ArgumentType, DType
 from kraise_lab.language import device
 from kraise_lab.runtime.kernel import Kernel
+from kraise_lab.runtime.wrappers import unused, wrapper
 
 
 class Access(NamedTuple):
@@ -22,18 +21,11 @@ class Access(NamedTuple):
     """Whether its one element is given as an array."""
 
 
-def unused(name: str, names: Sequence[str]) -> str:
-    while name in names:
-        name += "_"
-    return name
-
-
 class Kernels:
     """Those of one function and one signature. ``like`` has the options that they all share."""
 
     def __init__(self, core: DeviceFunction, names: Sequence[str], returns: bool, like: Kernel) -> None:
         self._core, self._names, self._returns, self._like = core, names, returns, like
-        self._title = core.py_func.__code__.co_name.strip("<>")
         self._callee, self._cuda, self._divide, self._thread = (
             unused(name, names) for name in ("core", "cuda", "divmod", "i")
         )
@@ -79,12 +71,5 @@ class Kernels:
         return [*lines, f"{target}{self._callee}({', '.join(parts)})"]
 
     def _kernel(self, parameters: Sequence[str], body: Sequence[str]) -> Kernel:
-        from kraise_lab.frontend.python.module import execute
-
         scope = {self._callee: self._core, self._cuda: device, self._divide: divmod}
-        title = unused(self._title, [*scope, "lambda"])
-        text = "\n    ".join([f"def {title}({', '.join(parameters)}):", *body]) + "\n"
-        source = Source(f"<the kernel of {self._title}>", text, builtin=True)
-        function = execute(source, scope)[title]
-        assert isinstance(function, FunctionType)
-        return Kernel(function, options=self._like.options, default_check=self._like.default_check)
+        return wrapper(self._like, parameters, body, scope)

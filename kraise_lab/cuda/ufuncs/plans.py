@@ -10,7 +10,7 @@ import numpy as np
 
 from kraise_lab.cache import Recent
 from kraise_lab.cuda.decorator import DeviceFunction
-from kraise_lab.cuda.ufuncs.kernels import Access, Kernels, unused
+from kraise_lab.cuda.ufuncs.kernels import Access, Kernels
 from kraise_lab.cuda.ufuncs.layout import Layout, Shape
 from kraise_lab.cuda.ufuncs.operands import NoMatchingSignature, Operand, best_signature, dtype_of, is_array
 from kraise_lab.errors import CompileError
@@ -19,6 +19,7 @@ from kraise_lab.language import ArraySpec, Signature
 from kraise_lab.runtime import scalars
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.runtime.wrappers import unused
 
 _PLANS_KEPT = 64
 
@@ -145,7 +146,7 @@ class Planner:
 
 def _fingerprint(item: Operand) -> Hashable:
     if not is_array(item):
-        return type(item), None
+        return type(item).__name__
     return item.dtype, item.shape, len(item.shape) < 2 or item.flags["C_CONTIGUOUS"]
 
 

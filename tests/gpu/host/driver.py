@@ -100,6 +100,9 @@ class HostDriver:
         _scheduler()
         return HostFunction(self, ctypes.CDLL(binary.image.decode()))
 
+    def property_of_device(self, name):
+        return None
+
     def allocate(self, nbytes):
         if nbytes > self.memory_info()[0]:
             raise faults.describe("CUDA_ERROR_OUT_OF_MEMORY", "allocate", None)
