@@ -69,7 +69,7 @@ def unload_ipython_extension(shell: InteractiveShell) -> None:
 
 
 def _keep_errors_in_sight(*_: object) -> None:
-    """Many notebooks silence every warning, to be rid of Numba's. A wrong answer must keep its explanation."""
+    """Many notebooks silence every warning, to be rid of Numba's. A wrong answer still needs explaining."""
     for action, message, category, module, _line in warnings.filters:
         if category is KernelWarning:
             return
