@@ -89,6 +89,13 @@ class _Shared:
     lines_above: int
 
 
+def _stopped(array: Any) -> Any:
+    """A loop's results are keyed by its states, which JAX could not sort."""
+    if isinstance(array, dict):
+        return {key: lax.stop_gradient(part) for key, part in array.items()}
+    return lax.stop_gradient(array)
+
+
 class _Scope:
     def __init__(
         self,
@@ -128,9 +135,7 @@ class _Scope:
             )
             self._plain = _Scope(shared, {}, self._counters, None)
         known = self._plain._arrays
-        known.update(
-            {tensor: lax.stop_gradient(a) for tensor, a in self._arrays.items() if tensor not in known}
-        )
+        known.update({tensor: _stopped(a) for tensor, a in self._arrays.items() if tensor not in known})
         return self._plain
 
     def at_line_of(self, item: Term | Tensor) -> AbstractContextManager[object]:
