@@ -13,12 +13,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from kraise_lab.ir.bessel import BESSEL
+from kraise_lab.ir.directed import DIRECTED
 from kraise_lab.ir.formulas import Intrinsic, Number, apply, where
-from kraise_lab.ir.types import FLOATS, INTEGERS, NUMBERS, Type
+from kraise_lab.ir.types import FLOATS, INTEGERS, NUMBERS, WIDE_FLOATS, Type
 
 Formula: TypeAlias = Callable[..., Number]
 
-COMPOSITES: list[Intrinsic] = []
+COMPOSITES: list[Intrinsic] = [*BESSEL, *DIRECTED]
 
 _WIDEST_SCALE = 2200
 """A float64 that is scaled by more than two to this power is zero or infinite."""
@@ -207,6 +209,34 @@ def _normal_distribution(x: Number) -> Number:
     shortfall = float((Fraction(1, 2) - Fraction(factor) ** 2) / Fraction(2 * factor))
     lost = apply("fma", x, factor, -scaled) + x * shortfall
     return apply("erfc", scaled) * (0.5 - where((scaled > 1) & (scaled < 30), scaled * lost, 0))
+
+
+@composite("erfcx", WIDE_FLOATS)
+def _scaled_complement(x: Number) -> Number:
+    wide = x.to(Type.F64)
+    square, series = wide * wide, wide.like(1)
+    for odd in range(13, 0, -2):
+        series = 1 - odd * (0.5 / square) * series
+    lost = where(wide > -30, apply("fma", wide, wide, -square), 0)
+    near = apply("exp", square) * (1 + lost) * apply("erfc", wide)
+    return where(wide < 25, near, series * math.pi**-0.5 / wide).to(x.type)
+
+
+@composite("erfcinv", WIDE_FLOATS)
+def _inverse_complement(p: Number) -> Number:
+    """In the tail 1 - p rounds to 1, so Newton's method solves log(erfc(x)) = log(p)."""
+    wide = p.to(Type.F64)
+    goal = apply("log", wide)
+    tail = apply("sqrt", -goal - apply("log", -math.pi * goal) / 2)
+    for _ in range(3):
+        scaled = apply("erfcx", tail)
+        tail += (apply("log", scaled) - tail * tail - goal) * scaled * (math.sqrt(math.pi) / 2)
+    return where(wide.differs(0) & (wide < 0.25), tail, apply("erfinv", 1 - wide)).to(p.type)
+
+
+@composite("normcdfinv", WIDE_FLOATS)
+def _normal_quantile(p: Number) -> Number:
+    return (0 - math.sqrt(2) * apply("erfcinv", 2 * p.to(Type.F64))).to(p.type)
 
 
 @composite("ldexp", FLOATS)

@@ -20,7 +20,7 @@ import numpy as np
 from kraise_lab.ir import rounding
 from kraise_lab.ir.composites import COMPOSITES
 from kraise_lab.ir.formulas import Intrinsic, Number
-from kraise_lab.ir.types import FLOATS, INTEGERS, NUMBERS, Scalar, Type
+from kraise_lab.ir.types import FLOATS, INTEGERS, NUMBERS, WIDE_FLOATS, Scalar, Type
 
 BITS = INTEGERS | {Type.BOOL}
 SCALARS = NUMBERS | {Type.BOOL}
@@ -155,7 +155,7 @@ _TABLE = [
     Intrinsic("atan2", 2, FLOATS, np.arctan2),
     Intrinsic("hypot", 2, FLOATS, np.hypot),
     Intrinsic("copysign", 2, FLOATS, np.copysign),
-    Intrinsic("nextafter", 2, frozenset({Type.F32, Type.F64}), np.nextafter),
+    Intrinsic("nextafter", 2, WIDE_FLOATS, np.nextafter),
     *(Intrinsic(name, 1, FLOATS, function) for name, function in _UNARY_MATH.items()),
     # select(condition, a, b): the operand that is not chosen may be undefined.
     Intrinsic("select", 3, ANY, np.where),

@@ -84,6 +84,7 @@ class Type(enum.Enum):
 
 INTEGERS = frozenset(type for type in Type if type.is_integer)
 FLOATS = frozenset(type for type in Type if type.is_float)
+WIDE_FLOATS = frozenset({Type.F32, Type.F64})
 NUMBERS = INTEGERS | FLOATS
 
 

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+from functools import partial
 
 import numpy as np
 import pytest
+from scipy import special
 
 import kraise_lab as kl
 from kraise_lab.frontend.python.library import maths, registry
@@ -12,6 +14,7 @@ from kraise_lab.ir import Type, composites
 from kraise_lab.ir.formulas import apply, where
 from kraise_lab.ir.intrinsics import INTRINSICS, evaluate
 from kraise_lab.ir.types import FLOATS, INTEGERS
+from tests.ir.exact import rounded
 
 
 def by_formula(name, type, *columns, monkeypatch):
@@ -22,6 +25,17 @@ def by_formula(name, type, *columns, monkeypatch):
     result = Type.BOOL if INTRINSICS[name].predicate else type
     with np.errstate(all="ignore"):
         return evaluate(name, [np.array(column, type.dtype) for column in columns], result).tolist()
+
+
+def near(value):
+    return pytest.approx(value, rel=2e-15, abs=0, nan_ok=True)
+
+
+def bessel(kind, order, x):
+    if 1e15 < abs(x) < math.inf or 0 < abs(x) < 1e-300:
+        raise ValueError("SciPy loses the phase, or overflows")
+    value = 0 if x == math.inf or (kind, x) == ("j", -math.inf) else getattr(special, f"{kind}v")(order, x)
+    return pytest.approx(value, rel=2e-15, abs=4e-16, nan_ok=True)
 
 
 ON_INTEGERS = {
@@ -51,6 +65,15 @@ ON_FLOATS = {
     "sinpi": lambda x: pytest.approx(math.sin(math.pi * math.fmod(x, 2)), abs=1e-15, nan_ok=True),
     "cospi": lambda x: pytest.approx(math.cos(math.pi * math.fmod(x, 2)), abs=1e-15, nan_ok=True),
     "normcdf": lambda x: pytest.approx(math.erfc(-x / math.sqrt(2)) / 2, nan_ok=True),
+    "erfcx": lambda x: near(special.erfcx(x)),
+    "erfcinv": lambda p: near(special.erfcinv(p) if p != 5e-324 else 27.213293210812948),
+    "normcdfinv": lambda p: near(special.ndtri(p)),
+    **{f"{kind}{n}": partial(bessel, kind, n) for kind in "jy" for n in (0, 1)},
+    **{
+        f"{name}_{mode}": partial(rounded, name, mode, np.float64)
+        for name in ("add", "mul", "div", "sqrt", "fma")
+        for mode in ("rd", "ru", "rz")
+    },
     "ldexp": lambda x, e: math.ldexp(x, int(e)) if e == int(e) else 1 / 0,
     "logb": lambda x: abs(x) if not math.isfinite(x) else math.frexp(x)[1] - 1.0 if x else -math.inf,
 }
@@ -76,7 +99,7 @@ def test_on_integers(name, type, monkeypatch):
 @pytest.mark.parametrize("name", ON_FLOATS)
 def test_on_floats_to_the_sign_of_a_zero(name, monkeypatch):
     values = [math.nan, *SIZES, *(-size for size in SIZES)]
-    cases = list(itertools.product(values, repeat=INTRINSICS[name].arity))
+    cases = list(itertools.product(values, repeat=INTRINSICS[name].arity))[:: 7 if "fma" in name else 1]
     results, compared = by_formula(name, Type.F64, *zip(*cases, strict=True), monkeypatch=monkeypatch), 0
     for case, result in zip(cases, results, strict=True):
         try:

@@ -8,6 +8,8 @@ import pytest
 from kraise_lab.backends.xla import in_place
 from kraise_lab.errors import Source, Span
 from kraise_lab.ir import Address, ArrayParam, Builder, Geometry, Space, Subscript, Type
+from kraise_lab.ir.bessel import BESSEL
+from kraise_lab.ir.directed import DIRECTED
 from kraise_lab.ir.intrinsics import INTRINSICS, evaluate
 from kraise_lab.ir.ops import DIVISIONS
 
@@ -50,7 +52,10 @@ def test_each_intrinsic_matches_its_definition(type):
     names = [
         name
         for name, entry in INTRINSICS.items()
-        if type in entry.accepts and name not in ("select", "cast", "bitcast")
+        if type in entry.accepts
+        and name not in ("select", "cast", "bitcast")
+        # These are slow to compile, and tests/edges takes each through XLA.
+        and entry not in (*BESSEL, *DIRECTED)
     ]
     a, b = (
         np.array(column, type.dtype)

@@ -52,6 +52,7 @@ struct __nv_bfloat16 {
 UNARY(sqrt) UNARY(cbrt) UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(tanh)
 UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc) UNARY(tgamma) UNARY(lgamma) UNARY(fabs)
+UNARY(j0) UNARY(j1) UNARY(y0) UNARY(y1)
 UNARY(floor) UNARY(ceil) UNARY(trunc) UNARY(rint) UNARY(round)
 BINARY(pow) BINARY(fmod) BINARY(fmin) BINARY(fmax) BINARY(atan2) BINARY(hypot) BINARY(copysign) BINARY(nextafter)
 #define fma __builtin_fma
@@ -71,6 +72,19 @@ inline double erfinv(double y) {
 inline float erfinvf(float y) { return erfinv(y); }
 inline double normcdf(double x) { return erfc(x * -0.7071067811865476) / 2; }
 inline float normcdff(float x) { return normcdf(x); }
+extern "C" int fesetround(int);
+#ifdef __aarch64__
+enum { MODE_ru = 0x400000, MODE_rd = 0x800000, MODE_rz = 0xc00000 };
+#else
+enum { MODE_rd = 0x400, MODE_ru = 0x800, MODE_rz = 0xc00 };
+#endif
+#define IN_MODE(T, name, mode, formula) inline T name##_##mode(volatile T a, volatile T b = 0, volatile T c = 0) { \
+    fesetround(MODE_##mode); volatile T result = formula; fesetround(0); return result; }
+#define FOR_MODES(T, name, formula) \
+    IN_MODE(T, name, rd, formula) IN_MODE(T, name, ru, formula) IN_MODE(T, name, rz, formula)
+#define DIRECTED(name, formula) FOR_MODES(float, __f##name, formula) FOR_MODES(double, __d##name, formula)
+DIRECTED(add, a + b) DIRECTED(mul, a * b) DIRECTED(div, a / b) DIRECTED(sqrt, sqrt(+a))
+FOR_MODES(float, __fmaf, fmaf(a, b, c)) FOR_MODES(double, __fma, fma(a, b, c))
 template <class T> T __hfma(T a, T b, T c) { return T(fma((double)a, (double)b, (double)c)); }
 inline __nv_bfloat16 __ll2bfloat16_rn(long long n) { return (float)n; }
 inline __nv_bfloat16 __ull2bfloat16_rn(unsigned long long n) { return (float)n; }

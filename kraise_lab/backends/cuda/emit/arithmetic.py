@@ -20,6 +20,8 @@ from kraise_lab.backends.cuda.emit.syntax import (
     unary,
 )
 from kraise_lab.ir import Type, ops
+from kraise_lab.ir.bessel import BESSEL
+from kraise_lab.ir.directed import DIRECTED
 from kraise_lab.ir.intrinsics import INTRINSICS
 
 _BITWISE = {"and": "&", "or": "|", "xor": "^"}
@@ -27,6 +29,7 @@ _SIGN_BLIND = {"add": "+", "mul": "*", "div": "/", "floordiv": "/", "rem": "%", 
 _WORDS = {Type.I32, Type.U32}
 _DEPEND_ON_WIDTH = ("popc", "clz", "brev", "mulhi")
 _IN_CUDA = frozenset({"clz", "brev", "mulhi", "isnan", "isinf", "isfinite", "round", "rsqrt", "normcdf"})
+_IN_CUDA |= {intrinsic.name for intrinsic in (*BESSEL, *DIRECTED)}
 
 
 def is_built_in(name: str, type: Type) -> bool:
@@ -82,6 +85,10 @@ def _float(name: str, args: Sequence[Expr], type: Type) -> Expr:
         return unary(type, "-", args[0])
     if intrinsic.predicate:
         return unary(result, "(bool)", call(result, name, *args))
+    if intrinsic in DIRECTED:
+        is_single = type is Type.F32
+        spelled = name.replace("fma", "fma" + "f" * is_single) if "fma" in name else "df"[is_single] + name
+        return call(type, f"__{spelled}", *args)
     function = {"abs": "fabs", "min": "fmin", "max": "fmax", "rem": "fmod"}.get(name, name)
     return call(type, function + "f" * (type is Type.F32), *args)
 

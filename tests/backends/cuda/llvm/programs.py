@@ -21,6 +21,8 @@ from kraise_lab.ir import (
     Value,
     ops,
 )
+from kraise_lab.ir.bessel import BESSEL
+from kraise_lab.ir.directed import DIRECTED
 from kraise_lab.ir.intrinsics import INTRINSICS, SCALARS, evaluate, result_type
 
 SOURCE = Source("<test>", "")
@@ -121,6 +123,7 @@ def edge_values(type):
 
 _EXACT = {"add", "sub", "mul", "div", "rem", "floordiv", "mod", "neg", "abs", "sqrt", "copysign", "nextafter"}
 _EXACT |= {"floor", "ceil", "trunc", "rint", "round", "select", "cast", "bitcast"}
+_EXACT |= {intrinsic.name for intrinsic in DIRECTED}
 
 
 def _defined(name, args, type, result):
@@ -153,6 +156,9 @@ def intrinsics(type, targets=TYPES):
         if name == "lgamma":
             # Below zero it is a difference of logarithms, which cancel near its roots (one is at -2.457).
             b.checks[-1].least_scale = np.where(args[0].astype("f8") < 0, 1, 0)
+        if INTRINSICS[name] in BESSEL:
+            # From 8 on, CUDA bounds only the absolute error.
+            b.checks[-1].least_scale = np.where(abs(args[0]) < 8, 1, 4096 if type is Type.F64 else 4)
 
     for name, intrinsic in INTRINSICS.items():
         if type not in intrinsic.accepts:

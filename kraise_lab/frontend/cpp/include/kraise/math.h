@@ -81,35 +81,20 @@ KRAISE_EXTREME(min) KRAISE_EXTREME(max)
 
 // Functions that are made of the others.
 
-namespace __kraise {
-KRAISE_INLINE double scaled_erfc(double x) {
-    double square = x * x, step = 0.5 / square, tail = 1 - 9 * step * (1 - 11 * step * (1 - 13 * step));
-    double series = 1 - step * (1 - 3 * step * (1 - 5 * step * (1 - 7 * step * tail)));
-    double lost = x > -30 ? fma(x, x, -square) : 0;
-    return x < 25 ? exp(square) * (1 + lost) * erfc(x) : series * (M_2_SQRTPI / 2) / x;
-}
-
-// In the tail 1 - p rounds to 1, so Newton's method solves log(erfc(x)) = log(p).
-KRAISE_INLINE double inverse_erfc(double p) {
-    auto refine = [p](double x) { return x + (log(scaled_erfc(x)) - x * x - log(p)) * scaled_erfc(x) / M_2_SQRTPI; };
-    return p < 0 ? NAN : p > 0 && p < 0.25 ? refine(refine(refine(refine(refine(sqrt(-log(p))))))) : erfinv(1 - p);
-}
-}
-
 #define KRAISE_DERIVED(T, f) \
     KRAISE_OP(apply exp10) T exp10##f(T); \
     KRAISE_OP(apply sinpi) T sinpi##f(T); \
     KRAISE_OP(apply cospi) T cospi##f(T); \
     KRAISE_OP(apply normcdf) T normcdf##f(T); \
+    KRAISE_OP(apply normcdfinv) T normcdfinv##f(T); \
+    KRAISE_OP(apply erfcx) T erfcx##f(T); \
+    KRAISE_OP(apply erfcinv) T erfcinv##f(T); \
     KRAISE_OP(apply logb) T logb##f(T); \
     KRAISE_OP(apply fdim) T fdim##f(T, T); \
     KRAISE_OP(apply remainder) T remainder##f(T, T); \
     KRAISE_INLINE T rcbrt##f(T x) { return 1 / cbrt(x); } \
     KRAISE_INLINE void sincos##f(T x, T* sine, T* cosine) { *sine = sin(x); *cosine = cos(x); } \
     KRAISE_INLINE void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x); *cosine = cospi##f(x); } \
-    KRAISE_INLINE T erfcx##f(T x) { return T(__kraise::scaled_erfc(x)); } \
-    KRAISE_INLINE T erfcinv##f(T p) { return T(__kraise::inverse_erfc(p)); } \
-    KRAISE_INLINE T normcdfinv##f(T p) { return T(0 - M_SQRT2 * __kraise::inverse_erfc(2.0 * p)); } \
     KRAISE_INLINE T modf##f(T x, T* whole) { *whole = trunc(x); return copysign(isinf(x) ? T(0) : x - trunc(x), x); } \
     KRAISE_OP(apply ldexp) T ldexp##f(T x, int exponent); \
     KRAISE_OP(apply ldexp) T scalbn##f(T x, int exponent); \
