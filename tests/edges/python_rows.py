@@ -1,23 +1,28 @@
 """The intrinsics of Python kernels."""
 
+import re
 from functools import partial
 
 from kraise_lab.frontend.python import library
+from kraise_lab.frontend.python.library import halves
 from tests.edges.rows import OPERANDS, Row, rows
 
 NOT_ON_NUMBERS = r"""
     range|slice|enumerate|zip|reversed|tuple|len|ord|sum|any|all|isinstance|type|print
-    |(cuda\.)?literal_unroll|literally|typeof|from_dtype|np\.dtype
-    |operator\.contains|(np|array)\.(any|all|sum|prod|mean|min|max|argmin|argmax|dot|ravel|transpose|[if]info)
-    |array\..*|internal\..*|cuda\.(shared|local|const|cg)\..*|cuda\.\w+x[1-4]
+    |(cuda\.)?literal_unroll|literally|typeof|from_dtype|operator\.(contains|[gs]etitem)
+    |np\.(any|all|(nan)?(sum|prod|mean)|var|std|(a|nan|arg)?(min|max)|dot|count_nonzero|searchsorted)
+    |np\.(ravel|reshape|transpose|shape|size|ndim|ndindex|ndenumerate|dtype|[if]info)
+    |(array|tuple|internal)\..*|cuda\.(shared|local|const|cg)\..*|cuda\.\w+x[1-4]
     |cuda\.(grid|gridsize|syncthreads|syncwarp|nanosleep|threadfence\w*|atomic\.compare_and_swap)
 """
 """The names of the library that compute nothing from a number, or are another's shorthand."""
+NOT_ON_NUMBERS += "".join(f"|{alias}" for alias in halves.ALIASES)
 
 _rows = partial(rows, "python")
 _FLOATS, _COMPLEX = ("f32", "f64"), ("c64", "c128")
 _WORDS = ("i32", "u32", "i64", "u64")
 _INTEGERS = ("i8", "u8", "i16", "u16", *_WORDS)
+_IN_PLACE = "add sub mul truediv floordiv mod pow"
 _FULL, _HALF = "0xFFFFFFFF", "0xFFFF << (i & 16)"
 
 
@@ -31,13 +36,13 @@ def _in(modules, names):
 
 def _with_fixed_types():
     for name, handler in library.FUNCTIONS.items():
-        if name.startswith(("cuda.libdevice.", "cuda.fp16.")):
+        if name.startswith(("cuda.libdevice.", "cuda.fp16.", "cuda.bf16.")) and name not in halves.ALIASES:
             types = tuple(map(str, handler.args[1]))
-            parts = ("[0]", "[1]") if any(word in name for word in ("modf", "sincos", "frexp")) else ("",)
-            parts = ("",) if ".fmod" in name else parts
-            yield from (
-                Row("python", f"{name}({', '.join(OPERANDS[: len(types)])}){p}", types) for p in parts
-            )
+            is_pair = re.search(r"\bmodf|sincos|frexp|remquo", name)
+            # The time that a Bessel function takes grows with its order.
+            operands = ["a & 15", "b"] if re.search(r"\.[jy]n", name) else OPERANDS[: len(types)]
+            for part in ("[0]", "[1]") if is_pair else ("",):
+                yield Row("python", f"{name}({', '.join(operands)}){part}", types)
 
 
 def _mathematics():
@@ -65,6 +70,7 @@ def _mathematics():
     yield from _rows(
         "%s(a, b)", f"min max {_in('np', 'fmin fmax minimum maximum')}", *_twice(*_FLOATS, "i32")
     )
+    yield from _rows("np.%s(a)", "sinc positive", "f64")
     yield from _rows("np.logical_%s(a, b)", "and or xor", "f32 f32")
     yield from _rows("%s(a >> 1, b >> 1)", "math.gcd np.gcd", "i64 i64")
     yield from _rows("math.%s", "factorial(a&15) isqrt(a>>1)", "u64")
@@ -82,6 +88,9 @@ def _complex():
     yield from _rows(
         "%s", "cmath.polar(a)[0] cmath.isclose(a,b) a.conjugate().imag a.conj().imag", "c128 c128"
     )
+    yield from _rows("np.%s(a, b)", "less less_equal greater greater_equal logical_and", "c128 c128")
+    yield from _rows("np.%s(a, b).imag", "maximum minimum fmax fmin", "c128 c128")
+    yield from _rows("np.log2(a).%s", "real imag", "c128")
 
 
 def _operators():
@@ -102,7 +111,9 @@ def _operators():
     )
     yield from _rows("%s(a, b & 63)", bitwise, "i64 i64")
     yield from _rows("%s(a)", f"{_in('np', 'invert bitwise_not bitwise_invert')} operator.invert", "i64")
-    yield from _rows("operator.%s(a)", "neg not_", "f32")
+    yield from _rows("operator.%s(a)", "neg pos not_ truth", "f32")
+    yield from _rows("operator.i%s(a, (b & 31) + 1)", f"{_IN_PLACE} and or xor lshift rshift", "i64 i64")
+    yield from _rows("np.%s(a, uint8(b >> 5))", "left_shift right_shift bitwise_xor", "u8 u8")
     casts = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64"
     yield from _rows("%s(a)", casts, "f16", *_FLOATS, "i32", "u64")
     yield from _rows("%s", "a.item() a.astype(int32) a.view(int32)", "f32")
@@ -120,6 +131,8 @@ def _bits_and_threads():
         yield from _rows(f"cuda.match_all_sync({mask}, i // 48 + (a == 9))[%s]", "0 1", "i32")
     yield from _rows("cuda.syncthreads_%s(int32(a != 1))", "and or count", "i32")
     yield from _rows("cuda.%s", "activemask() lanemask_lt() laneid warpsize", "i32")
+    yield from _rows("cell[i] = a; cuda.ld%s(cell, i)", "ca cg cs lu cv", "f32")
+    yield from _rows("cuda.st%s(cell, i, a); cell[i]", "cg cs wb wt", "f32")
     updated = "cell[i] = a; cuda.atomic.%s(cell, i, b); cell[i]"
     yield from _rows(updated, "add sub min max nanmin nanmax", *_twice(*_FLOATS, "i32", "u64"))
     yield from _rows(updated, "and_ or_ xor exch", *_twice("i32", "u64"))

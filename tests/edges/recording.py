@@ -91,29 +91,36 @@ def _by_numba(row):
     """None if Numba does not take the row."""
     vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 needs it, and NumPy 2.5 has dropped it.
     from numba import cuda, from_dtype, types
+    from numba.cuda import bf16
 
     names = {"cuda": cuda, "math": math, "cmath": cmath, "operator": operator, "np": np}
     names |= {dtype.name: getattr(types, dtype.name, None) for dtype in DTYPES.values()}
     exec(kernels.python_function(row, "row"), names)
-    given = [types.float16 if type == "f16" else from_dtype(DTYPES[type]) for type in row.types]
+    halves = {"f16": types.float16, "bf16": cuda.types.bfloat16}
+    given = [halves.get(type) or from_dtype(DTYPES[type]) for type in row.types]
     function, letters = names["row"], OPERANDS[: len(given)]
     names["row"] = cuda.jit(device=True)(function)
-    call = f"row({''.join(f'{letter}[i], ' for letter in letters)}cell, i)"
-    exec(f"def k(out, cell, {', '.join(letters)}):\n i = cuda.threadIdx.x\n out[i] = {call}", names)
     try:
         _, result = cuda.compile_ptx(function, (*given, given[0][::1], types.int32), device=True)
         result = types.unliteral(result)
-        kernel = cuda.jit(types.void(*(type[::1] for type in (result, given[0], *given))))(names["k"])
+        # A bfloat16 travels as its bits.
+        names |= {"read": bf16.uint16_as_bfloat16, "write": bf16.bfloat16_as_uint16}
+        reads = (f"{'read' * (type == 'bf16')}({x}[i]), " for x, type in zip(letters, row.types, strict=True))
+        call = f"{'write' * (result == halves['bf16'])}(row({''.join(reads)}cell, i))"
+        exec(f"def k(out, cell, {', '.join(letters)}):\n i = cuda.threadIdx.x\n out[i] = {call}", names)
+        carried = [types.uint16 if type == halves["bf16"] else type for type in (result, given[0], *given)]
+        kernel = cuda.jit(types.void(*(type[::1] for type in carried)))(names["k"])
     except Exception:  # Numba refuses in many ways.
         if row == _SURELY_TAKEN:
             raise
         return None
-    dtype = np.dtype(str(result))
+    dtype = DTYPES["bf16"] if result == halves["bf16"] else np.dtype(str(result))
     operands = [operands_of(DTYPES[type])[position] for position, type in enumerate(row.types)]
-    out, *inputs = map(cuda.to_device, [np.zeros(THREADS, dtype), np.zeros_like(operands[0]), *operands])
+    arrays = [np.zeros(THREADS, dtype), np.zeros_like(operands[0]), *operands]
+    out, *inputs = (cuda.to_device(x.view(str(type))) for x, type in zip(arrays, carried, strict=True))
     kernel[1, THREADS](out, *inputs)
     type = next((name for name, known in DTYPES.items() if known == dtype), "bool")
-    return Answer(type, out.copy_to_host().astype(np.float64 if dtype.kind == "f" else np.int64))
+    return Answer(type, out.copy_to_host().view(dtype).astype(np.float64 if "f" in type else np.int64))
 
 
 def _by_us(rows):

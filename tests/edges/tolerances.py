@@ -14,7 +14,7 @@ _ULPS = {
     1: "cbrt rcbrt expm1 log log2 log1p degrees radians rad2deg deg2rad",
     2: "rsqrt frsqrt_rn exp exp2 exp10 log10 sin cos sincos sinpi cospi sincospi asin acos atan cosh tanh "
     "erf rhypot rnorm3d rnorm4d logaddexp",
-    3: "hypot norm3d norm4d atan2 sinh asinh atanh",
+    3: "sinc hypot norm3d norm4d atan2 sinh asinh atanh",
     4: "tan acosh pow power erfcx",
     5: "erfc erfinv normcdf",
     6: "erfcinv lgamma",
@@ -53,16 +53,22 @@ ALLOWANCES = [
     Allowance(r"fast_|__(sin|cos|tan|sincos|exp|exp10|log|log2|log10|pow)f", _within(0.1, 1.5), 32),
     Allowance(r"fast_powf|__powf", lambda a, b: a > 0),
     Allowance(r"__tanhf", error=2**12),
+    Allowance(r"htanh_approx", error=4, any_zero=True),
     Allowance(r"fdividef", _within(1e-10, 1e10), 2),
     Allowance(r"powi|pow\(a, b\) on f\d+, i32", lambda a, b: (abs(b) < 34) | (abs(b) > 2**24), 32),
     Allowance(r"norm[34]d", lambda *operands: ~np.isnan(sum(map(abs, operands)))),
     Allowance(r"lgamma", lambda a: ~((a > -23) & (a < -2))),
+    # CUDA bounds only the absolute error of these, and its recurrence overflows.
+    Allowance(r"\.[jy][01n]f\(", error=2**6, any_zero=True),
+    Allowance(r"\.[jy][01n]\(", error=2**15, any_zero=True),
+    Allowance(r"\.[jy]n", lambda a, b: _within(0.1, 1e6)(b)),
+    Allowance(r"remquo.*\[1\]", lambda a, b: np.isfinite(a) & np.isfinite(b) & (b != 0)),
     # A compiler may fuse their products, and they overflow on the way.
     Allowance(r"^cuC(abs|mul|fma|div)|^\(a[*/]", _within(0.1, 10), 100),
     # They give an int under NVRTC, and a bool under nvcc.
     Allowance(r"^(isnan|isinf|isfinite|signbit)\(", retyped=True),
     # The rest differ from Numba on purpose, as docs/numba.md says.
-    Allowance(r"cmath\.(?!is|phase)|np\.angle", _within(1e-3, 30), 32, retyped=True),
+    Allowance(r"cmath\.(?!is|phase)|np\.angle|np\.log2\(a\)\.", _within(1e-3, 30), 32, retyped=True),
     Allowance(r"libdevice\.(\w+2u|u)|ballot_sync\(0x|cuda\.match", retyped=True),
     Allowance(r"math\.(floor|ceil|trunc)\(a\) on i|^round\(a\) on u", _within(0, 2**53), retyped=True),
     Allowance(r"(a // b|a % b|^divmod.*|operator\.(floordiv|mod).*) on f", _exact_quotient, 0, True, True),

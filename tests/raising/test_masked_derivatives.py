@@ -4,11 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
 
 import kraise_lab as kl
 from kraise_lab.backends import raised
 from kraise_lab.errors import Source, Span
 from kraise_lab.ir import Address, ArrayParam, Builder, Geometry, Space, Subscript, Type
+from kraise_lab.ir.bessel import BESSEL
+from kraise_lab.ir.directed import DIRECTED
 from kraise_lab.ir.intrinsics import INTRINSICS, evaluate
 
 N = 8
@@ -168,7 +171,10 @@ def test_every_intrinsic_has_the_slope_of_its_values():
     names = [
         name
         for name, entry in INTRINSICS.items()
-        if type in entry.accepts and not entry.predicate and name not in ("select", "cast", "bitcast", "logb")
+        if type in entry.accepts
+        and not entry.predicate
+        and name not in ("select", "cast", "bitcast", "logb")
+        and entry not in (*BESSEL, *DIRECTED)
     ]
     points = np.array([[0.3125, -0.6875, 1.625, -2.375], [0.875, 1.125, 3, 2], [1.5, -1, 0.25, 2]])
     program = applying_each(names, type)
@@ -194,6 +200,15 @@ def test_every_intrinsic_has_the_slope_of_its_values():
                     atol=1e-5,
                     err_msg=name,
                 )
+
+
+def test_the_slope_through_a_bessel_function_and_directed_rounding():
+    body = "y[i] = cuda.libdevice.dmul_rd(cuda.libdevice.j0(x[i]), 3)"
+    launch = kl.compile(f"def k(y, x):\n    i = cuda.grid(1)\n    {body}\n")[1, 4]
+    x, function = np.array([0.5, -2, 11, 30]), launch.as_jax("y")
+    with jax.enable_x64(True):
+        slopes = jax.jit(jax.grad(lambda x: function(jnp.zeros(4), x).sum()))(x)
+    np.testing.assert_allclose(slopes, -3 * scipy.special.j1(x), rtol=1e-12)
 
 
 def applying_each(names, type):

@@ -72,6 +72,10 @@ def in_units(b: Emitter, view: ArrayView, unit: int) -> ArrayView:
     return replace(view, axes=axes, unit=unit)
 
 
+def shape(view: ArrayView) -> Tuple:
+    return Tuple(tuple(Number(axis.extent) for axis in view.free))
+
+
 def size(b: Emitter, view: ArrayView) -> Value:
     return b.product([axis.extent for axis in view.free])
 
@@ -108,6 +112,21 @@ def select(b: Emitter, view: ArrayView, key: Thing) -> ArrayView:
             index = _index(b, view, item)
             axes.append(replace(rest.pop(0), index=index))
     return replace(view, axes=(*axes, *rest), offset=offset)
+
+
+def unravel(b: Emitter, position: Value, extents: Sequence[Value]) -> Tuple:
+    """The index of a position in C's order. The first item takes the excess, and the sign."""
+    index = []
+    for extent in reversed(extents[1:]):
+        count = b.apply("max", extent, b.integer(1))
+        index.append(Number(b.apply("mod", position, count)))
+        position = b.apply("floordiv", position, count)
+    return Tuple((Number(position), *reversed(index)) if extents else ())
+
+
+def select_flat(b: Emitter, view: ArrayView, key: Thing) -> ArrayView:
+    position = numbers.as_index(b, key, f"an index of `{view.name}.flat`")
+    return select(b, view, unravel(b, position, [axis.extent for axis in view.free]))
 
 
 def _index(b: Emitter, view: ArrayView, item: Thing) -> Value:
@@ -209,6 +228,17 @@ def fetch(b: Emitter, view: ArrayView) -> Thing:
     if _is_wide(view):
         return Complex(*map(Number, b.load(address(view), type, 2, packed=True)))
     return Complex(*(Number(b.load(address(half), type)[0]) for half in complex_parts(b, view)))
+
+
+def element(b: Emitter, view: ArrayView, index: Thing, call: str, more: str = "") -> ArrayView:
+    """For a call that takes an array and an index apart, and perhaps ``more``."""
+    chosen = select(b, view, index)
+    if chosen.ndim:
+        raise error(
+            f"`{view.name}` is {describe(view)}, so {call} needs {view.ndim} indices",
+            f"give them as a tuple, as in {call}({view.name}, (i, j){more})",
+        )
+    return chosen
 
 
 def check_writable(view: ArrayView) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+import enum
 import math
 import operator
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from types import ModuleType
 
 import numpy as np
 
-from kraise_lab.frontend.python import arrays, library, numbers, sequences
+from kraise_lab.frontend.python import arrays, library, numbers, sequences, strings
 from kraise_lab.frontend.python.captures import MISSING, to_thing
 from kraise_lab.frontend.python.frame import Frame
 from kraise_lab.frontend.python.numbers import literal
@@ -19,20 +20,42 @@ from kraise_lab.frontend.python.things import (
     ArrayView,
     Builtin,
     Complex,
+    Flat,
     Number,
     Range,
+    Slice,
     Static,
     Thing,
     Tuple,
+    Word,
     describe,
 )
+from kraise_lab.language import dtypes
 from kraise_lab.language.signatures import NUMBER_TYPES
 from kraise_lab.language.symbols import VECTOR_TYPES
 
 _MODULES: dict[str, ModuleType] = {"math": math, "cmath": cmath, "np": np, "operator": operator}
-_ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "strides", "itemsize", "nbytes", "T", "real", "imag")
+_ARRAY_ATTRIBUTES = (
+    "shape",
+    "size",
+    "ndim",
+    "dtype",
+    "strides",
+    "itemsize",
+    "nbytes",
+    "T",
+    "real",
+    "imag",
+    "flat",
+)
 _GROWING = ("append", "extend", "insert", "pop", "remove", "clear", "add")
-_ALLOCATING = ("copy", "astype", "flatten", "tolist", "cumsum", "nonzero", "argsort")
+_ALLOCATING = ("copy", "astype", "flatten", "tolist", "cumsum", "nonzero", "argsort", "conj", "imag")
+_INSTEAD = {
+    **dict.fromkeys(("length", "len"), "write len({0}) or {0}.size"),
+    **dict.fromkeys(("ctypes", "data"), "a kernel takes no addresses: pass {0}, or a slice of it"),
+    "flags": "compare {0}.strides with {0}.itemsize",
+    "sort": "write a loop, such as an insertion sort, or sort on the host",
+}
 
 
 def read(f: Frame, thing: Thing, attribute: str, name: str) -> Thing:
@@ -45,13 +68,15 @@ def read(f: Frame, thing: Thing, attribute: str, name: str) -> Thing:
             return thing.items[thing.fields.index(attribute)]
         case Tuple() if attribute in _GROWING:
             raise cannot_allocate(f"`{name}.{attribute}`")
-        case Range() if attribute in ("start", "stop", "step"):
+        case Tuple() if f"tuple.{attribute}" in library.FUNCTIONS:
+            return Builtin(f"tuple.{attribute}", thing)
+        case Range() | Slice() if attribute in ("start", "stop", "step"):
             return {"start": thing.start, "stop": thing.stop, "step": thing.step}[attribute]
         case Number() | Complex() if attribute in ("real", "imag"):
             real, *imag = numbers.parts(thing)
             zero = Number(f.b.constant(0, real.type), real.weak)
             return real if attribute == "real" else (*imag, zero)[0]
-        case Number() if attribute == "value" and thing.value.constant is not None:
+        case Number() | Word() | Static(object=str()) if attribute == "value":
             return thing  # A member of an enum is captured as its value.
         case Number() | Complex() if attribute == "dtype":
             return Static(numbers.dtype_of(thing))
@@ -65,6 +90,10 @@ def read(f: Frame, thing: Thing, attribute: str, name: str) -> Thing:
     hint = f"its fields are {', '.join(thing.fields)}" if isinstance(thing, Tuple) and thing.fields else None
     if isinstance(thing, Number) and attribute in _ARRAY_ATTRIBUTES:
         hint = "if it is a parameter, check the order of the arguments"
+    elif isinstance(thing, Number | Complex):
+        hint = f"a number has real, imag, {', '.join(library.members('number'))}; an enum's member has value"
+    elif strings.options(thing):
+        hint = "a kernel can compare strings, print them and take their length"
     raise error(f"`{name}` is {describe(thing)}, which has no `{attribute}`", hint)
 
 
@@ -74,6 +103,8 @@ def _of_builtin(f: Frame, owner: Builtin, attribute: str) -> Thing:
         return library.resolve(f.b, name)
     if owner.name == "cuda" and attribute in VECTOR_TYPES:
         return Builtin(VECTOR_TYPES[attribute].name)
+    if owner.name == "cuda" and attribute == "types":
+        return Static(dtypes)
     if owner.name == "cuda" and attribute in NUMBER_TYPES:
         return Static(NUMBER_TYPES[attribute].dtype)
     if (
@@ -92,7 +123,7 @@ def _of_array(f: Frame, view: ArrayView, attribute: str, name: str) -> Thing:
         return arrays.fetch(b, arrays.field(b, view, attribute))
     match attribute:
         case "shape":
-            return Tuple(tuple(Number(axis.extent) for axis in view.free))
+            return arrays.shape(view)
         case "strides":
             return Tuple(tuple(Number(b.product([axis.stride, b.integer(view.unit)])) for axis in view.free))
         case "size" | "nbytes":
@@ -103,6 +134,8 @@ def _of_array(f: Frame, view: ArrayView, attribute: str, name: str) -> Thing:
             return literal(view.ndim if attribute == "ndim" else itemsize)
         case "dtype":
             return Static(view.dtype)
+        case "flat":
+            return sequences.flat(view)
         case "T":
             return arrays.transposed(view, range(view.ndim)[::-1])
         case "real" | "imag" if view.dtype.kind == "c":
@@ -114,14 +147,16 @@ def _of_array(f: Frame, view: ArrayView, attribute: str, name: str) -> Thing:
     if attribute in _GROWING or attribute in _ALLOCATING:
         raise cannot_allocate(f"`{name}.{attribute}`")
     known = [*_ARRAY_ATTRIBUTES, *library.members("array"), *(view.dtype.names or ())]
-    hint = f"write len({name}) or {name}.size" if attribute in ("length", "len") else None
+    hint = _INSTEAD.get(attribute, "").format(name) or did_you_mean(attribute, known, f"{name}.")
     raise error(
         f"`{name}` is {describe(view)}, which has no `{attribute}` in a kernel",
-        hint or did_you_mean(attribute, known, f"{name}."),
+        hint or "write a loop over its elements, or do this on the host",
     )
 
 
 def subscript(f: Frame, base: Thing, key: Thing, name: str) -> Thing:
+    if isinstance(base, Static) and isinstance(base.object, enum.EnumType):
+        base = Static(base.object.__members__)
     if isinstance(base, Static) and isinstance(base.object, Mapping):
         constant = (
             key.object if isinstance(key, Static) else numbers.as_constant(f.b, key, f"a key of `{name}`")
@@ -144,6 +179,8 @@ def subscript(f: Frame, base: Thing, key: Thing, name: str) -> Thing:
 def item_place(f: Frame, base: Thing, key: Thing, name: str) -> ArrayView:
     if isinstance(base, ArrayView):
         return arrays.select(f.b, base, key)
+    if isinstance(base, Flat):
+        return arrays.select_flat(f.b, base.array, key)
     if isinstance(base, Tuple) and base.is_list:
         raise cannot_allocate("a list that changes")
     hints: dict[type, str] = {

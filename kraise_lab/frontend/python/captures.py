@@ -22,7 +22,7 @@ from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.numbers import literal
 from kraise_lab.frontend.python.operators import MAX_TUPLE_ITEMS
 from kraise_lab.frontend.python.refusals import error
-from kraise_lab.frontend.python.things import Builtin, Complex, Number, Range, Static, Thing, Tuple
+from kraise_lab.frontend.python.things import Builtin, Complex, Number, Range, Slice, Static, Thing, Tuple
 from kraise_lab.ir import DType, Type
 from kraise_lab.language.signatures import NUMBER_TYPES, NumberType, is_from_numba
 from kraise_lab.language.symbols import Primitive, Symbol
@@ -41,6 +41,8 @@ _MODULES = {
     "kraise_lab.cuda": "cuda",
     "numba.cuda.libdevice": "cuda.libdevice",
     "numba.cuda.cg": "cuda.cg",
+    "numba.cuda.fp16": "cuda.fp16",
+    "numba.cuda.bf16": "cuda.bf16",
 }
 
 
@@ -195,6 +197,8 @@ def to_thing(b: Emitter, found: object, name: str) -> Thing:
         return Complex(literal(found.real), literal(found.imag))
     if isinstance(found, range):
         return Range(literal(found.start), literal(found.stop), literal(found.step))
+    if isinstance(found, slice):
+        return Slice(*(to_thing(b, bound, name) for bound in (found.start, found.stop, found.step)))
     if isinstance(found, tuple | list):
         if not is_modest(found):
             raise error(f"`{name}` is too long or too deeply nested", "pass it as a NumPy array")
@@ -285,7 +289,7 @@ def _library_names() -> dict[int, str]:
             if (
                 callable(member)
                 and not name.startswith("_")
-                and (module is builtins or not isinstance(member, type))
+                and (module is builtins or not isinstance(member, type) or name.startswith("nd"))
             ):
                 names[id(member)] = f"{prefix}.{name}".lstrip(".")
     return names

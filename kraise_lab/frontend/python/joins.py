@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from kraise_lab.frontend.python import arrays, numbers
+from kraise_lab.frontend.python import arrays, numbers, strings
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.things import (
     NONE,
@@ -20,6 +20,7 @@ from kraise_lab.frontend.python.things import (
     Static,
     Thing,
     Tuple,
+    Word,
     describe,
     map_values,
     values_of,
@@ -131,6 +132,9 @@ def unify(things: Sequence[Thing]) -> Thing:
         kind = numbers.common_kind(reals) if len(reals) == len(things) else numbers.complex_kind(scalars)
         part = Number(Value(kind.type), kind.weak)
         return part if len(reals) == len(things) else Complex(part, part)
+    if all(map(strings.options, things)):
+        options = sorted({text for thing in things for text in strings.options(thing)})
+        return Word(Value(Type.I32), tuple(options)) if len(options) > 1 else first
     for other in things:
         if not _alike(first, other):
             odd = next((t for t in things if not isinstance(t, Number | Complex)), other)
@@ -184,6 +188,8 @@ def coerce(b: Emitter, thing: Thing, model: Thing) -> Thing:
             return numbers.convert(b, number, numbers.kind_of(wanted))
         case (Number() | Complex()) as scalar, Complex(real=part):
             return numbers.to_complex(b, scalar, numbers.kind_of(part))
+        case _, Word(options=options):
+            return strings.among(b, thing, options)
         case Tuple(items=items), Tuple() as shape:
             return replace(
                 shape, items=tuple(coerce(b, *pair) for pair in zip(items, shape.items, strict=True))
@@ -216,6 +222,8 @@ def type_of(thing: Thing) -> object:
             return "maybe", type_of(thing.inner)
         case Range():
             return "range", thing.start.type
+        case Word():
+            return "string", thing.options
         case Conflict():
             return "conflict"
     return thing

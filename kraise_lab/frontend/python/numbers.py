@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kraise_lab.frontend.python import strings
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.refusals import error
 from kraise_lab.frontend.python.things import (
@@ -17,6 +18,7 @@ from kraise_lab.frontend.python.things import (
     Static,
     Thing,
     Tuple,
+    Word,
     describe,
 )
 from kraise_lab.ir import DType, Type, Value
@@ -219,6 +221,8 @@ def truth(b: Emitter, thing: Thing) -> Value:
             return b.apply("select", thing.present, truth(b, thing.inner), b.constant(False, Type.BOOL))
         case Tuple():
             return b.constant(bool(thing.items), Type.BOOL)
-        case Static(object=None | str()):
-            return b.constant(bool(thing.object), Type.BOOL)
+        case Static(object=None):
+            return b.constant(False, Type.BOOL)
+        case Static(object=str()) | Word():
+            return strings.measure(b, thing, lambda text: b.constant(bool(text), Type.BOOL))
     return cast(b, as_number(thing, "a condition").value, Type.BOOL)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from kraise_lab.frontend.python import numbers
+from kraise_lab.frontend.python import arrays, numbers, strings
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.numbers import Kind, literal
 from kraise_lab.frontend.python.refusals import cannot_allocate, cannot_build_strings, error, whole_array
@@ -21,6 +22,7 @@ from kraise_lab.frontend.python.things import (
     Static,
     Thing,
     Tuple,
+    Word,
     describe,
 )
 from kraise_lab.ir import Type, Value
@@ -40,13 +42,23 @@ def binary(b: Emitter, symbol: str, left: Thing, right: Thing) -> Thing:
     _refuse_arrays(symbol, left, right)
     if isinstance(left, Tuple) or isinstance(right, Tuple):
         return _sequence_operation(b, symbol, left, right)
-    if isinstance(left, Static) and isinstance(left.object, str):
+    if strings.options(left):
         raise cannot_build_strings()
     purpose = f"an operand of `{symbol}`"
     x, y = numbers.as_scalar(left, purpose), numbers.as_scalar(right, purpose)
     if symbol not in ("+", "-", "*", "/", "**"):
         raise error(f"`{symbol}` does not work on {describe(left)} and {describe(right)}")
     return _complex_arithmetic(b, symbol, x, y)
+
+
+def update(b: Emitter, symbol: str, old: Thing, operand: Thing) -> Thing:
+    """The value after ``+=`` and its kin. An array changes in place."""
+    if isinstance(old, Tuple) and old.is_list:
+        raise cannot_allocate("a list that changes")
+    if isinstance(old, ArrayView) and old.ndim:
+        arrays.assign(b, old, operand, lambda x, y: binary(b, symbol, x, y))
+        return old
+    return binary(b, symbol, old, operand)
 
 
 def _refuse_arrays(symbol: str, *operands: Thing) -> None:
@@ -212,6 +224,8 @@ def _widen(b: Emitter, number: Number) -> Number:
 def compare(b: Emitter, symbol: str, left: Thing, right: Thing) -> Value:
     if isinstance(left, Number) and isinstance(right, Number):
         return _compare_numbers(b, _COMPARISONS[symbol], left, right)
+    if strings.options(left) and strings.options(right):
+        return strings.test(b, getattr(operator, _COMPARISONS[symbol]), left, right)
     if NONE not in (left, right):
         _refuse_arrays(symbol, left, right)
     if symbol in ("==", "!="):
@@ -236,7 +250,9 @@ def _equal(b: Emitter, left: Thing, right: Thing) -> Value:
         return b.apply(
             "select", maybe.present, _equal(b, maybe.inner, other), b.constant(other == NONE, Type.BOOL)
         )
-    if isinstance(left, Static) or isinstance(right, Static):
+    if strings.options(left) and strings.options(right):
+        return compare(b, "==", left, right)
+    if isinstance(left, Static | Word) or isinstance(right, Static | Word):
         return b.constant(_same_static(left, right) or _same_static(right, left), Type.BOOL)
     if isinstance(left, Tuple) and isinstance(right, Tuple):
         pairs = [(literal(len(left.items)), literal(len(right.items)))]

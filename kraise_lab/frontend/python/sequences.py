@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from kraise_lab.frontend.python import arrays, joins, numbers
+from kraise_lab.frontend.python import arrays, joins, numbers, strings
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.operators import check_tuple_length
 from kraise_lab.frontend.python.refusals import counted, error
@@ -15,10 +15,13 @@ from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
     Conflict,
+    Flat,
+    Indices,
     Number,
     Range,
     Reversed,
     Slice,
+    Static,
     Thing,
     Tuple,
     Zip,
@@ -41,6 +44,10 @@ def length(b: Emitter, thing: Thing) -> Value:
         case Range():
             bounds = (b.cast(number.value, Type.I64) for number in (thing.start, thing.stop, thing.step))
             return arrays.range_length(b, *bounds)
+        case Flat():
+            return arrays.size(b, thing.array)
+        case Indices():
+            return b.product(list(thing.extents))
         case Reversed():
             return length(b, thing.inner)
         case Zip():
@@ -60,12 +67,18 @@ def item(b: Emitter, thing: Thing, position: Value) -> Thing:
         case Range():
             distance = b.apply("mul", b.cast(position, thing.step.type), thing.step.value)
             return Number(b.apply("add", thing.start.value, distance))
+        case Indices():
+            return arrays.unravel(b, position, thing.extents)
         case Reversed():
             last = b.apply("sub", length(b, thing), b.integer(1))
             return item(b, thing.inner, b.apply("sub", last, position))
         case Zip():
             return Tuple(tuple(item(b, part, position) for part in thing.parts))
     return subscript(b, thing, Number(position), "items")
+
+
+def flat(array: ArrayView) -> Thing:
+    return array if array.ndim == 1 else Flat(array)
 
 
 def items(b: Emitter, thing: Thing, purpose: str) -> tuple[Thing, ...]:
@@ -80,7 +93,7 @@ def items(b: Emitter, thing: Thing, purpose: str) -> tuple[Thing, ...]:
 
 
 def unpack(b: Emitter, thing: Thing, count: int) -> tuple[Thing, ...]:
-    if not isinstance(thing, Tuple | ArrayView | Range | Zip | Reversed):
+    if not isinstance(thing, Tuple | ArrayView | Range | Zip | Reversed | Flat):
         raise error(
             f"cannot unpack {describe(thing)} into {counted(count, 'name')}",
             "cuda.grid(1) gives one number, and cuda.grid(2) a pair" if isinstance(thing, Number) else None,
@@ -112,11 +125,12 @@ def is_table(sequence: Tuple) -> bool:
 def subscript(b: Emitter, thing: Thing, key: Thing, name: str) -> Thing:
     if isinstance(thing, ArrayView):
         return arrays.fetch(b, arrays.select(b, thing, key))
+    if isinstance(thing, Flat):
+        return arrays.fetch(b, arrays.select_flat(b, thing.array, key))
     if not isinstance(thing, Tuple):
-        raise error(
-            f"`{name}` is {describe(thing)}, which cannot be indexed",
-            "if it is a parameter, check the order of the arguments" if isinstance(thing, Number) else None,
-        )
+        raise error(f"`{name}` is {describe(thing)}, which cannot be indexed", _way_to_index(thing))
+    if isinstance(key, Static) and key.object in thing.fields:
+        return thing.items[thing.fields.index(key.object)]
     if isinstance(key, Slice):
         bounds = (
             None if bound == NONE else numbers.as_constant(b, bound, "a slice of a tuple")
@@ -133,6 +147,14 @@ def subscript(b: Emitter, thing: Thing, key: Thing, name: str) -> Thing:
         hint = "an array's shape has one item for each axis" if name.endswith("shape") else None
         raise error(f"`{name}` has {counted(count, 'item')}, and this index is outside it", hint)
     return thing.items[int(index.constant)]
+
+
+def _way_to_index(thing: Thing) -> str:
+    if isinstance(thing, Number):
+        return "if it is a parameter, check the order of the arguments"
+    if strings.options(thing):
+        return 'write it as bytes, such as b"text", which a kernel sees as an array of uint8'
+    return "only arrays and tuples have items by number; loop over anything else"
 
 
 def _computed_item(b: Emitter, sequence: Tuple, index: Value, name: str) -> Thing:

@@ -18,8 +18,8 @@ from kraise_lab.frontend.python.expressions import (
 )
 from kraise_lab.frontend.python.frame import Frame, Unreachable
 from kraise_lab.frontend.python.joins import RESULT
-from kraise_lab.frontend.python.refusals import Unsupported, cannot_allocate
-from kraise_lab.frontend.python.things import NONE, ArrayView, Builtin, Number, Thing, Tuple
+from kraise_lab.frontend.python.refusals import Unsupported
+from kraise_lab.frontend.python.things import NONE, ArrayView, Builtin, Number, Thing
 from kraise_lab.ir import Type
 
 _REFUSED: dict[type[ast.stmt], tuple[str, str]] = {
@@ -98,12 +98,9 @@ def _update(f: Frame, node: ast.AugAssign) -> None:
     old = evaluate(f, node.target) if isinstance(target, str) else arrays.fetch(b, target)
     operand = evaluate(f, node.value)
     f.point_at(node)
-    if isinstance(old, Tuple) and old.is_list:
-        raise cannot_allocate("a list that changes")
-    if isinstance(old, ArrayView) and old.ndim:
-        arrays.assign(b, old, operand, lambda x, y: operators.binary(b, symbol, x, y))
+    new = operators.update(b, symbol, old, operand)
+    if isinstance(new, ArrayView):
         return
-    new = operators.binary(b, symbol, old, operand)
     f.point_at(node.target)
     if isinstance(target, str):
         names.bind(f, target, new)

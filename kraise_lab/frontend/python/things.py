@@ -101,6 +101,28 @@ class Reversed:
 
 
 @dataclass(frozen=True)
+class Flat:
+    """``array.flat``: its elements in C's order."""
+
+    array: ArrayView
+
+
+@dataclass(frozen=True)
+class Indices:
+    """``np.ndindex``: each index of a shape, in C's order."""
+
+    extents: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Word:
+    """A string that depends on the path taken."""
+
+    position: Value
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Builtin:
     """A dotted name that the library gives a meaning, such as ``cuda.atomic.add`` or ``math``."""
 
@@ -156,6 +178,9 @@ Thing: TypeAlias = (
     | Slice
     | Zip
     | Reversed
+    | Flat
+    | Indices
+    | Word
     | Builtin
     | Static
     | Text
@@ -179,6 +204,8 @@ def map_values(thing: Thing, function: Callable[[Value], Value]) -> Thing:
             return Complex(number(thing.real), number(thing.imag))
         case Range():
             return Range(number(thing.start), number(thing.stop), number(thing.step))
+        case Word():
+            return Word(function(thing.position), thing.options)
         case Maybe():
             return Maybe(function(thing.present), map_values(thing.inner, function))
         case Tuple():
@@ -224,11 +251,13 @@ def describe(thing: Thing) -> str:
             return f"a {thing.ndim}-D array of {'records' if thing.dtype.names else thing.dtype}"
         case Maybe():
             return f"None or {describe(thing.inner)}"
+        case Flat() | Indices():
+            return "an iterator"
         case Builtin():
             return f"`{thing.name}`"
         case Static(object=None):
             return "None"
-        case Static(object=str()) | Text():
+        case Static(object=str()) | Text() | Word():
             return "a string"
         case Static():
             kind = type(thing.object).__name__

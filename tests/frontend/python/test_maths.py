@@ -146,7 +146,7 @@ def test_cmath_takes_a_base_and_tolerances():
 @pytest.mark.parametrize(
     ("name", "meant"),
     [("math.sqtr", "math.sqrt"), ("math.arccos", "math.acos"), ("math.expf", "math.exp")]
-    + [(name, None) for name in ("math.sinc", "cmath.log2", "np.sinc", "cuda.libdevice.fadd_rd")],
+    + [(name, None) for name in ("math.sinc", "cmath.log2", "np.i0", "cuda.libdevice.fadd_ra")],
 )
 def test_only_the_same_function_is_suggested(name, meant):
     hint = refusal(f"def k(x):\n    x[0] = {name}(x[0])\n", X).hint or ""

@@ -4,9 +4,12 @@ from kraise_lab.frontend.python.library import (  # noqa: F401
     atomics,
     builtins,
     collective,
+    elementwise,
+    halves,
     libdevice,
     maths,
     memory,
+    reductions,
     threads,
 )
 from kraise_lab.frontend.python.library.absent import refusal, refuse_foreign

@@ -13,6 +13,7 @@ from kraise_lab.frontend.python.refusals import (
     did_you_mean,
 )
 from kraise_lab.frontend.spelling import is_same_function
+from kraise_lab.language.signatures import is_from_numba
 
 _NEW_ARRAYS = (
     "zeros ones empty full zeros_like ones_like empty_like full_like array asarray ndarray arange linspace "
@@ -24,10 +25,12 @@ _ALLOCATING = {
     *("cuda.device_array", "cuda.device_array_like", "cuda.to_device", "cuda.pinned_array"),
     *(f"np.{name}" for name in _NEW_ARRAYS.split()),
 }
-_MATHEMATICS = ("math", "cmath", "np", "operator", "cuda.libdevice", "cuda.fp16")
+_MATHEMATICS = ("math", "cmath", "np", "operator", "cuda.libdevice", "cuda.fp16", "cuda.bf16")
 _HOST_PACKAGES = {"numpy", "scipy", "jax", "jaxlib", "torch", "cupy", "pandas", "matplotlib", "numba"}
 _RANDOM = "fill an array with random numbers on the host, or use the xoroshiro128p functions of cuda.random"
 _ON_THE_HOST = "compute it on the host and pass the result in, or write it as a loop in a device function"
+_NOT_IN_KERNELS = "docs/python.md lists a kernel's functions; streams, events and copies belong on the host"
+_FOREIGN_CODE = "write the function in Python, or the whole kernel in CUDA C++ with kl.load"
 _HINTS = {
     "cuda.synchronize": "inside a kernel, the barrier for a block is cuda.syncthreads()",
     "cuda.warpSize": "write cuda.warpsize",
@@ -41,6 +44,13 @@ _HINTS = {
     "math.min": "write min(a, b)",
     "math.max": "write max(a, b)",
     "np.random": _RANDOM,
+    "np.nditer": "loop over array.flat",
+    **dict.fromkeys(("iter", "next"), "write a `for` loop, or keep an index"),
+    **dict.fromkeys(("operator.is_", "operator.is_not"), "write `is` or `is not`"),
+    "chr": "keep characters as numbers, and compare them with ord('A')",
+    "cuda.fp8": "keep the values as float16 or bfloat16",
+    "cuda.inline_ptx": "use the functions of cuda and cuda.libdevice",
+    "cuda.cg": "cuda.cg.this_grid().sync() is the grid's barrier, and cuda.syncthreads() the block's",
     "map": "write a `for` loop",
     "filter": "write a `for` loop with an `if`",
     "input": "read on the host, and pass the value in",
@@ -61,7 +71,7 @@ def refusal(name: str) -> Unsupported:
     hint = _HINTS.get(name) or _HINTS.get(owner) or _respelled(owner, member)
     if name.startswith("cuda."):
         listing = f"{owner} has {', '.join(members(owner))}" if 0 < len(members(owner)) < 20 else None
-        return Unsupported(f"there is no `{name}` inside a kernel", hint or listing)
+        return Unsupported(f"there is no `{name}` inside a kernel", hint or listing or _NOT_IN_KERNELS)
     return Unsupported(f"a kernel cannot use `{name}`", hint or _ON_THE_HOST)
 
 
@@ -83,6 +93,8 @@ def refuse_foreign(callee: object, name: str) -> Unsupported | None:
         getattr(getattr(callee, "__self__", None), "__module__", None) or getattr(callee, "__module__", "")
     )
     package = module.partition(".")[0]
+    if package in ("cffi", "_cffi_backend", "ctypes") or is_from_numba(type(callee)):
+        return Unsupported(f"a kernel cannot call `{name}`, which is compiled elsewhere", _FOREIGN_CODE)
     if package not in _HOST_PACKAGES and package not in sys.stdlib_module_names:
         return None
     return Unsupported(

@@ -67,10 +67,4 @@ def _element(call: Call, array: Thing, index: Thing, types: tuple[Type, ...]) ->
         if array.dtype.kind == "c":
             hint = f"update {array.name}.real and {array.name}.imag one after the other"
         raise error(f"{call.name} does not work on {describe(array)}", hint)
-    element = arrays.select(call.b, array, index)
-    if element.ndim:
-        raise error(
-            f"`{array.name}` is {describe(array)}, so {call.name} needs {array.ndim} indices",
-            f"give them as a tuple, as in {call.name}({array.name}, (i, j), value)",
-        )
-    return element
+    return arrays.element(call.b, array, index, call.name, ", value")

@@ -1,14 +1,15 @@
-"""Python's built-in functions, and the reductions of an array within one thread."""
+"""Python's built-in functions."""
 
 from __future__ import annotations
 
+import operator
 from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
 
-from kraise_lab.frontend.python import numbers, operators, sequences
-from kraise_lab.frontend.python.library import routines
+from kraise_lab.frontend.python import numbers, operators, sequences, strings
+from kraise_lab.frontend.python.library import reductions, routines
 from kraise_lab.frontend.python.library.registry import Call, function, resolve
 from kraise_lab.frontend.python.numbers import literal
 from kraise_lab.frontend.python.refusals import error
@@ -25,6 +26,7 @@ from kraise_lab.frontend.python.things import (
     Text,
     Thing,
     Tuple,
+    Word,
     Zip,
     describe,
 )
@@ -90,16 +92,16 @@ def _unchanged(call: Call, container: Thing) -> Thing:
 
 @function("len")
 def _length(call: Call, obj: Thing) -> Number:
-    if isinstance(obj, Static) and isinstance(obj.object, str):
-        return literal(len(obj.object))
+    if strings.options(obj):
+        return Number(strings.measure(call.b, obj, lambda text: call.b.integer(len(text))))
     return Number(sequences.length(call.b, obj))
 
 
 @function("ord")
 def _code_point(call: Call, c: Thing) -> Number:
-    if not (isinstance(c, Static) and isinstance(c.object, str) and len(c.object) == 1):
+    if set(map(len, strings.options(c))) != {1}:
         raise error("ord takes one character, as in ord('A')", "pass text to a kernel as an array of uint8")
-    return literal(ord(c.object))
+    return Number(strings.measure(call.b, c, lambda text: call.b.integer(ord(text))))
 
 
 @function("number.item")
@@ -124,7 +126,7 @@ def _float(call: Call, x: Thing = _ZERO) -> Number:
     return number if number.type.is_float else numbers.convert(call.b, number, numbers.WEAK)
 
 
-@function("bool")
+@function("bool", "operator.truth")
 def _bool(call: Call, x: Thing = _ZERO) -> Number:
     return Number(numbers.truth(call.b, x))
 
@@ -147,7 +149,7 @@ def _divmod(call: Call, x: Thing, y: Thing) -> Tuple:
 @function("min", "max")
 def _extreme(call: Call, first: Thing, *others: Thing) -> Thing:
     if not others and isinstance(first, ArrayView):
-        return call.inline(routines.fold, _vector(call, first), Builtin(call.name))
+        return call.inline(routines.fold, reductions.vector(call, first), Builtin(call.name))
     candidates = (
         (first, *others) if others else sequences.items(call.b, first, f"the argument of {call.name}")
     )
@@ -170,12 +172,16 @@ def _quantifier(call: Call, iterable: Thing) -> Number:
     if isinstance(iterable, Tuple):
         truths = (numbers.truth(b, item) for item in iterable.items)
         return Number(reduce(partial(b.apply, "or" if is_any else "and"), truths, literal(not is_any).value))
+    if isinstance(iterable, ArrayView) and "." in call.name:
+        iterable = sequences.flat(iterable)
     found = numbers.truth(b, call.inline(routines.any_is, iterable, literal(is_any)))
     return Number(found if is_any else b.apply("not", found))
 
 
 @function("operator.contains")
 def _contains(call: Call, container: Thing, item: Thing) -> Thing:
+    if strings.options(container) and strings.options(item):
+        return Number(strings.test(call.b, operator.contains, container, item))
     if isinstance(container, Tuple):
         matches = (Number(operators.compare(call.b, "==", item, entry)) for entry in container.items)
         return _quantifier(replace(call, name="any"), Tuple(tuple(matches)))
@@ -184,33 +190,14 @@ def _contains(call: Call, container: Thing, item: Thing) -> Thing:
     )
 
 
-def _vector(call: Call, thing: Thing) -> ArrayView:
-    array = call.array(thing)
-    if array.ndim != 1:
-        raise error(
-            f"{call.name} needs a 1-D array, and this is {describe(array)}", "take one row, or write a loop"
-        )
-    return array
+@function("tuple.index")
+def _index(call: Call, items: Tuple, value: Thing) -> Thing:
+    return call.inline(routines.first_position, items, value)
 
 
-@function(*(f"{owner}.{name}" for owner in ("np", "array") for name in ("sum", "prod", "mean", "min", "max")))
-def _reduction(call: Call, a: Thing) -> Thing:
-    name, array = call.name.partition(".")[2], call.array(a)
-    if name in ("min", "max"):
-        return call.inline(routines.fold, array, Builtin(f"np.{name}imum"))
-    return call.inline(
-        {"sum": routines.array_sum, "prod": routines.array_product, "mean": routines.array_mean}[name], array
-    )
-
-
-@function("np.argmin", "np.argmax", "array.argmin", "array.argmax")
-def _position_of_extreme(call: Call, a: Thing) -> Thing:
-    return call.inline(routines.position_of_extreme, _vector(call, a), literal(call.name.endswith("max")))
-
-
-@function("np.dot", "array.dot")
-def _dot(call: Call, a: Thing, b: Thing) -> Thing:
-    return call.inline(routines.dot, _vector(call, a), _vector(call, b))
+@function("tuple.count")
+def _count(call: Call, items: Tuple, value: Thing) -> Thing:
+    return call.inline(routines.count, items, value)
 
 
 @function("isinstance")
@@ -242,6 +229,12 @@ def _type(call: Call, obj: Thing) -> Static:
 def _print(
     call: Call, *values: Thing, sep: Thing = _SPACE, end: Thing = _NEWLINE, flush: Thing = NONE
 ) -> None:
+    for at, word in enumerate(values):
+        if isinstance(word, Word):
+            for position, text in enumerate(word.options):
+                with call.b.inside(call.b.branch(strings.is_option(call.b, word, position)).then):
+                    _print(call, *values[:at], Static(text), *values[at + 1 :], sep=sep, end=end)
+            return
     args: list[Value] = []
 
     def conversion(number: Number, spec: str = "") -> str:

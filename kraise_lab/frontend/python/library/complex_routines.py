@@ -188,3 +188,20 @@ def phase(z: Any) -> Any:
 
 def polar(z: Any) -> Any:
     return abs(z), phase(z)
+
+
+def log2(z: Any) -> Any:
+    natural = log(z)
+    return complex(natural.real / math.log(2), natural.imag / math.log(2))
+
+
+def in_order(a: Any, b: Any, test: Any) -> Any:
+    """NumPy's order: by the real parts, and then the imaginary."""
+    return test(a.imag, b.imag) if a.real == b.real else test(a.real, b.real) and not (isnan(a) or isnan(b))
+
+
+def extreme(a: Any, b: Any, wins: Any, keeps_nan: Any) -> Any:
+    """NumPy's ``maximum``, ``fmin`` and their kin."""
+    if isnan(a if keeps_nan else b):
+        return a
+    return a if not isnan(b if keeps_nan else a) and wins(a, b) else b

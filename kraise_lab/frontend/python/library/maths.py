@@ -25,7 +25,7 @@ from kraise_lab.frontend.python.things import (
     values_of,
     with_values,
 )
-from kraise_lab.ir import Type
+from kraise_lab.ir import Type, Value
 
 _float_limits: Callable[..., Any] = ml_dtypes.finfo
 
@@ -64,12 +64,18 @@ _COMPARISONS = {
     ">": "np.greater operator.gt",
     ">=": "np.greater_equal operator.ge",
 }
+_SIGNS = {
+    **dict.fromkeys(("np.negative", "operator.neg"), "-"),
+    **dict.fromkeys(("np.positive", "operator.pos"), "+"),
+    **dict.fromkeys(("np.invert", "np.bitwise_not", "np.bitwise_invert", "operator.invert"), "~"),
+}
 _ON_FLOATS: dict[Callable[..., Any], str] = {
     routines.degrees: "math.degrees np.degrees np.rad2deg",
     routines.radians: "math.radians np.radians np.deg2rad",
     routines.modf: "math.modf np.modf",
     routines.frexp: "math.frexp np.frexp",
     routines.logaddexp: "np.logaddexp",
+    routines.sinc: "np.sinc",
     complex_routines.rect: "cmath.rect",
 }
 _ON_INTEGERS: dict[Callable[..., Any], str] = {
@@ -100,6 +106,8 @@ def _as_complex(call: Call, thing: Thing) -> Complex:
 @function(*_UNARY)
 def _unary(call: Call, x: Thing) -> Thing:
     intrinsic = _UNARY[call.name]
+    if isinstance(x, Complex) and call.name == "np.log2":
+        return call.inline(complex_routines.log2, x)
     if isinstance(x, Complex) and intrinsic in _ON_COMPLEX:
         if call.name.startswith("math."):
             raise error(f"{call.name} does not take a complex number", f"use c{call.name}")
@@ -212,23 +220,28 @@ def _square(call: Call, x: Thing) -> Thing:
     return operators.binary(call.b, "*", x, x)
 
 
-@function(
-    "np.negative", "operator.neg", "np.invert", "np.bitwise_not", "np.bitwise_invert", "operator.invert"
-)
-def _sign_or_bits_flipped(call: Call, x: Thing) -> Thing:
-    return operators.unary(call.b, "-" if "neg" in call.name else "~", x)
+@function(*_SIGNS)
+def _sign_or_bits(call: Call, x: Thing) -> Thing:
+    return operators.unary(call.b, _SIGNS[call.name], x)
+
+
+def _truth(call: Call, x: Thing) -> Value:
+    return numbers.truth(call.b, x if isinstance(x, Complex) else call.number(x))
 
 
 @function("np.logical_and", "np.logical_or", "np.logical_xor")
 def _logical(call: Call, x: Thing, y: Thing) -> Number:
-    return Number(
-        call.b.apply(call.name.rpartition("_")[2], *(numbers.truth(call.b, call.number(v)) for v in (x, y)))
-    )
+    return Number(call.b.apply(call.name.rpartition("_")[2], _truth(call, x), _truth(call, y)))
 
 
-@function("np.logical_not", "operator.not_")
+@function("np.logical_not")
 def _logical_not(call: Call, x: Thing) -> Number:
-    return Number(call.b.apply("not", numbers.truth(call.b, call.number(x))))
+    return Number(call.b.apply("not", _truth(call, x)))
+
+
+@function("operator.not_")
+def _not(call: Call, x: Thing) -> Number:
+    return Number(call.b.apply("not", numbers.truth(call.b, x)))
 
 
 @function("cuda.selp", "np.where")
@@ -300,6 +313,10 @@ def _operator(symbol: str, call: Call, x: Thing, y: Thing) -> Thing:
     return operators.binary(call.b, symbol, x, y)
 
 
+def _in_place(symbol: str, call: Call, x: Thing, y: Thing) -> Thing:
+    return operators.update(call.b, symbol, x, y)
+
+
 def _comparison(symbol: str, call: Call, x: Thing, y: Thing) -> Number:
     return Number(operators.compare(call.b, symbol, x, y))
 
@@ -320,6 +337,9 @@ def _register() -> None:
     for table, handler in ((_OPERATORS, _operator), (_COMPARISONS, _comparison)):
         for symbol, names in table.items():
             function(*names.split())(partial(handler, symbol))
+    for symbol, names in _OPERATORS.items():
+        name = names.partition("operator.")[2].split()[0].rstrip("_")
+        function(f"operator.i{name}")(partial(_in_place, symbol))
     for targets, accept in ((_ON_FLOATS, as_float), (_ON_INTEGERS, Call.integer), (_ON_NUMBERS, Call.number)):
         for target, names in targets.items():
             function(*names.split())(routine(target, accept))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kraise_lab.frontend.python import arrays, numbers
+from kraise_lab.frontend.python import arrays, numbers, sequences
 from kraise_lab.frontend.python.captures import check_dtype
 from kraise_lab.frontend.python.library.registry import Call, function
 from kraise_lab.frontend.python.refusals import Unsupported, counted, error
@@ -57,6 +57,13 @@ def _dtype(call: Call, dtype: Thing) -> Static:
 def _array(call: Call, shape: Thing, dtype: Thing, alignment: Thing = NONE) -> ArrayView:
     is_shared = call.name == "cuda.shared.array"
     element = as_dtype(call, dtype)
+    if alignment != NONE:
+        # Whatever is read under another type is aligned for it, and a kernel sees no addresses.
+        boundary = numbers.as_constant(call.b, alignment, f"the alignment of {call.name}")
+        if boundary < 8 or boundary.bit_count() != 1:
+            raise Unsupported(
+                f"an alignment of {boundary} is not a power of two from 8 up", "write 8, 16 or 32"
+            )
     hint = "use a literal or a constant defined outside the kernel"
     hint += ", or size 0 and give the bytes at launch: kernel[grid, block, 0, bytes]" * is_shared
     sizes = shape.items if isinstance(shape, Tuple) else (shape,)
@@ -116,6 +123,38 @@ def _constant(call: Call, ndarray: Thing) -> ArrayView:
     return ndarray
 
 
+def _hinted_element(call: Call, array: Thing, index: Thing, value: str = "") -> ArrayView:
+    view = call.array(array)
+    if view.space not in (Space.GLOBAL, None) or view.dtype.kind == "c" or view.dtype.names:
+        raise error(
+            f"{call.name} works on real numbers in an array that is passed in, which `{view.name}` is not",
+            f"index it as usual: {view.name}[i]",
+        )
+    return arrays.element(call.b, view, index, call.name, value)
+
+
+@function(*(f"cuda.ld{policy}" for policy in ("ca", "cg", "cs", "lu", "cv")))
+def _load_with_hint(call: Call, array: Thing, i: Thing) -> Number:
+    """A hint changes no value, except that ``ldcv`` must fetch again each time."""
+    element, is_volatile = _hinted_element(call, array, i), call.name == "cuda.ldcv"
+    return Number(call.b.load(arrays.address(element), Type.of(element.dtype), volatile=is_volatile)[0])
+
+
+@function(*(f"cuda.st{policy}" for policy in ("cg", "cs", "wb", "wt")))
+def _store_with_hint(call: Call, array: Thing, i: Thing, value: Thing) -> None:
+    arrays.assign(call.b, _hinted_element(call, array, i, ", value"), value)
+
+
+@function("operator.getitem")
+def _get_item(call: Call, a: Thing, b: Thing) -> Thing:
+    return sequences.subscript(call.b, a, b, "the first argument")
+
+
+@function("operator.setitem")
+def _set_item(call: Call, a: Thing, b: Thing, c: Thing) -> None:
+    arrays.assign(call.b, arrays.select(call.b, call.array(a), b), c)
+
+
 @function("array.view")
 def _view(call: Call, array: ArrayView, dtype: Thing) -> ArrayView:
     b, element = call.b, as_dtype(call, dtype)
@@ -146,9 +185,9 @@ def _require(call: Call, holds: Value, array: ArrayView, what: str) -> None:
     call.b.require(holds, message)
 
 
-@function("array.reshape")
-def _reshape(call: Call, array: ArrayView, *shape: Thing) -> ArrayView:
-    b = call.b
+@function("array.reshape", "np.reshape")
+def _reshape(call: Call, a: Thing, *shape: Thing) -> ArrayView:
+    b, array = call.b, call.array(a)
     sizes = shape[0].items if len(shape) == 1 and isinstance(shape[0], Tuple) else shape
     extents = [call.integer_as(size, Type.I64, "a size") for size in sizes]
     total = arrays.size(b, array)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from kraise_lab.language import int32, int64
+from kraise_lab.language import float64, int32, int64
 from kraise_lab.language.symbols import Symbol
 
 _like = Symbol("internal.like")
@@ -33,6 +33,66 @@ def array_product(array: Any) -> Any:
 
 def array_mean(array: Any) -> Any:
     return array_sum(array) / (1.0 * array.size)
+
+
+def array_variance(array: Any) -> Any:
+    mean, result = total(array.flat, float64(0)) / array.size, float64(0)
+    for item in array.flat:
+        result += abs(item - mean) ** 2
+    return result / array.size
+
+
+def array_deviation(array: Any) -> Any:
+    return math.sqrt(array_variance(array))
+
+
+def sum_of_numbers(array: Any) -> Any:
+    return sum(item for item in array.flat if item == item)
+
+
+def product_of_numbers(array: Any) -> Any:
+    result = 1
+    for item in array.flat:
+        result *= item if item == item else 1
+    return result
+
+
+def mean_of_numbers(array: Any) -> Any:
+    return sum(float64(0) + item for item in array.flat if item == item) / sum(
+        item == item for item in array.flat
+    )
+
+
+def count_nonzero(array: Any) -> Any:
+    return array.size - count(array.flat, 0)
+
+
+def count(items: Any, wanted: Any) -> Any:
+    result = 0
+    for item in items:
+        result += item == wanted
+    return result
+
+
+def first_position(items: Any, wanted: Any) -> Any:
+    assert wanted in items, "the tuple has no such item"
+    result = 0
+    for position, item in reversed(tuple(enumerate(items))):
+        result = position if item == wanted else result
+    return result
+
+
+def place_in_sorted(array: Any, x: Any, leftmost: Any) -> Any:
+    """As in NumPy, NaNs come last."""
+    low, high = 0, len(array)
+    while low < high:
+        middle = (low + high) >> 1
+        item = array[middle]
+        if (item == item and not item >= x) if leftmost else (x != x or item <= x):
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 def fold(array: Any, combine: Any) -> Any:
@@ -149,13 +209,10 @@ def logaddexp(a: Any, b: Any) -> Any:
     return a + math.log(2.0) if a == b else maximum(a, b) + math.log1p(math.exp(-abs(a - b)))
 
 
+def sinc(x: Any) -> Any:
+    angle = math.pi * (1e-20 if x == 0 else x)
+    return math.sin(angle) / angle
+
+
 def reciprocal(x: Any) -> Any:
     return 1.0 / x
-
-
-def ordered_and_unequal(a: Any, b: Any) -> Any:
-    return (a < b) | (a > b)
-
-
-def sincos(x: Any) -> Any:
-    return math.sin(x), math.cos(x)
