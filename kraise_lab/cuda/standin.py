@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -36,16 +36,11 @@ _ERRORS = {"NumbaError": KraiseError} | dict.fromkeys(
 )
 
 
-class _Config(SimpleNamespace):
-    """Its settings do nothing, and are all off at first."""
-
-    def __getattr__(self, name: str) -> int:
-        if not name.isupper():
-            raise AttributeError(name)
-        return 0
-
-
-_CONFIG = _Config()
+def _setting(name: str) -> int:
+    """Numba's settings do nothing here, and are all off at first."""
+    if not name.isupper():
+        raise AttributeError(name)
+    return 0
 
 
 def _host_jit(function: Any = None, *_: Any, **__: Any) -> Any:
@@ -82,7 +77,8 @@ def _cuda_contents() -> dict[str, dict[str, Any]]:
     return {
         "api": _members(cuda),
         "compiler": {"compile_ptx": cuda.compile_ptx, "compile_ptx_for_current_device": cuda.compile_ptx},
-        "core": {"config": _CONFIG},
+        "core": {},
+        "core.config": {"__getattr__": _setting},
         "core.errors": _WARNINGS | _ERRORS,
         "cudadrv": {},
         "cudadrv.devicearray": arrays | {"is_cuda_ndarray": _is_device_array},
@@ -103,11 +99,15 @@ def _cuda_contents() -> dict[str, dict[str, Any]]:
     }
 
 
-def _module(name: str, members: Mapping[str, object], find_other: Any = None) -> ModuleType:
+def _module(name: str, members: Mapping[str, object]) -> ModuleType:
     module = ModuleType(name)
-    missing = find_other or functools.partial(omissions.module_attribute, name, offered=members)
-    vars(module).update(members, __all__=list(members), __getattr__=missing)
-    vars(module).update(__path__=[], __spec__=ModuleSpec(name, None, is_package=True))
+    vars(module).update(
+        __all__=[member for member in members if not member.startswith("_")],
+        __getattr__=functools.partial(omissions.module_attribute, name, offered=members),
+        __path__=[],
+        __spec__=ModuleSpec(name, None, is_package=True),
+    )
+    vars(module).update(members)
     return module
 
 
@@ -126,7 +126,7 @@ def cuda_modules() -> Mapping[str, ModuleType]:
     made = _tree({f"numba.cuda.{name}": members for name, members in _cuda_contents().items()})
     for name in filter(vars(device).__contains__, _IN_KERNELS):
         full = f"numba.cuda.{name}"
-        made[full] = _module(full, {}, functools.partial(getattr, getattr(device, name)))
+        made[full] = _module(full, {"__getattr__": functools.partial(getattr, getattr(device, name))})
     return {"numba.cuda": cuda, **made}
 
 
@@ -134,11 +134,12 @@ def cuda_modules() -> Mapping[str, ModuleType]:
 def modules() -> Mapping[str, ModuleType]:
     """All of Numba, by the full name that a program imports."""
     numbers, errors = _members(types), _WARNINGS | _ERRORS
+    config = cuda_modules()["numba.cuda.core.config"]
     top = {
         **_members(dtypes),
         **errors,
         "cuda": cuda,
-        "config": _CONFIG,
+        "config": config,
         "jit": _host_jit,
         "njit": _host_jit,
         "prange": range,
@@ -152,12 +153,12 @@ def modules() -> Mapping[str, ModuleType]:
         "numba": top,
         "numba.types": numbers,
         "numba.errors": errors,
-        "numba.core": {"config": _CONFIG},
+        "numba.core": {"config": config},
     }
     made = _tree(contents | {"numba.core.types": numbers, "numba.core.errors": errors})
     vars(made["numba"])["__version__"] = f"kraise_lab {__version__}"
     return {
         name.replace("numba", package, 1): module
         for package in _PACKAGES
-        for name, module in {**made, **cuda_modules()}.items()
+        for name, module in {**made, "numba.core.config": config, **cuda_modules()}.items()
     }

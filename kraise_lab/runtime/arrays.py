@@ -136,14 +136,15 @@ class DeviceArray:
                 return DeviceArray(self.memory.derive(operation), self.allocation)
             return DeviceArray(operation(self.memory), self.allocation)
 
-    def reshape(self, *shape: Any, order: Literal["C", "F"] = "C") -> DeviceArray:
-        if not self.flags[f"{checked_order(order)}_CONTIGUOUS"]:
+    def reshape(self, *shape: Any, order: Literal["C", "F", "A"] = "C") -> DeviceArray:
+        order = order_of(self.memory) if order == "A" else checked_order(order)
+        if not self.flags[f"{order}_CONTIGUOUS"]:
             raise LaunchError(
                 f"only a device array that is contiguous in {order} order can be reshaped in it"
             )
         return self._derive(lambda array: array.reshape(*shape, order=order))
 
-    def ravel(self, order: Literal["C", "F"] = "C", stream: object = 0) -> DeviceArray:
+    def ravel(self, order: Literal["C", "F", "A"] = "C", stream: object = 0) -> DeviceArray:
         return self if self.ndim == 1 else self.reshape(-1, order=order)
 
     def squeeze(self, axis: int | tuple[int, ...] | None = None, stream: object = 0) -> DeviceArray:

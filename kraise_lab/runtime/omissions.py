@@ -22,6 +22,7 @@ INSTEAD = {
     **dict.fromkeys(
         ("kernel.ptx", "kernel.definitions"), "Numba has dropped it too: use inspect_asm() or overloads"
     ),
+    "device_array.__cuda_array_interface__": "only memory on a GPU has it; np.asarray gives a copy",
     "kernel._func": "Numba has dropped it too: get_regs_per_thread() and its kin give those figures",
     **dict.fromkeys(
         (f"device_function.inspect_{what}" for what in ("types", "llvm", "asm", "sass")),

@@ -148,7 +148,7 @@ def test_a_generalised_one_takes_numbers_and_fills_several_outputs(any_machine):
         [3, 6],
         [10, 10],
     )
-    assert [result.tolist() for result in above(rows[0], 0, 1)] == [6, 3]
+    assert [result.tolist() for result in above(rows[0], 0, [1])] == [6, 3]
 
 
 def test_a_generalised_one_converts_arrays_and_leaves_those_of_the_host_alone():

@@ -44,8 +44,13 @@ class Layout:
     def cores(self) -> tuple[Core, ...]:
         return *self.inputs, *self.outputs
 
-    def resolve(self, names: Sequence[str], shapes: Sequence[Shape | None]) -> tuple[Shape, list[Shape]]:
-        """The shape to give threads to, and that of each output. One that was not given has None."""
+    def resolve(
+        self, names: Sequence[str], shapes: Sequence[Shape | None], pins: bool
+    ) -> tuple[Shape, list[Shape]]:
+        """The shape to give threads to, and that of each output. One that was not given has None.
+
+        With ``pins``, as in numba.cuda's generalised ufuncs, a later input of one element adds no axis.
+        """
         lengths: dict[str, tuple[int, str]] = {}
         outer: dict[str, Shape] = {}
         for name, core, shape in zip(names, self.cores, shapes, strict=True):
@@ -62,9 +67,10 @@ class Layout:
                     raise DeviceValueError(
                         f"the axis `{axis}` is {known} long in `{teller}`, and {length} in `{name}`"
                     )
-        loop = _broadcast(outer)
+        loop, first = _broadcast(outer), len(self.inputs)
+        if pins and loop == (1,) and not any(outer.get(name) for name in (names[0], *names[first:])):
+            loop = ()
         wanted = [(*loop, *(lengths[axis][0] for axis in core)) for core in self.outputs]
-        first = len(self.inputs)
         for name, shape, needed in zip(names[first:], shapes[first:], wanted, strict=True):
             if shape not in (None, needed):
                 raise DeviceValueError(

@@ -86,7 +86,7 @@ class Planner:
         shapes = [None if item is None else getattr(item, "shape", ()) for item in items]
         if self.is_elementwise and not self._as_in_numpy and not any(map(is_array, items)):
             shapes[0] = (1,)  # As in numba.cuda, numbers alone give an array of one.
-        loop, made = self.layout.resolve(self.names, shapes)
+        loop, made = self.layout.resolve(self.names, shapes, not (self.is_elementwise or self._as_in_numpy))
         if signature not in self._kernels:
             assert self._like.py_func
             core = DeviceFunction(self._like.py_func, (signature,) if signature else ())
