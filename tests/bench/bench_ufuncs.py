@@ -82,6 +82,10 @@ def on_host(result):
 
 
 def main():
+    if gpu.available():
+        from tests.bench.bench_gpu import numba_cuda
+
+        numba_cuda()
     rng, targets = np.random.default_rng(0), ["cuda"] if gpu.available() else ["cpu", "parallel"]
     print(f"{'':16}{'elements':>10}{'ours, ms':>10}  over Numba's {' or '.join(targets)}")
     for n in SIZES:
