@@ -1,10 +1,13 @@
 """Every test gets a cache folder of the run's own, and GPU tests skip where they cannot run."""
 
 import gc
+import re
 
 import pytest
 
 from kraise_lab import cache
+from kraise_lab.errors import BackendError
+from kraise_lab.versions import of_llvm
 from tests.raising.verifying import verifying_passes
 
 pytest_plugins = ["tests.gpu.host.driver"]
@@ -39,9 +42,23 @@ def pytest_addoption(parser):
         action="store_true",
         help="fail the browser tests if there is no Chromium, not skip them",
     )
+    parser.addoption("--colab", action="store_true", help="this environment is that of make test-colab")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """On Colab's packages, a feature may say which newer one it needs."""
+    try:
+        return (yield)
+    except BackendError as error:
+        if re.search(r"needs llvmlite [\d.]+ or later", str(error)) and of_llvm.LLVM < 22:
+            pytest.skip(str(error))
+        raise
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("colab") and not item.config.getoption("--colab"):
+        pytest.skip("needs Colab's packages: run make test-colab")
     if item.get_closest_marker("gpu"):
         from kraise_lab import gpu
 

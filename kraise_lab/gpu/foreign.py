@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import sys
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from kraise_lab.gpu import driver
 from kraise_lab.gpu.views import LEGACY_STREAM, DeviceView, contiguous_strides
 from kraise_lab.ir import DType
+from kraise_lab.versions import of_cuda
 
 _DLPACK_CUDA = (2, 13)  # Device memory, and managed memory.
 
@@ -107,8 +107,7 @@ def from_interface(interface: dict[str, Any], owner: object) -> DeviceView:
 
 def _from_dlpack(value: Any) -> DeviceView:
     _require_device(value.__dlpack_device__()[1])
-    utilities = importlib.import_module("cuda.core.utils")
-    shared = utilities.StridedMemoryView.from_dlpack(value, stream_ptr=LEGACY_STREAM)
+    shared = of_cuda.strided_view(value, LEGACY_STREAM)
     shape, dtype = tuple(shared.shape), np.dtype(shared.dtype)
     strides = tuple(step * dtype.itemsize for step in shared.strides or ()) or contiguous_strides(
         shape, dtype

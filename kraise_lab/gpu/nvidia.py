@@ -51,7 +51,7 @@ class NvidiaDriver:
         if compiles > runs:
             raise BackendError(
                 f"the driver runs CUDA {runs}, and NVRTC is CUDA {compiles}",
-                hint='update the driver, or install the older extra afresh: pip install ".[cu12]"',
+                hint=f"update the driver, or {nvrtc.OLDER_HINT}",
             )
         self._architecture = nvrtc.architecture_for(self.device.compute_capability)
         self._context: int | None = None

@@ -13,7 +13,8 @@ from typing import Any
 from kraise_lab import cache
 from kraise_lab.errors import BackendError, CompileError, Source, Span
 
-INSTALL_HINT = 'install the extra that fits the driver: pip install ".[cu13]", or ".[cu12]"'
+INSTALL_HINT = 'run `pip install "kraise-lab[cu13]"`, or "kraise-lab[cu12]" for an older driver'
+OLDER_HINT = 'install kraise-lab in a fresh environment, and run `pip install "kraise-lab[cu12]"` there'
 
 _FORMAT = 1
 _LOG_LINES = 12
@@ -84,7 +85,7 @@ def architecture_for(capability: tuple[int, int]) -> str:
     if nearest is None:
         raise BackendError(
             f"CUDA {version()[0]} no longer compiles for this GPU (sm_{number})",
-            hint='install the older extra in a fresh environment: pip install ".[cu12]"',
+            hint=OLDER_HINT,
         )
     return f"sm_{number}" if nearest == number else f"compute_{nearest}"
 

@@ -94,7 +94,7 @@ def _by_fractions(a: float, b: float, c: float) -> float:
 # On some CPUs NumPy's float32 forms miss a whole result, such as log10(100), so those go through float64.
 _UNARY_MATH: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
-    "cbrt": partial(rounding.cube_root, np),
+    "cbrt": partial(rounding.cube_root, np, np.cbrt),
     "exp": np.exp,
     "exp2": partial(np.exp2, dtype=np.float64),
     "expm1": np.expm1,

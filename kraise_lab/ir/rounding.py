@@ -55,10 +55,10 @@ def fused_multiply_add(xp: Any, a: Any, b: Any, c: Any) -> Any:
     return xp.where(xp.isfinite(result) & (high != 0), result, plain)
 
 
-def cube_root(xp: Any, x: Any) -> Any:
+def cube_root(xp: Any, cbrt: Callable[[Any], Any], x: Any) -> Any:
     """Exact on a perfect cube, whose root has at most 18 bits."""
     wide = x.astype(np.float64)
-    root = xp.cbrt(wide)
+    root = cbrt(wide)
     short = shortened(root, 18)
     return xp.where(short * short * short == wide, short, root).astype(x.dtype)
 

@@ -32,7 +32,7 @@ from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host
 from kraise_lab.runtime.template import Template, argument_types
 
-ENABLE_X64 = 'call jax.config.update("jax_enable_x64", True), or use `with jax.enable_x64(True):`'
+ENABLE_X64 = 'call jax.config.update("jax_enable_x64", True)'
 
 _X64_ADVICE = f"JAX narrows 64-bit arrays while x64 is off; {ENABLE_X64}"
 _NARROWED_BY_JAX = ("float64", "int64", "uint64", "complex128")

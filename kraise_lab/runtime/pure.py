@@ -37,6 +37,7 @@ from kraise_lab.runtime.settings import Settings, natural
 from kraise_lab.runtime.specialisation import Specialisation, specialisation_of
 from kraise_lab.runtime.template import Template
 from kraise_lab.runtime.verdicts import Context, Verdict
+from kraise_lab.versions.of_jax import enable_x64
 
 
 def pure_function(
@@ -207,7 +208,7 @@ def _apply(
             misfits += _misfits(parameter, arg)
             values[position] = _traced_scalar(arg, parameter.dtype)
     wide = [n for n in binding.arrays if n < len(args) and values[n].dtype.itemsize < items[n].dtype.itemsize]
-    with jax.enable_x64(True) if wide else nullcontext():
+    with enable_x64(True) if wide else nullcontext():
         for position in wide:
             values[position] = values[position].astype(items[position].dtype)
         results = specialisation.backend_for(verdict).apply(specialisation.job, values, static, max_trips)
@@ -239,7 +240,7 @@ def _narrowed(binding: Binding, results: dict[int, Any]) -> dict[int, jax.Array]
     failures, narrowed = [], dict(results)
     for position, result in results.items():
         if (dtype := jax.dtypes.canonicalize_dtype(result.dtype)) != result.dtype:
-            with jax.enable_x64(True):
+            with enable_x64(True):
                 narrowed[position] = result.astype(dtype)
                 differs = (narrowed[position].astype(result.dtype) != result).any()
             name = binding.parameters[position].name

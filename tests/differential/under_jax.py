@@ -9,6 +9,7 @@ import numpy as np
 from jax.scipy.special import gammaln
 
 import kraise_lab as kl
+from kraise_lab.versions.of_jax import enable_x64
 from tests.differential import exact
 from tests.differential.dialects import DIALECTS, INTEGERS
 
@@ -144,7 +145,7 @@ def gradient(random, language):
 
 def without_x64(random, language):
     w = DIALECTS[language]()
-    with jax.enable_x64(False):
+    with enable_x64(False):
         return _total(random, w) if language == "python" and random.random() < 0.6 else _scalar(random, w)
 
 

@@ -9,6 +9,7 @@ import pytest
 from kraise_lab.ir import Type
 from kraise_lab.ir.intrinsics import evaluate
 from kraise_lab.raising.emit import scalars
+from kraise_lab.versions.of_jax import enable_x64
 
 FLOATS = [Type.F16, Type.BF16, Type.F32, Type.F64]
 
@@ -39,7 +40,7 @@ def hard_operands(type):
 @pytest.mark.parametrize("type", FLOATS, ids=str)
 def test_fma_rounds_once(type, route):
     operands = hard_operands(type)
-    with np.errstate(all="ignore"), jax.enable_x64(True):
+    with np.errstate(all="ignore"), enable_x64(True):
         on_xla = jax.jit(scalars.FLOAT["fma"])
         results = evaluate("fma", operands, type) if route == "simulator" else np.asarray(on_xla(*operands))
     triples = ([Fraction(float(x)) for x in triple] for triple in zip(*operands, strict=True))
@@ -67,7 +68,7 @@ def test_the_root_of_a_perfect_cube_is_exact(type):
     roots = np.arange(-255, 256) if type is Type.F32 else np.arange(-200_000, 200_000, 7)
     cubes = (roots**3).astype(type.dtype)
     assert (evaluate("cbrt", [cubes], type) == roots).all()
-    with jax.enable_x64(True):
+    with enable_x64(True):
         assert (jax.jit(scalars.FLOAT["cbrt"])(cubes) == roots).all()
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from kraise_lab.versions.of_jax import enable_x64
 from tests.differential.dialects import C_TYPES, HALVES, dtype_of
 from tests.raising.helpers import copies, operations
 
@@ -250,7 +251,7 @@ def test_math_functions_are_within_a_few_ulps(type):
 @pytest.mark.parametrize("type", ["float32", "float64"])
 def test_gamma_of_a_whole_number_is_its_factorial(type):
     launch, args = launch_of(type, "y[t] = tgamma(a[t]);"), arguments(type, range(1, 14))
-    with jax.enable_x64(type == "float64"):
+    with enable_x64(type == "float64"):
         assert launch.as_jax("y")(*args)[:13].tolist() == [math.factorial(n) for n in range(13)]
 
 

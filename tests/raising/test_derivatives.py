@@ -7,6 +7,7 @@ import pytest
 from jax.test_util import check_grads
 
 import kraise_lab as kl
+from kraise_lab.versions.of_jax import enable_x64
 from tests.further import SAMPLES
 from tests.raising.test_samples import LANGUAGES, workload_launch
 
@@ -163,13 +164,13 @@ def check_with_arrays(source, shapes, modes=("fwd", "rev")):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("x64", [False, True])
 def test_64_bit_arithmetic_differentiates_in_either_mode(x64):
-    with jax.enable_x64(x64):
+    with enable_x64(x64):
         check_with_arrays(INTERPOLATE, [(4,), (6,), (4,)])
         check_with_arrays(WIDENED, [(4,), (4,)])
 
 
 def test_float64_arrays_need_x64_for_reverse_mode_and_say_so():
-    with jax.enable_x64(True):
+    with enable_x64(True):
         check_with_arrays(RECURRENCE, [(4, 20)] * 2)
     check_with_arrays(RECURRENCE, [(4, 20)] * 2, modes=["fwd"])
     with pytest.raises(kl.KraiseError, match="jax_enable_x64"):

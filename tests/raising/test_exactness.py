@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from kraise_lab.versions.of_jax import enable_x64
 from tests.differential.dialects import C_TYPES, DIALECTS, HALVES, dtype_of
 from tests.raising.helpers import copies
 
@@ -137,7 +138,7 @@ def differing(expressions, actual, expected):
 
 def assert_same_bits(language, type, expressions, route):
     launch, args = launch_of(language, type, expressions), arguments(type, len(expressions))
-    with jax.enable_x64(type == "float64"):
+    with enable_x64(type == "float64"):
         actual = route(launch, copies(args))
     assert not differing(expressions, actual, launch.simulate(*args).values[0])
 
@@ -149,7 +150,16 @@ def test_arithmetic_is_done_as_written(language, type):
 
 
 @pytest.mark.parametrize(
-    "expression", ["s + [0]", "[0] + s", "s / [49]", "(s * [3]) * [7]", "(s + [700]) - [700]"]
+    "expression",
+    [
+        "s + [0]",
+        "[0] + s",
+        "s / [49]",
+        "(s / [49]) / [3]",
+        "[7] / ([3] / s)",
+        "(s * [3]) * [7]",
+        "(s + [700]) - [700]",
+    ],
 )
 def test_arithmetic_on_a_lone_number_is_done_as_written(expression):
     """XLA compiles scalars by another route."""

@@ -13,6 +13,7 @@ from kraise_lab.ir import Address, ArrayParam, Builder, Geometry, Space, Subscri
 from kraise_lab.ir.bessel import BESSEL
 from kraise_lab.ir.directed import DIRECTED
 from kraise_lab.ir.intrinsics import INTRINSICS, evaluate
+from kraise_lab.versions.of_jax import enable_x64
 
 N = 8
 ON = np.array([1, 0, 1, 1, 0, 1, 1, 0], np.int32)
@@ -206,7 +207,7 @@ def test_the_slope_through_a_bessel_function_and_directed_rounding():
     body = "y[i] = cuda.libdevice.dmul_rd(cuda.libdevice.j0(x[i]), 3)"
     launch = kl.compile(f"def k(y, x):\n    i = cuda.grid(1)\n    {body}\n")[1, 4]
     x, function = np.array([0.5, -2, 11, 30]), launch.as_jax("y")
-    with jax.enable_x64(True):
+    with enable_x64(True):
         slopes = jax.jit(jax.grad(lambda x: function(jnp.zeros(4), x).sum()))(x)
     np.testing.assert_allclose(slopes, -3 * scipy.special.j1(x), rtol=1e-12)
 

@@ -7,6 +7,7 @@ import pytest
 import kraise_lab as kl
 from kraise_lab import backends, cuda
 from kraise_lab.runtime import verdicts
+from kraise_lab.versions.of_jax import enable_x64
 from tests.samples import workload
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*unwritten-output:kraise_lab.KernelWarning")
@@ -167,7 +168,7 @@ def test_a_staged_or_fresh_array_gets_its_results_before_the_error():
 @pytest.mark.parametrize("x64", [False, True])
 def test_as_jax_raises_eagerly_and_under_every_transformation(x64):
     function, y, x = on_xla(GATHER, 1, 4).as_jax("y"), np.zeros(4, "f4"), np.arange(4, dtype="f4")
-    with jax.enable_x64(x64):
+    with enable_x64(x64):
         function(y, x, at(1))
         with pytest.raises(kl.KernelError, match="index 4") as caught:
             function(y, x, at(4))

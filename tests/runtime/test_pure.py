@@ -7,6 +7,7 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab import cuda
+from kraise_lab.versions.of_jax import enable_x64
 from tests.runtime.kernels import SCALE_CPP, count, fill, scale
 
 
@@ -62,7 +63,7 @@ def test_arguments_never_alias():
 def test_dtypes_follow_x64_and_leave_it_alone():
     function = scale[1, 4].as_jax("y")
     assert function(np.zeros(4), np.ones(4), 0.1).dtype == np.float32
-    with jax.enable_x64(True):
+    with enable_x64(True):
         assert jax.jit(function)(np.zeros(4), np.ones(4), 0.1).tolist() == [0.1] * 4
     assert not jax.config.jax_enable_x64
 
@@ -70,7 +71,7 @@ def test_dtypes_follow_x64_and_leave_it_alone():
 @pytest.mark.parametrize("x64", [False, True])
 def test_a_traced_python_float_is_as_weak_as_a_plain_one(x64):
     function = scale[1, 4].as_jax("y")
-    with jax.enable_x64(x64):
+    with enable_x64(x64):
         y = jnp.zeros(4, float)
         assert jax.jit(function)(y, X, 0.1).tolist() == function(y, X, 0.1).tolist() == (X * 0.1).tolist()
 
@@ -137,7 +138,7 @@ def test_a_kernel_of_doubles_asks_for_x64_and_not_for_a_cast():
     launch = kl.compile("__global__ void k(double* y) { *y = 0.1; }")[1, 1]
     with pytest.raises(kl.LaunchError, match="x64 is off"):
         launch.as_jax()(np.zeros(1))
-    with jax.enable_x64(True):
+    with enable_x64(True):
         assert launch.as_jax("y")(np.zeros(1)).tolist() == [0.1]
 
 

@@ -42,7 +42,7 @@ def _suits(stage: Literal["llvm", "ptx", "gcn"], gpu: str) -> bool:
     from kraise_lab.backends.cuda import compiling, llvm
 
     with contextlib.suppress(BackendError):
-        return bool((stage == "ptx" and compiling.architecture(gpu)) or llvm.find_target(stage, gpu))
+        return bool((stage == "ptx" and compiling.architecture(gpu)) or llvm.is_exactly_for(stage, gpu))
     return False
 
 
@@ -65,8 +65,7 @@ def _nvrtc_version() -> str:
 def _nvrtc_missing() -> str | None:
     if nvrtc.available():
         return None
-    advice = 'run `pip install ".[cu13]"` in the project\'s folder, or ".[cu12]" for an older driver'
-    return "NVIDIA does not make it for macOS" if sys.platform == "darwin" else advice
+    return "NVIDIA does not make it for macOS" if sys.platform == "darwin" else nvrtc.INSTALL_HINT
 
 
 DEVICE_CODE = (

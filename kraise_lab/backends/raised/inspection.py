@@ -27,6 +27,7 @@ from kraise_lab.raising.emit import Options
 from kraise_lab.raising.emit.emitter import PART_SCOPE
 from kraise_lab.raising.notation import all_lines
 from kraise_lab.raising.shares import lines_behind
+from kraise_lab.versions.of_jax import enable_x64
 
 if TYPE_CHECKING:
     import graphviz
@@ -74,7 +75,7 @@ class Raised:
         def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> Any:
             return run(arrays, scalars, Options(annotate=scopes.number))
 
-        with jax.enable_x64(True):
+        with enable_x64(True):
             text = jax.jit(kernel).lower(*specification(function)).as_text(debug_info=True)
         listing = Listing.of(_relocated(text, program.source, scopes))
         return with_merged_lines(listing, program, function.record.useful)

@@ -15,6 +15,7 @@ from kraise_lab.ir import DType, Type
 from kraise_lab.raising import Function, scheduled
 from kraise_lab.raising.emit import Options, emit
 from kraise_lab.raising.emit.named import convert
+from kraise_lab.versions.of_jax import enable_x64
 
 
 def traceable(function: Function) -> Callable[[Sequence[Any], Sequence[Any], Options], tuple[list[Any], Any]]:
@@ -25,7 +26,7 @@ def traceable(function: Function) -> Callable[[Sequence[Any], Sequence[Any], Opt
     ready = scheduled(function)
 
     def run(arrays: Sequence[Any], scalars: Sequence[Any], options: Options) -> tuple[list[Any], Any]:
-        with jax.enable_x64(True):
+        with enable_x64(True):
             inputs: dict[Any, Any] = {
                 tensor: _scalar(value, tensor.type)
                 for tensor, value in zip(function.scalars.values(), scalars, strict=True)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import jax
+import jax.export
 import numpy as np
 
 from kraise_lab.analysis.references import written_params
@@ -28,6 +29,7 @@ from kraise_lab.raising.algebra.tensors import Loop, reachable
 from kraise_lab.raising.algebra.terms import Reduce, size_of, walk
 from kraise_lab.raising.costs import may_run_long
 from kraise_lab.raising.emit import Options
+from kraise_lab.versions.of_jax import enable_x64
 
 _BRIEF_SECONDS = 0.05
 """A run that took longer is next made from another thread, so that this one can be interrupted."""
@@ -63,7 +65,7 @@ def fault_in(failed: Any, faults: Sequence[str]) -> BackendError | None:
 def _own_settings() -> Iterator[None]:
     """How the user has set JAX up for their own code does not change what a kernel does."""
     with (
-        jax.enable_x64(True),
+        enable_x64(True),
         jax.disable_jit(False),
         jax.transfer_guard("allow"),
         jax.debug_nans(False),

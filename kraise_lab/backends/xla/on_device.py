@@ -25,6 +25,7 @@ from kraise_lab.gpu.allocation import empty
 from kraise_lab.gpu.copying import copy
 from kraise_lab.gpu.views import LEGACY_STREAM, DeviceView, contiguous_strides, overlapping
 from kraise_lab.ir import DType, Geometry, Program, ops
+from kraise_lab.versions.of_jax import enable_x64
 
 _XLA_ALIGNMENT = 256
 _IMPORTS_KEPT = 16
@@ -95,7 +96,7 @@ class _OnDevice:
         types = [
             jax.ShapeDtypeStruct(values[n].shape, _carrier(dtypes[n]), sharding=here) for n in self._operands
         ]
-        with jax.enable_x64(True):
+        with enable_x64(True):
             self._compiled = jax.jit(kernel, keep_unused=True).lower(self._token, *types).compile()
 
     def run(self, values: Sequence[Any], stream: int) -> None:
@@ -104,7 +105,7 @@ class _OnDevice:
         given = [_readable(values[position], stream) for position in self._operands]
         waits = self._waits or any(view.borrowed for view in views)
         try:
-            with jax.enable_x64(True):
+            with enable_x64(True):
                 gate = jax.dlpack.from_dlpack(_Gate(self._token, stream))
                 results, failed = self._compiled(gate, *map(self._operand, self._operands, given))
             if waits:

@@ -15,6 +15,7 @@ from jax.interpreters import ad, batching, mlir
 from kraise_lab.errors import LaunchError
 from kraise_lab.raising.emit.operands import varying_alike
 from kraise_lab.raising.emit.products import gated_product, masked_product
+from kraise_lab.versions.of_jax import enable_x64
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -31,7 +32,7 @@ def masked_safely(function: Function, smooth: Function | None = None, bounded: b
     def rule(primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
         parts = []
         # JAX calls this after the scope in which the function was traced has closed.
-        with jax.enable_x64(True):
+        with enable_x64(True):
             for position, tangent in enumerate(tangents[1:]):
                 if not isinstance(tangent, SymbolicZero):
                     slope = _slope(smooth or function, position)(*primals)
@@ -58,7 +59,7 @@ def _slope(function: Function, position: int) -> Function:
 
 
 def _smooth_gamma(x: Any) -> Any:
-    is_negative = (x < 0) & (lax.floor(x) % 2 != 0)
+    is_negative = (x < 0) & (lax.rem(lax.floor(x), lax.full_like(x, 2)) != 0)
     size = lax.exp(lax.lgamma(x))
     return lax.select(is_negative, -size, size)
 
@@ -74,7 +75,7 @@ SMOOTH: dict[str, Function] = {
 
 
 def _refuse(cotangent: Any, _: Any, *, reason: str, unless_x64: bool) -> list[Any]:
-    if isinstance(cotangent, ad.Zero) or (unless_x64 and jax.enable_x64.value):
+    if isinstance(cotangent, ad.Zero) or (unless_x64 and jax.config.read("jax_enable_x64")):
         return [cotangent]
     raise LaunchError(reason)
 

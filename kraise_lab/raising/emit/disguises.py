@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jax import lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from kraise_lab.raising.emit.operands import batched, varying_alike
+from kraise_lab.versions import of_jax
 
 _hidden = Primitive("hidden")
 _divide = Primitive("divide")
@@ -86,7 +86,7 @@ def _batched_quotient(args: Sequence[Any], dims: Sequence[int | None]) -> tuple[
 
 def _lower(primitive: Primitive, function: Callable[..., Any], platform: str | None = None) -> None:
     def with_doubles(*args: Any) -> Any:
-        with jax.enable_x64(True):
+        with of_jax.enable_x64(True):
             return function(*args)
 
     mlir.register_lowering(primitive, mlir.lower_fun(with_doubles, multiple_results=False), platform)
@@ -117,10 +117,9 @@ _lower(_root, lax.sqrt)
 # In single precision, XLA approximates both on NVIDIA GPUs.
 _lower(_divide, _widened_quotient, "cuda")
 _lower(_root, lambda x: _narrowed(lax.sqrt(_widened(x)), x.dtype), "cuda")
-if jax.__version_info__ < (0, 12):
-    # These versions drop barriers after simplifying and before fusing, so there a barrier is free.
-    _lower(_hidden, lax.optimization_barrier, "cpu")
+if of_jax.HAS_FREE_CPU_BARRIERS:
+    _lower(_hidden, of_jax.cpu_barrier, "cpu")
     # One on the divisor alone would be hoisted out of a loop, and its broadcast written to memory.
-    _lower(_divide, lambda a, b: lax.div(*lax.optimization_barrier((a, b))), "cpu")
-elif (0, 12, 2) <= jax.__version_info__ < (0, 13):
-    _lower(_divide, lax.div, "cpu")  # These are known to leave a broadcast divisor alone.
+    _lower(_divide, lambda a, b: lax.div(*of_jax.cpu_barrier((a, b))), "cpu")
+elif of_jax.KEEPS_CPU_DIVISORS:
+    _lower(_divide, lax.div, "cpu")

@@ -38,6 +38,7 @@ from kraise_lab.raising.emit.updates import emit_update, flat_points
 from kraise_lab.raising.emit.zeros import signless
 from kraise_lab.raising.passes.schedule import CHUNKED
 from kraise_lab.raising.problem import Function
+from kraise_lab.versions.of_jax import enable_x64
 
 PART_SCOPE = "kernel_part_"
 
@@ -58,7 +59,7 @@ def emit(function: Function, inputs: Mapping[Tensor, Any], options: Options) -> 
     # Every dtype is explicit, so a kernel that needs no 64-bit value gets none from this scope.
     with (
         deep_recursion(),
-        jax.enable_x64(True),
+        enable_x64(True),
         jax.numpy_dtype_promotion("standard"),
         jax.numpy_rank_promotion("allow"),
     ):

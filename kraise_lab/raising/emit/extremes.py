@@ -17,6 +17,7 @@ from kraise_lab.raising.algebra.logic import both, negate
 from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.terms import Reduce, Term, zero
 from kraise_lab.raising.symbolic.warps import ANY
+from kraise_lab.versions.of_jax import enable_x64
 
 
 def first_on_ties(name: str, a: Any, b: Any) -> Any:
@@ -40,7 +41,7 @@ def with_winning_zero(name: str, best: Any, has_winner: Any) -> Any:
 
 @with_winning_zero.defjvp
 def _with_winning_zero_jvp(name: str, primals: Any, tangents: Any) -> tuple[Any, Any]:
-    with jax.enable_x64(True):
+    with enable_x64(True):
         return with_winning_zero(name, *primals), tangents[0]
 
 
@@ -68,7 +69,7 @@ def extreme_number(name: str, x: Any, dims: tuple[int, ...]) -> Any:
 
 @extreme_number.defjvp
 def _extreme_number_jvp(name: str, dims: tuple[int, ...], primals: Any, tangents: Any) -> tuple[Any, Any]:
-    with jax.enable_x64(True):
+    with enable_x64(True):
         best = extreme_number(name, primals[0], dims)
         chosen = primals[0] == lax.expand_dims(best, dims)
         ties = jnp.maximum(jnp.sum(chosen, dims, np.int32), np.int32(1)).astype(best.dtype)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import lax
+
+from kraise_lab.versions.of_jax import as_varying, varying_axes
 
 
 def batched(arrays: Sequence[Any], dims: Sequence[int | None]) -> list[Any]:
@@ -19,12 +20,8 @@ def batched(arrays: Sequence[Any], dims: Sequence[int | None]) -> list[Any]:
     ]
 
 
-def _mesh_axes(array: Any) -> frozenset[str]:
-    return frozenset(jax.typeof(array).manual_axis_type.varying)
-
-
 def varying_alike(arrays: Sequence[Any], others: Iterable[Any] = ()) -> list[Any]:
     """The same arrays, each typed as varying over every mesh axis that any of them or of the others does."""
-    union = frozenset().union(*map(_mesh_axes, [*arrays, *others]))
-    missing = [tuple(sorted(union - _mesh_axes(array))) if union else () for array in arrays]
-    return [lax.pcast(a, axes, to="varying") if axes else a for a, axes in zip(arrays, missing, strict=True)]
+    union = frozenset().union(*map(varying_axes, [*arrays, *others]))
+    missing = [tuple(sorted(union - varying_axes(array))) if union else () for array in arrays]
+    return [as_varying(a, axes) if axes else a for a, axes in zip(arrays, missing, strict=True)]

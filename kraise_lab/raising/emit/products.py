@@ -18,6 +18,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from kraise_lab.raising.emit.operands import batched, varying_alike
+from kraise_lab.versions.of_jax import enable_x64
 
 
 class Labels(NamedTuple):
@@ -70,7 +71,7 @@ def _contract(a: Any, b: Any, labels: Labels) -> Any:
 
 
 def _evaluate(a: Any, b: Any, active: Any, *, labels: Labels, way: _Way) -> Any:
-    with jax.enable_x64(True):
+    with enable_x64(True):
         plain = _contract(a, b, labels)
         if way is _Way.FORWARD:
             return plain

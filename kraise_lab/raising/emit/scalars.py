@@ -15,6 +15,7 @@ from jax import lax
 from kraise_lab.ir import Type, rounding
 from kraise_lab.raising.emit.disguises import divide, square_root
 from kraise_lab.raising.emit.operands import varying_alike
+from kraise_lab.versions.of_jax import cbrt, enable_x64
 
 
 def _like(x: Any, value: float) -> Any:
@@ -59,7 +60,7 @@ def _refined(rough: Callable[..., Any], exact: Callable[..., Any]) -> Callable[.
 
     @jax.custom_jvp
     def function(*args: Any) -> Any:
-        with jax.enable_x64(True):
+        with enable_x64(True):
             return exact(*args)
 
     function.defjvp(lambda args, tangents: (function(*args), jax.jvp(rough, args, tangents)[1]))
@@ -87,7 +88,7 @@ _COMPOSITE: dict[str, Callable[..., Any]] = {
     "exp2": lambda x: lax.pow(_like(x, 2), x),
     "log2": _logarithm(2),
     "log10": _logarithm(10),
-    "cbrt": _refined(lax.cbrt, partial(rounding.cube_root, jnp)),
+    "cbrt": _refined(lax.cbrt, partial(rounding.cube_root, jnp, cbrt)),
     "hypot": jnp.hypot,
 }
 

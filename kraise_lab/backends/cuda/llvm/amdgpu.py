@@ -13,6 +13,7 @@ from kraise_lab.backends.cuda.llvm.writer import TRUE, Operand, Writer, i32, i64
 from kraise_lab.errors import Span
 from kraise_lab.ir import ops
 from kraise_lab.ir.ops import WARP_SIZE
+from kraise_lab.versions import of_llvm
 
 WAVE_SIZES = {
     **dict.fromkeys(("gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"), 64),
@@ -41,6 +42,7 @@ class Amdgpu(Target):
     library = "ROCm's device libraries"
     stack_space = 5
     has_system_updates = True
+    has_exact_root = of_llvm.has_exact_amd_maths()
     scopes: ClassVar[Mapping[ops.Scope, str]] = {"block": "workgroup", "device": "agent"}
 
     @property
@@ -64,7 +66,7 @@ class Amdgpu(Target):
         return self._hidden_argument(w, "i32", _DYNAMIC_SHARED)
 
     def math(self, w: Writer, name: str, *args: Operand) -> Operand:
-        if name in _EXPANDED and args[0].type == "float":
+        if name in _EXPANDED and args[0].type == "float" and of_llvm.has_exact_amd_maths():
             return w.overloaded(name, *args)
         return w.call(args[0].type, f"__ocml_{name}_f{args[0].bits}", *args)
 

@@ -129,7 +129,7 @@ class Arithmetic:
         w, a, b = self.w, args[0], args[-1]
         if name in _FLOAT_COMPARISONS:
             return w.binary(f"fcmp {_FLOAT_COMPARISONS[name]}", a, b)
-        if name in _FLOAT_INTRINSICS:
+        if name in _FLOAT_INTRINSICS and (name != "sqrt" or self.target.has_exact_root):
             return w.overloaded(_FLOAT_INTRINSICS[name], *args)
         match name:
             case "add" | "sub" | "mul":

@@ -19,6 +19,7 @@ from kraise_lab.backends.cuda.llvm.target import Target
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Lines, Listing
 from kraise_lab.ir.listings import Row
+from kraise_lab.versions import of_llvm
 from kraise_lab.workers import Limits, Worker, WorkerError, python_command
 
 MAX_SECONDS = 60
@@ -84,8 +85,10 @@ def _with_locations(module: Listing, places: Sequence[Lines]) -> str:
 
 
 def _compile(module: str, target: Target, library: str | None, as_object: bool) -> bytes:
+    if reason := of_llvm.cannot_compile(module, target.triple):
+        raise BackendError(f"code for {target.arch} with {reason}")
     job = {
-        "module": module,
+        "module": of_llvm.respelled(module, target.triple),
         "triple": target.triple,
         "arch": target.arch,
         "features": target.features,

@@ -10,15 +10,17 @@ from kraise_lab.backends.cuda.llvm.writer import Operand, Writer, i32, i64
 from kraise_lab.errors import Span
 from kraise_lab.ir import Type, ops
 from kraise_lab.ir.ops import WARP_SIZE
+from kraise_lab.versions import of_llvm
 
 # The oldest PTX that has both the architecture and our instructions, so that older drivers load it.
 PTX_VERSIONS = {
     **dict.fromkeys(("sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90"), 78),
     "sm_90a": 80,
     **dict.fromkeys(("sm_100", "sm_100a"), 86),
-    **dict.fromkeys(("sm_120", "sm_120a"), 87),
-    **dict.fromkeys(("sm_103", "sm_103a", "sm_121", "sm_121a"), 88),
+    **dict.fromkeys(("sm_103", "sm_103a"), 88),
     **dict.fromkeys(("sm_110", "sm_110a"), 90),
+    **dict.fromkeys(("sm_120", "sm_120a"), 87),
+    **dict.fromkeys(("sm_121", "sm_121a"), 88),
 }
 
 _SPECIAL_REGISTERS = {"thread": "tid", "block": "ctaid", "block_dim": "ntid", "grid_dim": "nctaid"}
@@ -34,7 +36,7 @@ class Nvptx(Target):
 
     @property
     def features(self) -> str:
-        return f"+ptx{PTX_VERSIONS[self.arch]}"
+        return f"+ptx{of_llvm.ptx_version(PTX_VERSIONS[self.arch])}"
 
     def coordinate(self, w: Writer, kind: ops.CoordinateKind, axis: int) -> Operand:
         return w.call("i32", f"llvm.nvvm.read.ptx.sreg.{_SPECIAL_REGISTERS[kind]}.{'xyz'[axis]}")

@@ -28,6 +28,7 @@ class Target(ABC):
     scopes: ClassVar[Mapping[ops.Scope, str]]
     has_system_updates: ClassVar[bool]
     """Whether ``atomicrmw`` keeps system scope. Where it does not, a compare-and-swap loop stands in."""
+    has_exact_root: ClassVar[bool] = True
 
     @property
     @abstractmethod

@@ -1,6 +1,6 @@
 """Runs LLVM in a process of its own, because LLVM answers some input by aborting.
 
-It is a light worker, so that it starts quickly: it imports nothing of ours.
+It is a light worker, so that it starts quickly: it imports next to nothing of ours.
 """
 
 import base64
@@ -8,10 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from kraise_lab.versions import of_llvm
+
 
 def compile_module(job: dict[str, Any]) -> bytes:
-    import llvmlite.binding as llvm
-
+    llvm = of_llvm.binding()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(job["triple"])

@@ -41,7 +41,7 @@ def libdevice_as_ptx(path, caller, arch):
     wanted, target = set(re.findall(r"__nv_\w+", str(caller))), find_target("ptx", arch)
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    machine = binding.Target.from_triple(target.triple).create_target_machine(arch, target.features)
+    machine = binding.Target.from_triple(target.triple).create_target_machine(target.arch, target.features)
     library = binding.parse_bitcode(Path(path).read_bytes(), binding.create_context())
     library.triple, library.data_layout = target.triple, str(machine.target_data)
     for function in library.functions:

@@ -11,6 +11,7 @@ from kraise_lab.backends.cuda.llvm.amdgpu import AMD_GPUS
 from kraise_lab.errors import BackendError
 from kraise_lab.hardware.gpus import GPUS
 from kraise_lab.ir import Space, Type
+from kraise_lab.versions import of_llvm
 from tests.backends.cuda.llvm import programs
 from tests.backends.cuda.llvm.assembling import assemble_gcn, assemble_ptx, libdevice, libdevice_as_ptx
 
@@ -59,7 +60,7 @@ def test_gcn_encodes_to_an_object_file(name):
     assert (image[:4], int.from_bytes(image[18:20], "little")) == (ELF, EM_AMDGPU)
 
 
-@pytest.mark.parametrize("arch", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("arch", [None, "gfx1201"])
 @pytest.mark.parametrize("name", programs.OPERATIONS)
 def test_the_text_of_gcn_assembles(name, arch):
     assert assemble_gcn(arch, code(TRIALS[name](), "gcn", arch)).startswith(ELF)
@@ -111,7 +112,35 @@ def test_any_name_makes_a_legal_symbol(name):
     ],
 )
 def test_a_target_is_an_architecture_or_a_gpu(stage, spelling, arch):
+    if of_llvm.lacks(arch):
+        pytest.skip(f"{arch} {of_llvm.lacks(arch)}")
     assert llvm.find_target(stage, spelling).arch == arch
+
+
+@pytest.mark.parametrize(
+    ("major", "stage", "wanted", "arch"),
+    [
+        (15, "ptx", None, "sm_86"),
+        (15, "ptx", "L4", "sm_86"),
+        (15, "ptx", "T4", "sm_75"),
+        (15, "llvm", "H100", "sm_90"),
+        (15, "gcn", None, "gfx90a"),
+        (20, "ptx", "sm_110a", "sm_100"),
+        (20, "ptx", "sm_121", "sm_120"),
+    ],
+)
+def test_an_older_llvm_compiles_for_the_nearest_gpu_that_it_knows(major, stage, wanted, arch, monkeypatch):
+    monkeypatch.setattr(of_llvm, "LLVM", major)
+    assert llvm.find_target(stage, wanted).arch == arch
+
+
+def test_an_older_llvm_says_what_it_lacks(monkeypatch):
+    monkeypatch.setattr(of_llvm, "LLVM", 15)
+    monkeypatch.setattr(llvm, "assembly", lambda module, *_: module)
+    assert "// This is for sm_86: sm_90 needs llvmlite 0.45 or later" in str(code(sine(), "ptx", "H100"))
+    assert not llvm.is_exactly_for("ptx", "H100")
+    with pytest.raises(BackendError, match=r"code for gfx942 needs llvmlite 0\.45 or later"):
+        llvm.find_target("gcn", "MI300X")
 
 
 @pytest.mark.parametrize(

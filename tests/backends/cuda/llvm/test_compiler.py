@@ -18,12 +18,13 @@ define ptx_kernel void @k(ptr %out, double %x) {{
   %y = {instruction}
   store double %y, ptr %out
   ret void
-}}"""
+}}
+declare double @llvm.sin.f64(double)"""
     return Listing(tuple((row, number) for number, row in enumerate(text.split("\n"), 1)))
 
 
 def test_an_abort_in_llvm_is_an_error_here():
-    with pytest.raises(BackendError, match="could not compile this kernel for sm_90: LLVM ERROR"):
+    with pytest.raises(BackendError, match=f"could not compile this kernel for {NVIDIA.arch}: LLVM ERROR"):
         compiler.assembly(module("call double @llvm.sin.f64(double %x)"), NVIDIA)
     assert "mul.rn.f64" in str(compiler.assembly(module("fmul double %x, %x"), NVIDIA))
 

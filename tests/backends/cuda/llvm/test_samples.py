@@ -9,6 +9,7 @@ import pytest
 import kraise_lab as kl
 from kraise_lab.backends.cuda import llvm
 from kraise_lab.gpu import nvrtc
+from kraise_lab.versions import of_llvm
 from tests.backends.cuda.llvm.assembling import assemble_ptx, libdevice
 from tests.backends.cuda.llvm.samples import lowered_case
 from tests.backends.cuda.llvm.waves import run_on_model
@@ -65,6 +66,7 @@ def test_the_amd_module_of_every_correct_case_gives_what_is_expected(name):
 )
 def test_each_instruction_points_at_its_source_line(language, stage, load, root, monkeypatch):
     monkeypatch.setattr(nvrtc, "available", lambda: False)
+    root = "s_swappc" if stage == "gcn" and not of_llvm.has_exact_amd_maths() else root
     lines = kl.compile(SOURCES[language]).launch(ndrange=100).listing(stage, *ARGS).lines
     found = [next(line for text, line in lines if word in text) for word in (load, root)]
     assert found == [4, 5]

@@ -7,6 +7,7 @@ import ctypes
 import itertools
 import re
 import threading
+from unittest import mock
 
 import llvmlite.binding as binding
 import numpy as np
@@ -15,6 +16,7 @@ from kraise_lab.backends.cuda import llvm
 from kraise_lab.backends.cuda.llvm.amdgpu import WAVE_SIZES
 from kraise_lab.ir import Type
 from kraise_lab.ir.intrinsics import evaluate
+from kraise_lab.versions import of_llvm
 from tests.backends.cuda.llvm.launching import Arguments
 
 C_TYPES = {"void": None, "i1": ctypes.c_uint8, "float": ctypes.c_float, "double": ctypes.c_double}
@@ -118,11 +120,14 @@ def _indices(sizes):
 
 def run_on_model(program, geometry, args, arch="gfx942"):
     """Writes the arguments in place, and gives the parts of each printed message."""
-    module = llvm.emit(program, llvm.find_target("gcn", arch), geometry.ndrange is not None)
-    text, machine = _for_the_host(str(module.listing)), Machine(geometry, WAVE_SIZES[arch])
+    module = llvm.emit(program, llvm.find_target("llvm", arch), geometry.ndrange is not None)
+    text = _for_the_host(of_llvm.respelled(str(module.listing), "amdgcn"))
+    machine = Machine(geometry, WAVE_SIZES[arch])
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
-    parsed = binding.parse_assembly(text, binding.create_context())
+    # For llvmlite 0.44, and for this context alone, as Numba may be at work in this process.
+    with mock.patch.object(binding.context, "opaque_pointers_enabled", True, create=True):
+        parsed = binding.parse_assembly(text, binding.create_context())
     parsed.verify()
     host = binding.Target.from_default_triple().create_target_machine(opt=0, jit=True)
     callbacks = []

@@ -1,0 +1,51 @@
+"""JAX, from 0.7.2."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+enable_x64: Any = import_module("jax" if hasattr(jax, "enable_x64") else "jax.experimental").enable_x64
+
+HAS_FREE_CPU_BARRIERS = jax.__version_info__ < (0, 12)
+"""These versions drop barriers after simplifying and before fusing."""
+KEEPS_CPU_DIVISORS = (0, 12, 2) <= jax.__version_info__ < (0, 13)
+"""These are known to leave a broadcast divisor alone."""
+
+
+def cpu_barrier(arrays: Any) -> Any:
+    """An older XLA simplifies again what it has not fused. It keeps a rounding that changes nothing."""
+    hidden = lax.optimization_barrier(arrays)
+    return hidden if jax.__version_info__ >= (0, 10) else jax.tree.map(_rounded_to_itself, hidden)
+
+
+def _rounded_to_itself(x: Any) -> Any:
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return x
+    limits: Any = jnp.finfo(x.dtype)
+    return lax.reduce_precision(x, limits.nexp, limits.nmant)
+
+
+def varying_axes(array: Any) -> frozenset[str]:
+    """The axes of a ``shard_map`` along which its shards differ."""
+    kind: Any = jax.typeof(array)
+    return frozenset(kind.manual_axis_type.varying if hasattr(kind, "manual_axis_type") else kind.vma)
+
+
+def as_varying(array: Any, axes: tuple[str, ...]) -> Any:
+    if hasattr(lax, "pcast"):
+        return lax.pcast(array, axes, to="varying")
+    return lax.pvary(array, axes)  # type: ignore[attr-defined]
+
+
+def cbrt(x: Any) -> Any:
+    """An older XLA takes a power of a rounded third, which is far out for a large or a small float64."""
+    root = lax.cbrt(x)
+    if jax.__version_info__ >= (0, 10):
+        return root
+    better = root - (root - x / lax.optimization_barrier(root * root)) / 3
+    return lax.select(lax.is_finite(better), better, root)
