@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from IPython.core.completer import CompletionContext, SimpleCompletion, context_matcher
 from IPython.core.getipython import get_ipython
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, needs_local_scope, no_var_expand
@@ -22,6 +21,7 @@ from kraise_lab.notebook.existing import ExistingKernel
 from kraise_lab.notebook.flags import completions
 from kraise_lab.notebook.line import parse_line
 from kraise_lab.notebook.screen import Screen, current_screen
+from kraise_lab.versions import of_ipython
 from kraise_lab.view import Overview, View, diagnostics
 
 
@@ -115,22 +115,15 @@ class GpuKernelMagics(Magics):
                     is_concluded = True
 
 
-@context_matcher(priority=10)  # type: ignore[untyped-decorator]
-def complete_flags(context: CompletionContext) -> Any:
-    before = context.text_until_cursor
-    found = completions(before) if re.match(r"\s*%%?gpukernel\s", before) else []
-    return {
-        "completions": [SimpleCompletion(text, type="param") for text in found],
-        "matched_fragment": re.split(r"\s", before)[-1],
-        "suppress": bool(found),
-    }
+def _complete_flags(before: str) -> list[str]:
+    return completions(before) if re.match(r"\s*%%?gpukernel\s", before) else []
 
 
 def install(shell: InteractiveShell) -> None:
     if "GpuKernelMagics" in shell.magics_manager.registry:
         return
     shell.register_magics(GpuKernelMagics(shell))
-    shell.Completer.custom_matchers.append(complete_flags)
+    of_ipython.add_completer(shell, _complete_flags)
 
 
 def installed() -> GpuKernelMagics:

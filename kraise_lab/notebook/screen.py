@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from html import escape
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,7 +13,10 @@ from IPython.core.getipython import get_ipython
 from IPython.display import DisplayHandle, display
 
 from kraise_lab.interrupts import safely_interrupted
+from kraise_lab.notebook import colab
+from kraise_lab.notebook.live import LiveView
 from kraise_lab.runtime import defaults
+from kraise_lab.versions import of_ipython
 from kraise_lab.view import View
 from kraise_lab.view.names import PANELS
 from kraise_lab.view.output import Output, new_key
@@ -89,7 +92,7 @@ class NotebookScreen(Screen):
         if isinstance(report, View):
             self._show(report)
         else:
-            self._save(report.output(self._key), before_widget=False)
+            self._save(report.output(self._key))
 
     def close(self, metadata: Mapping[str, Any] | None = None) -> None:
         # An error's output has no metadata of its own, so an empty output carries it.
@@ -98,31 +101,35 @@ class NotebookScreen(Screen):
 
     def _show(self, view: View) -> None:
         if not self._has_controls:
-            # Nothing can be fetched later.
-            self._save(view.output(self._key, None if view.study.is_hurried else PANELS), before_widget=False)
+            self._save(self._every_panel(view))
             return
-        from kraise_lab.notebook.responder import Responder
         from kraise_lab.notebook.widget import ViewWidget
 
         if self._widget is None:
-            shell: Any = get_ipython()
-            running = shell.displayhook.exec_result
-            execution = (running and running.info.cell_id, (running and running.execution_count) or 0)
-            responder = Responder(view, partial(self._save_again, view))
-            self._widget = ViewWidget(responder, self._key, execution, shell.kernel)
-        elif self._widget.responder:
-            self._widget.first = self._widget.responder.first()
+            self._widget = ViewWidget(self._keep(view, partial(self._save_again, view)))
+        elif first := self._widget.live.first():
+            self._widget.first = first
         self._save(view.output(self._key), before_widget=True)
         if "widget" not in self._handles:
             self._draw("widget", *self._widget.bundle())
 
-    def _save(self, output: Output, *, before_widget: bool) -> dict[str, Any]:
+    def _every_panel(self, view: View) -> Output:
+        """For when nothing may be fetched later."""
+        return view.output(self._key, None if view.study.is_hurried else PANELS)
+
+    def _keep(self, view: View, save: Callable[[], None], cell_id: str | None = None) -> LiveView:
+        from kraise_lab.notebook.responder import Responder
+
+        shell: Any = get_ipython()
+        running = shell.displayhook.exec_result
+        cell_id = cell_id or (running and running.info.cell_id)
+        execution = (cell_id, (running and running.execution_count) or 0)
+        return LiveView(Responder(view, save), self._key, execution, shell.kernel)
+
+    def _save(self, output: Output, **manner: Any) -> dict[str, Any]:
         from kraise_lab.view.script import for_saved
 
-        script = {
-            "application/javascript": for_saved(output.key, output.html, before_widget=before_widget),
-            "text/plain": "",
-        }
+        script = {"application/javascript": for_saved(output.key, output.html, **manner), "text/plain": ""}
         self._draw("report", output.data, output.metadata)
         self._draw("script", script, {})
         return {"key": output.key, "report": output.data, "metadata": output.metadata, "script": script}
@@ -147,17 +154,33 @@ class NotebookScreen(Screen):
             self._handles[output] = display(data, metadata=metadata, raw=True, display_id=True)
 
 
+class ColabScreen(NotebookScreen):
+    """It makes no widget. Every panel is saved, and the script asks the kernel for the controls."""
+
+    def preview(self, view: View) -> None:
+        # With no script, which is then run only once.
+        if self._can_redraw:
+            output = view.output(self._key)
+            self._draw("report", output.data, output.metadata)
+
+    def _show(self, view: View) -> None:
+        shell: Any = get_ipython()
+        if self._has_controls:
+            colab.listen(shell.kernel)
+            # Drawing the saved report again would take the live view out of its frame.
+            self._keep(view, lambda: None, colab.cell_id(shell))
+        self._save(self._every_panel(view), colab_target=colab.TARGET)
+
+
 def _is_captured() -> bool:
     """Whether an ipywidgets ``Output`` takes what is displayed, as under ``interact``. It ignores updates."""
-    if (module := sys.modules.get("ipywidgets.widgets.widget")) is None:
-        return False
-    # ipywidgets 8 keeps its widgets in the first place, and 7 in the second.
-    widgets = module._instances if hasattr(module, "_instances") else module.Widget.widgets
-    return any(getattr(widget, "msg_id", "") for widget in list(widgets.values()))
+    return any(getattr(widget, "msg_id", "") for widget in of_ipython.widgets())
 
 
 def current_screen() -> Screen:
-    return NotebookScreen() if getattr(get_ipython(), "kernel", None) else Screen()
+    if not getattr(get_ipython(), "kernel", None):
+        return Screen()
+    return ColabScreen() if colab.is_here() else NotebookScreen()
 
 
 @safely_interrupted

@@ -18,12 +18,14 @@ from kraise_lab.view.drawing import inks, svg
 _BEYOND_A_FIRST_SCREEN = re.compile(r'<div class="kl-(timeline|linked)"')
 
 
-def for_saved(key: str, html: str, *, before_widget: bool = False) -> str:
+def for_saved(key: str, html: str, *, before_widget: bool = False, colab_target: str | None = None) -> str:
     """Brings a saved view to life. A front end names the output that runs a script ``element``."""
-    script = _unpacked("whole" if _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
+    script = _unpacked("whole" if colab_target or _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
+    call = f"view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})"
+    if colab_target:
+        call = f"view.inColab({json.dumps(colab_target)},{json.dumps(key)},{call}).catch(console.warn)"
     return (
-        f"(own=>{script}.then(view=>view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})))"
-        '(document.currentScript??(typeof element=="object"?element:null))'
+        f'(own=>{script}.then(view=>{call}))(document.currentScript??(typeof element=="object"?element:null))'
     )
 
 

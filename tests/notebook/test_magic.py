@@ -2,6 +2,7 @@ import gc
 import re
 import weakref
 
+import IPython
 import numpy as np
 import pytest
 from IPython.core.completer import provisionalcompleter
@@ -207,6 +208,8 @@ def test_flags_complete_on_the_magics_line_alone(notebook):
                 for item in notebook.shell.Completer.completions(text, len(text))
             ]
 
+    # IPython 7 lets no completer silence Jedi, which Colab does not have.
+    notebook.shell.Completer.use_jedi = IPython.version_info >= (8,)
     assert complete("%%gpukernel k[1, 2](x) --no-c") == ["%%gpukernel k[1, 2](x) --no-check"]
     assert complete("%%gpukernel k[1, 2](x) --backend x") == ["%%gpukernel k[1, 2](x) --backend xla"]
     notebook.shell.Completer.use_jedi = False  # It takes seconds to start, and knows no flags.

@@ -11,7 +11,8 @@ import pytest
 from nbconvert.filters.strings import clean_html
 
 import kraise_lab as kl
-from kraise_lab.notebook import screen, widget
+from kraise_lab.notebook import colab, live, screen
+from kraise_lab.versions import of_ipython
 from kraise_lab.view.names import parts
 from kraise_lab.view.run import Run
 from tests.view.kernels import RACY_SUM, SQUARE, SQUARE_CUDA, TRANSPOSE, TREE_SUM
@@ -34,7 +35,7 @@ def outputs(notebook, monkeypatch):
 
     monkeypatch.setattr(notebook.shell, "kernel", object(), raising=False)
     monkeypatch.setattr(screen, "display", display)
-    monkeypatch.setattr(widget, "_open", [])
+    monkeypatch.setattr(live, "_open", [])
     x, y = np.random.default_rng(0).random((2, 1024), "f4")
     notebook.names.update(x=x, y=y, a=x.reshape(32, 32), b=y.reshape(32, 32))
     notebook.names.update(plane=np.resize(x[:1021], (256, 256)), image=np.resize(x[:1021], (75, 100, 3)))
@@ -48,17 +49,38 @@ def kinds(outputs):
 def test_the_widget_is_an_output_of_its_own_with_one_comm(notebook, outputs):
     notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
     assert kinds(outputs) == ["text/html", "application/javascript", WIDGET]
-    assert "IPY_MODEL" not in json.dumps(widget._open[0].get_state())
+    assert "IPY_MODEL" not in json.dumps(of_ipython.widgets()[-1].get_state())
 
 
 def test_without_controls_there_is_no_widget_and_every_panel_is_there(notebook, outputs):
     with kl.configure(controls=False):
         notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
         notebook.run("square[2, 32].inspect(y, x, run=False)")
-    assert kinds(outputs) == ["text/html", "application/javascript"] * 2 and not widget._open
+    assert kinds(outputs) == ["text/html", "application/javascript"] * 2 and not live._open
     assert not parsed(outputs[0].data["text/html"]).select(".kl-later")
     notebook.run("square[2, 32].inspect(y, x, run=False)")
     assert kinds(outputs)[-1] == WIDGET
+
+
+def test_on_colab_no_widget_is_made_and_a_plain_comm_answers(notebook, outputs, monkeypatch):
+    targets, sent, listeners = {}, [], []
+    comm_manager = types.SimpleNamespace(register_target=targets.__setitem__)
+    monkeypatch.setattr(notebook.shell, "kernel", types.SimpleNamespace(comm_manager=comm_manager))
+    monkeypatch.setattr(notebook.shell, "parent_header", {"metadata": {"colab": {"cell_id": "a"}}}, False)
+    monkeypatch.setattr(colab, "is_here", lambda: True)
+    widgets = of_ipython.widgets()
+    notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
+    assert kinds(outputs) == ["text/html", "application/javascript"] and of_ipython.widgets() == widgets
+    assert not parsed(outputs[0].data["text/html"]).select(".kl-later")
+
+    (view,) = live._open
+    comm = types.SimpleNamespace(
+        on_msg=listeners.append, send=sent.append, close=lambda: sent.append("closed")
+    )
+    targets[colab.TARGET](comm, {"content": {"data": {"key": view.key}}})
+    listeners[0]({"content": {"data": {}}})
+    targets[colab.TARGET](comm, {"content": {"data": {"key": "of an earlier kernel"}}})
+    assert sent == [{"first": view.first()}, "closed"] and view.execution[0] == "a"
 
 
 @pytest.mark.parametrize(
@@ -118,7 +140,7 @@ def test_an_interrupt_while_the_last_one_is_shown_still_ends_the_verdict(noteboo
     monkeypatch.setattr(Run, "execute", interrupt)
     monkeypatch.setattr(Run, "give_up", interrupt_once)
     assert isinstance(notebook.attempt(f"%%gpukernel square[2, 32](y, x)\n{SQUARE}"), KeyboardInterrupt)
-    for html in (outputs[0].data["text/html"], widget._open[0].first["html"]):
+    for html in (outputs[0].data["text/html"], of_ipython.widgets()[-1].first["html"]):
         assert "interrupted" in words_of(parsed(html).select_one(".kl-verdict.kl-is-warning"))
 
 
@@ -126,14 +148,13 @@ def test_only_large_views_give_way_for_memory_and_they_say_so(notebook, outputs,
     def run(cell_id, size):
         cell = f"%%gpukernel square[1, 1](y[:{size}], x[:{size}]) --no-run\n{SQUARE}"
         notebook.shell.run_cell(cell, True, cell_id=cell_id)
-        return "".join(each.execution[0] if each.responder else "-" for each in widget._open)
+        return "".join(each.execution[0] if each.responder else "-" for each in live._open)
 
-    monkeypatch.setattr(widget, "MOST_REPLACED_VIEWS", 1)
-    monkeypatch.setattr(widget, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(live, "MOST_REPLACED_VIEWS", 1)
+    monkeypatch.setattr(live, "MOST_BYTES", 10_000)
     assert [run(cell, 1) for cell in "abbb"] == ["a", "ab", "abb", "abb"]
     assert [run("c", 1024), run("d", 1), run("e", 1024)] == ["abbc", "abbcd", "abb-de"]
-    monkeypatch.setattr(dropped := widget._open[3], "send", (sent := []).append)
-    dropped._answer({"id": 1})
+    live._open[3].receive({"id": 1}, (sent := []).append)
     assert "dropped, to save memory" in sent[0]["error"]
 
 

@@ -1,4 +1,4 @@
-/** Requests to notebook/widget.py, and what can truthfully be said of the kernel meanwhile. */
+/** Requests to notebook/live.py, and what can truthfully be said of the kernel meanwhile. */
 import type { SaveRequest } from "../requests";
 
 interface Signal {
@@ -27,7 +27,7 @@ export interface Model {
   widget_manager?: { kernel?: Kernel | null };
 }
 
-interface Reply {
+export interface Reply {
   id: string;
   state?: Pending["state"];
   answer?: unknown;

@@ -4,8 +4,9 @@ import { elementsOf, enliven } from "./enliven";
 import type { Host } from "./host";
 import { holderOf, mount } from "./mount";
 
-/** `own` is the output or the script that calls this, if the front end tells. */
-export function saved(own: Element | null, key: string, beforeWidget: boolean): void {
+/** `own` is the output or the script that calls this, if the front end tells. It gives the report's memory. */
+export function saved(own: Element | null, key: string, beforeWidget: boolean): object | undefined {
+  let memory;
   const output = own?.closest(".jp-OutputArea-child");
   if (output && !output.querySelector(".kl-saved")) {
     output.classList.add("kl-script");
@@ -22,5 +23,7 @@ export function saved(own: Element | null, key: string, beforeWidget: boolean): 
     const view = mount(element);
     view.append(...element.childNodes);
     enliven(view, host);
+    memory = host.memory;
   }
+  return memory;
 }

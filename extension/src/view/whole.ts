@@ -5,6 +5,7 @@ import { wireLinking } from "./linking";
 import { wire as wireTimeline } from "./timeline";
 
 export * from "./brief";
+export { inColab } from "./colab";
 export { live } from "./live";
 
 wiring.set("[data-explorer]", wireExplorer).set(".kl-timeline", wireTimeline).set(".kl-linked", wireLinking);
