@@ -23,6 +23,7 @@ from typing import Generic, TypeAlias, TypeVar
 import platformdirs
 
 from kraise_lab.errors import KraiseError
+from kraise_lab.folders import why_unwritable
 
 KeyPart: TypeAlias = "str | bytes | int | float | Sequence[KeyPart] | None"
 
@@ -34,6 +35,8 @@ _HEADER = b"kraise-lab cache 1\n"
 _ENTRY = re.compile(r"[0-9a-f]{64}\.entry")
 _UNFINISHED = re.compile(r"unfinished-\w+\.part")
 _ABANDONED_AFTER_SECONDS = 3600
+_NOWHERE = Path(os.devnull)
+"""For a user with no home folder, as in some containers."""
 
 
 @dataclass
@@ -67,7 +70,10 @@ def configure(folder: str | os.PathLike[str] | None = None, max_bytes: int | Non
 
 
 def folder() -> Path:
-    return _settings.folder or platformdirs.user_cache_path("kraise-lab", appauthor=False)
+    try:
+        return _settings.folder or platformdirs.user_cache_path("kraise-lab", appauthor=False)
+    except RuntimeError:
+        return _NOWHERE
 
 
 def key(*parts: KeyPart) -> str:
@@ -126,7 +132,9 @@ def usage() -> tuple[int, int]:
 
 def describe() -> str:
     entries, size = usage()
-    return f"{folder()}: {entries:,} entries, {size / 2**20:,.1f} of {_settings.max_bytes / 2**20:,.0f} MiB"
+    held = f"{folder()}: {entries:,} entries, {size / 2**20:,.1f} of {_settings.max_bytes / 2**20:,.0f} MiB"
+    why = "this user has no home folder" if folder() is _NOWHERE else why_unwritable(folder())
+    return f"{held}; it cannot be written ({why}), so each process compiles afresh" if why else held
 
 
 def clear() -> None:

@@ -12,4 +12,4 @@ def run(options: argparse.Namespace) -> Status:
     if options.clear:
         cache.clear()
     print(cache.describe())
-    return Status.OK
+    return Status.COULD_NOT if options.clear and cache.usage()[0] else Status.OK

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import platform
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import metadata
@@ -17,15 +18,22 @@ from rich.text import Text
 import kraise_lab as kl
 from kraise_lab import backends
 from kraise_lab.backends import Backend, Tool
+from kraise_lab.cli import jupyter_folders
+from kraise_lab.cli.lessons import chosen_folder
 from kraise_lab.cli.terminal import Status
+from kraise_lab.folders import why_unwritable
 
 _PYTHON = "def double(x):\n    x[cuda.grid(1)] *= 2\n"
 _CPP = "__global__ void twice(float* x) { x[threadIdx.x] *= 2; }\n"
-_REINSTALL = "run `pip install --force-reinstall .` in the project's folder"
+_REINSTALL = "install kraise-lab again, in a fresh environment"
 
 
 class _Absent(Exception):
     """An optional part is not here. The message says how to get it."""
+
+
+class _Limited(Exception):
+    """A part works, but not as well as it could. The message says why."""
 
 
 def run(options: argparse.Namespace) -> Status:
@@ -38,9 +46,11 @@ def run(options: argparse.Namespace) -> Status:
             verdict, detail = Text("ok", "green"), probe()
         except _Absent as absent:
             verdict, detail = Text("absent", "yellow"), str(absent)
-        except (
-            Exception
-        ) as error:  # A broken library may raise anything, and that is what we are here to say.
+        except _Limited as limited:
+            verdict, detail = Text("limited", "yellow"), str(limited)
+        except (OSError, jupyter_folders.Homeless) as error:  # Installing again would not help.
+            verdict, detail, status = Text("broken", "bold red"), str(error), Status.FOUND_ERRORS
+        except Exception as error:  # A broken library may raise anything, and we are here to say so.
             verdict, detail = Text("broken", "bold red"), f"{error}\n{_REINSTALL}"
             status = Status.FOUND_ERRORS
         table.add_row(part, verdict, Text(detail))
@@ -94,9 +104,33 @@ def _tool(tool: Tool) -> str:
 def _jupyter() -> str:
     from jupyter_core.paths import jupyter_path
 
+    jupyter_folders.require_home()
     if not any(Path(folder, "kraise-lab").is_dir() for folder in jupyter_path("labextensions")):
         raise _Absent(f"the magic works, but without highlighting and underlines; {_REINSTALL}")
     return f"{_versions('jupyterlab', 'ipywidgets', 'anywidget')}; the extension is installed"
+
+
+def _settings() -> str:
+    if not (problems := jupyter_folders.unwritable()):
+        return "Jupyter's folders can be written"
+    tempfile.gettempdir()  # It raises if there is none that can be written.
+    raise _Limited(
+        f"{jupyter_folders.explain(problems)}. `kraise-lab` uses a temporary folder instead; "
+        f"for `jupyter lab`, set {', '.join(problems)}"
+    )
+
+
+def _lessons() -> str:
+    folder = chosen_folder(None)
+    if why := why_unwritable(folder):
+        raise _Limited(f"{folder} cannot be written ({why}); run `kraise-lab --folder DIR`")
+    return str(folder)
+
+
+def _cache() -> str:
+    if why_unwritable(kl.cache.folder()):
+        raise _Limited(kl.cache.describe())
+    return kl.cache.describe()
 
 
 def _graphs() -> str:
@@ -114,4 +148,6 @@ def _probes() -> Iterator[tuple[str, Callable[[], str]]]:
         yield backend.title, partial(_backend, backend)
     yield "JupyterLab", _jupyter
     yield "Pictures", _graphs
-    yield "Cache", kl.cache.describe
+    yield "Settings", _settings
+    yield "Lessons", _lessons
+    yield "Cache", _cache

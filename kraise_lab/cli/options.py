@@ -51,6 +51,16 @@ def _parser() -> argparse.ArgumentParser:
     lab = command("lab", "open your copy of the lessons in JupyterLab", "Other options go to JupyterLab.")
     lab.add_argument("--folder", type=Path, help="where the copy is kept (default: ./kraise-lab-lessons)")
 
+    lessons = command("lessons", "make a copy of the lessons to hand out")
+    lessons.add_argument(
+        "folder", nargs="?", type=Path, metavar="FOLDER", help="default: ./kraise-lab-lessons"
+    )
+    lessons.add_argument(
+        "--install",
+        metavar="ADDRESS_OR_WHEEL",
+        help="begin each with a cell that installs kraise-lab from there, as Colab needs",
+    )
+
     check = command("check", "check a kernel", f"{_EXAMPLE.format('check')}\n{_STATUS}")
     _add_source(check, needs_launch=False)
     check.add_argument(

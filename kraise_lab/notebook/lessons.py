@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 
 from kraise_lab.errors import KraiseError
 
 FIRST_LESSON = "00_tour.ipynb"
+LESSONS_FOLDER = "kraise-lab-lessons"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _SHIPPED = (_PACKAGE / "lessons", _PACKAGE.parent / "notebooks")  # in a wheel, in a checkout
@@ -26,11 +26,20 @@ def copy_lessons(folder: Path) -> Path:
     for lesson in shipped.rglob("*"):
         name = lesson.relative_to(shipped)
         hidden = any(part.startswith((".", "__")) for part in name.parts)
-        if lesson.is_file() and not hidden and not (folder / name).exists():
-            try:
+        try:
+            if lesson.is_file() and not hidden and not (folder / name).exists():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                # Contents only: an installed file may be read-only.
-                shutil.copyfile(lesson, folder / name)
-            except OSError as error:
-                raise KraiseError(f"cannot copy the lessons to {folder}: {error.strerror}") from None
+                write_whole(folder / name, lesson.read_bytes())
+        except OSError as error:
+            raise KraiseError(f"cannot copy the lessons to {folder}: {error.strerror}") from None
     return folder / FIRST_LESSON
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A full disk must not leave part of a lesson, which would then be kept as if it had been edited."""
+    unfinished = path.with_name(f".{path.name}.part")
+    try:
+        unfinished.write_bytes(data)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)

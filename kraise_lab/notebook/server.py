@@ -11,9 +11,7 @@ from jupyter_server.utils import url_path_join
 from tornado import web
 
 from kraise_lab.errors import KraiseError
-from kraise_lab.notebook.lessons import FIRST_LESSON, copy_lessons
-
-LESSONS_FOLDER = "kraise-lab-lessons"
+from kraise_lab.notebook.lessons import FIRST_LESSON, LESSONS_FOLDER, copy_lessons
 
 
 class LessonsHandler(APIHandler):

@@ -29,14 +29,13 @@ def fetch(url, server):
     raise AssertionError("the server has ended")
 
 
-def test_the_lab_opens_on_the_tour_and_keeps_edits(tmp_path):
+def test_the_lab_opens_on_the_tour_and_keeps_edits_though_jupyter_has_nowhere_to_write(tmp_path):
     tour = tmp_path / "kraise-lab-lessons" / "00_tour.ipynb"
     tour.parent.mkdir()
     tour.write_text("my work")
     options = ["--no-browser", "--ip=127.0.0.1", f"--port={free_port()}", "--IdentityProvider.token=t"]
-    settings = os.environ | dict.fromkeys(
-        ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"), str(tmp_path / "jupyter")
-    )
+    settings = os.environ | dict.fromkeys(("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"), str(tour / "jupyter"))
+    settings["TMPDIR"] = str(tmp_path)
     command = [sys.executable, "-m", "kraise_lab", *options]
     with subprocess.Popen(command, cwd=tmp_path, env=settings, stderr=subprocess.PIPE, text=True) as server:
         try:
