@@ -19,7 +19,7 @@ with_cuda := $(if $(CUDA),$(comma)$(CUDA))
 lab_extras := $(if $(and $(CUDA),$(shell nvidia-smi -L 2>&1 | grep "^GPU")),[$(CUDA)])
 install = "$(BIN)/python" -m pip install --quiet --no-compile --disable-pip-version-check --editable ".$(1)" && touch $@
 
-.PHONY: lab demo test test-browser test-cuda12 lint format extension bench install-check clean
+.PHONY: lab demo test test-browser test-colab test-cuda12 lint format extension bench install-check clean
 
 lab: $(VENV)/base.installed
 	"$(BIN)/kraise-lab" $(ARGS)
@@ -33,6 +33,12 @@ test: $(VENV)/dev-$(CUDA).installed
 # Needs Chromium on the PATH.
 test-browser: $(VENV)/dev-$(CUDA).installed $(VENV)/colab-widgets
 	"$(BIN)/python" -m pytest tests/browser --require-browser $(ARGS)
+
+# Colab's Python where there is one.
+colab_python = $(shell python3.13 -c "print('python3.13')" 2>/dev/null || echo $(PYTHON))
+
+test-colab:
+	$(colab_python) -m tests.colab "$(VENV)/colab" $(ARGS)
 
 # The two versions of CUDA cannot share an environment.
 test-cuda12:
@@ -74,5 +80,6 @@ $(VENV)/dev-$(CUDA).installed: pyproject.toml | $(VENV)/pyvenv.cfg
 $(VENV)/bench-$(CUDA).installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(call install,[bench$(with_cuda)])
 
-$(VENV)/colab-widgets: | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-deps --target $@ ipywidgets==7.7.1 anywidget==0.9.21 ipython-genutils
+$(VENV)/colab-widgets: tests/colab/pins.txt | $(VENV)/pyvenv.cfg
+	rm -rf $@
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-deps --target $@ --constraint $< ipywidgets anywidget ipython-genutils

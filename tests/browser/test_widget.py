@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.lab import Lab, Notebook7, choose, open_tab
+from tests.colab.pins import pins
 from tests.view.kernels import RACY_SUM, SQUARE, TREE_SUM
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
@@ -38,7 +39,9 @@ def sitting(request, browser):
     lab.run(0)
     if "Colab" in request.param:
         lab.run(2, "import anywidget, ipywidgets; print(ipywidgets.__version__, anywidget.__version__)")
-        expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text("7.7.1 0.9.21")
+        expect(lab.cell(2).locator(".jp-OutputArea")).to_have_text(
+            "{ipywidgets} {anywidget}".format(**pins())
+        )
     yield lab
     lab.notebook("await panel.sessionContext.shutdown();")
     lab.page.close()

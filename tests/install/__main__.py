@@ -5,6 +5,7 @@ It needs a package index and some minutes, so it is not part of `make test`.
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-PLATFORMS = {"macOS arm64": "aarch64-apple-darwin", "Windows": "x86_64-pc-windows-msvc"}
+PLATFORMS = {
+    "macOS arm64": "aarch64-apple-darwin",
+    "Windows": "x86_64-pc-windows-msvc",
+    "Linux arm64": "aarch64-manylinux_2_28",
+}
 
 
 def run(*command, **options):
@@ -26,7 +31,7 @@ def build_wheel(folder):
     return next(folder.glob("kraise_lab-*.whl"))
 
 
-def try_install(python, requirement, folder):
+def try_install(python, requirements, folder):
     run(python, "-m", "venv", folder / "environment")
     programs = folder / "environment" / ("Scripts" if os.name == "nt" else "bin")
     run(
@@ -39,7 +44,7 @@ def try_install(python, requirement, folder):
         ":all:",
         "--no-binary",
         "kraise-lab",
-        requirement,
+        *requirements,
     )
     # With only the environment on the PATH there is no Node, dot or compiler.
     kept = {name: os.environ[name] for name in ("SYSTEMROOT", "LANG") if name in os.environ}
@@ -70,14 +75,16 @@ def resolve(platform, folder):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.install", description=__doc__)
     parser.add_argument("--python", default=sys.executable, help="the interpreter to install into")
-    parser.add_argument("--only", choices=("wheel", "git", "platforms"))
+    parser.add_argument("--only", choices=("wheel", "git", "lowest", "platforms"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         wheel = build_wheel(folder)
-        for name, requirement in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
+        lowest = [re.sub(">=([^,]+).*", r"==\1", dependency) for dependency in PROJECT["dependencies"]]
+        ways = {"wheel": [wheel], "git": [f"git+{ROOT.as_uri()}"], "lowest": [wheel, *lowest]}
+        for name, requirements in ways.items():
             if options.only in (None, name):
-                try_install(options.python, requirement, folder / f"{name} é")
+                try_install(options.python, requirements, folder / f"{name} é")
                 print(f"ok: installed from the {name}, and ran the tour")
         for name, platform in PLATFORMS.items():
             if options.only in (None, "platforms"):
