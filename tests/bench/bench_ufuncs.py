@@ -94,11 +94,14 @@ def main():
             args = [rng.random(shape, np.float32) if shape else np.float32(0.5) for shape in shapes]
             calls = [call(kl, "cuda", function, declaration, args)]
             calls += [call(numba, target, function, declaration, args) for target in targets]
-            ours, theirs = (on_host(f()) for f in calls[:2])
-            assert np.isclose(ours, theirs, rtol=1e-4).mean() > 0.999  # An escape time hangs on rounding.
+            expected = call(numba, "cpu", function, declaration, args)()
+            # An escape time hangs on rounding.
+            ours, *theirs = (np.isclose(on_host(f()), expected, rtol=1e-4).mean() > 0.999 for f in calls)
+            assert ours
             own, *peers = interleaved(calls, ROUNDS)
             ratios.append(own / min(peers))
-            print(f"{name:16}{n:>10}{1000 * own:>10.3f}  {ratios[-1]:.2f}x", flush=True)
+            remark = "" if all(theirs) else ", whose result is wrong"
+            print(f"{name:16}{n:>10}{1000 * own:>10.3f}  {ratios[-1]:.2f}x{remark}", flush=True)
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {max(ratios):.2f}x\n")
 
 

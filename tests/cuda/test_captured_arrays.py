@@ -112,3 +112,16 @@ def test_the_view_and_jax_see_it():
     assert view.outputs["bins"].tolist() == [1, 2] and "bins" in view.html()
     assert count[1, 3].as_jax()(x)[0].tolist() == [1, 2]
     assert bins.copy_to_host().tolist() == [0, 0]
+
+
+@pytest.mark.gpu
+def test_it_may_be_another_librarys():
+    table = pytest.importorskip("cupy").arange(4, dtype=np.float32)
+
+    @cuda.jit
+    def step():
+        table[cuda.grid(1)] += 1
+
+    step[1, 4]()
+    step[1, 4]()
+    assert table.tolist() == [2, 3, 4, 5]

@@ -8,6 +8,8 @@ from functools import cached_property
 from types import MethodType
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from kraise_lab.ir import DType, Space, Type, Value
 
 
@@ -140,7 +142,7 @@ class Static:
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Static) or type(self.object) is not type(other.object):
             return False
-        comparable = isinstance(self.object, str | MethodType) or hasattr(self.object, "itemsize")
+        comparable = isinstance(self.object, str | MethodType | np.dtype)
         return bool(self.object == other.object) if comparable else self.object is other.object
 
     def __hash__(self) -> int:
