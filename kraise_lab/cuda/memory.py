@@ -14,6 +14,7 @@ import numpy as np
 from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
+from kraise_lab.language.symbols import spelled_out
 from kraise_lab.runtime.arguments import check_dtype, native_order
 from kraise_lab.runtime.arrays import DeviceArray, checked_order, host_zeros, memory_of, order_of
 from kraise_lab.runtime.wording import kind_of
@@ -120,7 +121,7 @@ def _layout(
         element = native_order(np.dtype(dtype))
     except (TypeError, ValueError):
         raise LaunchError(f"{dtype!r} is not a dtype", hint="write one such as np.float32") from None
-    check_dtype("array", element)
+    check_dtype("array", spelled_out(element))
     if strides is None:
         return sizes, element, checked_order(order)
     given = tuple(strides) if np.iterable(strides) else (strides,)

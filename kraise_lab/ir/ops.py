@@ -116,6 +116,8 @@ class Access(MemoryOp):
     volatile: bool = field(default=False, kw_only=True)
     packed: bool = field(default=False, kw_only=True)
     """A wide access that is no fault if aligned only as one element is, like NumPy's complex numbers."""
+    caching: str = field(default="", kw_only=True)
+    """PTX's cache operator for one number in global memory, such as "cg". It changes no value."""
 
     @property
     def is_atomic(self) -> bool:

@@ -134,6 +134,8 @@ class Printer:
 
 
 def _qualifiers(op: ops.MemoryOp) -> str:
+    if isinstance(op, ops.Access) and op.caching:
+        return f".{op.caching}"
     if op.order is None:
         return ".volatile" * (isinstance(op, ops.Access) and op.volatile)
     usual = {ops.Atomic: "relaxed", ops.Fence: "seq_cst"}.get(type(op))

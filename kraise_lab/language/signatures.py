@@ -12,7 +12,7 @@ import numpy as np
 
 from kraise_lab.errors import CompileError
 from kraise_lab.ir import DType
-from kraise_lab.language.symbols import tuple_dtype
+from kraise_lab.language.symbols import spelled_out, tuple_dtype
 
 WEAK_FLOAT: DType = np.dtype(np.float64, metadata={"weak": True})
 """The dtype of a Python float inside a tuple argument."""
@@ -141,7 +141,7 @@ def _type(thing: Any) -> NumberType | ArraySpec:
     if "BaseTuple" in kinds:
         return Tuple(thing.types)
     if "Record" in kinds:
-        return NumberType(str(thing.dtype), thing.dtype)
+        return NumberType(str(thing.dtype), spelled_out(thing.dtype))
     return _type(thing.dtype) if "EnumMember" in kinds else NUMBER_TYPES[str(thing)]
 
 

@@ -54,6 +54,26 @@ def tuple_dtype(fields: Iterable[tuple[str, DType]]) -> DType:
     return dtype
 
 
+CHARACTERS = "<characters>"
+
+
+def spelled_out(dtype: DType) -> DType:
+    """The same bytes, with each string as a struct whose one field holds its characters."""
+    if dtype.kind in "SU" and dtype.itemsize:
+        code = np.dtype("u1" if dtype.kind == "S" else f"{dtype.byteorder}u4")
+        return np.dtype([(CHARACTERS, code, (dtype.itemsize // code.itemsize,))])
+    if dtype.subdtype:
+        return np.dtype((spelled_out(dtype.base), dtype.shape))
+    fields: Any = dtype.fields or {}
+    formats = [spelled_out(fields[name][0]) for name in dtype.names or ()]
+    if all(new == dtype[position] for position, new in enumerate(formats)):
+        return dtype
+    offsets = [fields[name][1] for name in dtype.names or ()]
+    layout: Any = {"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
+    spelled: DType = np.dtype(layout)
+    return spelled
+
+
 _C_NAMES = {
     "int8": ["char"],
     "int16": ["short"],

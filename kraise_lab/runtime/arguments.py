@@ -6,6 +6,7 @@ a Python or NumPy scalar, or None.
 
 from __future__ import annotations
 
+import enum
 import numbers
 import operator
 import sys
@@ -21,6 +22,7 @@ from kraise_lab.backends.values import leaves
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType, Type, layout_of
 from kraise_lab.language import ArraySpec
+from kraise_lab.language.symbols import spelled_out
 from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.wording import kind_of
@@ -76,6 +78,8 @@ def accept(name: str, value: Any) -> Item:
         return value
     if isinstance(value, int | float | complex):
         return scalars.plain_number(name, value)
+    if isinstance(value, enum.Enum):
+        return accept(name, value.value)
     if is_tracer(value) or (isinstance(value, tuple) and any(map(is_tracer, value))):
         raise LaunchError(
             f"argument `{name}` is being traced by JAX, so it has no memory to run on",
@@ -211,7 +215,7 @@ def copies(args: Sequence[Any]) -> tuple[Any, ...]:
     positions = [position for position, item in enumerate(items) if isinstance(item, np.ndarray)]
     arrays = [items[position] for position in positions]
     for position, array in zip(positions, arrays, strict=True):
-        check_dtype(f"#{position + 1}", array.dtype)
+        check_dtype(f"#{position + 1}", spelled_out(array.dtype))
     layout = layout_of(arrays)
     memories = layout.copy_in(arrays)
     copied = list(args)

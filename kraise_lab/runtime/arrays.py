@@ -107,7 +107,11 @@ class DeviceArray:
     def __getitem__(self, index: Any) -> Any:
         part = self._part(index)
         indices = index if isinstance(index, tuple) else (index,)
-        return part if part.ndim or ... in indices else part.copy_to_host()[()]
+        if part.ndim or ... in indices:
+            return part
+        element = part.copy_to_host()
+        element.flags.writeable = False  # A record is a copy, so a write to it would be lost.
+        return element[()]
 
     def __setitem__(self, index: Any, value: Any) -> None:
         part, source = self._part(index), memory_of(value)

@@ -28,6 +28,7 @@ from kraise_lab.ir import (
     ScalarType,
 )
 from kraise_lab.language import ArraySpec
+from kraise_lab.language.symbols import spelled_out
 from kraise_lab.runtime import scalars
 from kraise_lab.runtime.arguments import ARRAYS, Item, Shaped, check_dtype, is_jax, native_order, on_host
 from kraise_lab.runtime.template import Template, argument_types
@@ -109,7 +110,7 @@ class Binding:
     def unstage(self, items: Sequence[Item], values: Sequence[Any]) -> None:
         for position in self.staged:
             if self.parameters[position].written:
-                items[position][...] = values[position].reshape(items[position].shape)
+                items[position][...] = like(values[position], items[position])
 
     def check_writable(self, args: Sequence[Any], items: Sequence[Item]) -> None:
         for position in self.written:
@@ -180,8 +181,10 @@ class Binding:
 
     def _step(self, position: int, item: Item) -> Callable[[Any], Any] | None:
         parameter = self.parameters[position]
+        if parameter.is_array and self.template.language == "cuda":
+            return _pointer_step(parameter.name, item)
         if parameter.is_array:
-            return _pointer_step(parameter.name, item) if self.template.language == "cuda" else None
+            return None if spelled_out(item.dtype) == item.dtype else _as_characters
         given = _type_of(item).dtype
         convert = scalars.converter(parameter.name, given, parameter.dtype)
         if isinstance(item, ARRAYS):
@@ -196,6 +199,12 @@ class Binding:
             if _place(array) not in made:
                 made[_place(array)] = array.astype(array.dtype.newbyteorder("="), order="C")
             values[position] = made[_place(array)]
+
+
+def like(value: Array, item: Item) -> Array:
+    """A parameter's value, with the shape and the strings of its argument."""
+    has_strings = spelled_out(item.dtype) != item.dtype
+    return (value.view(native_order(item.dtype)) if has_strings else value).reshape(item.shape)
 
 
 def _lower(
@@ -224,6 +233,8 @@ def _readings(template: Template, items: Sequence[Item]) -> Iterator[tuple[Argum
     choices: list[tuple[ArgumentType, ...]] = []
     for name, item in zip(template.parameter_names, items, strict=True):
         given = _type_of(item)
+        if isinstance(given, ArrayType) and template.language == "python":
+            given = ArrayType(spelled_out(given.dtype), given.ndim)
         if item is not None:
             check_dtype(name, given.dtype)
         elif template.language == "python":
@@ -265,7 +276,8 @@ def _declared(template: Template, choices: list[tuple[ArgumentType, ...]]) -> tu
         remedy = "leave the signature out, so that the kernel takes any types"
         if getattr(wanted, "ndim", None) == getattr(given, "ndim", None):
             raise WrongDtype(problem, f"{conversion(name, f'np.{wanted.dtype}')}; or {remedy}", wanted.dtype)
-        raise LaunchError(problem, remedy)
+        is_address = isinstance(given, ScalarType) and given.dtype.kind in "iu"
+        raise LaunchError(problem, "pass an array itself, even for a CPointer" if is_address else remedy)
     return best
 
 
@@ -290,6 +302,13 @@ def _flat(array: Item) -> Item:
     if isinstance(array, Shaped):
         return Shaped((math.prod(array.shape),), array.dtype)
     return array.derive(_flat) if isinstance(array, gpu.DeviceView) else array.reshape(-1)
+
+
+def _as_characters(array: Item) -> Item:
+    if isinstance(array, Shaped):
+        return Shaped(array.shape, spelled_out(array.dtype))
+    is_remote = isinstance(array, gpu.DeviceView)
+    return array.derive(_as_characters) if is_remote else array.view(spelled_out(array.dtype))
 
 
 def _needs_staging(item: Item) -> bool:

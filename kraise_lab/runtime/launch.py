@@ -15,7 +15,7 @@ from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
 from kraise_lab.runtime import checking, defaults, executor, stages, targets, wrappers
 from kraise_lab.runtime.arguments import Item, accept, describe
-from kraise_lab.runtime.binding import Binding
+from kraise_lab.runtime.binding import Binding, like
 from kraise_lab.runtime.notices import Notices
 from kraise_lab.runtime.settings import Settings, Wishes, natural, parse_wishes, settled
 from kraise_lab.runtime.template import Template
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from kraise_lab.view import View
 
 # CUDA reserves the handles 0, 1 and 2. Any other is an address, and no address is as low as these.
+_COMPOUND = (tuple, np.void)
 _NOT_STREAMS = range(3, 1 << 20)
 
 
@@ -221,7 +222,7 @@ class Launch:
         if outcome.stopped:
             raise BackendError(f"the simulation of {self.kernel.name} did not finish: {outcome.stopped}")
         values = tuple(
-            outcome.values[position].reshape(items[position].shape) if position in binding.arrays else arg
+            like(outcome.values[position], items[position]) if position in binding.arrays else arg
             for position, arg in enumerate(args)
         )
         return replace(outcome, values=values)
@@ -293,9 +294,14 @@ class Launch:
         return self._describe(args, needs_ir=False)[1]
 
     def _spread(self, args: Sequence[Any]) -> tuple[Launch, list[Any]] | None:
-        """Only where a Python kernel is given a tuple of arrays."""
+        """Only where a Python kernel is given a tuple of arrays, or a record, which it may write."""
         for arg in args:
-            if isinstance(arg, tuple) and self.kernel.py_func and wrappers.holds_arrays(arg):
+            if not isinstance(arg, _COMPOUND) or not self.kernel.py_func:
+                continue
+            if isinstance(arg, np.void):
+                own = args[: len(self.kernel.own_names)]
+                return self, [np.asarray(x) if isinstance(x, np.void) else x for x in own]
+            if wrappers.holds_arrays(arg):
                 kernel, flat = wrappers.spread(self.kernel, args)
                 return Launch(kernel, self._wishes, self.stream), flat
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Callable, Hashable
 from typing import Any, cast
@@ -77,7 +78,15 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
 
 
 def tuple_scalar(name: str, items: tuple[Any, ...]) -> np.void:
+    items = _with_values(items)
     return cast("np.void", np.array(items, tuple_dtype(name, items))[()])
+
+
+def _with_values(item: Any, depth: int = 0) -> Any:
+    """A member of an enum stands for its value."""
+    if isinstance(item, tuple) and depth <= MAX_TUPLE_NESTING:
+        return getattr(item, "_make", tuple)(_with_values(part, depth + 1) for part in item)
+    return item.value if isinstance(item, enum.Enum) else item
 
 
 def converter(name: str, given: DType, wanted: DType) -> Callable[[Any], Any]:

@@ -152,7 +152,6 @@ def test_what_cannot_be_written_points_to_as_jax(y):
         ("text", "`x` is a str"),
         (None, "`x` is None"),
         (10**30, "100 bits"),
-        (np.array(["a"]), "dtype <U1"),
         (np.array(["a"], np.dtypes.StringDType()), "dtype StringDType"),
         (np.float32, "a class"),
         (np.array([None]), "dtype object"),

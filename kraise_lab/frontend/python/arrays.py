@@ -9,13 +9,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kraise_lab.frontend.python import numbers
+from kraise_lab.frontend.python import numbers, strings
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.refusals import counted, did_you_mean, error, whole_array
 from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
     Axis,
+    Characters,
     Complex,
     Number,
     Slice,
@@ -26,6 +27,7 @@ from kraise_lab.frontend.python.things import (
 )
 from kraise_lab.ir import Address, Array, Buffer, DType, Space, Subscript, Type, Value
 from kraise_lab.ir.simplify import same
+from kraise_lab.language.symbols import CHARACTERS
 
 Combine: TypeAlias = Callable[[Thing, Thing], Thing]
 
@@ -218,6 +220,8 @@ def complex_parts(b: Emitter, view: ArrayView) -> list[ArrayView]:
 def fetch(b: Emitter, view: ArrayView) -> Thing:
     """The element that a view names. A record, and a view with axes left, stay references."""
     names = view.dtype.names
+    if not view.ndim and names == (CHARACTERS,):
+        return _loaded_characters(b, field(b, view, CHARACTERS))
     if view.ndim or (names and not holds_tuples(view.dtype)):
         return view
     if names:
@@ -228,6 +232,45 @@ def fetch(b: Emitter, view: ArrayView) -> Thing:
     if _is_wide(view):
         return Complex(*map(Number, b.load(address(view), type, 2, packed=True)))
     return Complex(*(Number(b.load(address(half), type)[0]) for half in complex_parts(b, view)))
+
+
+def _loaded_characters(b: Emitter, codes: ArrayView) -> Characters:
+    loads = (b.load(address(code), Type.of(codes.dtype))[0] for code in _each(b, codes))
+    return Characters(tuple(b.cast(code, Type.U32) for code in loads))
+
+
+def _each(b: Emitter, row: ArrayView) -> list[ArrayView]:
+    count = int(row.free[0].extent.constant or 0)
+    b.spend(4 * count)
+    return [select(b, row, numbers.literal(position)) for position in range(count)]
+
+
+def _is_bytes(thing: Thing) -> bool:
+    """A kernel sees bytes from outside as a constant array."""
+    return (
+        isinstance(thing, ArrayView)
+        and (thing.space, thing.dtype, thing.ndim) == (Space.CONSTANT, np.dtype(np.uint8), 1)
+        and thing.free[0].extent.constant is not None
+    )
+
+
+def as_string(b: Emitter, thing: Thing, purpose: str) -> Thing:
+    if isinstance(thing, ArrayView) and _is_bytes(thing):
+        return _loaded_characters(b, thing)
+    if not strings.is_string(thing):
+        raise error(f"{purpose} must be a string, and this is {describe(thing)}", 'write one such as "text"')
+    return thing
+
+
+def _assign_string(b: Emitter, view: ArrayView, thing: Thing) -> None:
+    """As in NumPy, what does not fit is cut off."""
+    string, codes = as_string(b, thing, f"a value stored in `{view.name}`"), field(b, view, CHARACTERS)
+    if codes.dtype.itemsize == 1 and not all(text.isascii() for text in strings.options(string)):
+        raise error(
+            f"`{view.name}` holds bytes, and this string is not ASCII", "give the array a dtype such as U8"
+        )
+    for position, code in enumerate(_each(b, codes)):
+        assign(b, code, Number(strings.code_at(b, string, position)))
 
 
 def element(b: Emitter, view: ArrayView, index: Thing, call: str, more: str = "") -> ArrayView:
@@ -259,9 +302,12 @@ def assign(b: Emitter, view: ArrayView, thing: Thing, combine: Combine | None = 
     check_writable(view)
     names = view.dtype.names
     if view.ndim:
+        thing = as_string(b, thing, "") if names == (CHARACTERS,) and _is_bytes(thing) else thing
         _assign_axis(b, view, thing, combine)
     elif combine:
         assign(b, view, combine(fetch(b, view), thing))
+    elif names == (CHARACTERS,):
+        _assign_string(b, view, thing)
     elif names:
         if isinstance(thing, ArrayView) and not thing.ndim and thing.dtype == view.dtype:
             thing = Tuple(tuple(fetch(b, field(b, thing, name)) for name in names))

@@ -92,7 +92,7 @@ def read(f: Frame, thing: Thing, attribute: str, name: str) -> Thing:
         hint = "if it is a parameter, check the order of the arguments"
     elif isinstance(thing, Number | Complex):
         hint = f"a number has real, imag, {', '.join(library.members('number'))}; an enum's member has value"
-    elif strings.options(thing):
+    elif strings.is_string(thing):
         hint = "a kernel can compare strings, print them and take their length"
     raise error(f"`{name}` is {describe(thing)}, which has no `{attribute}`", hint)
 
@@ -195,5 +195,5 @@ def attribute_place(f: Frame, base: Thing, attribute: str, name: str) -> ArrayVi
         return arrays.field(f.b, base, attribute)
     raise error(
         f"`{name}.{attribute}` cannot be assigned",
-        "only variables, elements of arrays and fields of records can; make a new value instead",
+        "only variables, elements of arrays and fields of their records can; make a new value instead",
     )

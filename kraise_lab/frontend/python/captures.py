@@ -25,7 +25,7 @@ from kraise_lab.frontend.python.refusals import error
 from kraise_lab.frontend.python.things import Builtin, Complex, Number, Range, Slice, Static, Thing, Tuple
 from kraise_lab.ir import DType, Type
 from kraise_lab.language.signatures import NUMBER_TYPES, NumberType, is_from_numba
-from kraise_lab.language.symbols import Primitive, Symbol
+from kraise_lab.language.symbols import Primitive, Symbol, spelled_out
 
 MISSING: Any = object()
 
@@ -229,7 +229,7 @@ def is_library(found: object) -> bool:
 
 
 def _from_numpy(b: Emitter, data: np.ndarray[Any, Any], name: str) -> Thing:
-    check_dtype(data.dtype)
+    data = data.view(check_dtype(spelled_out(data.dtype)))
     if data.ndim or data.dtype.names:
         return arrays.constant_table(b, name if name.isidentifier() else "table", data)
     if data.dtype.kind == "c":
@@ -240,7 +240,7 @@ def _from_numpy(b: Emitter, data: np.ndarray[Any, Any], name: str) -> Thing:
 
 
 def check_dtype(dtype: DType) -> DType:
-    if dtype.names:
+    if dtype.names is not None:
         for name in dtype.names:
             check_dtype(dtype[name].base)
     elif dtype.kind not in "biufcV" or dtype.name not in NUMBER_TYPES or not dtype.itemsize:

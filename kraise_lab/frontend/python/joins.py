@@ -12,6 +12,7 @@ from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
     Axis,
+    Characters,
     Complex,
     Conflict,
     Maybe,
@@ -154,6 +155,8 @@ def _alike(a: Thing, b: Thing) -> bool:
         return len(a.items) == len(b.items)
     if isinstance(a, ArrayView) and isinstance(b, ArrayView):
         return a.dtype == b.dtype and a.ndim == b.ndim
+    if isinstance(a, Characters) and isinstance(b, Characters):
+        return len(a.codes) == len(b.codes)
     if isinstance(a, Range) and isinstance(b, Range):
         return a.start.type is b.start.type
     return a == b
@@ -222,6 +225,8 @@ def type_of(thing: Thing) -> object:
             return "maybe", type_of(thing.inner)
         case Range():
             return "range", thing.start.type
+        case Characters():
+            return "characters", len(thing.codes)
         case Word():
             return "string", thing.options
         case Conflict():

@@ -12,6 +12,7 @@ from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.refusals import error
 from kraise_lab.frontend.python.things import (
     ArrayView,
+    Characters,
     Complex,
     Maybe,
     Number,
@@ -223,6 +224,6 @@ def truth(b: Emitter, thing: Thing) -> Value:
             return b.constant(bool(thing.items), Type.BOOL)
         case Static(object=None):
             return b.constant(False, Type.BOOL)
-        case Static(object=str()) | Word():
-            return strings.measure(b, thing, lambda text: b.constant(bool(text), Type.BOOL))
+        case Static(object=str()) | Word() | Characters():
+            return cast(b, strings.length(b, thing), Type.BOOL)
     return cast(b, as_number(thing, "a condition").value, Type.BOOL)

@@ -16,6 +16,7 @@ from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
     Builtin,
+    Characters,
     Complex,
     Maybe,
     Number,
@@ -42,7 +43,7 @@ def binary(b: Emitter, symbol: str, left: Thing, right: Thing) -> Thing:
     _refuse_arrays(symbol, left, right)
     if isinstance(left, Tuple) or isinstance(right, Tuple):
         return _sequence_operation(b, symbol, left, right)
-    if strings.options(left):
+    if strings.is_string(left):
         raise cannot_build_strings()
     purpose = f"an operand of `{symbol}`"
     x, y = numbers.as_scalar(left, purpose), numbers.as_scalar(right, purpose)
@@ -226,6 +227,10 @@ def compare(b: Emitter, symbol: str, left: Thing, right: Thing) -> Value:
         return _compare_numbers(b, _COMPARISONS[symbol], left, right)
     if strings.options(left) and strings.options(right):
         return strings.test(b, getattr(operator, _COMPARISONS[symbol]), left, right)
+    if Characters in (type(left), type(right)) and not any(
+        x == NONE or isinstance(x, Maybe) for x in (left, right)
+    ):
+        return _compare_characters(b, symbol, left, right)
     if NONE not in (left, right):
         _refuse_arrays(symbol, left, right)
     if symbol in ("==", "!="):
@@ -240,6 +245,14 @@ def compare(b: Emitter, symbol: str, left: Thing, right: Thing) -> Value:
     return compare(b, symbol, numbers.as_number(left, purpose), numbers.as_number(right, purpose))
 
 
+def _compare_characters(b: Emitter, symbol: str, left: Thing, right: Thing) -> Value:
+    sides = [arrays.as_string(b, side, "what a string is compared with") for side in (left, right)]
+    positions = range(max(map(strings.width, sides)))
+    return compare(
+        b, symbol, *(Tuple(tuple(Number(strings.code_at(b, s, n)) for n in positions)) for s in sides)
+    )
+
+
 def _equal(b: Emitter, left: Thing, right: Thing) -> Value:
     pairs: list[tuple[Thing, Thing]]
     if isinstance(left, Maybe) and isinstance(right, Maybe):
@@ -250,7 +263,7 @@ def _equal(b: Emitter, left: Thing, right: Thing) -> Value:
         return b.apply(
             "select", maybe.present, _equal(b, maybe.inner, other), b.constant(other == NONE, Type.BOOL)
         )
-    if strings.options(left) and strings.options(right):
+    if strings.is_string(left) and strings.is_string(right):
         return compare(b, "==", left, right)
     if isinstance(left, Static | Word) or isinstance(right, Static | Word):
         return b.constant(_same_static(left, right) or _same_static(right, left), Type.BOOL)

@@ -14,6 +14,7 @@ from kraise_lab.frontend.python.refusals import counted, error
 from kraise_lab.frontend.python.things import (
     NONE,
     ArrayView,
+    Characters,
     Conflict,
     Flat,
     Indices,
@@ -152,6 +153,8 @@ def subscript(b: Emitter, thing: Thing, key: Thing, name: str) -> Thing:
 def _way_to_index(thing: Thing) -> str:
     if isinstance(thing, Number):
         return "if it is a parameter, check the order of the arguments"
+    if isinstance(thing, Characters):
+        return "to work on single characters, pass the array's .view(np.uint8)"
     if strings.options(thing):
         return 'write it as bytes, such as b"text", which a kernel sees as an array of uint8'
     return "only arrays and tuples have items by number; loop over anything else"

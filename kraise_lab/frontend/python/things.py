@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from kraise_lab.ir import DType, Space, Type, Value
+from kraise_lab.language.symbols import CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,13 @@ class Word:
 
 
 @dataclass(frozen=True)
+class Characters:
+    """An element of an array of strings. As in NumPy, zeros pad it."""
+
+    codes: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
 class Builtin:
     """A dotted name that the library gives a meaning, such as ``cuda.atomic.add`` or ``math``."""
 
@@ -183,6 +191,7 @@ Thing: TypeAlias = (
     | Flat
     | Indices
     | Word
+    | Characters
     | Builtin
     | Static
     | Text
@@ -206,6 +215,8 @@ def map_values(thing: Thing, function: Callable[[Value], Value]) -> Thing:
             return Complex(number(thing.real), number(thing.imag))
         case Range():
             return Range(number(thing.start), number(thing.stop), number(thing.step))
+        case Characters():
+            return Characters(tuple(map(function, thing.codes)))
         case Word():
             return Word(function(thing.position), thing.options)
         case Maybe():
@@ -247,12 +258,16 @@ def describe(thing: Thing) -> str:
             return "a complex number"
         case Tuple():
             return f"a {'list' if thing.is_list else 'tuple'} of {len(thing.items)}"
+        case ArrayView() if thing.dtype.names == (CHARACTERS,):
+            return f"a {thing.ndim}-D array of strings"
         case ArrayView(ndim=0) if thing.dtype.names:
             return "a record"
         case ArrayView():
             return f"a {thing.ndim}-D array of {'records' if thing.dtype.names else thing.dtype}"
         case Maybe():
             return f"None or {describe(thing.inner)}"
+        case Characters():
+            return f"a string of up to {len(thing.codes)} characters"
         case Flat() | Indices():
             return "an iterator"
         case Builtin():

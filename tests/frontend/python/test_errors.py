@@ -159,4 +159,4 @@ def test_wrong_arguments():
     with pytest.raises(LaunchError, match="takes 1 argument, and got 2"):
         lower("def k(x):\n    pass\n", 1, 2)
     with pytest.raises(LaunchError, match="argument `x`"):
-        lower("def k(x):\n    pass\n", np.array(["text"]))
+        lower("def k(x):\n    pass\n", np.array([None]))

@@ -144,7 +144,54 @@ def test_a_string_may_depend_on_the_path():
     assert result.printed == "0 fizz\n1 odd\n2 odd\n3 buzz\n4 buzz\n"
 
 
+def test_a_member_of_an_enum_is_an_argument():
+    text = kernel("out[0] = (x == Cell.fire) + 10 * (pair[1] is Cell.tree)", parameters="out, x, pair")
+    launch = kl.compile(text, defines={"Cell": Cell})[1, 1]
+    assert launch.replay(np.zeros(1), Cell.fire, (2.5, Cell.tree))[0] == 11
+
+
+@pytest.mark.parametrize(("dtype", "prefix"), [("U4", ""), (">U4", ""), ("S4", "b")])
+def test_strings_in_an_array(dtype, prefix):
+    lines = [
+        "i = cuda.grid(1)",
+        "word = words[i]",
+        f"words[i] = {prefix}'too long' if i < 9 else {prefix}'too much'",
+        f"out[i].size = len(word) + 10 * (word == {prefix}'ab') + 100 * (word < 'abc') + 1000 * bool(word)",
+        "out[i].tag = word",
+    ]
+    launch = kl.compile(kernel(*lines, parameters="out, words")).launch(1, 4, backend="xla")
+    words = np.array(["ab", "", "abcd", "a\0b"], dtype)
+    out = np.zeros(4, np.dtype([("size", "i4"), ("tag", "U3")], align=True))
+    replayed = launch.replay(out, words)
+    launch(out, words)
+    for results, changed in (replayed, (out, words)):
+        assert results.tolist() == [(1112, "ab"), (100, ""), (1004, "abc"), (1103, "a\0b")]
+        assert changed.astype("U4").tolist() == ["too "] * 4
+
+
 # Memory
+
+
+def test_a_record_argument_is_written_in_place():
+    weights = kl.cuda.to_device(np.ones(1))
+
+    @kl.cuda.jit
+    def k(record):
+        record.total = record.grid[1, 0] + weights[0] * record["grid"][0, 1]
+
+    records = np.array([(0, [[1, 2], [3, 4]])] * 2, [("total", "f8"), ("grid", "f8", (2, 2))])
+    k[1, 1](records[1])
+    assert records["total"].tolist() == [0, 5]
+    with pytest.raises(kl.LaunchError, match="read-only"):
+        k[1, 1](kl.cuda.to_device(records)[0])
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float64])
+def test_cache_hints_reach_the_ptx(dtype):
+    launch = kl.compile(kernel("cuda.stwt(out, 0, cuda.ldcg(x, (1, 0)))"))[1, 1]
+    ptx = launch.code("ptx", np.zeros(2, dtype), np.zeros((2, 2), dtype))
+    assert "ld.global.cg" in ptx and "st.global.wt" in ptx
 
 
 def test_cache_hints_load_and_store():

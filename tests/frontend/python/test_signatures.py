@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kraise_lab import cuda, float32, int32, types, void
-from kraise_lab.errors import CompileError
+from kraise_lab.errors import CompileError, LaunchError
 from kraise_lab.language import parse_signature
 from tests.frontend.python.harness import refusal, run
 
@@ -59,6 +59,8 @@ def test_a_pointer_parameter_takes_an_array():
         p[1] = a[0, 1]
 
     assert k[1, 1].replay(np.zeros(2, "i4"), np.full((1, 2), 7, "f4"))[0].tolist() == [0, 7]
+    with pytest.raises(LaunchError, match="pass an array itself"):
+        k[1, 1](0x7F0000000000, np.zeros((1, 2), "f4"))
 
 
 @pytest.mark.parametrize("text", ["void(UniTuple(int32))", "3", "void(Array(int32, 'C'))", "void(Tuple)"])

@@ -85,6 +85,10 @@ enum { MODE_rd = 0x400, MODE_ru = 0x800, MODE_rz = 0xc00 };
 #define DIRECTED(name, formula) FOR_MODES(float, __f##name, formula) FOR_MODES(double, __d##name, formula)
 DIRECTED(add, a + b) DIRECTED(mul, a * b) DIRECTED(div, a / b) DIRECTED(sqrt, sqrt(+a))
 FOR_MODES(float, __fmaf, fmaf(a, b, c)) FOR_MODES(double, __fma, fma(a, b, c))
+#define HINTED_LOAD(name) template <class T> T name(const T* pointer) { return *pointer; }
+#define HINTED_STORE(name) template <class T, class V> void name(T* pointer, V value) { *pointer = value; }
+HINTED_LOAD(__ldca) HINTED_LOAD(__ldcg) HINTED_LOAD(__ldcs) HINTED_LOAD(__ldlu)
+HINTED_STORE(__stcg) HINTED_STORE(__stcs) HINTED_STORE(__stwb) HINTED_STORE(__stwt)
 template <class T> T __hfma(T a, T b, T c) { return T(fma((double)a, (double)b, (double)c)); }
 inline __nv_bfloat16 __ll2bfloat16_rn(long long n) { return (float)n; }
 inline __nv_bfloat16 __ull2bfloat16_rn(unsigned long long n) { return (float)n; }

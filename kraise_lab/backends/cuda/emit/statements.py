@@ -194,6 +194,8 @@ class _Writer:
             compare = cast(operand(op.compare), op.compare.type) if op.compare else None
             target = memory.element(op, self.heading, self.take)
             self.define(op.result, memory.atomic(op, self.heading, target, value, compare), op.span)
+        elif op.caching:
+            self.hinted(op)
         elif volatile and (op.count > 1 or op.element in HALVES):
             self.volatile_pieces(op)
         elif isinstance(op, ops.Store):
@@ -215,6 +217,16 @@ class _Writer:
             self.out.append(Statement(source, op.span, loaded))
             for position, result in enumerate(op.results):
                 self.define(result, join(result.type, loaded, f".at[{position}]"), op.span, cheap=True)
+
+    def hinted(self, op: ops.Load | ops.Store) -> None:
+        pointer = join(Type.REF, "&", memory.element(op, self.heading, self.take))
+        if isinstance(op, ops.Store):
+            stored = self.typed(op.values[0])
+            self.act(call(op.element, f"__st{op.caching}", pointer, stored, effect=Effect.ACTS), op.span)
+        else:
+            self.define(
+                op.result, call(op.element, f"__ld{op.caching}", pointer, effect=Effect.ACTS), op.span
+            )
 
     def volatile_pieces(self, op: ops.Load | ops.Store) -> None:
         """C++ cannot copy a volatile struct, so each element moves alone, as bits."""

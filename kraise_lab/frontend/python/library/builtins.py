@@ -92,9 +92,7 @@ def _unchanged(call: Call, container: Thing) -> Thing:
 
 @function("len")
 def _length(call: Call, obj: Thing) -> Number:
-    if strings.options(obj):
-        return Number(strings.measure(call.b, obj, lambda text: call.b.integer(len(text))))
-    return Number(sequences.length(call.b, obj))
+    return Number((strings if strings.is_string(obj) else sequences).length(call.b, obj))
 
 
 @function("ord")
@@ -260,9 +258,10 @@ def _print(
                 return str(thing.object).replace("%", "%%")
             case Builtin() if thing.name.endswith(("Idx", "Dim")):
                 return shown(Tuple(tuple(resolve(call.b, f"{thing.name}.{axis}") for axis in "xyz")))
-        raise error(
-            f"a kernel cannot print {describe(thing)}", "print its elements one at a time, as in print(x[i])"
-        )
+        hint = "print its elements one at a time, as in print(x[i])"
+        if strings.is_string(thing):
+            hint = "print its index, and look it up on the host"
+        raise error(f"a kernel cannot print {describe(thing)}", hint)
 
     format = "".join((shown(sep) if position else "") + shown(value) for position, value in enumerate(values))
     format += shown(end)

@@ -22,8 +22,8 @@ from kraise_lab.frontend.python.things import (
     Tuple,
     describe,
 )
-from kraise_lab.ir import DType, Space, Type, Value
-from kraise_lab.language.symbols import VECTOR_TYPES
+from kraise_lab.ir import Address, DType, Space, Type, Value, ops
+from kraise_lab.language.symbols import VECTOR_TYPES, spelled_out
 
 MAX_LOCAL_BYTES = 512 << 10
 MAX_SHARED_BYTES = 1 << 30
@@ -40,7 +40,7 @@ def as_dtype(call: Call, thing: Thing) -> DType:
         return _NAMED_DTYPES[thing.name]
     if isinstance(thing, Static) and isinstance(thing.object, np.dtype | str):
         try:
-            return check_dtype(np.dtype(thing.object))
+            return check_dtype(spelled_out(np.dtype(thing.object)))
         except (TypeError, ValueError, SyntaxError):
             raise Unsupported(f"{thing.object!r} is not a dtype", "write one such as float32") from None
     raise error(
@@ -123,26 +123,33 @@ def _constant(call: Call, ndarray: Thing) -> ArrayView:
     return ndarray
 
 
-def _hinted_element(call: Call, array: Thing, index: Thing, value: str = "") -> ArrayView:
+def _hinted(call: Call, array: Thing, index: Thing, value: str = "") -> tuple[Address, Type, str]:
+    """The element, its type, and the cache operator if the memory is sure to be global."""
     view = call.array(array)
-    if view.space not in (Space.GLOBAL, None) or view.dtype.kind == "c" or view.dtype.names:
+    if view.space not in (Space.GLOBAL, None) or view.dtype.kind in "bc" or view.dtype.names:
         raise error(
-            f"{call.name} works on real numbers in an array that is passed in, which `{view.name}` is not",
+            f"{call.name} works on integers and floats in an array that is passed in, unlike `{view.name}`",
             f"index it as usual: {view.name}[i]",
         )
-    return arrays.element(call.b, view, index, call.name, value)
+    element = arrays.element(call.b, view, index, call.name, value)
+    return arrays.address(element), Type.of(view.dtype), call.name[-2:] if view.space else ""
 
 
 @function(*(f"cuda.ld{policy}" for policy in ("ca", "cg", "cs", "lu", "cv")))
 def _load_with_hint(call: Call, array: Thing, i: Thing) -> Number:
-    """A hint changes no value, except that ``ldcv`` must fetch again each time."""
-    element, is_volatile = _hinted_element(call, array, i), call.name == "cuda.ldcv"
-    return Number(call.b.load(arrays.address(element), Type.of(element.dtype), volatile=is_volatile)[0])
+    address, type, caching = _hinted(call, array, i)
+    load = ops.Load(address, caching=caching, span=call.b.span)
+    if call.name == "cuda.ldcv":  # It must fetch again each time, which is what a volatile load does.
+        load = ops.Load(address, volatile=True, span=call.b.span)
+    return Number(call.b.emit(load, type).result)
 
 
 @function(*(f"cuda.st{policy}" for policy in ("cg", "cs", "wb", "wt")))
 def _store_with_hint(call: Call, array: Thing, i: Thing, value: Thing) -> None:
-    arrays.assign(call.b, _hinted_element(call, array, i, ", value"), value)
+    address, type, caching = _hinted(call, array, i, ", value")
+    arrays.check_writable(call.array(array))
+    stored = numbers.cast(call.b, call.number(value, "the value").value, type)
+    call.b.emit(ops.Store(address, (stored,), caching=caching, span=call.b.span))
 
 
 @function("operator.getitem")
