@@ -14,7 +14,7 @@ from kraise_lab import cuda
 from kraise_lab.cuda import standin
 from kraise_lab.cuda.ufuncs import Ufunc
 from kraise_lab.errors import CompileError, KernelWarning
-from kraise_lab.frontend.python import definition
+from kraise_lab.frontend.python import as_numba
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.runtime.defaults import configure
 
@@ -39,6 +39,7 @@ def install() -> None:
             else:
                 _replace_modules(undo, "numba.cuda", standin.cuda_modules())
                 _join(undo, numba)
+            _set(undo, vars(as_numba), "cuts_range_bounds", True)
             undo.enter_context(configure(check="warn"))
             _undo = undo.pop_all()
 
@@ -106,7 +107,7 @@ def _join(undo: ExitStack, numba: Any) -> None:
     for decorator in (numba.np.ufunc.Vectorize, numba.np.ufunc.GUVectorize):
         _set(undo, decorator.target_registry.ondemand, "cuda", None)
         _set(undo, decorator.target_registry, "cuda", Ufunc)
-    _set(undo, vars(definition), "public_error", _also(numba.core.errors.TypingError))
+    _set(undo, vars(as_numba), "error", _also(numba.core.errors.TypingError))
 
 
 def _also(typing_error: type[Exception]) -> type[CompileError]:

@@ -57,7 +57,8 @@ def add(a, b):
 
 @guvectorize([(float32[:], float32[:])], "(n)->()", target="cuda")
 def last(row, out):
-    out[0] = row[-1]
+    for i in range(row.size * 1.25):
+        out[0] = row[i]
 
 x = np.float32([[1, 2], [3, 4]])
 assert last(add(cuda.to_device(x), 1)).copy_to_host().tolist() == [3, 5]

@@ -9,7 +9,7 @@ from types import FunctionType
 from kraise_lab.cache import Recent
 from kraise_lab.errors import CompileError, LaunchError, Source, Span
 from kraise_lab.frontend.moment import Moment
-from kraise_lab.frontend.python import cautions, lifting, parameters
+from kraise_lab.frontend.python import as_numba, cautions, lifting, parameters
 from kraise_lab.frontend.python.captures import Captures, Uses
 from kraise_lab.frontend.python.emitter import Emitter
 from kraise_lab.frontend.python.frame import Compilation, Unreachable
@@ -22,9 +22,6 @@ from kraise_lab.ir import ArgumentType, Program
 
 _PROGRAMS_KEPT = 64
 
-public_error = CompileError
-"""``kraise_lab.numba`` makes it one that is real Numba's TypingError too."""
-
 
 def define(function: object, defines: Mapping[str, object] | None = None) -> PythonDefinition:
     """``defines`` take the place of the globals of the same names."""
@@ -35,7 +32,7 @@ def define(function: object, defines: Mapping[str, object] | None = None) -> Pyt
 
 def _plain(failure: CompileError) -> CompileError:
     """The same error, without our own subclass and the frames of the compiler."""
-    return public_error(failure.message, failure.span, failure.hint, undefined_name=failure.undefined_name)
+    return as_numba.error(failure.message, failure.span, failure.hint, undefined_name=failure.undefined_name)
 
 
 class PythonDefinition:

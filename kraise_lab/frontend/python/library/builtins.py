@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from kraise_lab.frontend.python import numbers, operators, sequences, strings
+from kraise_lab.frontend.python import as_numba, numbers, operators, sequences, strings
 from kraise_lab.frontend.python.library import reductions, routines
 from kraise_lab.frontend.python.library.registry import Call, function, resolve
 from kraise_lab.frontend.python.numbers import literal
@@ -42,7 +42,7 @@ _SPACE, _NEWLINE = Static(" "), Static("\n")
 @function("range")
 def _range(call: Call, start: Thing, stop: Thing | None = None, step: Thing | None = None) -> Range:
     b = call.b
-    given = [call.integer(bound) for bound in (start, stop, step) if bound]
+    given = [call.integer(_cut(call, bound)) for bound in (start, stop, step) if bound]
     type = Type.U64 if numbers.common_kind(given).type is Type.U64 else Type.I64
     bounds = [_ZERO, *given, _ONE] if len(given) == 1 else [*given, _ONE][:3]
     first, end, stride = (Number(b.cast(bound.value, type)) for bound in bounds)
@@ -51,6 +51,12 @@ def _range(call: Call, start: Thing, stop: Thing | None = None, step: Thing | No
     if not b.is_natural(stride.value):
         b.require(b.apply("ne", stride.value, b.constant(0, type)), "the step of the range is zero")
     return Range(first, end, stride)
+
+
+def _cut(call: Call, bound: Thing) -> Thing:
+    if as_numba.cuts_range_bounds and isinstance(bound, Number) and bound.type.is_float:
+        return numbers.convert(call.b, bound, numbers.Kind(Type.I64))
+    return bound
 
 
 @function("slice")
