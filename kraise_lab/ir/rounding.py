@@ -104,9 +104,9 @@ def _to_odd_single(xp: Any, x: Any) -> Any:
     if x.dtype.kind != "f" and x.dtype.itemsize == 8:
         # A float64 holds the upper bits, and one bit that stands for the rest.
         x = xp.where(abs(x.astype(np.float64)) > 2**52, (x >> 11 << 11) | xp.minimum(x & 2047, 1) << 11, x)
-    wide = x.astype(np.float64)
-    single = wide.astype(np.float32)
-    return _to_odd(xp, single, wide - single.astype(np.float64))
+    # Thirteen bits are two more than a half has. XLA on a GPU would cancel a cast there and back.
+    bits, last = _bits(x.astype(np.float64)), 1 << 53 - 13
+    return xp.where(bits & last - 1 != 0, bits & -last | last, bits).view(np.float64).astype(np.float32)
 
 
 def _to_integer(xp: Any, x: Any, to: Type) -> Any:

@@ -203,7 +203,8 @@ class Writer:
     def overloaded(self, intrinsic: str, *args: Operand) -> Operand:
         """Call one of LLVM's intrinsics that is named after the type which it takes and gives."""
         type = args[0].type
-        return self.call(type, f"llvm.{intrinsic}.{type if type[0] == 'i' else f'f{args[0].bits}'}", *args)
+        suffix = type if type[0] == "i" else "bf16" if type == "bfloat" else f"f{args[0].bits}"
+        return self.call(type, f"llvm.{intrinsic}.{suffix}", *args)
 
     # Control flow
 
