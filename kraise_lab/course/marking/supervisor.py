@@ -27,6 +27,7 @@ _FIXED = {
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "JAX_PLATFORMS": "cpu",
+    "JAX_LOGGING_LEVEL": "CRITICAL",  # Its CUDA plugin would complain of the hidden GPU.
     "CUDA_VISIBLE_DEVICES": "",
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
