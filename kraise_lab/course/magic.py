@@ -50,15 +50,16 @@ class CourseMagics(Magics):
         self.last = None
         if not (name := cells.name_on(line)):
             raise ExerciseError("the cell does not name its exercise", hint="begin it as in %%exercise scale")
-        file = catalogue.file_of(name, self._folders)
+        file, self._last_name = catalogue.file_of(name, self._folders), name
         running = self.shell.displayhook.exec_result
         offset = cells.lines_above((running and running.info.raw_cell) or "")
-        filename = cell_name(running.execution_count if running else None, offset)
+        cell = running.execution_count if running else None, offset
+        filename = cell_name(*cell)
         if "." in name and not file:  # The exercise exists only here, so it cannot be handed in.
             result = grade(catalogue.load(name, None), body, filename=filename)
         else:
-            result = desk.grade_cell(name, file, body, filename)
-        self.last, self._last_name = result, name
+            result = desk.grade_cell(name, file, body, cell)
+        self.last = result
         if result.error:
             self._annotate(result.error, offset)
             raise result.error
@@ -93,11 +94,13 @@ class CourseMagics(Magics):
 
 
 def install(shell: InteractiveShell) -> None:
+    desk.grader().start()  # It loads while the student reads.
     kernel_magic.install(shell)
     if "CourseMagics" not in shell.magics_manager.registry:
         shell.register_magics(CourseMagics(shell))
+        # The flag keeps it out of a console's test of whether the cell has been typed to its end.
+        vars(cells.as_call)["has_side_effects"] = True
         shell.input_transformers_cleanup.insert(0, cells.as_call)
-        desk.grader().start()
 
 
 def installed() -> CourseMagics:

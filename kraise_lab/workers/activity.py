@@ -28,6 +28,13 @@ def thread_states(pid: int) -> set[str]:
     return states
 
 
+def spare_seconds() -> float:
+    """For how long the machine's processors have had nothing to do, all together."""
+    import psutil
+
+    return float(psutil.cpu_times().idle)
+
+
 def peak_bytes(process: psutil.Process) -> int:
     """The most that it has had resident, so that what passes between two looks counts too. Or else 0."""
     with contextlib.suppress(OSError):

@@ -21,7 +21,7 @@ _SECONDS_BETWEEN_CENSUSES = 0.2
 _LONGEST_LOOK_AWAY = 0.1
 """Any more time between two looks is a pause of the watcher, or of the whole machine."""
 _SECONDS_TO_SEEM_ASLEEP = 1.0
-"""Where the system does not say who sleeps. A busy machine gives every process a turn sooner."""
+"""A busy machine gives every process a turn sooner than this."""
 _SHARE_WHILE_HELD = 0.05
 """Of the time for which it is stopped, or waits for a disk. Not 0, or work that stops itself never ends."""
 
@@ -120,6 +120,7 @@ class Watch:
         self._looked_at = time.monotonic()
         self._processor_seconds = family.processor_seconds()
         self._used = self._computed = self._idle = 0.0
+        self._spare = activity.spare_seconds()
         self._first_peak = family.peak_bytes()
         self._most_bytes = limits.megabytes * 2**20 + is_fresh * family.resident_bytes()
 
@@ -148,10 +149,11 @@ class Watch:
         self._looked_at, self._processor_seconds = now, processor_seconds
         self._idle = 0 if computed else self._idle + passed
         self._computed += computed
-        self._used += max(computed, passed * self._share_asleep())
+        self._used += max(computed, passed and passed * self._share_asleep(passed))
 
-    def _share_asleep(self) -> float:
-        if not activity.IS_LINUX:
-            return self._idle > _SECONDS_TO_SEEM_ASLEEP
+    def _share_asleep(self, passed: float) -> float:
+        if not activity.IS_LINUX:  # Nobody waits for a processor while one is free.
+            before, self._spare = self._spare, activity.spare_seconds()
+            return 1 if self._idle > _SECONDS_TO_SEEM_ASLEEP else min((self._spare - before) / passed, 1)
         states = self._family.thread_states()
         return 0 if "R" in states else _SHARE_WHILE_HELD if states & {"D", "T"} else 1

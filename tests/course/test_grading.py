@@ -180,6 +180,11 @@ def test_the_hint_magic_gives_the_next_hint(notebook):
 def test_lines_are_numbered_as_in_the_editor(notebook):
     notebook.run("\n\n%%exercise scale  # my try\ndef scale(y, x):\n    y[cuda.grid(1)] = 0")
     assert "5 |     y[cuda.grid(1)] = 0" in notebook.output
+    notebook.run(
+        "\n\n%%exercise scale\ndef scale(y, x):\n    a = y[0]\n    y[cuda.grid(1) // 32] = a + cuda.grid(1)"
+    )
+    assert "5 |     a = y[0]" in notebook.output and not re.search(r"line [1-4]", notebook.output)
+    assert notebook.shell.check_complete("%%exercise scale\ndef scale(y):")[0] == "incomplete"
     error = notebook.attempt("%%exercise scale\ndef scale(y, x):\n    y[0] = cuda.gird(1)")
     assert isinstance(error, kl.CompileError) and "3 |     y[0] = cuda.gird(1)" in str(error)
     assert last_grade().reason == "compile"

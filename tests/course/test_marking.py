@@ -69,7 +69,10 @@ def test_a_class_is_graded_and_one_bad_notebook_stops_nobody(folder, capsys):
 def test_an_instructors_file_is_kept_apart_from_the_course(folder):
     Path("homework.py").write_text(HOMEWORK)
     write_notebook(
-        folder / "a.ipynb", "%%exercise homework.scale\ndef k(y): y[cuda.grid(1)] = 7", "%%exercise scale\n1"
+        folder / "a.ipynb",
+        "%%exercise homework.scale\ndef k(y): y[cuda.grid(1)] = 7",
+        "%%exercise homework.scale\ndef starter(y): pass",
+        "%%exercise scale\n1",
     )
     assert (
         main(["grade", str(folder), "--exercises", "homework.py", "1", "--output", "week.csv", "--jobs", "1"])
@@ -96,7 +99,7 @@ def test_only_the_last_answer_in_a_code_cell_counts(folder):
     write_notebook(folder / "__MACOSX" / "1.ipynb")
     (folder / "b").mkdir()
     assert read_submissions(folder) == [
-        Submission("a/", {"scale": (Answer("new\n", "cell 2 of 1.ipynb", False),)}, (), frozenset({"scale"})),
+        Submission("a/", {"scale": (Answer("new\n", "cell 2 of 1.ipynb"),)}, (), frozenset({"scale"})),
         Submission("b/", {}, ("there is no notebook",)),
     ]
 
@@ -121,14 +124,6 @@ def test_an_untouched_starter_never_beats_an_answer(folder, files):
     for name, kinds in files.items():
         write_notebook(folder / "a" / name, *map(sources.get, kinds))
     assert counted(read_submissions(folder)[0]) == {"scale": ["solved"]}
-
-
-def test_an_instructors_starter_that_never_ran_does_not_beat_an_answer_that_did(folder):
-    cells = [
-        {"cell_type": "code", "source": f"%%exercise week.scale\n{text}", "execution_count": count}
-        for text, count in (("solved", 4), ("starter", None))
-    ]
-    assert counted(read_notebook(folder, json.dumps({"cells": cells}).encode())) == {"week.scale": ["solved"]}
 
 
 def test_one_notebook_may_stand_for_the_folder_and_a_misplaced_magic_is_noted(folder):

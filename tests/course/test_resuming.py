@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,18 +16,7 @@ from kraise_lab.course import find
 from kraise_lab.course.marking import Journal, Limits, Mark, Question, Reply, stamps
 from kraise_lab.course.marking.journal import key_of
 from tests.course.test_marking import SCALE, write_notebook
-
-
-def wait_until(condition):
-    while not condition():
-        threading.Event().wait(0.01)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from tests.course.test_route import has_ended, wait_until
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="kills a group of processes")
@@ -50,7 +38,7 @@ def test_a_killed_run_leaves_nothing_but_its_marks_and_resumes(tmp_path, monkeyp
         wait_until(lambda: log.read_text().count("graded") == 2)
         family = psutil.Process(run.pid).children(recursive=True)
         os.killpg(run.pid, signal.SIGKILL)
-    wait_until(lambda: all(map(has_ended, family)))
+    wait_until(lambda: all(has_ended(member.pid) for member in family))
     assert len(family) >= 3 and not list(temporary.iterdir())
     assert [path.name for path in Path().glob("grades*")] == ["grades.unfinished.jsonl"]
 

@@ -42,6 +42,18 @@ def ask(answer, name="scale", limits=AMPLE, file=None):
     return desk.grader().ask(Question(name, file and str(file), answer, limits))
 
 
+def has_ended(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def wait_until(condition):
+    while not condition():
+        threading.Event().wait(0.01)
+
+
 def write_homework(folder):
     files = {"week.py": HOMEWORK, "beside.py": "MORE = 2", "value.txt": "5", "objection.txt": ""}
     for name, text in files.items():
@@ -91,13 +103,8 @@ def test_an_answer_changes_nothing_in_the_notebook_but_may_print(notebook):
     assert not last_grade().passed and "The answer ended its process, with status 3." in notebook.output
 
 
-def test_a_python_answer_to_growth_needs_no_x64():
-    answer = """def growth(y, x):
-        i = cuda.grid(1)
-        if i < x.size:
-            v = float64(x[i])
-            y[i] = 1.0 + 0.5 * v if v == 0 else (math.exp(v) - 1.0) / v"""
-    assert ask(answer, "growth").mark == Mark("passed")
+def test_a_judge_may_use_jax_in_each_answers_process():
+    assert [ask(SOLUTIONS["growth"], "growth").mark for _ in range(2)] == [Mark("passed")] * 2
 
 
 @pytest.mark.parametrize(
@@ -131,7 +138,7 @@ child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(3
 print(os.getpid(), child.pid, tempfile.mkdtemp())
 """
     *pids, folder = ask(messy + SCALE).printed.split()
-    assert not any(psutil.pid_exists(int(pid)) for pid in pids) and not Path(folder).parent.exists()
+    assert all(map(has_ended, pids)) and not Path(folder).parent.exists()
     tidy = "import os; assert math.inf > 1e300 and np.sum([1]) and not os.listdir()\n"
     assert ask(tidy + SCALE).mark == Mark("passed")
 
@@ -183,15 +190,16 @@ subprocess.run(f"kill -STOP {both}; sleep 1.2; kill -CONT {both}", shell=True)
     assert ask(pause + SCALE, limits=Limits(1)).mark == Mark("passed")
 
 
-def test_a_cell_can_be_interrupted(notebook, tmp_path):
+def test_a_cell_can_be_interrupted(notebook, tmp_path, request):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A run in the background ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     started = tmp_path / "started"
 
     def interrupt():
-        while not (started.exists() and started.read_text()):
-            threading.Event().wait(0.01)
+        wait_until(lambda: started.exists() and started.read_text())
         os.kill(os.getpid(), signal.SIGINT)
 
     threading.Thread(target=interrupt, daemon=True).start()
     answer = f"import os\nprint(os.getpid(), file=open({str(started)!r}, 'w'), flush=True)\nwhile 1: 0"
     assert isinstance(notebook.attempt(f"%%exercise scale\n{answer}"), KeyboardInterrupt)
-    assert not psutil.pid_exists(int(started.read_text()))
+    assert has_ended(started.read_text())

@@ -57,6 +57,8 @@ def growth(n: int, rng: Generator) -> Case:
     def judge(attempt: Attempt) -> str | None:
         import jax
 
+        from kraise_lab.versions.of_jax import enable_x64
+
         names = attempt.launch.kernel.parameter_names
         function = attempt.launch.replace(backend="xla").as_jax("y")
 
@@ -64,7 +66,8 @@ def growth(n: int, rng: Generator) -> Case:
             y: jax.Array = function(*map({"x": x}.get, names, attempt.args))
             return y.sum()
 
-        got = np.asarray(jax.jit(jax.grad(total))(x))
+        with enable_x64(True):  # An answer may compute in float64.
+            got = np.asarray(jax.jit(jax.grad(total))(x))
         for i in np.flatnonzero(~np.isclose(got, slopes, rtol=1e-4, atol=1e-3)):
             return (
                 f"The values are right, but at {x[i]:g} the slope is {got[i]:g}, and should be {slopes[i]:g}."

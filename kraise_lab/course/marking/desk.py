@@ -22,7 +22,7 @@ def grader() -> Grader:
     return Grader(psutil.Process().environ())  # As the kernel started, before any cell could change it.
 
 
-def grade_cell(name: str, file: str | None, answer: str, cell: str) -> Grade:
+def grade_cell(name: str, file: str | None, answer: str, cell: tuple[int | None, int]) -> Grade:
     try:
         reply = grader().ask(Question(name, file, answer, FOR_AN_ANSWER, cell=cell))
     except KeyboardInterrupt:

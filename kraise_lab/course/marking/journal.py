@@ -66,4 +66,4 @@ def key_of(question: Question, cases: str) -> str:
 
 @functools.cache
 def _versions() -> list[str]:
-    return [sys.version, *map(importlib.metadata.version, ("numpy", "jax", "libclang"))]
+    return [sys.version, *map(importlib.metadata.version, ("numpy", "jax"))]

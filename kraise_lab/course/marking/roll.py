@@ -82,15 +82,12 @@ class Roll:
         return reply.mark
 
     def sheet(self, submission: Submission, names: Sequence[str]) -> Sheet:
-        """It waits for the marks. Of several notebooks' answers one that passes counts, or else the last."""
+        """It waits for the marks."""
         marks, notes = dict.fromkeys(names, Mark("missing")), list(submission.problems)
         for name in filter(submission.answers.__contains__, names):
-            tried = [
-                (self._result(name, answer.text), answer) for answer in reversed(submission.answers[name])
-            ]
-            marks[name], answer = min(
-                tried, key=lambda pair: _PRECEDENCE.get(pair[0].status, len(_PRECEDENCE))
-            )
+            tried = {answer: self._result(name, answer.text) for answer in reversed(submission.answers[name])}
+            answer = min(tried, key=lambda each: _PRECEDENCE.get(tried[each].status, len(_PRECEDENCE)))
+            marks[name] = tried[answer]
             if name in submission.contested:
                 notes.append(f"{name} has several answers, and {answer.place} counts")
         return Sheet(submission.name, marks, tuple(notes))

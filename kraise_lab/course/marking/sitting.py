@@ -27,6 +27,7 @@ from kraise_lab.course.grading import Grade, grade
 from kraise_lab.course.marking import stamps
 from kraise_lab.course.marking.marks import Mark
 from kraise_lab.course.marking.supervisor import Question
+from kraise_lab.errors import cell_name
 from kraise_lab.frontend.cpp import process
 from kraise_lab.view import words
 
@@ -95,17 +96,16 @@ def _make_case(name: str, file: str | None, size: Size, generator: np.random.Gen
 
 
 def _judge(exercise: Exercise, question: Question) -> tuple[Mark, Grade | None]:
+    filename = cell_name(*question.cell) if question.cell else "<answer>"
     libraries = [(module, dict(vars(module))) for module in (np, math, builtins)]
     try:
-        result = grade(exercise, question.answer, seed=question.seed, filename=question.cell or "<answer>")
+        result = grade(exercise, question.answer, seed=question.seed, filename=filename)
     except MemoryError:
         return Mark("memory limit", "ran out of memory"), None
     except Exception as error:
         if not (replaced := _restore(libraries)):
-            fault = f"the grader failed: {type(error).__name__}: {error}"
-            return Mark(
-                "ungraded", words.clip(str(error) if isinstance(error, ExerciseError) else fault, 500)
-            ), None
+            kind = "" if isinstance(error, ExerciseError) else f"the grader failed: {type(error).__name__}: "
+            return Mark("ungraded", words.clip(f"{kind}{error}", 500)), None
         result = Grade(exercise, "banned", f"The answer replaces `{replaced[0]}`, which the grader needs.")
     _restore(libraries)
     if result.passed:

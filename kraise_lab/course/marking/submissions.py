@@ -22,7 +22,6 @@ class Answer:
     text: str
     place: str
     """As in "cell 3 of lesson.ipynb"."""
-    has_run: bool = True
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Submission:
     name: str
     """With its ``.ipynb`` or its ``/``, so that no spreadsheet takes it for a number or a date."""
     answers: Mapping[str, tuple[Answer, ...]]
-    """By exercise, those that may count: at most one from each notebook."""
+    """By exercise, those that may count. One of them that passes does, or else the last."""
     problems: tuple[str, ...] = ()
     contested: frozenset[str] = frozenset()
     """The exercises that have several different answers."""
@@ -83,12 +82,11 @@ def _read(entry: Path) -> Submission:
     answers, contested = {}, set()
     for name in dict.fromkeys(name for each in found for name in each):
         seen = [each[name] for each in found if name in each]
-        chosen = [_choose(name, each) for each in seen]
+        chosen = [answer for each in seen for answer in _candidates(name, each)]
         if not (edited := _edited(name, chosen)):
             saved = (_answers(path, root, []) for path in map(_checkpoint, notebooks) if path.is_file())
-            seen.append(
-                edited := _edited(name, [_choose(name, each[name]) for each in saved if name in each])
-            )
+            older = [answer for each in saved for answer in _candidates(name, each.get(name, ()))]
+            seen.append(edited := _edited(name, older))
         answers[name] = tuple(edited or chosen[-1:])
         if len({answer.text for each in seen for answer in each}) > 1:
             contested.add(name)
@@ -103,10 +101,10 @@ def _checkpoint(path: Path) -> Path:
 def _answers(path: Path, root: Path, problems: list[str]) -> dict[str, list[Answer]]:
     answers = defaultdict(list)
     try:
-        for number, cell, has_run in _code_cells(path):
+        for number, cell in _code_cells(path):
             if found := cells.split(cell):
                 place = f"cell {number} of {path.relative_to(root).as_posix()}"
-                answers[found[0]].append(Answer(found[1], place, has_run))
+                answers[found[0]].append(Answer(found[1], place))
             elif name := cells.misplaced(cell):
                 problems.append(f"a cell for {name[:80]} does not begin with %%exercise, and is ignored")
     except _Unreadable as error:
@@ -120,19 +118,18 @@ def _edited(name: str, answers: Sequence[Answer]) -> list[Answer]:
     ]
 
 
-def _choose(name: str, answers: Sequence[Answer]) -> Answer:
-    """Among one notebook's. We cannot know an instructor's starter, but one that was pasted has not run."""
-    edited = _edited(name, answers) or answers
-    return ([answer for answer in edited if answer.has_run and "." in name] or edited)[-1]
+def _candidates(name: str, answers: Sequence[Answer]) -> Sequence[Answer]:
+    """Of one notebook's, the last. But any answer to an instructor's exercise may be its starter."""
+    return answers if "." in name else (_edited(name, answers) or answers)[-1:]
 
 
-def _code_cells(path: Path) -> Iterator[tuple[int, str, bool]]:
-    """With its number, and whether it has run. A damaged cell is reported last, so it costs no other."""
+def _code_cells(path: Path) -> Iterator[tuple[int, str]]:
+    """With their numbers. A damaged cell is reported last, so that it costs no other cell's answer."""
     damaged = []
     for number, cell in enumerate(_cells(path), 1):
         try:
             if cell["cell_type"] == "code":
-                yield number, "".join(cell["source"]), cell.get("execution_count") is not None
+                yield number, "".join(cell["source"])
             elif cell["cell_type"] not in ("markdown", "raw"):
                 damaged.append(number)
         except (KeyError, TypeError):

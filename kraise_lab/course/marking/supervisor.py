@@ -43,8 +43,8 @@ class Question:
     answer: str
     limits: Limits
     seed: int = 0
-    cell: str | None = None
-    """The name of the notebook's cell that asks. Its reply has what the view needs."""
+    cell: tuple[int | None, int] | None = None
+    """If a cell asks, its execution count and its lines above the answer. Its reply has what a view needs."""
 
 
 class Grader:
