@@ -19,7 +19,7 @@ _GIB = 1 << 30
 
 
 class Allocation:
-    """Goes back to the driver as soon as nothing refers to it: we keep no pool that could starve JAX."""
+    """It is freed as soon as nothing refers to it: we keep no pool so large that it could starve JAX."""
 
     def __init__(self, nbytes: int) -> None:
         gpu = driver.current()

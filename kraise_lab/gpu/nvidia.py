@@ -12,11 +12,14 @@ from typing import Any
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.gpu import faults, nvrtc
 from kraise_lab.gpu.nvrtc import Binary, Request
-from kraise_lab.gpu.vendor import Device, poll
+from kraise_lab.gpu.vendor import Device, OutOfMemory, poll
 from kraise_lab.ir import Geometry
 
 _USE_XLA = 'backend="xla" runs kernels without one'
 _NOT_FOUND, _NOT_READY = 500, 600
+
+_SPARES_KEPT = 4
+_LARGEST_SPARE = 64 << 20
 
 
 def _open() -> Any:
@@ -55,6 +58,9 @@ class NvidiaDriver:
             )
         self._architecture = nvrtc.architecture_for(self.device.compute_capability)
         self._context: int | None = None
+        self._sizes: dict[int, int] = {}
+        self._spares: dict[int, int] = {}
+        """Allocations that were freed, by their size, oldest first."""
 
     def _describe(self) -> Device:
         ask = self._ask
@@ -101,10 +107,10 @@ class NvidiaDriver:
     def call(self, function: str, *args: Any) -> Any:
         return self._result(function, self.attempt(function, *args))
 
-    def release(self, function: str, handle: Any) -> None:
+    def release(self, function: str, *handles: Any) -> None:
         """For finalizers: after a fault every call fails, and there is nobody to tell."""
         with contextlib.suppress(BackendError):
-            self.attempt(function, handle)
+            self.attempt(function, *handles)
 
     def _is_ready(self, function: str, handle: int) -> bool:
         returned = self.attempt(function, handle)
@@ -119,10 +125,29 @@ class NvidiaDriver:
         return NvidiaFunction(self, binary)
 
     def allocate(self, nbytes: int) -> int:
-        return int(self.call("cuMemAlloc", nbytes))
+        if not (pointer := self._spares.pop(nbytes, 0)):
+            try:
+                pointer = int(self.call("cuMemAlloc", nbytes))
+            except OutOfMemory:
+                self._drop_spares(0)
+                raise
+        self._sizes[pointer] = nbytes
+        return pointer
 
     def free(self, pointer: int) -> None:
+        """The driver takes longer to allocate and free than most kernels do to run, so a few are kept."""
+        if (nbytes := self._sizes.pop(pointer)) <= _LARGEST_SPARE:
+            self.release("cuCtxSynchronize")
+            if self._spares.setdefault(nbytes, pointer) == pointer:
+                self._drop_spares(_SPARES_KEPT)
+                return
         self.release("cuMemFree", pointer)
+
+    def _drop_spares(self, kept: int) -> None:
+        """With no lock, as a finalizer may run at any moment."""
+        for nbytes in list(self._spares)[: -kept or None]:
+            if pointer := self._spares.pop(nbytes, 0):
+                self.release("cuMemFree", pointer)
 
     def can_reach(self, pointer: int) -> bool:
         attribute = self.api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_POINTER
@@ -132,6 +157,7 @@ class NvidiaDriver:
         return not returned[0]
 
     def memory_info(self) -> tuple[int, int]:
+        self._drop_spares(0)
         free, total = self.call("cuMemGetInfo")
         return free, total
 

@@ -69,7 +69,7 @@ def test_pinned_mapped_and_managed_arrays_are_seen_from_both_sides(scale):
         (lambda: cuda.device_array(4, "floaty"), "not a dtype"),
         (lambda: cuda.device_array(4, order="Z"), '"C" or "F"'),
         (lambda: cuda.device_array(4, strides=(24,)), "strides"),
-        (lambda: cuda.device_array(2**60), "memory"),
+        (lambda: cuda.device_array(2**60), "memory|no room"),
         (lambda: cuda.to_device([None]), "dtype"),
         (lambda: cuda.to_device([[1], [1, 2]]), "list"),
         (lambda: cuda.device_array(4).copy_to_host(np.zeros(5)), "same shape and dtype"),

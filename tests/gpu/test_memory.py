@@ -64,3 +64,11 @@ def test_running_out_of_memory_says_how_much_is_free_and_does_no_harm(any_gpu):
     with pytest.raises(BackendError, match=r"no room for 4096.00 GiB: .* are free. No restart"):
         gpu.empty((1 << 42,), np.dtype("u1"))
     assert gpu.to_host(on_device(np.ones(3))).sum() == 3
+
+
+@pytest.mark.gpu
+def test_memory_that_was_just_freed_is_used_again_and_never_twice():
+    dtype = np.dtype(np.uint8)
+    freed = gpu.empty((12345,), dtype).pointer
+    first, second = gpu.empty((12345,), dtype), gpu.empty((12345,), dtype)
+    assert first.pointer == freed != second.pointer

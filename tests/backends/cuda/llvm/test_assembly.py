@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+import kraise_lab as kl
 from kraise_lab.backends.cuda import llvm
 from kraise_lab.backends.cuda.llvm import compiler
 from kraise_lab.backends.cuda.llvm.amdgpu import AMD_GPUS
@@ -157,3 +158,8 @@ def test_an_older_llvm_says_what_it_lacks(monkeypatch):
 def test_an_unknown_target_never_reaches_llvm(stage, arch, choice):
     with pytest.raises(BackendError, match=f"{re.escape(repr(arch))} is no architecture.*from {choice}"):
         code(sine(), stage, arch)
+
+
+def test_one_kernel_may_fuse_both_kinds_of_half():
+    source = "def k(h, b): h[0], b[0] = cuda.fp16.hfma(h[0], h[1], h[2]), cuda.bf16.hfma(b[0], b[1], b[2])"
+    assert "v_fma_f16" in kl.compile(source)[1, 1].code("gcn", ((3,), np.float16), ((3,), kl.bfloat16))
