@@ -46,6 +46,9 @@ def explain(problems: dict[str, tuple[str, str]]) -> str:
 @contextlib.contextmanager
 def stand_ins(problems: dict[str, tuple[str, str]]) -> Iterator[None]:
     """For this process and those that it starts."""
+    if not problems:
+        yield
+        return
     try:
         temporary = tempfile.TemporaryDirectory(prefix="kraise-lab-", ignore_cleanup_errors=True)
     except OSError:
@@ -54,6 +57,8 @@ def stand_ins(problems: dict[str, tuple[str, str]]) -> Iterator[None]:
             hint="set TMPDIR to a folder that can be written",
         ) from None
     with temporary as root:
+        if os.path.isdir(chosen := os.path.join(paths.jupyter_config_dir(), "lab", "user-settings")):
+            os.environ.setdefault("JUPYTERLAB_SETTINGS_DIR", chosen)
         for name, (folder, _) in problems.items():
             os.environ[name] = str(Path(root, name.lower()))
             os.mkdir(os.environ[name])

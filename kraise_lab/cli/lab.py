@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
+import sys
 
 from kraise_lab.cli import jupyter_folders
 from kraise_lab.cli.lessons import chosen_folder
@@ -21,18 +21,14 @@ def run(options: argparse.Namespace) -> Status:
     except KraiseError as error:
         error.hint = "name a folder that can be written, as in `kraise-lab --folder DIR`"
         raise
-    why = why_unwritable(folder)
-    keeping = (
-        f"Your work cannot be saved there ({why}): see --folder."
-        if why
-        else "Opening them again keeps your work."
-    )
-    print(f"Your lessons are in {folder}. {keeping}", flush=True)
-    with jupyter_folders.stand_ins(problems) if problems else contextlib.nullcontext():
+    if why := why_unwritable(folder):
+        print(f"Your lessons are in {folder}, where your work cannot be saved ({why}). See --folder.")
+    else:
+        print(f"Your lessons are in {folder}. Opening them again keeps your work.")
+    with jupyter_folders.stand_ins(problems):
         if problems:
-            print(
-                f"{jupyter_folders.explain(problems)}, so its settings last only until it stops.", flush=True
-            )
+            print(f"{jupyter_folders.explain(problems)}, so new settings last only until it stops.")
+        sys.stdout.flush()
         # Only now, as it reads those settings when it is imported.
         from jupyterlab.labapp import LabApp
 
