@@ -11,6 +11,12 @@ from jax import lax
 
 enable_x64: Any = import_module("jax" if hasattr(jax, "enable_x64") else "jax.experimental").enable_x64
 
+if jax.__version_info__ < (0, 8):
+    # It narrows a number that was traced under x64 when it meets it again outside, as in a derivative.
+    # This is the rule that later versions have.
+    for _typed in import_module("jax._src.literals").literal_scalar_types:
+        import_module("jax._src.dtypes").canonicalize_value_handlers[_typed] = lambda number: number
+
 HAS_FREE_CPU_BARRIERS = jax.__version_info__ < (0, 12)
 """These versions drop barriers after simplifying and before fusing."""
 KEEPS_CPU_DIVISORS = (0, 12, 2) <= jax.__version_info__ < (0, 13)

@@ -59,7 +59,7 @@ def _slope(function: Function, position: int) -> Function:
 
 
 def _smooth_gamma(x: Any) -> Any:
-    is_negative = (x < 0) & (lax.rem(lax.floor(x), lax.full_like(x, 2)) != 0)
+    is_negative = (x < 0) & (lax.floor(x) % 2 != 0)
     size = lax.exp(lax.lgamma(x))
     return lax.select(is_negative, -size, size)
 

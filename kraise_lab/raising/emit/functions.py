@@ -89,7 +89,7 @@ def _gamma(x: Any) -> Any:
 
 def _fma(*operands: Any) -> Any:
     """Each operand passes a choice, or the product or cast that made it could merge into our arithmetic."""
-    return scalars.FLOAT["fma"](*[lax.select(x == x, x, lax.full_like(x, math.nan)) for x in operands])
+    return scalars.FLOAT["fma"](*[jnp.where(x == x, x, math.nan) for x in operands])
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
