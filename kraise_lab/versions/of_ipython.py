@@ -13,7 +13,7 @@ from IPython.core import completer
 def add_completer(shell: Any, complete: Callable[[str], list[str]]) -> None:
     """``complete`` takes the line up to the cursor, and gives what its last word may become."""
     if not hasattr(completer, "context_matcher"):
-        shell.Completer.custom_matchers.append(lambda _: complete(shell.Completer.text_until_cursor))
+        shell.set_hook("complete_command", lambda _, event: complete(event.text_until_cursor), re_key=".")
         return
 
     @completer.context_matcher(priority=10)  # type: ignore[untyped-decorator]

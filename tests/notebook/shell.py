@@ -1,5 +1,6 @@
 """An IPython shell with the magic loaded, as in a terminal."""
 
+import atexit
 import contextlib
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -26,6 +27,7 @@ class Notebook:
             yield notebook
         finally:
             shell.cleanup()
+            atexit.unregister(shell.atexit_operations)  # IPython 7 would collect garbage for each shell.
             InteractiveShell.clear_instance()
 
     def attempt(self, cell):

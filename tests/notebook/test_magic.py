@@ -208,7 +208,7 @@ def test_flags_complete_on_the_magics_line_alone(notebook):
                 for item in notebook.shell.Completer.completions(text, len(text))
             ]
 
-    # IPython 7 lets no completer silence Jedi, which Colab does not have.
+    # IPython 7 lets no completer silence Jedi.
     notebook.shell.Completer.use_jedi = IPython.version_info >= (8,)
     assert complete("%%gpukernel k[1, 2](x) --no-c") == ["%%gpukernel k[1, 2](x) --no-check"]
     assert complete("%%gpukernel k[1, 2](x) --backend x") == ["%%gpukernel k[1, 2](x) --backend xla"]
