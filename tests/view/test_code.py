@@ -11,6 +11,7 @@ from kraise_lab import ir
 from kraise_lab.errors import BackendError, cell_name
 from kraise_lab.ir import ops
 from kraise_lab.loading import compile_module
+from kraise_lab.versions import of_llvm
 from kraise_lab.view.page import fragment
 from kraise_lab.view.silent_lines import acting_through
 from kraise_lab.view.source import tokens_by_line
@@ -292,9 +293,12 @@ def test_device_code_is_for_the_chosen_card_or_says_what_it_is_for():
     page = live(helped("python")[0].inspect(*ARGS, run=False, gpu="T4", show=["ptx", "gcn"]))
     assert ".target sm_75" in text_of(panel(page, "ptx"))
     assert "for sm_75 (T4)" in words_of(panel(page, "ptx"))
-    assert "for gfx942 and not for the T4" in words_of(panel(page, "gcn"))
+    assert f"for {'gfx90a' if of_llvm.lacks('gfx942') else 'gfx942'} and not for the T4" in words_of(
+        panel(page, "gcn")
+    )
 
 
+@pytest.mark.skipif(bool(of_llvm.lacks("gfx1201")), reason="needs a newer llvmlite")
 def test_an_amd_card_gets_its_own_assembly():
     view = helped("python")[0].inspect(*ARGS, run=False)
     view.study.gpu = "RX 9070"

@@ -115,7 +115,7 @@ def test_structs_and_a_pool_show_each_member_and_each_type():
         "s.h": ["7", never, never, "7"],
         "pool": ["1", "1", other, never],
         "pool (int32)": [str(0x3F800000), other, "3", never],
-        "y": [str(np.float32(0x3F800000))] * 2,
+        "y": [str(np.float32(0x3F800000)).removesuffix(".0")] * 2,
     }
     assert layout_of(view)["fields"][2]["pattern"] == "s[#].h[#]"
 
