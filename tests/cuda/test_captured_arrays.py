@@ -125,3 +125,13 @@ def test_it_may_be_another_librarys():
     step[1, 4]()
     step[1, 4]()
     assert table.tolist() == [2, 3, 4, 5]
+
+
+def test_jax_narrows_it_like_an_argument():
+    table = cuda.to_device(np.float64([1, 2, 3]))
+
+    @cuda.jit
+    def fetch(y):
+        y[cuda.grid(1)] = table[cuda.grid(1)]
+
+    assert fetch[1, 3].as_jax("y")(np.zeros(3)).tolist() == [1, 2, 3]

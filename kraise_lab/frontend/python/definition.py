@@ -92,7 +92,8 @@ class PythonDefinition:
         lifted, own = self.device_arrays(), len(self.parameter_names)
         if len(signature) not in (own, own + len(lifted)):
             raise LaunchError(f"{self.name} takes {counted(own, 'argument')}, and got {len(signature)}")
-        signature = (*signature[:own], *map(lifting.type_of, lifted.values()))
+        if len(signature) == own:  # Otherwise they are given, and JAX may have narrowed them.
+            signature = (*signature, *map(lifting.type_of, lifted.values()))
         key = (records, *signature, *(parameters.weak_fields(type.dtype) for type in signature))
         if key not in self._programs:
             if len(self._programs) >= _PROGRAMS_KEPT:
