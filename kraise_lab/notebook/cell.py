@@ -66,7 +66,7 @@ class Launching(abc.ABC):
     def _prepare(self) -> tuple[Run, tuple[Any, ...]]:
         kernel, visible = self._kernel()
         launch, args = self.line.evaluate(kernel, visible)
-        return Run(launch, Inputs(launch, args), self.line.expectations(kernel, args, visible)), args
+        return Run(launch, Inputs(launch, args), self.line.expectations(launch.kernel, args, visible)), args
 
     def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
         run, args = self._prepare()

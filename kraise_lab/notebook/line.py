@@ -21,6 +21,7 @@ from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.defaults import Check, parse_check
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
+from kraise_lab.runtime.template import Template
 from kraise_lab.view import words
 from kraise_lab.view.expectations import Expectation
 
@@ -68,7 +69,7 @@ class Line:
         gather = "(lambda *args, **keywords: (args, keywords))({})"
         args, keywords = expressions.evaluate(self.arguments, "the argument list", namespace, gather)
         launch = launch.replace(backend=self.flag("--backend"), check=self.check)
-        return launch, kernel.positional(args, keywords)
+        return launch.spread(args, keywords)
 
     def _launch(self, kernel: Kernel, namespace: Namespace) -> Launch:
         if self.spelling is None:
@@ -94,7 +95,7 @@ class Line:
             defines[name] = (_constant if lang == "python" else _macro)(name, text, namespace)
         return defines
 
-    def expectations(self, kernel: Kernel, args: Sequence[Any], namespace: Namespace) -> list[Expectation]:
+    def expectations(self, kernel: Template, args: Sequence[Any], namespace: Namespace) -> list[Expectation]:
         """A parameter's name stands for its argument, unless the notebook uses that name itself."""
         parameters = {name: position for position, name in enumerate(kernel.parameter_names)}
         positions = parameters | self._named_arguments(args, namespace)

@@ -100,8 +100,7 @@ def accept(name: str, value: Any) -> Item:
         raise LaunchError(f"argument `{name}` does not share its memory: {error}") from None
     if array is None:
         raise LaunchError(
-            f"argument `{name}` is {kind_of(value)}, and a kernel takes arrays, numbers and "
-            "tuples of numbers",
+            f"argument `{name}` is {kind_of(value)}, and a kernel takes arrays, numbers and tuples",
             hint=_remedy(name, value),
         )
     return array

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.interrupts import safely_interrupted
-from kraise_lab.runtime import omissions
+from kraise_lab.runtime import omissions, spreading
 from kraise_lab.runtime.arguments import describe
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.defaults import Check
@@ -87,20 +87,20 @@ class Kernel(Inspectable):
             return self.made_by, ()
         from kraise_lab.runtime import pickling
 
-        parts = self.py_func, self.defines, self.declared, self.options, self.default_check
+        parts = self.py_func, self.defines, self.declared, self.options, self.default_check, self._packing
         return _unpickled, (pickling.dumps(self.name, parts),)
 
     def specialize(self, *args: Any) -> Kernel:
         """The same kernel, whose inspection methods answer for these arguments. It launches no faster."""
         if not self.py_func:
             return self
-        args = self.positional(args)
-        items = list(map(describe, self.parameter_names, args))
-        types = Binding(self, items).signature
+        kernel, flat = spreading.spread(self, self.positional(args))
+        items = list(map(describe, kernel.parameter_names, flat))
+        types = Binding(kernel, items).signature
         if types not in self._specialized_for:
             self._specialized_for[types] = special = self._like(self.py_func, self.defines)
-            special.refresh()
-            Binding(special, items).note_launch(any_launch(), items)
+            kernel, _ = spreading.spread(special, special.positional(args))
+            Binding(kernel, items).note_launch(any_launch(), items)
             special.specialized = True
         return self._specialized_for[types]
 
@@ -119,5 +119,12 @@ class Kernel(Inspectable):
 
 
 def _unpickled(data: bytes) -> Kernel:
-    function, defines, signatures, options, check = pickle.loads(data)
-    return Kernel(function, defines=defines, signatures=signatures, options=options, default_check=check)
+    function, defines, signatures, options, check, packing = pickle.loads(data)
+    return Kernel(
+        function,
+        defines=defines,
+        signatures=signatures,
+        options=options,
+        default_check=check,
+        packing=packing,
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from kraise_lab import backends, gpu
 from kraise_lab.errors import BackendError, CompileError, KernelError, LaunchError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
-from kraise_lab.runtime import checking, defaults, executor, stages, targets, wrappers
+from kraise_lab.runtime import checking, defaults, executor, spreading, stages, targets
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding, like
 from kraise_lab.runtime.notices import Notices
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from kraise_lab.view import View
 
 # CUDA reserves the handles 0, 1 and 2. Any other is an address, and no address is as low as these.
-_COMPOUND = (tuple, np.void)
 _NOT_STREAMS = range(3, 1 << 20)
 
 
@@ -113,12 +112,10 @@ class Launch:
         return Launch(self.kernel, parse_wishes(**fields | changes), stream)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
-        args = self.kernel.positional(args, keywords)
-        if spread := self._spread(args):
-            return spread[0](*spread[1])
+        kernel, args = spreading.spread(self.kernel, self.kernel.positional(args, keywords))
         settings = self.settings
         try:
-            printed = executor.run(self.kernel, settings, args, self._stream_handle, bool(settings.check))
+            printed = executor.run(kernel, settings, args, self._stream_handle, bool(settings.check))
         except KernelError as error:
             sys.stdout.write(error.without_printed())
             raise
@@ -129,12 +126,11 @@ class Launch:
             ) from None
         if printed:
             sys.stdout.write(printed)
-        return None
 
     def run(self, *args: Any, report: Report | None = None) -> str:
         """Runs it with no check beforehand, whatever the caller's report says. Returns what it printed."""
-        args = self.kernel.positional(args)
-        return executor.run(self.kernel, self.settings, args, self._stream_handle, False, report) or ""
+        launch, args = self.spread(args)
+        return executor.run(launch.kernel, self.settings, args, self._stream_handle, False, report) or ""
 
     @safely_interrupted
     def check(
@@ -147,10 +143,8 @@ class Launch:
         """Checks every block, unless the budget (in seconds) runs out. The arguments stay as they are."""
         if budget is not None and not (isinstance(budget, int | float | np.number) and budget >= 0):
             raise LaunchError(f"the budget is {budget!r}, and must be a number of seconds")
-        args = self.kernel.positional(args)
-        if spread := self._spread(args):
-            return spread[0].check(*spread[1], budget=budget, sample=sample, progress=progress)
-        binding, geometry, items = self._bind(args)
+        launch, args = self.spread(args)
+        binding, geometry, items = launch._bind(args)
         placements = checking.placements_of(args, items)
         return checking.check(
             binding, geometry, items, placements, budget=budget, sample=sample, progress=progress
@@ -186,13 +180,14 @@ class Launch:
     @safely_interrupted
     def config(self, *args: Any, gpu: str | None = None) -> LaunchConfig:
         """Occupancy on the named GPU: by default this machine's, or else an H100. It works under a trace."""
-        items = self._items(args, describe)
-        return stages.config(self.settings, Binding(self.kernel, items, needs_ir=False), items, gpu)
+        kernel, items = self._items(args, describe)
+        return stages.config(self.settings, Binding(kernel, items, needs_ir=False), items, gpu)
 
     @safely_interrupted
     def precompile(self, *args: Any) -> None:
         """Compiles now what a call would. An argument may be only ``(shape, dtype)``, or a scalar's dtype."""
-        stages.precompile(self.kernel, self.settings, self._items(args, describe))
+        kernel, items = self._items(args, describe)
+        stages.precompile(kernel, self.settings, items)
 
     @safely_interrupted
     def profile(self, *args: Any) -> Profile:
@@ -216,8 +211,8 @@ class Launch:
         from kraise_lab import simulate
 
         schedule = None if schedule is None else natural("the schedule's seed", schedule)
-        args = self.kernel.positional(args)
-        binding, geometry, items = self._bind(args)
+        launch, args = self.spread(args)
+        binding, geometry, items = launch._bind(args)
         outcome = simulate.run(binding.program, geometry, binding.host_values(items), schedule=schedule)
         if outcome.stopped:
             raise BackendError(f"the simulation of {self.kernel.name} did not finish: {outcome.stopped}")
@@ -256,7 +251,7 @@ class Launch:
 
         binding, geometry, items = self._bind(args)
         if self.checks:
-            placements = checking.placements_of(self.kernel.positional(args), items)
+            placements = checking.placements_of(self.spread(args)[1], items)
             report = checking.check_before_running(
                 binding, geometry, items, placements, self.checks == "always"
             )
@@ -273,7 +268,7 @@ class Launch:
         """The view that the magic shows."""
         from kraise_lab import view
 
-        return view.inspect(self, self.kernel.positional(args), **options)
+        return view.inspect(*self.spread(args), **options)
 
     def reruns(self, *args: Any) -> Reruns | None:
         """What a comparison needs to tell rounding from a wrong result. None if only NVRTC can read it."""
@@ -293,32 +288,26 @@ class Launch:
         """The grid and the block, chosen if this is an ``ndrange`` launch."""
         return self._describe(args, needs_ir=False)[1]
 
-    def _spread(self, args: Sequence[Any]) -> tuple[Launch, list[Any]] | None:
-        """Only where a Python kernel is given a tuple of arrays, or a record, which it may write."""
-        for arg in args:
-            if not isinstance(arg, _COMPOUND) or not self.kernel.py_func:
-                continue
-            if isinstance(arg, np.void):
-                own = args[: len(self.kernel.own_names)]
-                return self, [np.asarray(x) if isinstance(x, np.void) else x for x in own]
-            if wrappers.holds_arrays(arg):
-                kernel, flat = wrappers.spread(self.kernel, args)
-                return Launch(kernel, self._wishes, self.stream), flat
-        return None
+    def spread(
+        self, args: Sequence[Any], keywords: Mapping[str, Any] | None = None
+    ) -> tuple[Launch, tuple[Any, ...]]:
+        """The same launch, with one argument for each of its kernel's ``parameter_names``."""
+        kernel, args = spreading.spread(self.kernel, self.kernel.positional(tuple(args), keywords))
+        return (self if kernel is self.kernel else Launch(kernel, self._wishes, self.stream)), args
 
-    def _items(self, args: tuple[Any, ...], convert: Callable[[str, Any], Item]) -> list[Item]:
-        args = self.kernel.positional(args)
-        return list(map(convert, self.kernel.parameter_names, args))
+    def _items(self, args: Sequence[Any], convert: Callable[[str, Any], Item]) -> tuple[Template, list[Item]]:
+        launch, args = self.spread(args)
+        return launch.kernel, list(map(convert, launch.kernel.parameter_names, args))
 
     def _bind(self, args: tuple[Any, ...]) -> tuple[Binding, Geometry, list[Item]]:
-        items = self._items(args, accept)
-        binding = Binding(self.kernel, items)
+        kernel, items = self._items(args, accept)
+        binding = Binding(kernel, items)
         binding.check_aliasing(items)
         return binding, targets.geometry_of(self.settings, binding), items
 
     def _describe(self, args: tuple[Any, ...], needs_ir: bool = True) -> tuple[Binding, Geometry, list[Item]]:
-        items = self._items(args, describe)
-        binding = Binding(self.kernel, items, needs_ir=needs_ir)
+        kernel, items = self._items(args, describe)
+        binding = Binding(kernel, items, needs_ir=needs_ir)
         return binding, targets.geometry_of(self.settings, binding), items
 
     def __reduce__(self) -> tuple[Any, ...]:

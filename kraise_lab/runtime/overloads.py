@@ -114,10 +114,10 @@ class Inspectable(Template):
 
     @property
     def overloads(self) -> Overloads:
-        launches = {argument_types(signature): _made_up(signature) for signature in self.declared}
         found = (
-            Overload(Launch(self, Wishes(*settings), None), args, types)
-            for types, (settings, args) in (launches | self.launched).items()
+            Overload(Launch(kernel, Wishes(*settings), None), args, types)
+            for kernel in (self, *self.packings.values())
+            for types, (settings, args) in (_declared(kernel) | kernel.launched).items()
         )
         return Overloads((overload.argument_types, overload) for overload in found)
 
@@ -178,6 +178,10 @@ class Inspectable(Template):
         if signature is not None:
             return question(self.overloads[signature])
         return {types: question(overload) for types, overload in self.overloads.items()}
+
+
+def _declared(kernel: Template) -> dict[tuple[ir.ArgumentType, ...], tuple[Wishes, list[Item]]]:
+    return {argument_types(signature): _made_up(signature) for signature in kernel.declared}
 
 
 def _made_up(signature: Signature) -> tuple[Wishes, list[Item]]:

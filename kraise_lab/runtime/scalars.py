@@ -71,7 +71,7 @@ def tuple_dtype(name: str, items: tuple[Any, ...], depth: int = 0) -> DType:
         else:
             raise LaunchError(
                 f"argument `{name}` is a tuple that holds {kind_of(item)}, and a tuple may hold only numbers",
-                hint="pass each array by itself: only a launch and its check take tuples of them",
+                hint="a Python kernel also takes tuples of arrays, except through as_jax",
             )
     names = getattr(items, "_fields", None) or [f"f{number}" for number in range(len(items))]
     return np.dtype(list(zip(names, dtypes, strict=True)), align=True)

@@ -174,6 +174,7 @@ def compare_results(
         )
     if not expected:
         return ()
+    launch, args = launch.spread(args)
     names = launch.kernel.parameter_names
     for name in expected:
         if name not in names:

@@ -15,6 +15,7 @@ from kraise_lab.backends import Options
 from kraise_lab.cache import Recent
 from kraise_lab.errors import CompileError, Language, LaunchError, Source
 from kraise_lab.frontend.definition import Definition
+from kraise_lab.frontend.packing import Packing
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import ArgumentType, ArrayType, Program, ScalarType
 from kraise_lab.language import ArraySpec, Signature
@@ -59,7 +60,9 @@ class Template:
         options: Options | None = None,
         symbols: Symbols | None = None,
         default_check: Check | None = None,
+        packing: Packing | None = None,
     ) -> None:
+        self._packing = packing
         self.py_func = origin if isinstance(origin, FunctionType) else None
         self.defines = dict(defines or {})
         self.declared = tuple(signatures)
@@ -75,14 +78,14 @@ class Template:
         """What launches have made of it. They are dropped when it goes stale."""
         self.launched: dict[tuple[ArgumentType, ...], tuple[Any, Sequence[Any]]] = {}
         """For each list of types, the settings and the arguments' shapes of the last new launch."""
-        self.wrappers: dict[str, Self] = {}
-        """For arguments that are tuples of arrays, by the call that puts those together again."""
+        self.packings: dict[Packing, Self] = {}
+        """The kernels that stand for this one when it is given tuples of arrays."""
         self.specialized = len(self.declared) == 1
         _templates.add(self)
         self._definition = None if isinstance(origin, FunctionType) else origin
         if isinstance(origin, FunctionType):
             self.__name__, self.__doc__ = origin.__name__, origin.__doc__
-            self.own_names = tuple(inspect.signature(origin).parameters)
+            self.own_names = packing.names if packing else tuple(inspect.signature(origin).parameters)
         else:
             self.__name__ = origin.name
             self.own_names = origin.parameter_names
@@ -110,7 +113,9 @@ class Template:
         from kraise_lab.frontend import python
 
         with FRONT_END_LOCK:
-            self._definition = self._definition or python.define(self.py_func, self.defines or None)
+            self._definition = self._definition or python.define(
+                self.py_func, self.defines or None, self._packing
+            )
             return self._definition
 
     @property
@@ -135,7 +140,8 @@ class Template:
     def with_source(self, text: str) -> Self:
         """This kernel, as an edited copy of its source defines it."""
         if self.from_edited_text:
-            return self.from_edited_text(text)
+            edited = self.from_edited_text(text)
+            return edited.packed(self._packing) if self._packing else edited
         from kraise_lab.runtime.editing import edited_function
 
         assert self.py_func
@@ -156,7 +162,23 @@ class Template:
             signatures=self.declared,
             options=self.options,
             default_check=self.default_check,
+            packing=self._packing,
         )
+
+    def packed(self, packing: Packing) -> Self:
+        """This kernel, with a parameter for each leaf of arguments that have this form."""
+        if packing not in self.packings:
+            assert self.py_func
+            made = type(self)(
+                self.py_func,
+                defines=self.defines,
+                options=self.options,
+                default_check=self.default_check,
+                packing=packing,
+            )
+            made.from_edited_text = self.from_edited_text
+            self.packings[packing] = made
+        return self.packings[packing]
 
     def refresh(self) -> None:
         """Forgets what was compiled if a constant or a helper has changed since."""

@@ -1,5 +1,7 @@
 """Phrases that messages about arguments share."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 
@@ -11,3 +13,10 @@ def kind_of(value: object) -> str:
         return "an array"
     name = "class" if isinstance(value, type) else type(value).__name__
     return f"{'an' if name[0] in 'aeioAEIO' else 'a'} {name}"
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    """A name for a parameter that we add."""
+    while name in taken:
+        name += "_"
+    return name

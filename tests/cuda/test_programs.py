@@ -251,6 +251,20 @@ def test_an_argument_may_be_a_tuple_of_arrays(any_machine):
     assert stray.kind == "out-of-bounds" and "position[i] +=" in str(stray)
 
 
+def test_every_question_about_a_launch_takes_a_tuple_of_arrays():
+    source = "def rotate(p, p_0):\n    t = cuda.threadIdx.x\n    p[0][t] = p[0][(t + 1) % 2] + p[1] + p_0\n"
+    kernel, x = kl.compile(source), np.float32([1, 2])
+    launch, args = kernel[1, 2], ((x, 10), 100)
+    repaired = kernel.with_source(launch.repairs(*args)[0].source)[1, 2]
+    assert repaired.replay(*args)[0].tolist() == [112, 111]
+    assert repaired.inspect(*args).outputs["p_0_"].tolist() == [112, 111]
+    assert kl.sweep(lambda n: (repaired, ((x, n), 0), {"p_0_": x[::-1] + n}), range(2)).ok
+    repaired(*args)
+    assert x.tolist() == [112, 111] and repaired.kernel.signatures == [(kl.float32[:], kl.int64, kl.int64)]
+    with pytest.raises(kl.CompileError, match="cannot return a value"):
+        kl.compile("def k(p):\n    return 1")[1, 1]((x, x))
+
+
 @pytest.mark.gpu
 def test_a_real_device_has_the_drivers_attributes():
     device = cuda.get_current_device()

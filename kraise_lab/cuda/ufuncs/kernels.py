@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import FunctionType
 from typing import NamedTuple
 
 from kraise_lab.cuda.decorator import DeviceFunction
+from kraise_lab.errors import Source
 from kraise_lab.ir import ArgumentType, DType
 from kraise_lab.language import device
 from kraise_lab.runtime.kernel import Kernel
-from kraise_lab.runtime.wrappers import unused, wrapper
+from kraise_lab.runtime.wording import unused
 
 
 class Access(NamedTuple):
@@ -71,5 +73,12 @@ class Kernels:
         return [*lines, f"{target}{self._callee}({', '.join(parts)})"]
 
     def _kernel(self, parameters: Sequence[str], body: Sequence[str]) -> Kernel:
-        scope = {self._callee: self._core, self._cuda: device, self._divide: divmod}
-        return wrapper(self._like, parameters, body, scope)
+        """Its source counts as built in, so findings point past these lines, at the user's."""
+        from kraise_lab.frontend.python.module import execute
+
+        like, scope = self._like, {self._callee: self._core, self._cuda: device, self._divide: divmod}
+        title = unused(self._core.py_func.__code__.co_name.strip("<>"), [*scope, "lambda"])
+        text = "\n    ".join([f"def {title}({', '.join(parameters)}):", *body]) + "\n"
+        function = execute(Source(f"<the kernel round {like.name}>", text, builtin=True), scope)[title]
+        assert isinstance(function, FunctionType)
+        return Kernel(function, options=like.options, default_check=like.default_check)

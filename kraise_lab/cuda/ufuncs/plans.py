@@ -19,7 +19,7 @@ from kraise_lab.language import ArraySpec, Signature
 from kraise_lab.runtime import scalars
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
-from kraise_lab.runtime.wrappers import unused
+from kraise_lab.runtime.wording import unused
 
 _PLANS_KEPT = 64
 

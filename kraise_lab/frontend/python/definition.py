@@ -9,6 +9,7 @@ from types import FunctionType
 from kraise_lab.cache import Recent
 from kraise_lab.errors import CompileError, LaunchError, Source, Span
 from kraise_lab.frontend.moment import Moment
+from kraise_lab.frontend.packing import Packing
 from kraise_lab.frontend.python import as_numba, cautions, lifting, parameters
 from kraise_lab.frontend.python.captures import Captures, Uses
 from kraise_lab.frontend.python.emitter import Emitter
@@ -18,16 +19,19 @@ from kraise_lab.frontend.python.inlining import inline, run_function
 from kraise_lab.frontend.python.module import read_defines
 from kraise_lab.frontend.python.refusals import Unsupported, counted
 from kraise_lab.frontend.python.syntax import code_of
-from kraise_lab.ir import ArgumentType, Program
+from kraise_lab.frontend.python.things import Thing, Tuple
+from kraise_lab.ir import ArgumentType, Param, Program
 
 _PROGRAMS_KEPT = 64
 
 
-def define(function: object, defines: Mapping[str, object] | None = None) -> PythonDefinition:
+def define(
+    function: object, defines: Mapping[str, object] | None = None, packing: Packing | None = None
+) -> PythonDefinition:
     """``defines`` take the place of the globals of the same names."""
     if not isinstance(function, FunctionType):
         raise CompileError(f"a kernel is a Python function, and this is a {type(function).__name__}")
-    return PythonDefinition(function, read_defines(defines))
+    return PythonDefinition(function, read_defines(defines), packing)
 
 
 def _plain(failure: CompileError) -> CompileError:
@@ -36,8 +40,10 @@ def _plain(failure: CompileError) -> CompileError:
 
 
 class PythonDefinition:
-    def __init__(self, function: FunctionType, defines: Mapping[str, object]) -> None:
-        self._function = function
+    def __init__(
+        self, function: FunctionType, defines: Mapping[str, object], packing: Packing | None
+    ) -> None:
+        self._function, self._packing = function, packing
         self._captures = Captures(defines)
         self._programs: dict[tuple[object, ...], Program] = {}
         self._lifted: dict[str, object] | None = None
@@ -65,7 +71,11 @@ class PythonDefinition:
 
     @property
     def parameter_names(self) -> tuple[str, ...]:
-        return tuple(parameter.arg for parameter in self._code.parameters)
+        return self._form.names
+
+    @property
+    def _form(self) -> Packing:
+        return self._packing or Packing(tuple(parameter.arg for parameter in self._code.parameters))
 
     def is_stale(self) -> bool:
         return self._captures.changed()
@@ -117,12 +127,21 @@ class PythonDefinition:
     ) -> Program:
         b, code, function = Emitter(self.name, self.span, records), self._code, self._function
         self._captures.attribute(function, "__code__")
-        params, given = [], {}
+        params: list[Param] = []
+
+        def declared(form: str | Packing, const: bool) -> Thing:
+            if isinstance(form, Packing):
+                return Tuple(tuple(declared(item, const) for item in form.items), form.fields)
+            param, thing = parameters.declare(b, form, signature[len(params)], const)
+            params.append(param)
+            return thing
+
         try:
-            for parameter, type in zip(code.parameters, signature, strict=False):
-                const = parameters.is_const(function, parameter)
-                param, given[parameter.arg] = parameters.declare(b, parameter.arg, type, const)
-                params.append(param)
+            given = {
+                parameter.arg: declared(form, parameters.is_const(function, parameter))
+                for parameter, form in zip(code.parameters, self._form.items, strict=True)
+            }
+            own = tuple(signature[: len(params)])
             for (name, array), type in zip(lifted.items(), signature[len(params) :], strict=True):
                 param, b.lifted[id(array)] = parameters.declare(b, name, type, const=False)
                 params.append(param)
@@ -130,7 +149,7 @@ class PythonDefinition:
                 run_function(Compilation(b, self._captures, inline), code, function, given)
             if b.postponed:
                 raise b.postponed[0]
-            program, own = b.finish(params), tuple(signature[: len(code.parameters)])
+            program = b.finish(params)
             self._first_uses[own] = first = self._first_uses.get(own) or uses
             program.cautions = (
                 *b.cautions,
