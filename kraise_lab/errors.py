@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -196,8 +196,14 @@ class KernelWarning(UserWarning):
         return f"{self.kernel}: {self.finding}" if self.finding else self.kernel
 
 
+before_warning: Callable[[], None] | None = None
+"""Set by ``kraise_lab.numba``, which looks after the filters."""
+
+
 def warn(warning: Warning) -> None:
     """Gives it at the first line on the stack that is neither ours nor JAX's."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
     theirs = (n for n, name in enumerate(modules, 1) if name.partition(".")[0] not in ("jax", "kraise_lab"))
+    if before_warning:
+        before_warning()
     warnings.warn(warning, stacklevel=next(theirs, 1))

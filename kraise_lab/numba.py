@@ -10,18 +10,23 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from kraise_lab import cuda
+from kraise_lab import cuda, errors
 from kraise_lab.cuda import standin
 from kraise_lab.cuda.ufuncs import Ufunc
 from kraise_lab.errors import CompileError, KernelWarning
 from kraise_lab.frontend.python import as_numba
+from kraise_lab.gpu.views import stand_in
 from kraise_lab.interrupts import safely_interrupted
+from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.defaults import configure
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 __all__ = ["install", "load_ipython_extension", "uninstall", "unload_ipython_extension"]
+
+_TYPE = "_numba_type_"
+_AN_ERROR = r"\S+: error\["
 
 _undo: ExitStack | None = None
 
@@ -40,6 +45,7 @@ def install() -> None:
                 _replace_modules(undo, "numba.cuda", standin.cuda_modules())
                 _join(undo, numba)
             _set(undo, vars(as_numba), "cuts_range_bounds", True)
+            _set(undo, vars(errors), "before_warning", _keep_errors_in_sight)
             undo.enter_context(configure(check="warn"))
             _undo = undo.pop_all()
 
@@ -58,25 +64,24 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     install()
     # The line may have been added below the notebook's imports.
     shell.push({name: cuda for name, value in shell.user_ns.items() if real and value is real})
-    shell.events.register("post_run_cell", _keep_errors_in_sight)
-    _keep_errors_in_sight()
     if shell.extension_manager:
         shell.extension_manager.load_extension("kraise_lab")
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
     uninstall()
-    shell.events.unregister("post_run_cell", _keep_errors_in_sight)
 
 
-def _keep_errors_in_sight(*_: object) -> None:
+def _keep_errors_in_sight() -> None:
     """Many notebooks silence every warning, to be rid of Numba's. A wrong answer still needs explaining."""
+    deciding = []
     for action, message, category, module, _line in warnings.filters:
-        if category is KernelWarning:
+        if category is KernelWarning and getattr(message, "pattern", None) != _AN_ERROR:
             return
-        if (action, message, module) == ("ignore", None, None) and issubclass(KernelWarning, category):
-            warnings.filterwarnings("default", r"\S+: error\[", KernelWarning)
-            return
+        if category is KernelWarning or (not (message or module) and issubclass(KernelWarning, category)):
+            deciding.append(action)
+    if deciding[:1] == ["ignore"]:
+        warnings.filterwarnings("default", _AN_ERROR, KernelWarning)
 
 
 class _NoOthers:
@@ -107,6 +112,9 @@ def _join(undo: ExitStack, numba: Any) -> None:
     for decorator in (numba.np.ufunc.Vectorize, numba.np.ufunc.GUVectorize):
         _set(undo, decorator.target_registry.ondemand, "cuda", None)
         _set(undo, decorator.target_registry, "cuda", Ufunc)
+    # For numba.typeof, whose answers are the keys of a kernel's overloads.
+    setattr(DeviceArray, _TYPE, property(lambda array: numba.typeof(stand_in(array.memory))))
+    undo.callback(delattr, DeviceArray, _TYPE)
     _set(undo, vars(as_numba), "error", _also(numba.core.errors.TypingError))
 
 

@@ -16,6 +16,19 @@ from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.runtime import omissions
 
 _SIMULATED_MEMORY = 80 << 30
+# What the driver gives for a real device, and lessons print. Clocks are in kHz, and are an H100 SXM's.
+_SIMULATED_ATTRIBUTES = {
+    "uuid": f"GPU-{uuid.UUID(int=0)}",
+    "CLOCK_RATE": 1_980_000,
+    "MEMORY_CLOCK_RATE": 2_619_000,
+    "GLOBAL_MEMORY_BUS_WIDTH": 5120,
+    "L2_CACHE_SIZE": 50 << 20,
+    "SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO": 2,
+    **dict.fromkeys(("CAN_MAP_HOST_MEMORY", "UNIFIED_ADDRESSING", "MANAGED_MEMORY"), 1),
+    **dict.fromkeys(("CONCURRENT_KERNELS", "GPU_OVERLAP", "ASYNC_ENGINE_COUNT"), 1),
+    **dict.fromkeys(("PCI_BUS_ID", "PCI_DEVICE_ID", "PCI_DOMAIN_ID"), 0),
+    **dict.fromkeys(("INTEGRATED", "KERNEL_EXEC_TIMEOUT", "COMPUTE_MODE", "TCC_DRIVER"), 0),
+}
 
 
 class MemoryInfo(NamedTuple):
@@ -50,7 +63,7 @@ class Device:
         self.COOPERATIVE_LAUNCH = 1
         self.supports_float16 = self.supports_bfloat16 = True
         if self.simulated:
-            self.uuid = f"GPU-{uuid.UUID(int=0)}"
+            vars(self).update(_SIMULATED_ATTRIBUTES)
 
     def reset(self) -> None:
         """Waits for the device. Memory is freed when its last array goes."""
@@ -94,6 +107,20 @@ class Context:
         synchronize()
 
     reset = synchronize
+
+    def push(self) -> None:
+        """The one context is always current."""
+
+    pop = push
+
+    @property
+    def deallocations(self) -> list[object]:
+        """Programs clear it to free memory. Here none is ever waiting."""
+        return []
+
+    @property
+    def memory_manager(self) -> Self:
+        return self
 
     def get_memory_info(self) -> MemoryInfo:
         if gpu.available():

@@ -40,14 +40,25 @@ def _setting(name: str) -> int:
     """Numba's settings do nothing here, and are all off at first."""
     if not name.isupper():
         raise AttributeError(name)
-    return 0
+    return _host_threads() if name.endswith("NUM_THREADS") else 0
+
+
+def _host_threads() -> int:
+    return 1
 
 
 def _host_jit(function: Any = None, *_: Any, **__: Any) -> Any:
     """Kernels inline plain functions, and the host runs them as Python."""
     if not isinstance(function, FunctionType):
         return _host_jit
-    vars(function)["py_func"] = function
+    nothing = f"{function.__name__} runs as plain Python here; install numba to compile it"
+    vars(function).update(
+        py_func=function,
+        signatures=[],
+        inspect_types=lambda file=None, **_: print(nothing, file=file),
+        inspect_asm=dict,
+        inspect_llvm=dict,
+    )
     return function
 
 
@@ -76,6 +87,7 @@ def _cuda_contents() -> dict[str, dict[str, Any]]:
     failures = {"CudaSupportError": BackendError, "CudaDriverError": BackendError, "NvvmError": CompileError}
     return {
         "api": _members(cuda),
+        "args": {"In": cuda.In, "InOut": cuda.InOut, "Out": cuda.Out},
         "compiler": {"compile_ptx": cuda.compile_ptx, "compile_ptx_for_current_device": cuda.compile_ptx},
         "core": {},
         "core.config": {"__getattr__": _setting},
@@ -124,7 +136,7 @@ def _tree(contents: Mapping[str, Mapping[str, object]]) -> dict[str, ModuleType]
 def cuda_modules() -> Mapping[str, ModuleType]:
     """``numba.cuda`` and all under it, by full name."""
     made = _tree({f"numba.cuda.{name}": members for name, members in _cuda_contents().items()})
-    for name in filter(vars(device).__contains__, _IN_KERNELS):
+    for name in _IN_KERNELS:
         full = f"numba.cuda.{name}"
         made[full] = _module(full, {"__getattr__": functools.partial(getattr, getattr(device, name))})
     return {"numba.cuda": cuda, **made}
@@ -143,6 +155,8 @@ def modules() -> Mapping[str, ModuleType]:
         "jit": _host_jit,
         "njit": _host_jit,
         "prange": range,
+        "get_num_threads": _host_threads,
+        "set_num_threads": lambda n: None,
         "vectorize": functools.partial(cuda.vectorize, target="cpu"),
         "guvectorize": functools.partial(cuda.guvectorize, target="cpu"),
         "literal_unroll": literal_unroll,

@@ -38,6 +38,9 @@ INSTEAD = {
     ),
     **dict.fromkeys(("cuda.declare_device", "cuda.extending", "numba.extending"), _LINKING),
     **dict.fromkeys((f"cuda.{name}" for name in _LINKABLES), _LINKING),
+    **dict.fromkeys(
+        ("numba.cfunc", "numba.objmode", "numba.threading_layer"), "real Numba has it, for code on the host"
+    ),
     "numba.stencil": "use NumPy for whole arrays, or write a kernel and launch it with forall(n)",
     **dict.fromkeys(
         ("cuda.driver", "numba.cuda.cudadrv.driver.driver", "cuda.open_ipc_array", "cuda.set_memory_manager"),

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import IO, Any, TypeAlias
+from typing import IO, TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from kraise_lab import ir
 from kraise_lab.errors import LaunchError
@@ -14,6 +14,7 @@ from kraise_lab.hardware import gpus, occupancy
 from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.language import ArraySpec, NumberType, Signature, parse_signature, void
 from kraise_lab.language.signatures import type_of_dtype
+from kraise_lab.runtime import omissions
 from kraise_lab.runtime.arguments import Item, Shaped
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.runtime.settings import Wishes, parse_wishes
@@ -93,6 +94,16 @@ class Overload:
             print(*(f"{indent}#   {text}" for text in made[number]), line, sep="\n", file=file)
         print("=" * 80, file=file)
 
+    if not TYPE_CHECKING:  # Or mypy would accept any attribute.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise omissions.missing(
+                "kernel" if f"kernel.{name}" in omissions.INSTEAD else "overload", name, dir(self)
+            )
+
+    def __repr__(self) -> str:
+        return f"<overload {self._launch.kernel.name}{self.argument_types}>"
+
 
 class Overloads(dict[Types, Overload]):
     """A key may also be a signature, its text, or real Numba's types."""
@@ -114,9 +125,10 @@ class Inspectable(Template):
 
     @property
     def overloads(self) -> Overloads:
+        kernels: list[Template] = [self, *self.packings.values()]
         found = (
             Overload(Launch(kernel, Wishes(*settings), None), args, types)
-            for kernel in (self, *self.packings.values())
+            for kernel in kernels
             for types, (settings, args) in (_declared(kernel) | kernel.launched).items()
         )
         return Overloads((overload.argument_types, overload) for overload in found)
@@ -132,6 +144,14 @@ class Inspectable(Template):
     @property
     def targetoptions(self) -> dict[str, Any]:
         return {**asdict(self.options), "device": False}
+
+    @property
+    def extensions(self) -> tuple[()]:
+        """There are none, as ``cuda.jit`` refuses them."""
+        return ()
+
+    def mark_launch_config_sensitive(self) -> None:
+        """Each launch is compiled for its own grid and block already."""
 
     def compile(self, sig: Any) -> Overload:
         """Lowers it now, so that it can be inspected with no launch."""

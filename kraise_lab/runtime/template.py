@@ -85,6 +85,7 @@ class Template:
         self._definition = None if isinstance(origin, FunctionType) else origin
         if isinstance(origin, FunctionType):
             self.__name__, self.__doc__ = origin.__name__, origin.__doc__
+            self.__wrapped__, self.__qualname__ = origin, origin.__qualname__  # For `kernel??` and inspect.
             self.own_names = packing.names if packing else tuple(inspect.signature(origin).parameters)
         else:
             self.__name__ = origin.name

@@ -15,7 +15,7 @@ def test_it_is_read_where_it_lies_and_written_in_place(any_machine):
 
     @cuda.jit("void(float32[:], float32)")
     def bill(totals, count):
-        totals[cuda.grid(1)] = count * prices[cuda.grid(1)]
+        totals[cuda.grid(1)] = count * cuda.const.array_like(prices)[cuda.grid(1)]
         cuda.atomic.add(calls, 0, 1)
 
     totals = np.zeros(3, np.float32)

@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -240,3 +242,21 @@ def test_a_mistake_is_named(attempt, kind, words):
     with pytest.raises(kind, match=words) as raised:
         attempt()
     assert isinstance(raised.value, kl.KraiseError)
+
+
+def test_an_array_that_is_changed_in_place_is_never_converted():
+    @guvectorize(["(float64[:], float64[:])"], "(n),()", target="cuda")
+    def start(row, value):
+        row[0] = value[0]
+
+    rows = np.zeros((2, 2))
+    start(rows, np.float32([1, 2]))
+    assert rows.tolist() == [[1, 0], [2, 0]]
+    with pytest.raises(TypeError, match="writes `row` as float64, and it holds float32"):
+        start(np.float32(rows), 1)
+
+
+def test_it_can_be_pickled_and_copied():
+    assert copy.deepcopy(axpy) is axpy
+    assert pickle.loads(pickle.dumps(axpy))(np.float32([2]), 3, 4).tolist() == [10]
+    assert pickle.loads(pickle.dumps(matvec))(np.eye(2), [1, 2]).dtype == np.float32

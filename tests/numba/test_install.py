@@ -17,7 +17,7 @@ for cell in sys.stdin.read().split("# %%"):
 NOTEBOOK = """
 %load_ext kraise_lab.numba
 # %%
-import importlib, pickle, warnings
+import inspect, pickle, warnings
 import numpy as np
 import numba.cuda.cudadrv.devicearray
 import numba.cuda as also_cuda
@@ -45,9 +45,15 @@ def count(counter):
     counter[0] += int32(fabsf(float32(one())))
 
 counter = cuda.to_device(np.int32([0]))
+warnings.simplefilter("ignore")
 count[8, 32](counter)
 assert 0 < counter[0] < 256
 assert count.get_shared_mem_per_block((types.int32[::1],)) == 0
+assert ".entry" in count.inspect_asm((numba.typeof(counter),)) and "+=" in inspect.getsource(count)
+assert one.signatures == [] and numba.config.NUMBA_NUM_THREADS >= numba.get_num_threads() > 0
+one.inspect_types()
+assert cuda.get_current_device().CLOCK_RATE > 0
+cuda.current_context().memory_manager.deallocations.clear()
 # %%
 %timeit -n 2 -r 1 count[8, 32](counter); cuda.synchronize()
 # %%
@@ -96,7 +102,7 @@ def run(notebook, has_numba):
 
 @pytest.mark.parametrize("has_numba", [True, False], ids=["with Numba", "without"])
 def test_a_notebook_runs_and_its_race_is_explained_once(has_numba):
-    real = "assert isinstance(vectorize(['f4(f4)'])(lambda a: a).ufunc, np.ufunc) and one.signatures == []"
+    real = "assert isinstance(vectorize(['f4(f4)'])(lambda a: a).ufunc, np.ufunc)"
     done = run(NOTEBOOK + real * has_numba, has_numba)
     assert (
         done.stderr.count("KernelWarning") == 1 and "counter[0] +=" in done.stderr and "race" in done.stderr

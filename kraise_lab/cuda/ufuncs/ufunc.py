@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from kraise_lab.cuda.ufuncs.operands import (
 )
 from kraise_lab.cuda.ufuncs.plans import Plan, Planner
 from kraise_lab.errors import CompileError, LaunchError
+from kraise_lab.frontend.mismatch import conversion
 from kraise_lab.ir import ArrayType, DType
 from kraise_lab.language import parse_signature
 from kraise_lab.runtime import omissions, scalars
@@ -49,11 +51,13 @@ class Ufunc:
         self.py_func = function_of(function, "vectorize" if layout is None else "guvectorize")
         self.__name__, self.__doc__ = self.py_func.__name__, self.py_func.__doc__
         options |= targetoptions or {}
+        self._options = dict(options)
         self.identity, self.signature = options.pop("identity", None), layout
-        self._writes_inputs = bool(options.pop("writable_args", None)) or as_in_numpy
+        has_writable_args = bool(options.pop("writable_args", None))
         self._like: Kernel = jit(self.py_func, **options)
         self._planner, self._as_in_numpy = Planner(self._like, layout, as_in_numpy), as_in_numpy
         self.nin, self.nout = len(self._planner.layout.inputs), len(self._planner.layout.outputs)
+        self._is_in_place = has_writable_args or not self.nout
 
     def add(self, signature: Any) -> None:
         self._planner.declare(parse_signature(signature))
@@ -124,6 +128,7 @@ class Ufunc:
 
     def _run(self, plan: Plan, items: list[Operand], stream: object) -> list[Operand]:
         """Gives the outputs."""
+        inputs = items[: self.nin]
         for n, dtype in plan.conversions:
             items[n] = converted(self._planner.names[n], items[n], dtype, stream)
         for n, (shape, dtype) in enumerate(plan.outputs, self.nin):
@@ -131,6 +136,8 @@ class Ufunc:
         outputs = items[self.nin :]
         for n, shape in plan.reshapes:
             items[n] = items[n].reshape(shape)
+        if self._is_in_place and plan.conversions:
+            self._refuse_lost_writes(plan, inputs, items)
         if np.ndarray in map(type, items):
             for n in self._inputs_to_copy(plan, items):
                 items[n] = items[n].copy()
@@ -149,10 +156,8 @@ class Ufunc:
 
     def _inputs_to_copy(self, plan: Plan, items: Sequence[Operand]) -> list[int]:
         """Numba copies an array from the host, so neither the function nor an output changes it."""
-        written: Sequence[int] = ()
-        if self.signature and self.nout and not self._writes_inputs:
-            types = [ArrayType(dtype_of(x), x.ndim) if is_array(x) else scalars.scalar_type(x) for x in items]
-            written = written_params(plan.launch.kernel.lower(types))
+        keeps_inputs = self.signature and not (self._is_in_place or self._as_in_numpy)
+        written = _written(plan, items) if keeps_inputs else ()
         outputs = [item for item in items[self.nin :] if type(item) is np.ndarray]
         return [
             n
@@ -161,8 +166,20 @@ class Ufunc:
             and (n in written or any(np.may_share_memory(item, o) for o in outputs))
         ]
 
+    def _refuse_lost_writes(self, plan: Plan, inputs: Sequence[Operand], items: Sequence[Operand]) -> None:
+        written = _written(plan, items)
+        for n, dtype in plan.conversions:
+            if n in written and is_array(inputs[n]) and dtype_of(inputs[n]) != dtype:
+                name = self._planner.names[n]
+                raise NoMatchingSignature(
+                    f"{self.__name__} writes `{name}` as {dtype}, and it holds {inputs[n].dtype}",
+                    hint=f"{conversion(name, f'np.{dtype}')}; or add a signature for {inputs[n].dtype}",
+                )
+
     def _explained(self, error: CompileError) -> CompileError:
         """An error in the lines that we wrote is about what the function returns."""
+        if self._as_in_numpy:
+            error.add_note("note: this function runs as a kernel. Real Numba's CPU targets allow it more.")
         if self.signature or not (error.span and error.span.source.builtin):
             return error
         return type(error)(
@@ -171,8 +188,39 @@ class Ufunc:
             "end each path with `return`; for several results, or arrays, use guvectorize",
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As for a kernel, the copy is compiled afresh."""
+        from kraise_lab.runtime import pickling
+
+        parts = self.py_func, self.signature, self._options, self._as_in_numpy, self._planner.signatures
+        return _unpickled, (pickling.dumps(self.__name__, parts),)
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self
+
+    __copy__ = __deepcopy__
+
+    def __getitem__(self, configuration: object) -> NoReturn:
+        raise LaunchError(
+            f"{self.__name__} is a ufunc, which chooses its own grid and block",
+            hint=f"call {self.__name__}(...), or write a kernel with cuda.jit",
+        )
+
     def __getattr__(self, name: str) -> Any:
         raise omissions.missing("ufunc", name, dir(self))
 
     def __repr__(self) -> str:
         return f"<ufunc {self.__name__}{f' {self.signature}' if self.signature else ''}, built on kernels>"
+
+
+def _written(plan: Plan, items: Sequence[Operand]) -> Sequence[int]:
+    types = [ArrayType(dtype_of(x), x.ndim) if is_array(x) else scalars.scalar_type(x) for x in items]
+    return written_params(plan.launch.kernel.lower(types))
+
+
+def _unpickled(data: bytes) -> Ufunc:
+    function, layout, options, as_in_numpy, signatures = pickle.loads(data)
+    ufunc = Ufunc(function, layout, targetoptions=options, as_in_numpy=as_in_numpy)
+    for signature in signatures:
+        ufunc.add(signature)
+    return ufunc

@@ -95,6 +95,11 @@ def test_an_expression_on_an_array_means_what_it_does_in_numpy(expression):
     assert actual == pytest.approx(eval(expression, {"np": np, "x": X, **names}), rel=1e-15)
 
 
+def test_numpy_adds_booleans_as_booleans_and_averages_integers_as_floats():
+    text = kernel("out[0] = np.add(x[0] > 0, x[1] > 0)", "out[1] = x.mean()")
+    assert run(text, np.zeros(2), np.int64([2**62] * 3)).tolist() == [1, 2**62]
+
+
 def test_flat_is_written_in_order_and_checked():
     assert run(kernel("out.T.flat[x] = 1"), np.zeros((2, 3)), 1).tolist() == [[0, 0, 0], [1, 0, 0]]
     for index in (6, -7):

@@ -110,6 +110,10 @@ def _on_numbers(ufunc: np.ufunc, scalar: Handler, call: Call, *inputs: Thing) ->
     if any(isinstance(x, Complex) for x in inputs) and (ufunc in _ORDERS or ufunc in _EXTREMES):
         return _by_complex_order(ufunc, call, inputs)
     result = scalar(call, *inputs) or NONE
+    if f"{'?' * ufunc.nin}->?" in ufunc.types and all(
+        isinstance(x, Number) and x.type is Type.BOOL for x in inputs
+    ):
+        return numbers.to_dtype(call.b, result, Type.BOOL.dtype, f"the result of {call.name}")
     integers = [x for x in inputs if isinstance(x, Number) and x.type.is_integer]
     if isinstance(result, Number) and result.type.is_integer and len(integers) == len(inputs):
         narrow = numbers.common_kind(integers)

@@ -114,9 +114,10 @@ def _dynamic(call: Call, dtype: DType) -> ArrayView:
 
 @function("cuda.const.array_like")
 def _constant(call: Call, ndarray: Thing) -> ArrayView:
-    if not isinstance(ndarray, ArrayView) or ndarray.space is not Space.CONSTANT:
+    is_captured = any(ndarray is array for array in call.b.lifted.values())
+    if not isinstance(ndarray, ArrayView) or not (is_captured or ndarray.space is Space.CONSTANT):
         raise error(
-            f"{call.name} needs a NumPy array from outside the kernel, and this is {describe(ndarray)}"
+            f"{call.name} needs an array from outside the kernel, and this is {describe(ndarray)}"
             + " that is known only at run time" * isinstance(ndarray, ArrayView),
             "define the array above the kernel, or use the argument as it is",
         )

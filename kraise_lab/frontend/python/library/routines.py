@@ -32,7 +32,7 @@ def array_product(array: Any) -> Any:
 
 
 def array_mean(array: Any) -> Any:
-    return array_sum(array) / (1.0 * array.size)
+    return total(array.flat, 0.0) / (1.0 * array.size)
 
 
 def array_variance(array: Any) -> Any:
