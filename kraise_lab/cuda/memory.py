@@ -14,6 +14,7 @@ import numpy as np
 from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
 from kraise_lab.ir import Array, DType
+from kraise_lab.language.signatures import is_from_numba
 from kraise_lab.language.symbols import spelled_out
 from kraise_lab.runtime.arguments import check_dtype, native_order
 from kraise_lab.runtime.arrays import DeviceArray, checked_order, host_zeros, memory_of, order_of
@@ -118,7 +119,7 @@ def _layout(
     if min(sizes, default=0) < 0:
         raise LaunchError(f"the shape {sizes} has a negative size")
     try:
-        element = native_order(np.dtype(dtype))
+        element = native_order(np.dtype(str(dtype) if is_from_numba(dtype) else dtype))
     except (TypeError, ValueError):
         raise LaunchError(f"{dtype!r} is not a dtype", hint="write one such as np.float32") from None
     check_dtype("array", spelled_out(element))

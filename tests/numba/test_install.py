@@ -33,7 +33,7 @@ warnings.simplefilter("ignore", NumbaPerformanceWarning)
 warnings.filterwarnings("ignore")
 numba.config.CUDA_LOW_OCCUPANCY_WARNINGS = False
 assert cuda is also_cuda is numba.cuda is kl.cuda
-assert isinstance(cuda.device_array(1), numba.cuda.cudadrv.devicearray.DeviceNDArray)
+assert isinstance(cuda.device_array(1, float32), numba.cuda.cudadrv.devicearray.DeviceNDArray)
 assert cuda.types.float32 is cuda.float32
 # %%
 @njit
