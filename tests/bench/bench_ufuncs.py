@@ -12,7 +12,7 @@ from kraise_lab import gpu
 from tests.bench.bench_raising import interleaved
 
 SIZES = (1 << 10, 1 << 24)
-ROUNDS = 9
+ROUNDS = 15
 
 
 def add(a, b):
@@ -98,10 +98,11 @@ def main():
             # An escape time hangs on rounding.
             ours, *theirs = (np.isclose(on_host(f()), expected, rtol=1e-4).mean() > 0.999 for f in calls)
             assert ours
-            own, *peers = interleaved(calls, ROUNDS)
-            ratios.append(own / min(peers))
-            remark = "" if all(theirs) else ", whose result is wrong"
-            print(f"{name:16}{n:>10}{1000 * own:>10.3f}  {ratios[-1]:.2f}x{remark}", flush=True)
+            # With no result for JAX to look through.
+            own, *peers = interleaved([lambda f=f: f() is None for f in calls], ROUNDS)
+            ratios += [own / min(peers)] * all(theirs)
+            verdict = f"{ratios[-1]:.2f}x" if all(theirs) else "its result is wrong"
+            print(f"{name:16}{n:>10}{1000 * own:>10.3f}  {verdict}", flush=True)
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {max(ratios):.2f}x\n")
 
 
