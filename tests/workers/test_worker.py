@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from kraise_lab.frontend.cpp import process
+from kraise_lab.errors import Source
+from kraise_lab.frontend.cpp.parsing import Parser
 from kraise_lab.workers import Limits, Worker, WorkerError, python_command
 
 AMPLE = Limits(120)
@@ -140,8 +141,6 @@ def test_any_program_that_keeps_the_protocol_is_a_worker():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the map of the process")
 def test_clangs_worker_starts_without_numpy():
-    process.ask(
-        {"main": "a.cu", "texts": {"a.cu": ""}, "options": [], "headers": "/", "token": "", "kernel": None}
-    )
+    Parser(Source("a.cu", "", "cuda"), (), {}).survey()
     (clang,) = (child for child in psutil.Process().children() if "libclang" in child.cmdline()[-1])
     assert not [part.path for part in clang.memory_maps() if "numpy" in part.path]

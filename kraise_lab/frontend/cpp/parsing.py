@@ -26,6 +26,7 @@ _OPTIONS = (
     # Clang refuses these, and nvcc only warns.
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal"),
 )
+_PRELUDE = os.path.join(headers.FOLDER, "kraise/prelude.h")
 _UNKNOWN_NAME = re.compile(r"(?:unknown type name|undeclared identifier|no template named) '(\w+)'")
 _MISSING = re.compile(r"'(.*)' file not found")
 _ONLY_ADVICE = re.compile(
@@ -134,15 +135,15 @@ class Parser:
             self._before: f"{alias}{self.definitions}#include <assert.h>\n",
             **self._texts,
         }
-        first = [os.path.join(headers.FOLDER, name) for name in ("kraise/prelude.h", *self.forced)]
+        first = [os.path.join(headers.FOLDER, name) for name in self.forced]
         options = [
             *_OPTIONS,
             *["-DKRAISE_INT64=long long"] * self.wants_long_long,
             *(f"-I{folder}" for folder in self._folders),
             f"-isystem{headers.FOLDER}",
-            *(word for path in (*first, self._before) for word in ("-include", path)),
         ]
         request = {"main": self._main, "texts": texts, "options": options, "headers": headers.FOLDER}
+        request |= {"prelude": _PRELUDE, "includes": [*first, self._before]}
         answer = process.ask({**request, "token": self._token, "kernel": kernel})
         errors = [error for error in answer["errors"] if not _ONLY_ADVICE.match(error["message"])]
         return Parsed(

@@ -124,6 +124,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "getTokenLocation": (Location, c_void_p, Token),
     "getDiagnostic getDiagnosticInSet": (c_void_p, c_void_p, c_uint),
     "getChildDiagnostics": (c_void_p, c_void_p),
+    "saveTranslationUnit": (c_int, c_void_p, c_char_p, c_uint),
     "getDiagnosticLocation": (Location, c_void_p),
 }
 
@@ -278,14 +279,16 @@ def range_for_control(loop: Cursor) -> list[Cursor]:
 class TranslationUnit:
     """Positions in it are ``(file, start, end)``: an index into ``files`` and two byte offsets."""
 
-    def __init__(self, main: str, options: Sequence[str], texts: Mapping[str, str]) -> None:
+    def __init__(
+        self, main: str, options: Sequence[str], texts: Mapping[str, str], flags: int = _KEEP_GOING
+    ) -> None:
         encoded = [(name.encode(), contents.encode()) for name, contents in texts.items()]
         unsaved = (UnsavedFile * len(encoded))(
             *(UnsavedFile(name, data, len(data)) for name, data in encoded)
         )
         argv = (c_char_p * len(options))(*(option.encode() for option in options))
         self.handle = clang.parseTranslationUnit(
-            clang.index, main.encode(), argv, len(argv), unsaved, len(unsaved), _KEEP_GOING
+            clang.index, main.encode(), argv, len(argv), unsaved, len(unsaved), flags
         )
         if not self.handle:
             raise RuntimeError("clang gave up on the source")
@@ -305,7 +308,10 @@ class TranslationUnit:
     def point(self, location: Location, outermost: bool = False) -> tuple[int, int]:
         """In a macro: where the argument was written, or with ``outermost`` where the macro was used."""
         (clang.getExpansionLocation if outermost else clang.getFileLocation)(location, *self._results)
-        return self._numbers.get(self._file.value or 0, -1), self._offset.value
+        if (file := self._file.value) and file not in self._numbers:  # It is in a precompiled header.
+            self._numbers[file] = len(self.files)
+            self.files.append(text(clang.getFileName(file)))
+        return self._numbers.get(file or 0, -1), self._offset.value
 
     def position(self, cursor: Cursor, outermost: bool = False) -> tuple[int, int, int]:
         extent = clang.getCursorExtent(cursor)

@@ -10,15 +10,18 @@ from typing import Any
 from . import survey
 from .export import Exporter
 from .libclang import Cursor, K, TranslationUnit, children, clang, evaluate, heading, spelling
+from .prelude import Prelude
 
 _LAUNCH_BOUNDS = re.compile(r"__attribute__\(\(launch_bounds\((.*?)\)\)\)(?= __attribute__| \w+ |$)")
 
 
 class _Parsed:
-    def __init__(self, request: dict[str, Any], appendix: str) -> None:
+    def __init__(self, request: dict[str, Any], appendix: str, prelude: Prelude) -> None:
         main, texts = request["main"], request["texts"]
+        options = [*request["options"], *prelude.options(request["prelude"], request["options"])]
+        options += [word for path in request["includes"] for word in ("-include", path)]
         self.key = (request["token"], appendix)
-        self.unit = TranslationUnit(main, request["options"], {**texts, main: texts[main] + appendix})
+        self.unit = TranslationUnit(main, options, {**texts, main: texts[main] + appendix})
         self.survey = survey.Survey(self.unit, request["headers"])
 
 
@@ -27,12 +30,13 @@ class _Server:
 
     def __init__(self) -> None:
         self.last: _Parsed | None = None
+        self.prelude = Prelude()
 
     def parse(self, request: dict[str, Any], appendix: str) -> _Parsed:
         if self.last and self.last.key != (request["token"], appendix):
             self.last.unit.close()
             self.last = None
-        self.last = self.last or _Parsed(request, appendix)
+        self.last = self.last or _Parsed(request, appendix, self.prelude)
         return self.last
 
     def reply(self, request: dict[str, Any]) -> dict[str, Any]:

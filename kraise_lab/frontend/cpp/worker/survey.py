@@ -42,7 +42,7 @@ class Survey:
 
     def __init__(self, unit: TranslationUnit, headers: str) -> None:
         self.unit = unit
-        self.ours = {-1, *(number for number, file in enumerate(unit.files) if file.startswith(headers))}
+        self.users = {number for number, file in enumerate(unit.files) if not file.startswith(headers)}
         self.kernels: list[Cursor] = []
         self.symbols: list[Cursor] = []
         self.probes: list[Cursor] = []
@@ -53,7 +53,7 @@ class Survey:
             self._declaration(cursor)
             for cursor in children(scope)
             if (cursor.kind < K.TYPE_REF or cursor.kind >= 600)
-            and self.unit.point(clang.getCursorLocation(cursor))[0] not in self.ours
+            and self.unit.point(clang.getCursorLocation(cursor))[0] in self.users
         ]
 
     def _declaration(self, cursor: Cursor) -> dict[str, Any]:
