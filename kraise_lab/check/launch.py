@@ -42,12 +42,13 @@ def check_launch(
     unknown: Collection[int] = (),
     schedule: int | None = None,
     batch_threads: int | None = None,
+    observers: Sequence[simulate.Observer] = (),
 ) -> Report:
     """Never changes the arguments.
 
     ``sample`` asks for the short check that precedes a launch. ``undefined`` and ``skews`` are as for
     the simulator. ``unknown`` are the positions of arguments whose contents
-    were made up: only findings that do not depend on them are kept.
+    were made up: only findings that do not depend on them are kept. ``observers`` watch the same run.
     """
     blocks = None
     if sample:
@@ -74,7 +75,7 @@ def check_launch(
     )
     footprints = Footprints(() if sampled else undefined or ())
     cautions = Cautions()
-    run = observe([detector, collector, footprints, cautions], progress=progress)
+    run = observe([detector, collector, footprints, cautions, *observers], progress=progress)
     causes, stopped = list(collector.causes.values()), run.stopped
     races = _without_rereads(detector.found(), run, observe)
     if sampled:

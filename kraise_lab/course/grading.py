@@ -14,12 +14,13 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Name, is_token_subtype
 
 from kraise_lab import loading, simulate
-from kraise_lab.check import Report
+from kraise_lab.check import Report, check_launch
 from kraise_lab.check.expect import compare
 from kraise_lab.course import order
-from kraise_lab.course.budget import Cost, Tally
+from kraise_lab.course.budget import Cost
 from kraise_lab.course.definition import Attempt, Case, Exercise, Size, working_in
 from kraise_lab.errors import CompileError, KernelError, KraiseError, LaunchError, Source
+from kraise_lab.ir import ArrayParam, Buffer
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.launch import Launch
 
@@ -152,6 +153,25 @@ def _changed(before: Any, after: Any) -> bool:
     return isinstance(before, np.ndarray) and before.tobytes() != after.tobytes()
 
 
+class _Remains(simulate.Observer):
+    """What the check's own run leaves in the arrays, which saves running that order of the threads again."""
+
+    def start(self, setup: simulate.Setup, tick: Callable[[], None]) -> None:
+        self._places = [
+            setup.places[param.buffer] if isinstance(param, ArrayParam) else None
+            for param in setup.program.params
+        ]
+
+    def watches(self, buffer: Buffer) -> bool:
+        return False
+
+    def values(self) -> tuple[Any, ...] | None:
+        """By position, with None for a scalar. A check does not keep the whole of a very large array."""
+        if any(place and place.memory.sparse for place in self._places):
+            return None
+        return tuple(at.view.of(at.memory.data).copy() if at and at.view else None for at in self._places)
+
+
 class _Trial:
     """One answer on one case."""
 
@@ -168,13 +188,17 @@ class _Trial:
         self.args = tuple(case.args[name] for name in self.names)
         self.launch = Launch(kernel, case.wishes, None)
         try:
-            self.report = self.launch.check(*self.args, budget=SECONDS_FOR_A_CHECK)
+            self._bound = bound = self.launch.bind(*self.args)
         except LaunchError as error:
             # Its own help would have the student change the arguments or the launch.
             advice = "the exercise chooses the launch and the arguments, so make the kernel fit them"
             raise LaunchError(error.message, advice) from None
         self.costs: tuple[Cost, ...] = ()
-        self._bound = self.launch.bind(*self.args)
+        self._tally, self._remains = case.budget.tally(bound.geometry), _Remains()
+        observers = [self._remains, self._tally] if self._tally else [self._remains]
+        self.report = check_launch(
+            bound.program, bound.geometry, bound.values, SECONDS_FOR_A_CHECK, observers=observers
+        )
         self._reruns = self.launch.reruns(*self.args)
 
     def grade(self) -> Grade:
@@ -185,16 +209,15 @@ class _Trial:
             return self._failure("unfinished", f"The check did not finish: {self.report.why_partial}.")
         order_may_matter = order.may_matter(self._bound.program, self.report)
         results: list[dict[str, Any]] = []
-        tally = self.case.budget.tally(self._bound.geometry)
         for schedule in SCHEDULES if order_may_matter else SCHEDULES[:1]:
-            outcome = self._simulate(schedule, None if results else tally)
+            outcome = self._outcome(schedule)
             if outcome.stopped:
                 return self._failure("unfinished", f"In another order of the threads, {outcome.stopped}.")
             results.append(self._final_arguments(outcome))
             if wrong := self._wrong(results[-1]):
                 luck = "" if schedule is None else " It was right in another order of the threads."
                 return self._failure("result", wrong + luck, schedule)
-        self.costs = tuple(self.case.budget.measure(self.launch, self.args, tally))
+        self.costs = tuple(self.case.budget.measure(self.launch, self.args, self._tally))
         if over := [cost for cost in self.costs if not cost.ok]:
             return self._failure("budget", f"Too many {over[0]}.{_ADVICE_ON_COSTS.get(over[0].name, '')}")
         in_each_order = tuple(results if order_may_matter else results * len(SCHEDULES))
@@ -203,9 +226,11 @@ class _Trial:
         kinds = tuple(finding.kind for finding in self.report.warnings)
         return Grade(self.exercise, costs=self.costs, warnings=kinds)
 
-    def _simulate(self, schedule: int | None, tally: Tally | None) -> simulate.Outcome:
+    def _outcome(self, schedule: int | None) -> simulate.Outcome:
         bound = self._bound
-        return simulate.run(bound.program, bound.geometry, bound.values, schedule, [tally] if tally else ())
+        if schedule is None and (values := self._remains.values()):
+            return simulate.Outcome(values)
+        return simulate.run(bound.program, bound.geometry, bound.values, schedule)
 
     def _final_arguments(self, outcome: simulate.Outcome) -> dict[str, Any]:
         final = dict(self.case.args)

@@ -40,7 +40,7 @@ def run_apart(job: Job, limits: Limits, folder: str) -> tuple[dict[str, Any], Wo
     parent, prefix = os.path.split(folder)
     ours, theirs = context.Pipe()
     with (
-        _termination_held() as terminations,
+        termination_held() as terminations,
         tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as scratch,
         ours,
     ):
@@ -64,7 +64,8 @@ def run_apart(job: Job, limits: Limits, folder: str) -> tuple[dict[str, Any], Wo
 
 
 @contextlib.contextmanager
-def _termination_held() -> Iterator[list[int]]:
+def termination_held() -> Iterator[list[int]]:
+    """The list gains any SIGTERM, which ends the process only afterwards."""
     received: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
     try:

@@ -34,6 +34,8 @@ from kraise_lab.view import words
 _RAISING = "kraise_lab.backends.raised"
 _SAFE_TO_FORK = ("jax", _RAISING, "scipy.linalg", "scipy.ndimage", "scipy.signal", "scipy.special")
 """Libraries that are slow to import. Once an exercise has needed one, the worker has it ready."""
+_LATE_IMPORTS = ("kraise_lab.check.profile", "kraise_lab.backends.xla.clearing", "jaxlib.mlir.dialects.mhlo")
+"""Likewise, but it is grading that needs them."""
 _MOST_PRINTED = 20_000
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -42,6 +44,9 @@ class _Printed(io.StringIO):
     def write(self, text: str) -> int:
         super().write(text[: max(_MOST_PRINTED - self.tell(), 0)])
         return len(text)
+
+    def close(self) -> None:
+        """What it holds is still wanted after an answer has closed its output."""
 
 
 @functools.cache
@@ -78,6 +83,7 @@ def sit(question: Question) -> Iterator[dict[str, Any]]:
     os.environ.update(dict.fromkeys(("HOME", "USERPROFILE"), os.getcwd()))
     mark, result = _judge(replace(exercise, make_case=lambda size, _: cases[size]), question)
     reply = {"mark": asdict(mark), "files": files, "printed": printed.getvalue()}
+    reply["late_imports"] = [name for name in _LATE_IMPORTS if name in sys.modules]
     if result and question.cell:
         reply["grade"] = _packed(replace(result, exercise=portable, evidence=None))
         with contextlib.suppress(Exception):  # A kernel may use something that cannot leave its process.
@@ -97,7 +103,7 @@ def _make_case(name: str, file: str | None, size: Size, generator: np.random.Gen
 
 def _judge(exercise: Exercise, question: Question) -> tuple[Mark, Grade | None]:
     filename = cell_name(*question.cell) if question.cell else "<answer>"
-    libraries = [(module, dict(vars(module))) for module in (np, math, builtins)]
+    libraries = [(module, dict(vars(module))) for module in (np, np.random, math, builtins)]
     try:
         result = grade(exercise, question.answer, seed=question.seed, filename=filename)
     except MemoryError:

@@ -16,15 +16,16 @@ from kraise_lab.course.marking import sitting
 from kraise_lab.course.marking.marks import Mark, Status
 from kraise_lab.course.marking.supervisor import Question
 from kraise_lab.workers import Limits
-from kraise_lab.workers.apart import FORKS, run_apart
+from kraise_lab.workers.apart import FORKS, run_apart, termination_held
 
 _STATUS_BY_CAUSE: dict[str, Status] = {"crash": "crashed", "time": "time limit", "memory": "memory limit"}
 
 # Between them these load what nearly every answer needs. Each fails at once, which is all that is wanted.
-_REHEARSALS = {
-    "block_max": "def k(out, x):\n    out[0] = max(x[cuda.grid(1)], 0)",
-    "odd_block_sum": "__global__ void k(float* out) { __syncthreads(); out[blockIdx.x] = 0; }",
-}
+_REHEARSALS = (
+    ("block_max", "def k(out, x):\n    out[0] = max(x[cuda.grid(1)], 0)"),
+    ("scale", "__global__ void k() {}"),  # Clang precompiles the prelude for its second source.
+    ("odd_block_sum", "__global__ void k(float* out) { __syncthreads(); out[blockIdx.x] = 0; }"),
+)
 
 
 def start(folder: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
@@ -32,8 +33,9 @@ def start(folder: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
     os.chdir(os.path.dirname(folder))  # The notebook's may be renamed or removed.
     if FORKS:
         sitting.set_up()
-        for name, answer in _REHEARSALS.items():
-            grade(find(name), answer)
+        with termination_held():  # Precompiling takes a temporary folder.
+            for name, answer in _REHEARSALS:
+                grade(find(name), answer)
 
     def reply(request: dict[str, Any]) -> dict[str, Any]:
         question = Question(limits=Limits(**request.pop("limits")), **request)
@@ -45,7 +47,7 @@ def start(folder: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
             said["mark"] = asdict(Mark(_STATUS_BY_CAUSE[error.cause], str(error)))
         elif error:
             said["mark"] = asdict(Mark("ungraded", f"the exercise did not load: it {error}"))
-        libraries.extend(said.pop("libraries", ()))
+        libraries.extend([*said.pop("libraries", ()), *said.pop("late_imports", ())])
         return said
 
     return reply
