@@ -101,7 +101,8 @@ class Tally(simulate.Observer):
 
     def access(self, access: simulate.Access) -> None:
         threads = access.threads
-        self._accesses[threads.blocks, threads.ranks] += 1
+        # A compare-and-swap that fails is a wait, whose length the other threads decide.
+        self._accesses[threads.blocks, threads.ranks] += 1 if access.wrote is None else access.wrote
         if access.buffer.space is Space.SHARED:
             self._totals["shared_accesses"] += len(threads)
         elif isinstance(access.op, ops.Load):

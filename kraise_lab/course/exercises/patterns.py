@@ -25,7 +25,9 @@ def half_sums(size: tuple[int, int], rng: Generator) -> Case:
     rows, cols = size
     x = numbers(rng, size, dtype=np.float16)
     args = {"out": junk(rng, rows), "x": x, "rows": rows, "cols": cols}
-    return Case(args, expect={"out": x.sum(1, dtype=np.float32)}, grid=blocks(rows, 32), block=32)
+    expected = x.sum(1, dtype=np.float32)
+    budget = Budget(accesses_per_thread=6 * cols + 8)  # A thread may keep its total in `out`.
+    return Case(args, expect={"out": expected}, grid=blocks(rows, 32), block=32, budget=budget)
 
 
 @exercise(
@@ -88,7 +90,9 @@ def matmul(size: tuple[int, int, int], rng: Generator) -> Case:
     m, k, n = size
     a, b = numbers(rng, (m, k), -9, 10), numbers(rng, (k, n), -9, 10)
     grid = blocks(n, 8), blocks(m, 8)
-    budget = Budget(global_reads=grid[0] * grid[1] * blocks(k, 8) * 2 * 64)
+    tiles = blocks(k, 8)
+    # One thread may load the tiles, if all multiply.
+    budget = Budget(global_reads=grid[0] * grid[1] * tiles * 2 * 64, accesses_per_thread=320 * tiles)
     args = {"c": junk(rng, (m, n)), "a": a, "b": b, "m": m, "k": k, "n": n}
     return Case(args, expect={"c": a @ b}, grid=grid, block=(8, 8), budget=budget)
 

@@ -96,7 +96,7 @@ def ranks(n: int, rng: Generator) -> Case:
     if n == 70:
         x *= 2.0**20  # Padding that is only a large number fails here.
     args = {"rank": junk(rng, n, np.int32), "x": x, "n": n}
-    budget = Budget(global_reads=32 * grid * (grid + 1))
+    budget = Budget(global_reads=32 * grid * (grid + 1), accesses_per_thread=240 * grid)
     return Case(args, expect={"rank": (x < x[:, None]).sum(1)}, grid=grid, block=32, budget=budget)
 
 
@@ -132,6 +132,7 @@ def count_even(n: int, rng: Generator) -> Case:
     block has 64 threads."""
     x, count, grid = numbers(rng, n, dtype=np.int32), numbers(rng, 1, dtype=np.int32), blocks(n, 64)
     x[2::3] *= -1
+    x[40::7] = 0
     budget = Budget(global_atomics=2 * grid, shared_accesses=0, accesses_per_thread=3)
     expected = count + (x % 2 == 0).sum()
     return Case(
