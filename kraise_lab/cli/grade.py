@@ -39,8 +39,11 @@ def run(options: argparse.Namespace) -> Status:
         show(f"Stopped, with no table written. {kept}Run the same command to go on.", stderr=True)
         raise
     # The byte-order mark tells Excel that the file is UTF-8.
-    _write(paths.csv, "\ufeff" + marking.as_csv(names, sheets))
-    _write(paths.json, marking.as_json(names, sheets, options.seed))
+    tables = {
+        paths.csv: f"\ufeff{marking.as_csv(names, sheets)}".encode(),
+        paths.json: marking.as_json(names, sheets, options.seed).encode(),
+    }
+    _write(tables, options.overwrite)
     paths.journal.unlink(missing_ok=True)
     show(f"Wrote {paths.csv} and {paths.json}.")
     if ungraded := sum(mark.status == "ungraded" for sheet in sheets for mark in sheet.marks.values()):
@@ -64,17 +67,23 @@ def _destinations(output: Path, overwrite: bool) -> _Destinations:
     return paths
 
 
-def _write(path: Path, text: str) -> None:
-    """Whole, or not at all."""
-    unfinished = Path(f"{path}.unfinished")
+def _write(tables: Mapping[Path, bytes], overwrite: bool) -> None:
+    """Each whole, or not at all. Another run, or the instructor, may have made one since this run began."""
     try:
-        unfinished.write_text(text, encoding="utf-8", newline="")
-        unfinished.replace(path)
+        for path, data in tables.items():
+            if not overwrite and path.exists() and path.read_bytes() != data:
+                hint = "no mark is lost: move it, or pass --overwrite, and run the command again"
+                raise KraiseError(f"{path} is there already, and differs", hint)
+        for path, data in tables.items():
+            unfinished = Path(f"{path}.{os.getpid()}.unfinished")
+            try:
+                unfinished.write_bytes(data)
+                unfinished.replace(path)
+            finally:
+                unfinished.unlink(missing_ok=True)
     except OSError as error:
         hint = "no mark is lost: put that right, and run the same command again"
         raise KraiseError(f"cannot write {path}: {error.strerror}", hint) from None
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from itertools import zip_longest
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,12 @@ def scale(n, rng):
 """
 
 
-def write_notebook(path, *sources, kind="code"):
+def write_notebook(path, *sources, kind="code", counts=()):
     path.parent.mkdir(parents=True, exist_ok=True)
-    cells = [{"cell_type": kind, "source": source.splitlines(keepends=True)} for source in sources]
+    cells = [
+        {"cell_type": kind, "source": source.splitlines(keepends=True), "execution_count": count}
+        for source, count in zip_longest(sources, counts)
+    ]
     path.write_text(json.dumps({"cells": cells, "nbformat": 4}))
 
 
@@ -73,6 +77,7 @@ def test_an_instructors_file_is_kept_apart_from_the_course(folder):
         "%%exercise homework.scale\ndef k(y): y[cuda.grid(1)] = 7",
         "%%exercise homework.scale\ndef starter(y): pass",
         "%%exercise scale\n1",
+        counts=[1],
     )
     assert (
         main(["grade", str(folder), "--exercises", "homework.py", "1", "--output", "week.csv", "--jobs", "1"])
@@ -102,6 +107,14 @@ def test_only_the_last_answer_in_a_code_cell_counts(folder):
         Submission("a/", {"scale": (Answer("new\n", "cell 2 of 1.ipynb"),)}, (), frozenset({"scale"})),
         Submission("b/", {}, ("there is no notebook",)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("counts", "may_count"), [([], ["c"]), ([1, 2, 3], ["c"]), ([2, 1], ["b", "c"]), ([1], ["a", "c"])]
+)
+def test_the_last_answer_to_an_instructors_exercise_counts_unless_it_never_ran(folder, counts, may_count):
+    write_notebook(folder / "a.ipynb", *(f"%%exercise week.fill\n{text}" for text in "abc"), counts=counts)
+    assert counted(read_submissions(folder)[0]) == {"week.fill": may_count}
 
 
 @pytest.mark.parametrize(

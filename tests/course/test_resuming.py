@@ -43,8 +43,11 @@ def test_a_killed_run_leaves_nothing_but_its_marks_and_resumes(tmp_path, monkeyp
     assert [path.name for path in Path().glob("grades*")] == ["grades.unfinished.jsonl"]
 
     write_notebook(Path("in/c.ipynb"), logged + SCALE.replace("<", "<="))
-    assert main(arguments) == 0
-    assert log.read_text().count("graded") == 3 and "Resuming: 1 of 2" in capsys.readouterr().out
+    Path("grades.csv").write_text("another class")
+    assert main(arguments) == 2 and Path("grades.csv").read_text() == "another class"
+    assert "Resuming: 1 of 2" in capsys.readouterr().out and not Path("grades.json").exists()
+    assert main([*arguments, "--overwrite"]) == 0
+    assert log.read_text().count("graded") == 3 and "Resuming: 2 of 2" in capsys.readouterr().out
     rows = json.loads(Path("grades.json").read_text())["submissions"]
     assert [row["passed"] for row in rows] == [1, 1, 0] and not Path("grades.unfinished.jsonl").exists()
 

@@ -13,8 +13,9 @@ import psutil
 import pytest
 
 import kraise_lab as kl
-from kraise_lab.course import ExerciseError, cells, last_grade
+from kraise_lab.course import ExerciseError, cells, find, grade, last_grade
 from kraise_lab.course.marking import Limits, Mark, Question, desk
+from kraise_lab.course.marking.supervisor import _neutral
 from tests.course.lessons import SOLUTIONS
 
 SCALE = SOLUTIONS["scale"]
@@ -126,6 +127,19 @@ def test_an_exercise_reads_the_files_beside_it_and_an_answer_does_not(notebook, 
     assert "value.txt" in str(notebook.attempt(f"%%exercise week.fill\nopen('value.txt')\n{FILL}"))
     (tmp_path / "value.txt").unlink()
     assert isinstance(notebook.attempt(f"%%exercise week.fill\n{FILL}"), ExerciseError)
+
+
+def test_a_relative_pythonpath_is_followed_but_not_to_the_notebooks_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    environment = _neutral({"PYTHONPATH": os.pathsep.join(["", "lib", "./"])})
+    assert environment["PYTHONPATH"] == str(tmp_path / "lib")
+
+
+@pytest.mark.parametrize("line", ["y[0] = sqrf(1);", "atomicAdd(y, y, y);", "y[0] = __float2half(1) + *y;"])
+def test_cpp_gets_the_same_words_with_the_workers_precompiled_prelude(line):
+    answer = f"__global__ void k(float* y) {{ {line} }}"
+    here = grade(find("scale"), answer)
+    assert ask(answer).mark.message == f"{here.headline}: {here.message}"
 
 
 def test_one_answer_leaves_nothing_for_the_next():

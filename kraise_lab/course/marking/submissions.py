@@ -22,6 +22,7 @@ class Answer:
     text: str
     place: str
     """As in "cell 3 of lesson.ipynb"."""
+    was_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,10 @@ def _checkpoint(path: Path) -> Path:
 def _answers(path: Path, root: Path, problems: list[str]) -> dict[str, list[Answer]]:
     answers = defaultdict(list)
     try:
-        for number, cell in _code_cells(path):
+        for number, cell, was_run in _code_cells(path):
             if found := cells.split(cell):
                 place = f"cell {number} of {path.relative_to(root).as_posix()}"
-                answers[found[0]].append(Answer(found[1], place))
+                answers[found[0]].append(Answer(found[1], place, was_run))
             elif name := cells.misplaced(cell):
                 problems.append(f"a cell for {name[:80]} does not begin with %%exercise, and is ignored")
     except _Unreadable as error:
@@ -119,17 +120,19 @@ def _edited(name: str, answers: Sequence[Answer]) -> list[Answer]:
 
 
 def _candidates(name: str, answers: Sequence[Answer]) -> Sequence[Answer]:
-    """Of one notebook's, the last. But any answer to an instructor's exercise may be its starter."""
-    return answers if "." in name else (_edited(name, answers) or answers)[-1:]
+    """Of one notebook's, the last. An instructor's starter is not known: it may be one that never ran."""
+    edited = _edited(name, answers) or answers
+    ran = [answer for answer in edited if answer.was_run and "." in name]
+    return list(dict.fromkeys([*ran[-1:], *edited[-1:]]))
 
 
-def _code_cells(path: Path) -> Iterator[tuple[int, str]]:
-    """With their numbers. A damaged cell is reported last, so that it costs no other cell's answer."""
+def _code_cells(path: Path) -> Iterator[tuple[int, str, bool]]:
+    """Each one's number, its text and whether it ran. Damage is reported last, so that it costs no answer."""
     damaged = []
     for number, cell in enumerate(_cells(path), 1):
         try:
             if cell["cell_type"] == "code":
-                yield number, "".join(cell["source"])
+                yield number, "".join(cell["source"]), bool(cell.get("execution_count"))
             elif cell["cell_type"] not in ("markdown", "raw"):
                 damaged.append(number)
         except (KeyError, TypeError):

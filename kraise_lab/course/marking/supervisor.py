@@ -86,5 +86,7 @@ def _neutral(environment: Mapping[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if not name.startswith(_SETTINGS) or name.removeprefix("PYTHON") in _WHERE_PYTHON_IS
     }
-    libraries = filter(os.path.isabs, environment.get("PYTHONPATH", "").split(os.pathsep))
+    # An empty entry, or a dot, would show an answer the files beside its notebook.
+    entries = environment.get("PYTHONPATH", "").split(os.pathsep)
+    libraries = [os.path.abspath(entry) for entry in entries if os.path.normpath(entry) != os.curdir]
     return kept | _FIXED | {"PYTHONPATH": os.pathsep.join(libraries)}
