@@ -72,7 +72,7 @@ class Planner:
 
     def plan(self, items: Sequence[Operand]) -> Plan:
         """Of the inputs and the outputs, with None for each that is yet to be made."""
-        key = tuple(map(_fingerprint, items))
+        key = tuple([_fingerprint(item, self.is_elementwise) for item in items])
         if plan := self._plans.get(key):
             return plan
         signature = self.signature_for(items[: self._nin])
@@ -144,10 +144,10 @@ class Planner:
         return CompileError(f"{what} does not fit {heading}", hint=hint)
 
 
-def _fingerprint(item: Operand) -> Hashable:
+def _fingerprint(item: Operand, may_flatten: bool) -> Hashable:
     if not is_array(item):
         return type(item).__name__
-    return item.dtype, item.shape, len(item.shape) < 2 or item.flags["C_CONTIGUOUS"]
+    return item.dtype, item.shape, may_flatten and item.ndim > 1 and item.flags["C_CONTIGUOUS"]
 
 
 def _is_whole(item: Operand, loop: Shape) -> bool:
