@@ -21,6 +21,12 @@ HAS_FREE_CPU_BARRIERS = jax.__version_info__ < (0, 12)
 """These versions drop barriers after simplifying and before fusing."""
 KEEPS_CPU_DIVISORS = (0, 12, 2) <= jax.__version_info__ < (0, 13)
 """These are known to leave a broadcast divisor alone."""
+QUICK_TO_COMPILE = (
+    {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+    if jax.__version_info__ < (0, 11)
+    else {}
+)
+"""Options for a function that runs once. A later XLA may have dropped a name, and would refuse it."""
 
 
 def cpu_barrier(arrays: Any) -> Any:

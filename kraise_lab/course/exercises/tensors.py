@@ -57,7 +57,7 @@ def growth(n: int, rng: Generator) -> Case:
     def judge(attempt: Attempt) -> str | None:
         import jax
 
-        from kraise_lab.versions.of_jax import enable_x64
+        from kraise_lab.versions.of_jax import QUICK_TO_COMPILE, enable_x64
 
         names = attempt.launch.kernel.parameter_names
         function = attempt.launch.replace(backend="xla").as_jax("y")
@@ -67,7 +67,7 @@ def growth(n: int, rng: Generator) -> Case:
             return y.sum()
 
         with enable_x64(True):  # An answer may compute in float64.
-            got = np.asarray(jax.jit(jax.grad(total))(x))
+            got = np.asarray(jax.jit(jax.grad(total), compiler_options=QUICK_TO_COMPILE)(x))
         for i in np.flatnonzero(~np.isclose(got, slopes, rtol=1e-4, atol=1e-3)):
             return (
                 f"The values are right, but at {x[i]:g} the slope is {got[i]:g}, and should be {slopes[i]:g}."
