@@ -20,10 +20,13 @@ def run(options: argparse.Namespace) -> Status:
         return Status.OK
     source = handout.hand_out(folder, options.install)
     show(f"The lessons are in {folder}. Each begins with a cell that installs from {source}.")
-    if (folder / source).is_file():
-        show("Hand that file out with them.")
+    if handout.may_be_a_page(source):
+        show("That address must give a file, and not a page. For a repository, put git+ before it.")
     elif not handout.is_address(source):
-        show("That file is not on this machine, so see that students have it.")
+        if os.path.isfile(folder / source):
+            show("Hand that file out with them.")
+        else:
+            show("That file is not on this machine, so see that students have it.")
     return Status.OK
 
 

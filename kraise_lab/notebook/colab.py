@@ -5,7 +5,6 @@ Colab saves a widget's state without the key ``state``, and GitHub then calls th
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from kraise_lab.notebook import live
@@ -14,8 +13,9 @@ TARGET = "kraise_lab 1"
 """What a saved view's script opens. The number is that of the requests."""
 
 
-def is_here() -> bool:
-    return "google.colab" in sys.modules
+def is_here(shell: Any) -> bool:
+    """By the shell's class. ``google.colab`` can also be imported on Kaggle, whose page is Jupyter's."""
+    return type(shell).__module__.startswith("google.colab.")
 
 
 def cell_id(shell: Any) -> str | None:

@@ -15,6 +15,8 @@ from kraise_lab.errors import KraiseError
 from kraise_lab.notebook.lessons import copy_lessons, shipped_lessons, write_whole
 
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]+://\S", re.IGNORECASE)
+_PIP_SCHEME = re.compile(r"(https?|file|(git|hg|svn|bzr)\+\w+)://", re.IGNORECASE)
+_WEB_FILE = re.compile(r"\.(whl|zip|tar\.gz|tgz)$")
 _WHEEL = re.compile(r"kraise_lab(-[\w.!+]+){4,5}\.whl")
 _KINDS = (
     "name an address that begins with https:// or git+https://, or a wheel that `pip wheel --no-deps` made"
@@ -36,7 +38,9 @@ def install(source):
     if pip.returncode:
         raise RuntimeError(f"kraise-lab was not installed. pip said:\\n{{pip.stderr}}")
     importlib.invalidate_caches()
-    print("kraise-lab is installed.")
+    # Python reads the user's own folder of packages only if that was there when it started.
+    is_found = importlib.util.find_spec("kraise_lab")
+    print("kraise-lab is installed." if is_found else "kraise-lab is installed. Now restart the kernel.")
 
 
 install({source!r})
@@ -44,7 +48,7 @@ del install"""
 _FROM_ADDRESS = '''\
     requirement = f"kraise-lab{extra} @ {source}"'''
 _FROM_WHEEL = """\
-    if not os.path.isfile(source) and "google.colab" in sys.modules:
+    if not os.path.isfile(source) and type(get_ipython()).__module__.startswith("google.colab."):
         print("Upload", os.path.basename(source))
         importlib.import_module("google.colab.files").upload()
     wheel = source if os.path.isfile(source) else os.path.basename(source)
@@ -55,6 +59,11 @@ _FROM_WHEEL = """\
 
 def is_address(text: str) -> bool:
     return bool(_ADDRESS.match(text))
+
+
+def may_be_a_page(source: str) -> bool:
+    """Such as a repository's or a shared file's, which is what a browser's address bar gives."""
+    return source.lower().startswith(("http://", "https://")) and not _WEB_FILE.search(urlsplit(source).path)
 
 
 def hand_out(folder: Path, named: str) -> str:
@@ -82,8 +91,11 @@ def _address(text: str) -> str:
         parts = urlsplit(address)
     except ValueError as error:
         raise KraiseError(f"{text!r} is no address: {error}", hint=_KINDS) from None
-    is_repository = re.search(r"\.git/?(@.*)?$", parts.path) and "+" not in parts.scheme
-    return f"git+{address}" if is_repository else address
+    if re.search(r"\.git/?(@.*)?$", parts.path) and "+" not in parts.scheme:
+        address = f"git+{address}"
+    if not _PIP_SCHEME.match(address):
+        raise KraiseError(f"pip cannot install from {parts.scheme}://", hint=_KINDS)
+    return address
 
 
 def _wheel(text: str) -> str:

@@ -178,9 +178,9 @@ def _is_captured() -> bool:
 
 
 def current_screen() -> Screen:
-    if not getattr(get_ipython(), "kernel", None):
+    if not getattr(shell := get_ipython(), "kernel", None):
         return Screen()
-    return ColabScreen() if colab.is_here() else NotebookScreen()
+    return ColabScreen() if colab.is_here(shell) else NotebookScreen()
 
 
 @safely_interrupted

@@ -14,8 +14,9 @@ from jupyter_client.kernelspec import KernelSpec
 WIDGET = "application/vnd.jupyter.widget-view+json"
 SECONDS = 280
 
-# JAX imports its `output`.
-_AS_COLAB = "import sys, types; sys.modules['google.colab'] = m = types.ModuleType('colab'); m.output = None"
+_AS_COLAB = """\
+get_ipython().__class__ = type("Shell", (type(get_ipython()),), {"__module__": "google.colab._shell"})
+"""
 
 
 class _ThisPython(KernelManager):

@@ -68,12 +68,13 @@ def test_a_gpu_gets_nvidias_packages_unless_it_has_them(student, tmp_path, packa
     assert student.asked == [f"{tmp_path / WHEEL}{extra}"]
 
 
-def test_a_missing_wheel_is_asked_for_and_a_failure_stops_the_cell(student, tmp_path, monkeypatch):
+def test_a_missing_wheel_is_asked_for_and_a_failure_stops_the_cell(student, notebook, tmp_path, monkeypatch):
     hand_out(tmp_path, f'/content/drive/My "Drive" {{0}}/{WHEEL}')
-    assert f"Put a file called {WHEEL} beside this notebook" in str(student.run())
     files = types.SimpleNamespace(upload=(tmp_path / WHEEL).touch)
     monkeypatch.setitem(sys.modules, "google.colab", types.SimpleNamespace(files=files))
     monkeypatch.setitem(sys.modules, "google.colab.files", files)
+    assert f"Put a file called {WHEEL} beside this notebook" in str(student.run())
+    monkeypatch.setattr(type(notebook.shell), "__module__", "google.colab._shell")
     student.status = 1
     assert "was not installed. pip said:\nno such host" in str(student.run())
     assert student.asked == [str(tmp_path / WHEEL)]
@@ -101,6 +102,14 @@ def test_what_pip_could_not_install_from_is_refused(tmp_path, named):
     with pytest.raises(KraiseError, match="name an address that begins with"):
         hand_out(tmp_path, named)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_address_that_pip_may_not_read_is_refused_or_questioned(tmp_path, capsys):
+    with pytest.raises(KraiseError, match="pip cannot install from gs://"):
+        hand_out(tmp_path, f"gs://course/{WHEEL}")
+    for path, is_questioned in [("a/b", True), (f"{WHEEL}?signature={'a' * 300}", False)]:
+        assert main(["lessons", str(tmp_path), "--install", f"https://example.org/{path}"]) == 0
+        assert ("put git+ before it" in capsys.readouterr().out) == is_questioned
 
 
 def test_a_damaged_lesson_is_named_and_no_other_is_changed(tmp_path):

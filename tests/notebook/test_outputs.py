@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import types
 
 import ipywidgets
@@ -62,12 +63,18 @@ def test_without_controls_there_is_no_widget_and_every_panel_is_there(notebook, 
     assert kinds(outputs)[-1] == WIDGET
 
 
+def test_colabs_package_in_another_kernel_leaves_the_widget(notebook, outputs, monkeypatch):
+    monkeypatch.setitem(sys.modules, "google.colab", types.SimpleNamespace(output=None))
+    notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
+    assert kinds(outputs)[-1] == WIDGET
+
+
 def test_on_colab_no_widget_is_made_and_a_plain_comm_answers(notebook, outputs, monkeypatch):
     targets, sent, listeners = {}, [], []
     comm_manager = types.SimpleNamespace(register_target=targets.__setitem__)
     monkeypatch.setattr(notebook.shell, "kernel", types.SimpleNamespace(comm_manager=comm_manager))
     monkeypatch.setattr(notebook.shell, "parent_header", {"metadata": {"colab": {"cell_id": "a"}}}, False)
-    monkeypatch.setattr(colab, "is_here", lambda: True)
+    monkeypatch.setattr(type(notebook.shell), "__module__", "google.colab._shell")
     widgets = of_ipython.widgets()
     notebook.launch("square[2, 32](y, x) --no-run", SQUARE)
     assert kinds(outputs) == ["text/html", "application/javascript"] and of_ipython.widgets() == widgets
