@@ -7,15 +7,37 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 enable_x64: Any = import_module("jax" if hasattr(jax, "enable_x64") else "jax.experimental").enable_x64
 
+
+def _keep_types_of_numbers() -> None:
+    """JAX 0.7 narrows a number that was traced under x64 when it meets it again outside, as in a derivative.
+
+    Later versions keep its type, also on the way to several devices, where ``shard_map`` would fail or hang.
+    """
+    literals, dtypes, pxla = (
+        import_module(f"jax._src.{name}") for name in ("literals", "dtypes", "interpreters.pxla")
+    )
+    place_as_given = pxla.shard_arg_handlers[literals.LiteralArray]
+
+    def place_arrays(*arguments: Any) -> Any:
+        with enable_x64(True):
+            return place_as_given(*arguments)
+
+    def place_numbers(numbers: Any, *places: Any) -> Any:
+        return place_arrays([literals.LiteralArray(np.array(n, n.dtype), True) for n in numbers], *places)
+
+    pxla.shard_arg_handlers[literals.LiteralArray] = place_arrays
+    for typed in literals.literal_scalar_types:
+        dtypes.canonicalize_value_handlers[typed] = lambda number: number
+        pxla.shard_arg_handlers[typed] = place_numbers
+
+
 if jax.__version_info__ < (0, 8):
-    # It narrows a number that was traced under x64 when it meets it again outside, as in a derivative.
-    # This is the rule that later versions have.
-    for _typed in import_module("jax._src.literals").literal_scalar_types:
-        import_module("jax._src.dtypes").canonicalize_value_handlers[_typed] = lambda number: number
+    _keep_types_of_numbers()
 
 HAS_FREE_CPU_BARRIERS = jax.__version_info__ < (0, 12)
 """These versions drop barriers after simplifying and before fusing."""

@@ -38,6 +38,15 @@ def check(name, language, axis_type):
         assert not result.is_fully_replicated
 
 
+def check_a_derivative_through_doubles():
+    source = "__global__ void k(float* y, float* x) { y[threadIdx.x] = exp(x[threadIdx.x] / 3.0) * 0.1; }"
+    raised = kl.compile(source)[1, 2].as_jax("y")
+    mesh, rows = jax.sharding.Mesh(jax.devices(), "rows"), jax.P("rows")
+    mapped = jax.shard_map(lambda x: raised(np.zeros(2, "f4"), x), mesh=mesh, in_specs=rows, out_specs=rows)
+    x = np.arange(8, dtype="f4")
+    np.testing.assert_allclose(jax.grad(lambda x: mapped(x).sum())(x), np.exp(x / 3) / 30, rtol=1e-6)
+
+
 if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", 2 if sys.argv[1:] else 4)
@@ -54,4 +63,6 @@ if __name__ == "__main__":
         check(name, "PYTHON", AxisType.Auto)
         if not sys.argv[1:]:
             check(name, "CUDA", AxisType.Explicit)
+    if not sys.argv[1:]:
+        check_a_derivative_through_doubles()
     print("all right")
