@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -94,6 +96,28 @@ def grade(
     filename: str = "<answer>",
 ) -> Grade:
     """A fault in the answer gives a failing grade. One in the exercise raises ExerciseError."""
+    libraries = [(module, dict(vars(module))) for module in (np, np.random, math, builtins)]
+    try:
+        return _grade(exercise, answer, seed, filename)
+    except Exception:
+        if not (replaced := _restore(libraries)):
+            raise
+        return Grade(exercise, "banned", f"The answer replaces `{replaced[0]}`, which the grader needs.")
+    finally:
+        _restore(libraries)
+
+
+def _restore(libraries: list[tuple[Any, dict[str, Any]]]) -> list[str]:
+    """Gives the names that had been changed."""
+    changed = []
+    for module, before in libraries:
+        now = module.__dict__
+        changed += [f"{module.__name__}.{name}" for name in before if now.get(name) is not before[name]]
+        now.update(before)
+    return changed
+
+
+def _grade(exercise: Exercise, answer: str | Kernel | Callable[..., None], seed: int, filename: str) -> Grade:
     try:
         kernel = _compile(exercise, answer, filename) if isinstance(answer, str) else loading.compile(answer)
         if banned := _banned_names(exercise, kernel.source):

@@ -170,6 +170,12 @@ def test_what_an_answer_breaks_is_its_own_fault(top, words):
     assert mark.status == "failed" and words in mark.message
 
 
+def test_the_librarys_grade_puts_back_what_an_answer_replaced():
+    assert grade(find("scale"), f"math.tau = 1\n{SCALE}").passed and math.tau > 6
+    assert grade(find("scale"), f"np.random.default_rng = 0\n{SCALE}").reason == "banned"
+    assert grade(find("scale"), SCALE).passed
+
+
 def test_the_memory_limit_is_for_each_answer():
     limits = Limits(60, 100)
     holding = f"held = np.ones(60 << 20, np.uint8)\n{SCALE}"

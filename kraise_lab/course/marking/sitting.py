@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import base64
-import builtins
 import contextlib
 import functools
 import gc
 import importlib
 import io
-import math
 import os
 import pickle
 import random
@@ -106,31 +104,17 @@ def _make_case(name: str, file: str | None, size: Size, generator: np.random.Gen
 
 def _judge(exercise: Exercise, question: Question) -> tuple[Mark, Grade | None]:
     filename = cell_name(*question.cell) if question.cell else "<answer>"
-    libraries = [(module, dict(vars(module))) for module in (np, np.random, math, builtins)]
     try:
         result = grade(exercise, question.answer, seed=question.seed, filename=filename)
     except MemoryError:
         return Mark("memory limit", "ran out of memory"), None
     except Exception as error:
-        if not (replaced := _restore(libraries)):
-            kind = "" if isinstance(error, ExerciseError) else f"the grader failed: {type(error).__name__}: "
-            return Mark("ungraded", words.clip(f"{kind}{error}", 500)), None
-        result = Grade(exercise, "banned", f"The answer replaces `{replaced[0]}`, which the grader needs.")
-    _restore(libraries)
+        kind = "" if isinstance(error, ExerciseError) else f"the grader failed: {type(error).__name__}: "
+        return Mark("ungraded", words.clip(f"{kind}{error}", 500)), None
     if result.passed:
         return Mark("passed"), result
     message = words.clip(f"{result.headline}: {result.message}", 500)
     return Mark("failed", message, result.reason, np.asarray(result.size).tolist()), result
-
-
-def _restore(libraries: list[tuple[Any, dict[str, Any]]]) -> list[str]:
-    """Gives the names that had been changed."""
-    changed = []
-    for module, before in libraries:
-        now = module.__dict__
-        changed += [f"{module.__name__}.{name}" for name in before if now.get(name) is not before[name]]
-        now.update(before)
-    return changed
 
 
 def _packed(value: object) -> str:
