@@ -147,13 +147,14 @@ def test_a_message_arrives_through_the_printed_cuda():
 
 
 @pytest.mark.parametrize(
-    ("stage", "wanted"),
+    ("stage", "arch", "wanted"),
     [
-        ("ir", ["store.release.device", "load.acquire.device"]),
-        ("llvm", ["store atomic", "load atomic", '("device") release', '("device") acquire']),
-        ("gcn", ["global_store_dword", "buffer_inv"]),
+        ("ir", None, ["store.release.device", "load.acquire.device"]),
+        ("llvm", None, ["store atomic", "load atomic", '("device") release', '("device") acquire']),
+        ("gcn", "gfx942", ["global_store_dword", "buffer_inv"]),
+        ("gcn", "gfx90a", ["global_store_dword", "buffer_wbinvl1_vol"]),
     ],
 )
-def test_the_code_shows_loads_and_stores(stage, wanted):
-    text = kl.compile(message())[2, 32].code(stage, zeros(2), zeros(1), zeros(2), 0)
+def test_the_code_shows_loads_and_stores(stage, arch, wanted):
+    text = kl.compile(message())[2, 32].code(stage, zeros(2), zeros(1), zeros(2), 0, arch=arch)
     assert all(word in text for word in wanted) and "cas" not in text.replace("cast", ""), text
