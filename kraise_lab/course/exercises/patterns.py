@@ -129,7 +129,8 @@ def transpose(size: tuple[int, int], rng: Generator) -> Case:
     def sectors_of_a_row(width: int) -> int:
         return blocks(width, 8) + blocks(width, 32)  # Each warp's part may start in the middle of a sector.
 
-    budget = Budget(sectors=rows * sectors_of_a_row(cols) + cols * sectors_of_a_row(rows), bank_conflicts=0)
+    sectors = rows * sectors_of_a_row(cols) + cols * sectors_of_a_row(rows)
+    budget = Budget(sectors=sectors, bank_conflicts=0, accesses_per_thread=24)  # Eight warps may do it all.
     args = {"out": junk(rng, (cols, rows)), "a": a, "rows": rows, "cols": cols}
     grid = blocks(cols, 32), blocks(rows, 32)
     return Case(args, expect={"out": a.T}, grid=grid, block=(32, 32), budget=budget)

@@ -34,7 +34,9 @@ def ragged_sums(size: tuple[int, int], rng: Generator) -> Case:
 
     expected = np.where(np.arange(cols) < length[:, None], x, 0).sum(1)
     args = {"out": junk(rng, rows), "x": x, "length": length, "rows": rows, "cols": cols}
-    return Case(args, expect={"out": expected}, judge=judge, grid=blocks(rows, 32), block=32)
+    # With room for a loop of fixed length, so that it is told of its result and not of its cost.
+    budget = Budget(accesses_per_thread=6 * cols + 300)
+    return Case(args, expect={"out": expected}, judge=judge, grid=blocks(rows, 32), block=32, budget=budget)
 
 
 @exercise(
