@@ -2,6 +2,7 @@
 
 import gc
 import re
+import signal
 
 import pytest
 
@@ -28,6 +29,11 @@ def temporary_cache(tmp_path_factory):
 def verified_tensor_ir():
     with verifying_passes():
         yield
+
+
+def pytest_sessionstart():
+    """A run in the background ignores interrupts, and the tests of them would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():

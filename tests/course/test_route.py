@@ -210,9 +210,7 @@ subprocess.run(f"kill -STOP {both}; sleep 1.2; kill -CONT {both}", shell=True)
     assert ask(pause + SCALE, limits=Limits(1)).mark == Mark("passed")
 
 
-def test_a_cell_can_be_interrupted(notebook, tmp_path, request):
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A run in the background ignores it.
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+def test_a_cell_can_be_interrupted(notebook, tmp_path):
     started = tmp_path / "started"
 
     def interrupt():
