@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = ["install", "load_ipython_extension", "uninstall", "unload_ipython_extension"]
 
+_ABSENT = object()
 _TYPE = "_numba_type_"
 _AN_ERROR = r"\S+: error\["
 
@@ -101,7 +102,7 @@ class _NoOthers:
 def _replace_modules(undo: ExitStack, package: str, ours: Mapping[str, ModuleType]) -> None:
     for name in [*sys.modules, *ours]:
         if f"{name}.".startswith(f"{package}."):
-            _set(undo, sys.modules, name, ours.get(name))
+            _set(undo, sys.modules, name, ours.get(name, _ABSENT))
     sys.meta_path.insert(0, finder := _NoOthers(package))
     undo.callback(sys.meta_path.remove, finder)
 
@@ -110,7 +111,7 @@ def _join(undo: ExitStack, numba: Any) -> None:
     """Through Numba's own table of targets, so that a ``vectorize`` imported earlier makes ours too."""
     _set(undo, vars(numba), "cuda", cuda)
     for decorator in (numba.np.ufunc.Vectorize, numba.np.ufunc.GUVectorize):
-        _set(undo, decorator.target_registry.ondemand, "cuda", None)
+        _set(undo, decorator.target_registry.ondemand, "cuda", _ABSENT)
         _set(undo, decorator.target_registry, "cuda", Ufunc)
     # For numba.typeof, whose answers are the keys of a kernel's overloads.
     setattr(DeviceArray, _TYPE, property(lambda array: numba.typeof(stand_in(array.memory))))
@@ -132,12 +133,12 @@ def _also(typing_error: type[Exception]) -> type[CompileError]:
 
 
 def _set(undo: ExitStack, table: MutableMapping[str, Any], key: str, value: object) -> None:
-    """None stands for no entry. Numba's tables refuse to overwrite one."""
+    """Numba's tables refuse to overwrite one."""
 
     def put(new: object) -> None:
         table.pop(key, None)
-        if new is not None:
+        if new is not _ABSENT:
             table[key] = new
 
-    undo.callback(put, table.get(key))
+    undo.callback(put, table.get(key, _ABSENT))
     put(value)

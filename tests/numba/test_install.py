@@ -114,7 +114,7 @@ def test_a_notebook_runs_and_its_race_is_explained_once(has_numba):
 def test_it_may_come_after_the_imports_and_be_undone():
     run(
         """
-import sys
+import sys, warnings
 import numba
 import numpy as np
 from numba import cuda, vectorize
@@ -135,6 +135,9 @@ assert get_ipython().find_cell_magic("gpukernel")
 # %%
 assert numba.cuda is sys.modules["numba.cuda"] is real[0] and kl.cuda.jit(lambda: None)[1, 1].checks is True
 assert "cuda" in numba.np.ufunc.Vectorize.target_registry.ondemand
+with warnings.catch_warnings(record=True, action="always") as given:
+    kl.compile("def k(y): y[0] += 1").launch(1, 2, check="warn")(np.zeros(1))
+assert [warning.category for warning in given] == [kl.KernelWarning]
 """,
         has_numba=True,
     )
