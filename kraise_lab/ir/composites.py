@@ -74,10 +74,8 @@ def _modulo(a: Number, b: Number) -> Number:
 
 def _power(base: Any, exponent: Any) -> Any:
     if base.dtype.kind not in "iu":
-        if np.size(exponent) > 1 or exponent != 0.5:
-            return np.power(base, exponent, dtype=np.float64)  # Exact where the result is whole.
-        # NumPy takes the square root here, which differs from C's pow at -inf and at -0.
-        return np.where(base == -np.inf, -base, np.abs(np.power(base, exponent)))
+        # This is C's pow on every CPU. `np.power` rounds otherwise with AVX-512, and differs at 0.5.
+        return np.float_power(base, exponent)
     unsigned = f"u{base.dtype.itemsize}"
     whole = np.power(base.astype(unsigned), exponent.astype(unsigned)).astype(base.dtype)
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, whole)

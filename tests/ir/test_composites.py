@@ -111,6 +111,13 @@ def test_on_floats_to_the_sign_of_a_zero(name, monkeypatch):
     assert compared > 10
 
 
+@pytest.mark.parametrize("exponent", [0.5, 2.5, -1.7, 3.0])
+def test_a_power_is_that_of_c_on_every_cpu(exponent):
+    bases = [-math.inf, *np.random.default_rng(0).uniform(0.1, 99, 500).tolist()]
+    powers = evaluate("pow", [np.array(bases), np.float64(exponent)], Type.F64)
+    assert powers.tolist() == [math.pow(base, exponent) for base in bases]
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
 def test_a_new_intrinsic_is_one_definition_and_a_spelling(dtype, monkeypatch):
     monkeypatch.setattr(composites, "COMPOSITES", [])
