@@ -20,6 +20,21 @@ def workload(name):
 
 CASES = _names("cases")
 WORKLOADS = _names("workloads")
+BASIC_WORKLOADS = [
+    "block_scan",
+    "blur",
+    "collatz",
+    "heat",
+    "histogram",
+    "matmul",
+    "matmul_tiled",
+    "saxpy",
+    "self_dot",
+    "softmax",
+    "square",
+    "transpose",
+]
+"""For tests that are too slow to run on every workload, or that know what each one should become."""
 CORRECT_CASES = [name for name in CASES if hasattr(case(name), "expected") and not case(name).ERRORS]
 FAULTY_CASES = [name for name in CASES if case(name).ERRORS]
 
@@ -27,10 +42,13 @@ FAULTY_CASES = [name for name in CASES if case(name).ERRORS]
 def assert_expected(sample, actual, expected):
     """`actual` and `expected` are indexed by argument position. Floats get the sample's tolerances."""
     assert expected
+    rtol, atol = getattr(sample, "RTOL", 1e-4), getattr(sample, "ATOL", 1e-5)
     for position, wanted in expected.items():
         got, wanted = np.asarray(actual[position]), np.asarray(wanted)
-        if got.dtype.kind in "iub":
+        if hasattr(sample, "OUTLIERS"):
+            share = 1 - np.isclose(got, wanted, rtol=rtol, atol=atol).mean()
+            assert share <= sample.OUTLIERS, f"{share:.2%} of argument {position} differs"
+        elif got.dtype.kind in "iub":
             np.testing.assert_array_equal(got, wanted)
         else:
-            rtol, atol = getattr(sample, "RTOL", 1e-4), getattr(sample, "ATOL", 1e-5)
             np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)

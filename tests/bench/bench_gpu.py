@@ -15,7 +15,7 @@ import numpy as np
 
 import kraise_lab as kl
 from kraise_lab import cache, cuda, gpu
-from tests.samples import WORKLOADS, workload
+from tests.samples import BASIC_WORKLOADS, workload
 
 ROUNDS = 7
 SECONDS_A_BATCH = 0.02
@@ -173,7 +173,7 @@ def main():
     every_part = ["kernels", "tune", "first", "repeat"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=every_part, default=every_part)
-    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--only", nargs="+", choices=BASIC_WORKLOADS, default=BASIC_WORKLOADS)
     options = parser.parse_args()
     if reason := gpu.missing():
         print(f"Skipped: {reason}")

@@ -7,9 +7,9 @@ import re
 
 import numpy as np
 
-from tests.samples import WORKLOADS, workload
+from tests.samples import BASIC_WORKLOADS, workload
 
-NAMES = [name for name in WORKLOADS if "__shfl" not in workload(name).CUDA]
+NAMES = [name for name in BASIC_WORKLOADS if "__shfl" not in workload(name).CUDA]
 """OpenCL 1.2 has no shuffles."""
 
 _PRELUDE = r"""

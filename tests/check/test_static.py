@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 import kraise_lab as kl
-from tests.samples import CASES, WORKLOADS, case, workload
+from tests.samples import BASIC_WORKLOADS, CASES, case, workload
 
 FIRST_LINE = 5
 
@@ -86,7 +86,7 @@ def test_divergent_cases_are_seen_without_a_launch_and_their_repairs_are_not(nam
     assert f"{name}_fixed" not in CASES or not warnings(case(f"{name}_fixed"))
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if "syncthreads" in workload(name).CUDA])
+@pytest.mark.parametrize("name", [name for name in BASIC_WORKLOADS if "syncthreads" in workload(name).CUDA])
 def test_no_workload_is_warned_of(name):
     sample = workload(name)
     assert not kl.compile(sample.CUDA).check().findings

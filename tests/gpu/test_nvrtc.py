@@ -13,7 +13,7 @@ from kraise_lab.errors import Source
 from kraise_lab.gpu import nvrtc
 from kraise_lab.ir import Type
 from tests.backends.cuda.llvm import programs
-from tests.samples import CORRECT_CASES, WORKLOADS, case, workload
+from tests.samples import BASIC_WORKLOADS, CORRECT_CASES, case, workload
 
 pytestmark = pytest.mark.nvrtc
 
@@ -36,7 +36,7 @@ def test_every_operation_compiles_for_the_oldest_gpus(name):
 
 
 @pytest.mark.parametrize("language", ["PYTHON", "CUDA"])
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", BASIC_WORKLOADS)
 def test_every_workload_compiles(name, language):
     sample = workload(name)
     shape, args = sample.problem(sample.SIZES["test"])

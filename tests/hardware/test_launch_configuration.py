@@ -8,7 +8,7 @@ import kraise_lab as kl
 from kraise_lab.gpu import nvrtc
 from kraise_lab.hardware.gpus import GPUS, KB
 from kraise_lab.hardware.registers import estimate_registers
-from tests.samples import WORKLOADS, workload
+from tests.samples import BASIC_WORKLOADS, workload
 
 REVERSE = {
     "python": """
@@ -91,7 +91,7 @@ def test_more_than_48_kb_of_dynamic_shared_memory(reverse, args, backend):
 
 
 @pytest.mark.nvrtc
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", BASIC_WORKLOADS)
 def test_the_estimate_is_within_a_factor_of_two_of_nvrtc(name):
     module = workload(name)
     settings, args = module.problem(module.SIZES["test"])

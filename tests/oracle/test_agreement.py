@@ -9,7 +9,7 @@ from tests.differential import kernels
 from tests.oracle import races
 from tests.oracle.agreement import bind, on_sample, without_each_barrier
 from tests.oracle.interpreter import judge
-from tests.samples import CORRECT_CASES, FAULTY_CASES, WORKLOADS, assert_expected, case, workload
+from tests.samples import BASIC_WORKLOADS, CORRECT_CASES, FAULTY_CASES, assert_expected, case, workload
 
 # The oracle's clocks grow with the square of the threads, so these are the smallest with several blocks.
 SMALL = {
@@ -49,7 +49,7 @@ def test_a_correct_case_with_each_barrier_removed(name):
 
 
 @pytest.mark.parametrize("language", ["PYTHON", "CUDA"])
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if "syncthreads" in workload(name).CUDA])
+@pytest.mark.parametrize("name", [name for name in BASIC_WORKLOADS if "syncthreads" in workload(name).CUDA])
 def test_a_workload_with_each_barrier_removed(name, language):
     settings, args = workload(name).problem(SMALL[name])
     bound = kl.compile(getattr(workload(name), language)).launch(**settings).bind(*args)

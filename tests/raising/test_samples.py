@@ -7,7 +7,7 @@ import pytest
 import kraise_lab as kl
 from tests.further import SAMPLES
 from tests.raising.helpers import GENERAL, copies, operations, run_general
-from tests.samples import CORRECT_CASES, WORKLOADS, assert_expected, case, workload
+from tests.samples import BASIC_WORKLOADS, CORRECT_CASES, assert_expected, case, workload
 
 LANGUAGES = ["PYTHON", "CUDA"]
 
@@ -43,7 +43,7 @@ def test_correct_case_on_the_general_path(name):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", BASIC_WORKLOADS)
 def test_workload(name, language):
     launch, args = workload_launch(name, language)
     expected = jax.tree.map(np.array, jax.jit(workload(name).tensor)(*args))
@@ -52,7 +52,7 @@ def test_workload(name, language):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-@pytest.mark.parametrize("name", sorted(set(WORKLOADS) - {"collatz", "histogram"}))
+@pytest.mark.parametrize("name", sorted(set(BASIC_WORKLOADS) - {"collatz", "histogram"}))
 def test_regular_workloads_leave_nothing_general(name, language):
     launch, args = workload_launch(name, language)
     found = operations(launch, args)

@@ -26,10 +26,10 @@ def test_a_correct_case_gives_the_same_under_every_schedule(name):
 def test_a_workload_agrees_with_its_tensor_form(name):
     workload = samples.workload(name)
     launch, args = workload.problem(workload.SIZES["test"])
-    values = kl.compile(workload.PYTHON).launch(**launch).simulate(*args).values
-    jnp = pytest.importorskip("jax.numpy")
-    expected = workload.tensor(*(jnp.asarray(arg) if np.ndim(arg) else arg for arg in args))
-    samples.assert_expected(workload, values, expected)
+    expected = pytest.importorskip("jax").jit(workload.tensor)(*args)
+    for source in (workload.PYTHON, workload.CUDA):
+        values = kl.compile(source).launch(**launch).simulate(*args).values
+        samples.assert_expected(workload, values, expected)
 
 
 @pytest.mark.parametrize("name", ["self_dot_neighbour_race", "backprojection_plain_add", "scan_in_place"])

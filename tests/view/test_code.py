@@ -16,7 +16,7 @@ from kraise_lab.view.page import fragment
 from kraise_lab.view.silent_lines import acting_through
 from kraise_lab.view.source import tokens_by_line
 from tests.raising.test_samples import LANGUAGES, case_launch, workload_launch
-from tests.samples import WORKLOADS
+from tests.samples import BASIC_WORKLOADS
 from tests.view.pages import page_of, panel, parsed, sum_view, words_of
 
 HELPERS = {
@@ -85,7 +85,7 @@ def text_of(pane):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", BASIC_WORKLOADS)
 def test_every_line_that_contributes_lights_something_in_every_stage(name, language):
     launch, args = workload_launch(name, language)
     program, raised = launch.bind(*args).program, launch.raised(*args)

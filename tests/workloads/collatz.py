@@ -6,6 +6,7 @@ import numpy as np
 
 KERNEL = "collatz"
 SIZES = {"test": 1000, "cpu": 500_000, "gpu": 50_000_000}
+IRREGULAR = True
 PYTHON = r"""
 from numba import cuda
 

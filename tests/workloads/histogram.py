@@ -5,6 +5,7 @@ import numpy as np
 
 KERNEL = "histogram"
 SIZES = {"test": 20_001, "cpu": 4_000_003, "gpu": 100_000_003}
+IRREGULAR = True
 PYTHON = r"""
 from numba import cuda, int32
 

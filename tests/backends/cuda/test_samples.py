@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import pytest
 
 import kraise_lab as kl
-from tests.samples import CORRECT_CASES, WORKLOADS, assert_expected, case, workload
+from tests.samples import BASIC_WORKLOADS, CORRECT_CASES, assert_expected, case, workload
 
 
 def wherever(name, language):
@@ -29,7 +29,12 @@ def test_a_correct_case_gives_what_is_expected(name, language, any_gpu):
 
 @pytest.mark.parametrize(
     ("name", "language", "any_gpu"),
-    [place for name in WORKLOADS for language in ("python", "cuda") for place in wherever(name, language)],
+    [
+        place
+        for name in BASIC_WORKLOADS
+        for language in ("python", "cuda")
+        for place in wherever(name, language)
+    ],
     indirect=["any_gpu"],
 )
 def test_a_workload_matches_its_tensor_form(name, language, any_gpu):

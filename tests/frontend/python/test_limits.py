@@ -109,7 +109,7 @@ def damage(seed, count):
     rng, compiled = random.Random(seed), 0
     originals = [
         (w.PYTHON.replace(f"def {w.KERNEL}", "def k"), w.problem(w.SIZES["test"])[1])
-        for w in map(samples.workload, samples.WORKLOADS)
+        for w in map(samples.workload, samples.BASIC_WORKLOADS)
     ] + [
         (text, (np.zeros(4), np.zeros(4, int), 4))
         for text in test_control_flow.KERNELS.values()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from tests.samples import WORKLOADS, workload
+from tests.samples import BASIC_WORKLOADS, workload
 
 FLOATS = np.zeros(64, "f4")
 
@@ -52,7 +52,7 @@ def test_line_marks_and_the_listing_agree_with_the_source():
     assert [found[f"y[{n}] = {n + 1}.0f;"] for n in range(3)] == [(3, 3), (5, 5), (6, 6)]
 
 
-@pytest.mark.parametrize("name", sorted(set(WORKLOADS) - {"collatz", "block_scan"}))
+@pytest.mark.parametrize("name", sorted(set(BASIC_WORKLOADS) - {"collatz", "block_scan"}))
 def test_index_arithmetic_has_32_bits(name):
     sample = workload(name)
     shape, args = sample.problem(sample.SIZES["test"])

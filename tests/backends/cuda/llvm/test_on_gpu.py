@@ -12,7 +12,7 @@ from tests.backends.cuda.llvm.assembling import assemble_ptx, libdevice, libdevi
 from tests.backends.cuda.llvm.launching import Arguments
 from tests.backends.cuda.llvm.samples import lowered_case, lowered_workload
 from tests.gpu.device import Driver
-from tests.samples import CORRECT_CASES, WORKLOADS
+from tests.samples import BASIC_WORKLOADS, CORRECT_CASES
 
 pytestmark = pytest.mark.gpu
 
@@ -65,7 +65,7 @@ def test_every_correct_case_gives_what_is_expected(driver, name):
 
 
 @pytest.mark.parametrize("language", ["python", "cuda"])
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", BASIC_WORKLOADS)
 def test_every_workload_gives_its_tensor_form(driver, name, language):
     run(driver, lowered_workload(name, language))
 
