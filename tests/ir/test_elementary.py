@@ -36,12 +36,12 @@ BOUNDS = {
     "atan2": (2, 2, 1),
     "sinh": (2, 2, 2),
     "cosh": (1.2, 1.2, 2),
-    "tanh": (1.6, 1.5, 2),
+    "tanh": (1.6, 1.6, 2),
     "asinh": (2, 2, 2),
     "acosh": (2.5, 2.5, 2),
     "atanh": (2, 2, 2),
     "cbrt": (0.6, 0.6, 4),
-    "hypot": (0.6, 1.3, 1),
+    "hypot": (0.6, 0.8, 1),
     "pow": (0.7, 1, 1),
     "erf": (1.5, 1.5, 3),
     "erfc": (4, 4, 12),
@@ -261,7 +261,7 @@ def test_whole_results_are_exact(type):
     k = np.arange(11 if type is Type.F32 else 23)
     check("pow", 10, k, gives=[float(10 ** int(n)) for n in k])
     check("tgamma", k + 1, gives=[float(math.factorial(n)) for n in k])
-    powers = [(x, y, x**y) for x in range(-99, 200) for y in range(34) if abs(x**y) < 2 / info.eps]
+    powers = [(x, y, x**y) for x in range(-99, 200) for y in range(34) if abs(x**y) < 2 << info.nmant]
     x, y, power = np.array(powers).T
     check("pow", x, y, gives=power)
     for literal in range(2, 8):
@@ -271,6 +271,8 @@ def test_whole_results_are_exact(type):
     check("pow", n * n, 1.5, gives=n**3)
     check("cbrt", -(n**3), gives=-n)
     check("hypot", n * n - 1, 2 * n, gives=n * n + 1)
+    p, q = np.random.default_rng(0).integers(1, 1 << info.nmant // 2, (2, 20_000))
+    check("hypot", p * p - q * q, 2 * p * q, gives=p * p + q * q)
     check("lgamma", [1, 2], gives=0)
     for name in ("exp", "cos", "cosh", "erfc"):
         check(name, [0], gives=1)

@@ -115,9 +115,17 @@ def hypot(x: Number, y: Number) -> Number:
         large, small = where(ordered, a, b), where(ordered, b, a)
         huge, tiny, up, down = large > 2.0**400, large < 2.0**-400, x.like(2.0**600), x.like(2.0**-600)
         scale = where(huge, down, where(tiny, up, 1))
-        length = _length(large * scale, small * scale) * where(huge, up, where(tiny, down, 1))
+        length = _refined_length(large * scale, small * scale) * where(huge, up, where(tiny, down, 1))
     return where(a.equals(math.inf) | b.equals(math.inf), math.inf, length)
 
 
 def _length(a: Number, b: Number) -> Number:
     return apply("sqrt", fma(a, a, b * b))
+
+
+def _refined_length(large: Number, small: Number) -> Number:
+    """A step of Newton's method, so that a whole length is exact even where its square is not."""
+    rough = _length(large, small)
+    (side, side_low), (square, square_low) = exact_product(large, large), exact_product(rough, rough)
+    shortfall = fma(small, small, side - square) + (side_low - square_low)
+    return where(rough > 0, rough + shortfall / (2 * rough), rough)
