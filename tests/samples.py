@@ -1,6 +1,7 @@
 """The sample kernels in cases/ and workloads/."""
 
-import importlib
+import functools
+import importlib.util
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,16 @@ def workload(name):
     return importlib.import_module(f"tests.workloads.{name}")
 
 
+@functools.cache
+def workload_at(path):
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 CASES = _names("cases")
+WORKLOAD_FOLDER = Path(__file__).parent / "workloads"
 WORKLOADS = _names("workloads")
 BASIC_WORKLOADS = [
     "block_scan",

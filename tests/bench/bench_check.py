@@ -20,8 +20,10 @@ import tracemalloc
 
 import kraise_lab as kl
 from tests.bench import opencl_workloads
-from tests.samples import workload
+from tests.samples import BASIC_WORKLOADS, workload
 
+NAMES = [name for name in BASIC_WORKLOADS if "__shfl" not in workload(name).CUDA]
+"""OpenCL would need barriers for a shuffle, and so more work."""
 THREADS = 65_536
 SIZES = {
     "heat": 256,
@@ -73,9 +75,11 @@ def peer_seconds(peer, name, clock):
 
 
 def run_as_peer(peer, name, clock):
-    if peer == "oclgrind":
-        return seconds(opencl_workloads.OpenCLRun(name, SIZES.get(name, THREADS), "Oclgrind"), clock)
     sample, namespace = workload(name), {}
+    if peer == "oclgrind":
+        return seconds(
+            opencl_workloads.OpenCLRun(sample, *sample.problem(SIZES.get(name, THREADS)), "Oclgrind"), clock
+        )
     settings, args = sample.problem(THREADS)
     exec(sample.PYTHON, namespace)
     return seconds(lambda: namespace[sample.KERNEL][settings["grid"], settings["block"]](*args), clock)
@@ -146,9 +150,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument(
-        "--workloads", nargs="+", choices=opencl_workloads.NAMES, default=opencl_workloads.NAMES
-    )
+    parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--clock", choices=CLOCKS, default="wall", help="cpu suits a busy machine")
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     options = parser.parse_args()

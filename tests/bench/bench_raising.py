@@ -6,13 +6,12 @@ import tempfile
 import time
 
 import jax
-import numpy as np
 
 import kraise_lab as kl
 from kraise_lab import cache
-from tests.bench import opencl_workloads
+from tests.bench.contenders import Problem, jitted, verified_jit
 from tests.further import SAMPLES
-from tests.samples import WORKLOADS, assert_expected, workload
+from tests.samples import WORKLOADS, workload
 
 LANGUAGES = ("PYTHON", "CUDA")
 clock = time.perf_counter
@@ -30,23 +29,9 @@ def interleaved(functions, rounds):
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
-def jitted(function, args):
-    """On arrays that are already in JAX, with the integers static."""
-    static = [n for n, arg in enumerate(args) if isinstance(arg, np.integer)]
-    placed = [arg.item() if n in static else jax.device_put(arg) for n, arg in enumerate(args)]
-    compiled = jax.jit(function, static_argnums=static)
-    return lambda: compiled(*placed)
-
-
-def verified(sample, launch, args, reference):
-    raised, expected = jitted(launch.as_jax(), args), reference()
-    assert_expected(sample, dict(zip(sorted(expected), raised(), strict=True)), expected)
-    return raised
-
-
-def pocl(name, size):
+def pocl(sample):
     try:
-        return opencl_workloads.OpenCLRun(name, size) if name in opencl_workloads.NAMES else None
+        return Problem(sample, "cpu").by_pocl().run
     except (ImportError, RuntimeError):
         return None
 
@@ -64,18 +49,19 @@ def summary(title, ratios):
 
 
 def workloads(names, rounds):
-    print(f"{'workload':14}{'JAX, ms':>9}{'Python':>9}{'CUDA':>9}{'PoCL':>9}")
+    print(f"{'workload':20}{'JAX, ms':>9}{'Python':>9}{'CUDA':>9}{'PoCL':>9}")
     ratios, speedups = [], []
     for name in names:
         sample = workload(name)
         settings, args = sample.problem(sample.SIZES["cpu"])
         reference = jitted(sample.tensor, args)
         raised = [
-            verified(sample, launch_of(sample, lang, settings, False), args, reference) for lang in LANGUAGES
+            verified_jit(sample, launch_of(sample, lang, settings, False), args, reference())
+            for lang in LANGUAGES
         ]
-        peer = pocl(name, sample.SIZES["cpu"])
+        peer = pocl(sample)
         base, *times = interleaved([reference, *raised, *filter(None, [peer])], rounds)
-        print(f"{name:14}{1e3 * base:9.1f}" + "".join(f"{t / base:8.2f}x" for t in times), flush=True)
+        print(f"{name:20}{1e3 * base:9.1f}" + "".join(f"{t / base:8.2f}x" for t in times), flush=True)
         ratios += [t / base for t in times[:2]]
         speedups += [times[2] / t for t in times[:2] if peer]
     summary("time against hand-written JAX", ratios)
@@ -89,7 +75,7 @@ def further(names, rounds):
         sample = SAMPLES[name]
         launch, args = sample.launch(sample.sizes[1])
         reference = jitted(sample.tensor, args)
-        base, raised = interleaved([reference, verified(sample, launch, args, reference)], rounds)
+        base, raised = interleaved([reference, verified_jit(sample, launch, args, reference())], rounds)
         ratios.append(raised / base)
         print(f"{name:28}{1e3 * base:9.1f}{ratios[-1]:8.2f}x", flush=True)
     summary("time against hand-written JAX", ratios)
@@ -103,7 +89,7 @@ def first_result(sample, language, size, action):
 
 
 def latency(names, rounds):
-    print(f"{'workload':14}{'first call':>12}{'Python':>9}{'CUDA':>9}{'compile, large':>16}{'repeated':>10}")
+    print(f"{'workload':20}{'first call':>12}{'Python':>9}{'CUDA':>9}{'compile, large':>16}{'repeated':>10}")
     for language in LANGUAGES:
         first_result(workload("square"), language, "test", lambda launch, args: launch(*args))
     firsts, growths, repeats = [], [], []
@@ -127,7 +113,7 @@ def latency(names, rounds):
             [lambda f=function, a=args: f(*a), lambda f=launch, a=args: f(*a)], 20 * rounds
         )
         print(
-            f"{name:14}{1e3 * base:9.0f} ms{ours[0]:8.2f}x{ours[1]:8.2f}x"
+            f"{name:20}{1e3 * base:9.0f} ms{ours[0]:8.2f}x{ours[1]:8.2f}x"
             f"{large / small:15.2f}x{again / plain:9.2f}x",
             flush=True,
         )

@@ -1,79 +1,52 @@
-"""The workloads in OpenCL C, for PoCL and Oclgrind.
-
-Each is the workload's CUDA source behind a few macros, so the twins cannot drift apart.
-"""
-
-import re
+"""Runs a workload through OpenCL, for PoCL and Oclgrind."""
 
 import numpy as np
 
-from tests.samples import BASIC_WORKLOADS, workload
+from tests.bench import opencl_source
 
-NAMES = [name for name in BASIC_WORKLOADS if "__shfl" not in workload(name).CUDA]
-"""OpenCL 1.2 has no shuffles."""
-
-_PRELUDE = r"""
-#define __shared__ __local
-#define __syncthreads() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-
-inline void atomic_add_float(volatile __global float* total, float value) {
-    volatile __global int* bits = (volatile __global int*)total;
-    int seen = 0, before;
-    do {
-        before = seen;
-        seen = atomic_cmpxchg(bits, before, as_int(as_float(before) + value));
-    } while (seen != before);
-}
-"""
-_COORDINATES = {
-    "threadIdx": "get_local_id",
-    "blockIdx": "get_group_id",
-    "blockDim": "get_local_size",
-    "gridDim": "get_num_groups",
-}
+POCL = "Portable Computing Language"
 
 
-def source(name):
-    text = workload(name).CUDA.replace("__global__", "__kernel")
-    text = re.sub(r"constexpr int (\w+) = (\w+);", r"#define \1 \2", text)
-    text = re.sub(r"((?:const )?(?:float|int|unsigned char)\* )", r"__global \1", text)
-    text = re.sub(
-        rf"({'|'.join(_COORDINATES)})\.([xyz])",
-        lambda match: f"(int){_COORDINATES[match[1]]}({'xyz'.index(match[2])})",
-        text,
-    )
-    on_floats = "__shared__ float" in text
-    return _PRELUDE + text.replace("atomicAdd", "atomic_add_float" if on_floats else "atomic_add")
+def _three(extents):
+    return (*extents, 1, 1)[:3]
 
 
 class OpenCLRun:
     """Call it to launch once and wait. The buffers stay on the device."""
 
-    def __init__(self, name, n, platform="Portable Computing Language"):
+    def __init__(self, sample, launch, args, platform=POCL, group_per_warp=False):
         import pyopencl as cl
 
         found = [candidate for candidate in cl.get_platforms() if platform in candidate.name]
         if not found:
             raise RuntimeError(f"no OpenCL platform is named {platform!r}")
         context = cl.Context(found[0].get_devices()[:1])
-        self.queue = cl.CommandQueue(context)
-        launch, self.args = workload(name).problem(n)
-        self.block = launch["block"]
-        self.threads = tuple(np.multiply(launch["grid"], self.block).tolist())
+        self.queue, self.args = cl.CommandQueue(context), args
+        block = _three(launch["block"])
+        self.group = (32, 1, 1) if group_per_warp else block
+        self.threads = tuple(np.multiply(_three(launch["grid"]), block).tolist())
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         self.buffers = {
             position: cl.Buffer(context, flags, hostbuf=arg)
-            for position, arg in enumerate(self.args)
+            for position, arg in enumerate(args)
             if isinstance(arg, np.ndarray)
         }
-        program = cl.Program(context, source(name)).build(cache_dir=False)
-        self.kernel = cl.Kernel(program, workload(name).KERNEL)
-        self.kernel.set_args(*(self.buffers.get(position, arg) for position, arg in enumerate(self.args)))
+        cuda = getattr(sample, "PORTABLE_CUDA", sample.CUDA)
+        source = opencl_source.translate(cuda, block, launch.get("shared_bytes", 0), group_per_warp)
+        options = ["-w"] if platform == POCL else ["-DDETECTING_RACES"]
+        self.kernel = cl.Kernel(cl.Program(context, source).build(options, cache_dir=False), sample.KERNEL)
+        self.kernel.set_args(*(self.buffers.get(position, arg) for position, arg in enumerate(args)))
 
     def __call__(self):
         import pyopencl as cl
 
-        cl.enqueue_nd_range_kernel(self.queue, self.kernel, self.threads, self.block).wait()
+        cl.enqueue_nd_range_kernel(self.queue, self.kernel, self.threads, self.group).wait()
+
+    def restore(self, positions):
+        import pyopencl as cl
+
+        for position in positions:
+            cl.enqueue_copy(self.queue, self.buffers[position], self.args[position])
 
     def results(self):
         """Each array argument as it is now, by position."""

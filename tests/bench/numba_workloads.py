@@ -1,0 +1,196 @@
+"""The irregular workloads for Numba's parallel CPU target, under the same names and with the same parameters.
+
+That target has no atomics, so each thread adds into a copy of its own, or the work is split by owner.
+"""
+
+import math
+
+import numpy as np
+from numba import float32, get_num_threads, njit, prange, uint32
+
+parallel = njit(parallel=True, error_model="numpy", fastmath={"contract", "reassoc"})
+inlined = njit(inline="always", error_model="numpy")
+
+
+@inlined
+def _share(part, parts, n):
+    return range(n * part // parts, n * (part + 1) // parts)
+
+
+@parallel
+def attention_backward(dq, dk, dv, q, k, v, o, do, lse, n):
+    heads, _, depth = q.shape
+    scale = float32(depth**-0.5)
+    for h in prange(heads):
+        for i in range(n):
+            delta = float32(0)
+            for d in range(depth):
+                delta += do[h, i, d] * o[h, i, d]
+            for j in range(i + 1):
+                score = dp = float32(0)
+                for d in range(depth):
+                    score += q[h, i, d] * k[h, j, d]
+                    dp += do[h, i, d] * v[h, j, d]
+                p = math.exp(score * scale - lse[h, i])
+                ds = p * (dp - delta) * scale
+                for d in range(depth):
+                    dv[h, j, d] += p * do[h, i, d]
+                    dk[h, j, d] += ds * q[h, i, d]
+                    dq[h, i, d] += ds * k[h, j, d]
+
+
+@parallel
+def bfs_level(dist, queue, count, ptr, adj, frontier, size, level):
+    for i in prange(size):
+        for e in range(ptr[frontier[i]], ptr[frontier[i] + 1]):
+            if dist[adj[e]] == -1:
+                dist[adj[e]] = level
+    queued = count[0]
+    for vertex in range(dist.size):
+        queue[queued] = vertex
+        queued += dist[vertex] == level
+    count[0] = queued
+
+
+@parallel
+def collatz(steps, start, n):
+    for i in prange(n):
+        value, count = start[i], 0
+        while value != 1:
+            value = 3 * value + 1 if value & 1 else value >> 1
+            count += 1
+        steps[i] = count
+
+
+@parallel
+def compact(out, counts, x, threshold):
+    for section in prange(counts.size):
+        first, kept = 256 * section, 0
+        for i in range(first, first + 256):
+            if x[i] > threshold:
+                out[first + kept] = x[i]
+                kept += 1
+        counts[section] = kept
+
+
+@parallel
+def deposit(rho, px, py, charge, cells, n):
+    parts, one = get_num_threads(), float32(1)
+    own = np.zeros((parts, cells, cells), np.float32)
+    for part in prange(parts):
+        for p in _share(part, parts, n):
+            i, j = math.floor(px[p]), math.floor(py[p])
+            right, above = (i + 1) % cells, (j + 1) % cells
+            fx, fy = px[p] - float32(i), py[p] - float32(j)
+            own[part, j, i] += charge[p] * (one - fx) * (one - fy)
+            own[part, j, right] += charge[p] * fx * (one - fy)
+            own[part, above, i] += charge[p] * (one - fx) * fy
+            own[part, above, right] += charge[p] * fx * fy
+    for j in prange(cells):
+        for part in range(parts):
+            for i in range(cells):
+                rho[j, i] += own[part, j, i]
+
+
+@parallel
+def histogram(bins, x, n):
+    parts = get_num_threads()
+    own = np.zeros((parts, bins.size), np.int32)
+    for part in prange(parts):
+        for i in _share(part, parts, n):
+            own[part, x[i]] += 1
+    for part in range(parts):
+        for value in range(bins.size):
+            bins[value] += own[part, value]
+
+
+@parallel
+def mandelbrot(image, min_x, min_y, pixel, n, max_iters):
+    for y in prange(n):
+        for x in range(n):
+            cr, ci = min_x + float32(x) * pixel, min_y + float32(y) * pixel
+            zr, zi, count = cr, ci, 0
+            while count < max_iters and zr * zr + zi * zi < float32(4):
+                zr, zi = zr * zr - zi * zi + cr, float32(2) * zr * zi + ci
+                count += 1
+            image[y, x] = count
+
+
+@parallel
+def merge(out, a, b, n):
+    for i in prange(n):
+        out[np.int64(i) + np.searchsorted(b, a[i], side="left")] = a[i]
+        out[np.int64(i) + np.searchsorted(a, b[i], side="right")] = b[i]
+
+
+@parallel
+def pagerank_push(new_rank, rank, offsets, targets, damping, n):
+    parts = get_num_threads()
+    own = np.zeros((parts, n), np.float32)
+    for part in prange(parts):
+        for u in _share(part, parts, n):
+            share = damping * rank[u] / float32(offsets[u + 1] - offsets[u])
+            for e in range(offsets[u], offsets[u + 1]):
+                own[part, targets[e]] += share
+    for u in prange(n):
+        for part in range(parts):
+            new_rank[u] += own[part, u]
+
+
+@parallel
+def random_walk(steps, seeds, radius, n):
+    for i in prange(n):
+        state = seeds[i]
+        x = y = taken = 0
+        while x * x + y * y < radius * radius and taken < 1000:
+            state = uint32(state ^ state << 13)
+            state = uint32(state ^ state >> 17)
+            state = uint32(state ^ state << 5)
+            direction = state >> 30
+            x += (direction == 0) - (direction == 1)
+            y += (direction == 2) - (direction == 3)
+            taken += 1
+        steps[i] = taken
+
+
+@inlined
+def _scene(x, y, z):
+    ball = math.sqrt(x * x + y * y + z * z) - float32(0.7)
+    radial = math.sqrt(x * x + z * z) - float32(1.3)
+    return min(ball, math.sqrt(radial * radial + y * y) - float32(0.2), y + float32(0.8))
+
+
+@parallel
+def ray_march(depth, width, height):
+    for py in prange(height):
+        for px in range(width):
+            u = float32(px) / float32(width) - float32(0.5)
+            v = float32(0.25) - float32(py) / float32(height)
+            dz = float32(1) / math.sqrt(u * u + v * v + float32(1))
+            dx, dy, t = u * dz, v * dz, float32(0)
+            for _ in range(96):
+                distance = _scene(t * dx, float32(1) + t * dy, t * dz - float32(4))
+                if distance < float32(1e-3) or t > float32(20):
+                    break
+                t += distance
+            depth[py, px] = t
+
+
+@inlined
+def _row_times(row, indptr, indices, data, x):
+    dot = float32(0)
+    for k in range(indptr[row], indptr[row + 1]):
+        dot += data[k] * x[indices[k]]
+    return dot
+
+
+@parallel
+def spmv_thread(y, indptr, indices, data, x, rows):
+    for row in prange(rows):
+        y[row] = _row_times(row, indptr, indices, data, x)
+
+
+@parallel
+def spmv_warp(y, indptr, indices, data, x):
+    for row in prange(y.size):
+        y[row] = _row_times(row, indptr, indices, data, x)
