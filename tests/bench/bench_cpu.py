@@ -125,14 +125,15 @@ def in_fresh_process(options, function, *args):
 
 
 def cold(paths, options):
-    title = 'Source to first result, "auto" over "xla", without importing kraise_lab, JAX and llvmlite'
+    imports = "with the imports that a launch makes" if options.lazy_imports else "without imports"
+    title = f'Source to first result in a fresh process, "auto" over "xla", {imports}'
     columns = [f"{backend} ms" for _ in options.languages for backend in ("xla", "auto")]
     table = Table(title, [*columns, *options.languages], 0.5, 1)
     for path in paths:
         figures, ratios = [], {}
         for each in options.languages:
             xla, auto = (
-                in_fresh_process(options, "first_result", path, LANGUAGES[each], backend, options.cold_size)
+                in_fresh_process(options, "first_result", path, LANGUAGES[each], backend, options)
                 for backend in ("xla", "auto")
             )
             figures += [scaled(xla, 1e3), scaled(auto, 1e3)]
@@ -206,6 +207,7 @@ def parse():
     add("--backend", default="cpu", help='a back end to put in the place of "cpu"')
     add("--no-check", dest="check", action="store_false", help='launch "cpu" with check=False')
     add("--cold-size", choices=["test", "cpu"], default="test", help="the size of a first launch")
+    add("--lazy-imports", action="store_true", help="count the imports that a first launch makes")
     options = parser.parse_args()
     options.tables, options.languages = options.table or tables, options.language or list(LANGUAGES)
     found = {path.stem: path for path in sorted(options.folder.absolute().glob("[!_]*.py"))}

@@ -3,6 +3,9 @@
 import contextlib
 import ctypes
 import gc
+import importlib
+import pkgutil
+import random
 import re
 import statistics
 import tempfile
@@ -47,8 +50,11 @@ def repeated(announce, path, entrants, options, size="cpu", calls=1):
         except Exception as error:
             failures[entrant] = Failure.of(error)
     times = {entrant: [] for entrant in contenders}
-    for _ in range(options.rounds):
-        for entrant, (run, restore) in contenders.items():
+    for number in range(options.rounds):
+        # In a fixed order, each would always inherit the same neighbour's caches.
+        for entrant, (run, restore) in random.Random(number).sample(
+            list(contenders.items()), len(contenders)
+        ):
             if sum(times[entrant]) < SECONDS_EACH:
                 announce(entrant)
                 restore()
@@ -61,15 +67,26 @@ def repeated(announce, path, entrants, options, size="cpu", calls=1):
     return {entrant: statistics.median(each) / calls for entrant, each in times.items()} | failures
 
 
-def first_result(announce, path, language, backend, size):
-    """Seconds from source to result. It needs a fresh process."""
-    import llvmlite.binding  # noqa: F401  Like JAX, it is imported before the clock starts.
+def _import_what_a_launch_needs():
+    names = ["llvmlite.binding", "llvmlite.ir"]
+    for part in ("frontend", "check", "simulate", "raising", "backends", "runtime"):
+        package = importlib.import_module(f"kraise_lab.{part}")
+        names += [module.name for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
+    for name in names:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
 
-    problem = Problem(workload_at(path), size)
+
+def first_result(announce, path, language, backend, options):
+    """Seconds from source to result. It needs a fresh process."""
+    if not options.lazy_imports:
+        _import_what_a_launch_needs()
+    problem = Problem(workload_at(path), options.cold_size)
     args = problem.copies()
     with tempfile.TemporaryDirectory() as folder:
         cache.configure(folder)
         announce("launch")
+        gc.collect()
         start = time.perf_counter()
         problem.launch(language, backend=backend)(*args)
         seconds = time.perf_counter() - start

@@ -1,7 +1,8 @@
 // CUDA's names in OpenCL C.
 
 #define __global__ __kernel
-#define __device__ static
+// PoCL 3.1 gives wrong results for a barrier in a static function that was not inlined early.
+#define __device__ static __attribute__((always_inline))
 #define __host__
 #define __forceinline__ inline
 #define __restrict__ restrict
@@ -11,7 +12,7 @@
 #define __syncthreads() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define __threadfence() mem_fence(CLK_GLOBAL_MEM_FENCE)
 #define warpSize 32
-#define OVERLOADED static inline __attribute__((overloadable))
+#define OVERLOADED __device__ __attribute__((overloadable))
 
 #define __popc(x) ((int)popcount((uint)(x)))
 #define __popcll(x) ((int)popcount((ulong)(x)))
@@ -70,19 +71,19 @@ ATOMIC_ADD(__local)
 // PoCL 3 has no sub-groups, so lanes meet in local memory. The whole work-group must take part.
 #define THREAD ((int)(get_local_id(0) + get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2))))
 #define LANE (THREAD & 31)
-#define SHUFFLE(type)                                                \
+#define SHUFFLE(type)                                                   \
     OVERLOADED type shuffle_by(__local uint* lanes, type x, int step) { \
-        lanes[THREAD] = as_uint(x);                                  \
-        barrier(CLK_LOCAL_MEM_FENCE);                                \
-        type theirs = as_##type(lanes[THREAD + step]);               \
-        barrier(CLK_LOCAL_MEM_FENCE);                                \
-        return theirs;                                               \
+        lanes[THREAD] = as_uint(x);                                     \
+        barrier(CLK_LOCAL_MEM_FENCE);                                   \
+        type theirs = as_##type(lanes[THREAD + step]);                  \
+        barrier(CLK_LOCAL_MEM_FENCE);                                   \
+        return theirs;                                                  \
     }
 SHUFFLE(float)
 SHUFFLE(int)
 SHUFFLE(uint)
 
-static inline uint ballot(__local uint* lanes, bool vote) {
+__device__ uint ballot(__local uint* lanes, bool vote) {
     lanes[THREAD] = (uint)vote << LANE;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (LANE == 0) {

@@ -11,6 +11,14 @@ def _three(extents):
     return (*extents, 1, 1)[:3]
 
 
+def _aligned_copy(array):
+    """NumPy asks for huge pages and PoCL does not, so memory of its own would put PoCL at a disadvantage."""
+    room = np.empty(array.nbytes + 4096, np.uint8)
+    copy = room[-room.ctypes.data % 4096 :][: array.nbytes]
+    copy.view(array.dtype)[:] = array.reshape(-1)
+    return copy
+
+
 class OpenCLRun:
     """Call it to launch once and wait. The buffers stay on the device."""
 
@@ -25,9 +33,11 @@ class OpenCLRun:
         block = _three(launch["block"])
         self.group = (32, 1, 1) if group_per_warp else block
         self.threads = tuple(np.multiply(_three(launch["grid"]), block).tolist())
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        flags = cl.mem_flags.READ_WRITE | (
+            cl.mem_flags.USE_HOST_PTR if platform == POCL else cl.mem_flags.COPY_HOST_PTR
+        )
         self.buffers = {
-            position: cl.Buffer(context, flags, hostbuf=arg)
+            position: cl.Buffer(context, flags, hostbuf=_aligned_copy(arg))
             for position, arg in enumerate(args)
             if isinstance(arg, np.ndarray)
         }

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 KERNEL = "bfs_level"
-SIZES = {"test": 500, "cpu": 30_000, "gpu": 10_000_000}
+SIZES = {"test": 500, "cpu": 600_000, "gpu": 10_000_000}
 IRREGULAR = True
 PYTHON = r"""
 from numba import cuda

@@ -40,5 +40,8 @@ def problem(n):
 
 
 def tensor(energy, x, y, charge, n):
-    terms = charge * jax.lax.rsqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 + 0.01)
-    return {0: charge * jnp.triu(terms, 1).sum(axis=1)}
+    def add(j, total):
+        term = charge[j] * jax.lax.rsqrt((x - x[j]) ** 2 + (y - y[j]) ** 2 + 0.01)
+        return total + jnp.where(jnp.arange(x.size) < j, term, 0)
+
+    return {0: charge * jax.lax.fori_loop(0, x.size, add, jnp.zeros_like(x))}
