@@ -20,6 +20,13 @@ LANGUAGES = {"python": "PYTHON", "cuda": "CUDA"}
 POCL_FORMS = ("PoCL", "PoCL by warps")
 
 
+def _declared(path, name, default):
+    try:
+        return getattr(workload_at(path), name, default)
+    except Exception:  # The worker meets the same error, and reports it in the workload's row.
+        return default
+
+
 class Comparison:
     """One of our ways to run a kernel, over the best of some peers."""
 
@@ -28,12 +35,12 @@ class Comparison:
         self.only_irregular = only_irregular
 
     def covers(self, path):
-        return not self.only_irregular or getattr(workload_at(path), "IRREGULAR", False)
+        return not self.only_irregular or _declared(path, "IRREGULAR", False)
 
     def counts(self, path):
         """Tensors cannot express a lock, or an atomic whose result is used."""
         uses_result = r"([=(\[,!&|+?:]|return)\s*atomic[A-Z]"
-        return self.ours != "jit" or not re.search(uses_result, workload_at(path).CUDA)
+        return self.ours != "jit" or not re.search(uses_result, _declared(path, "CUDA", ""))
 
 
 COMPARISONS = {

@@ -94,13 +94,16 @@ class Problem:
     def _in_place(self, function):
         args = self.copies()
         function(*args)
-        self.verify(args)
         changed = self._changed(enumerate(args))
 
         def restore():
             for position in changed:
                 args[position][...] = self.args[position]
 
+        # A repeated launch takes another path than the first, and is the one that is timed.
+        restore()
+        function(*args)
+        self.verify(args)
         return Contender(lambda: function(*args), restore)
 
     def _changed(self, results):

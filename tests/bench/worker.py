@@ -12,7 +12,11 @@ class Failure(str):
     @classmethod
     def of(cls, error):
         words = " ".join(str(error).split())[:300]
-        return cls(f"wrong: {words}" if isinstance(error, AssertionError) else f"failed: {error!r:.300}")
+        return cls(
+            f"wrong: {words}"
+            if isinstance(error, AssertionError)
+            else f"failed: {type(error).__name__}: {words}"
+        )
 
 
 class Worker:
