@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from kraise_lab.backends.cuda.llvm.target import CONSTANT, GLOBAL, SHARED, Target
-from kraise_lab.backends.cuda.llvm.writer import TRUE, Operand, Writer, i32, i64, pointer_type
+from kraise_lab.backends.llvm.writer import TRUE, Operand, Writer, i32, i64, pointer_type
 from kraise_lab.errors import Span
 from kraise_lab.ir import ops
 from kraise_lab.ir.ops import WARP_SIZE

@@ -1,7 +1,4 @@
-"""The table of intrinsics in LLVM's instructions.
-
-LLVM leaves undefined what the kernel IR leaves unspecified, so divisors are guarded and poison is frozen.
-"""
+"""The table of intrinsics in LLVM's instructions."""
 
 from __future__ import annotations
 
@@ -9,12 +6,11 @@ import math
 from collections.abc import Sequence
 
 from kraise_lab.backends.cuda.llvm.target import Target
-from kraise_lab.backends.cuda.llvm.writer import TRUE, Operand, Writer, literal, type_name
+from kraise_lab.backends.llvm.instructions import FLOAT_COMPARISONS, on_integers
+from kraise_lab.backends.llvm.writer import Operand, Writer, literal, type_name
 from kraise_lab.ir import Type
 from kraise_lab.ir.intrinsics import fold
 
-_FALSE = literal(False, Type.BOOL)
-_FLOAT_COMPARISONS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole", "gt": "ogt", "ge": "oge"}
 # Both targets implement these exactly. For most others, such as llvm.sin, one has no code or a rough one.
 _FLOAT_INTRINSICS = {
     "abs": "fabs",
@@ -44,7 +40,7 @@ class Arithmetic:
         if name == "cast":
             return self.cast(args[0], type, result)
         if not type.is_float:
-            return self._on_integers(name, args, type)
+            return on_integers(w, name, args, type)
         if name == "signbit":
             return w.binary("icmp slt", w.to_bits(args[0]), 0)
         if type.size > 2 or name == "fma":
@@ -78,57 +74,10 @@ class Arithmetic:
             whole = w.select(w.binary("fcmp uno", value, value), literal(for_nan, result), whole)
         return w.resize(whole, type_name(result))
 
-    def _freeze(self, value: Operand) -> Operand:
-        return self.w.value(value.type, f"freeze {value}")
-
-    def _on_integers(self, name: str, args: Sequence[Operand], type: Type) -> Operand:
-        w, a, b, sign = self.w, args[0], args[-1], "s" if type.is_signed else "u"
-        match name:
-            case "add" | "sub" | "mul" | "and" | "or" | "xor":
-                return w.binary(name, a, b)
-            case "eq" | "ne":
-                return w.binary(f"icmp {name}", a, b)
-            case "lt" | "le" | "gt" | "ge":
-                return w.binary(f"icmp {sign}{name}", a, b)
-            case "min" | "max":
-                return w.overloaded(sign + name, a, b)
-            case "div" | "rem":
-                return self._divide_integers(name, a, b, type)
-            case "shl" | "shr":
-                shifted = w.binary(name if name == "shl" else "ashr" if type.is_signed else "lshr", a, b)
-                return shifted if b.known in range(type.bits) else self._freeze(shifted)
-            case "neg":
-                return w.binary("sub", a.like(0), a)
-            case "not":
-                return w.binary("xor", a, TRUE if type is Type.BOOL else -1)
-            case "abs":
-                return w.overloaded("abs", a, _FALSE) if type.is_signed else a
-            case "popc":
-                return w.overloaded("ctpop", a)
-            case "clz":
-                return w.overloaded("ctlz", a, _FALSE)
-            case "brev":
-                return w.overloaded("bitreverse", a)
-            case "mulhi":
-                a, b = (w.resize(arg, f"i{2 * type.bits}", type.is_signed) for arg in args)
-                return w.resize(w.binary("lshr", w.binary("mul", a, b), type.bits), type_name(type))
-        raise NotImplementedError(f"{name} on {type}")
-
-    def _divide_integers(self, name: str, a: Operand, b: Operand, type: Type) -> Operand:
-        w = self.w
-        if b.known in (None, 0, -1):
-            unsafe = w.binary("icmp eq", b, 0)
-            if type.is_signed:
-                # Dividing the least integer by 1 gives what dividing it by -1 would wrap to.
-                wraps = w.binary("and", w.binary("icmp eq", a, type.limits[0]), w.binary("icmp eq", b, -1))
-                unsafe = w.binary("or", unsafe, wraps)
-            b = w.select(unsafe, b.like(1), b)
-        return w.binary(("s" if type.is_signed else "u") + name, a, b)
-
     def _on_floats(self, name: str, args: Sequence[Operand]) -> Operand:
         w, a, b = self.w, args[0], args[-1]
-        if name in _FLOAT_COMPARISONS:
-            return w.binary(f"fcmp {_FLOAT_COMPARISONS[name]}", a, b)
+        if name in FLOAT_COMPARISONS:
+            return w.binary(f"fcmp {FLOAT_COMPARISONS[name]}", a, b)
         if name in _FLOAT_INTRINSICS and (name != "sqrt" or self.target.has_exact_root):
             return w.overloaded(_FLOAT_INTRINSICS[name], *args)
         match name:

@@ -11,7 +11,7 @@ from kraise_lab.backends.cuda.llvm.memory import Memory
 from kraise_lab.backends.cuda.llvm.parameters import parameters
 from kraise_lab.backends.cuda.llvm.printing import write_print
 from kraise_lab.backends.cuda.llvm.target import GLOBAL, Target
-from kraise_lab.backends.cuda.llvm.writer import (
+from kraise_lab.backends.llvm.writer import (
     TRUE,
     Operand,
     Writer,

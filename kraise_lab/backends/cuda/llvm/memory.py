@@ -10,7 +10,7 @@ import numpy as np
 from kraise_lab.analysis.references import referents
 from kraise_lab.backends.cuda.llvm.arithmetic import Arithmetic
 from kraise_lab.backends.cuda.llvm.target import CONSTANT, GLOBAL, SHARED, Target
-from kraise_lab.backends.cuda.llvm.writer import Operand, Writer, i32, pointer_type, quoted, stored_type
+from kraise_lab.backends.llvm.writer import Operand, Writer, i32, pointer_type, quoted, stored_type
 from kraise_lab.hardware.gpus import MAX_CONSTANT
 from kraise_lab.ir import Address, Buffer, Program, Space, Type, Value, ops
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from kraise_lab.backends.cuda.llvm.target import GLOBAL, Target
-from kraise_lab.backends.cuda.llvm.writer import Operand, Writer, i32, i64
+from kraise_lab.backends.llvm.writer import Operand, Writer, i32, i64
 from kraise_lab.errors import Span
 from kraise_lab.ir import Type, ops
 from kraise_lab.ir.ops import WARP_SIZE

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kraise_lab.backends.cuda.llvm.arithmetic import Arithmetic
 from kraise_lab.backends.cuda.llvm.target import GLOBAL, Target
-from kraise_lab.backends.cuda.llvm.writer import Operand, Writer
+from kraise_lab.backends.llvm.writer import Operand, Writer
 from kraise_lab.ir import Type, ops
 from kraise_lab.ir.formats import Conversion, pieces_of
 

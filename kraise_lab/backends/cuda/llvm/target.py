@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from kraise_lab.backends.cuda.llvm.writer import TRUE, Operand, Writer, i32
+from kraise_lab.backends.llvm.writer import TRUE, Operand, Writer, i32
 from kraise_lab.errors import Span
 from kraise_lab.ir import Type, ops
 from kraise_lab.ir.ops import WARP_SIZE

@@ -1,4 +1,4 @@
-"""Writes the text of an LLVM module of one function, keeping the source line behind each of its lines."""
+"""Writes the text of an LLVM function, keeping the source line behind each of its lines."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from kraise_lab.ir import Lines, Scalar, Type
 from kraise_lab.ir.intrinsics import to_numpy
@@ -23,26 +24,68 @@ _NAMED_TYPES = {
 _BITS = {name: type.bits for type, name in _NAMED_TYPES.items() if type.is_float}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Operand:
-    type: str
+    """A scalar, or a vector of them."""
+
+    element: str
     text: str
+    lanes: int = 0
+    repeated: Operand | None = None
+    """The scalar in every lane, if one is known to be."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
 
     @property
+    def type(self) -> str:
+        return shaped(self.element, self.lanes)
+
+    @property
     def bits(self) -> int:
-        return _BITS.get(self.type) or int(self.type[1:])
+        """Of one element."""
+        return _BITS.get(self.element) or int(self.element[1:])
+
+    @property
+    def is_literal(self) -> bool:
+        return self.text[0] not in "%@"
 
     @property
     def known(self) -> int | None:
         """The value of an integer literal."""
-        return int(self.text) if self.text.lstrip("-").isdigit() else None
+        text = (self.repeated or self).text
+        return int(text) if text.lstrip("-").isdigit() else None
+
+    @property
+    def suffix(self) -> str:
+        """As its type is written in the name of an intrinsic."""
+        element = self.element
+        name = {"ptr": "p0", "bfloat": "bf16"}.get(element) or (
+            element if element[0] == "i" else f"f{self.bits}"
+        )
+        return f"v{self.lanes}{name}" if self.lanes else name
 
     def like(self, number: float) -> Operand:
         """A literal of the same integer, float or double type."""
-        return Operand(self.type, str(number) if self.type[0] == "i" else repr(float(number)))
+        text = str(number) if self.element[0] == "i" else repr(float(number))
+        return repeated(Operand(self.element, text), self.lanes)
+
+
+def shaped(element: str, lanes: int) -> str:
+    return f"<{lanes} x {element}>" if lanes else element
+
+
+def repeated(scalar: Operand, lanes: int) -> Operand:
+    """A literal in every lane."""
+    if not lanes:
+        return scalar
+    text = "zeroinitializer" if scalar.text == "0" else f"<{', '.join([str(scalar)] * lanes)}>"
+    return Operand(scalar.element, text, lanes, scalar)
+
+
+def integers(element: str, numbers: Sequence[int]) -> Operand:
+    """A vector literal."""
+    return Operand(element, f"<{', '.join([f'{element} {number}' for number in numbers])}>", len(numbers))
 
 
 TRUE = Operand("i1", "true")
@@ -87,6 +130,7 @@ def quoted(data: bytes) -> str:
     return f'"{"".join(characters)}"'
 
 
+@lru_cache(1024)
 def identifier(name: str) -> str:
     """The nearest name that LLVM, ptxas and AMD's assembler all take unquoted."""
     plain = re.sub(r"[^A-Za-z0-9_]+", "_", name.rstrip(">"))
@@ -100,6 +144,7 @@ class OpenLoop:
     params: list[Operand]
     leave_unless: Callable[[Operand], None]
     following: Sequence[Operand] = ()
+    metadata: str = ""
 
 
 @dataclass
@@ -136,7 +181,7 @@ class Writer:
         definition = f"internal {{space}} constant [{len(data)} x i8] c{quoted(data)}"
         return self.generic(self.variable("text", address_space, definition))
 
-    def allocate(self, name: str, type: str, alignment: int, address_space: int) -> Operand:
+    def allocate(self, name: str, type: str, alignment: int, address_space: int = 0) -> Operand:
         slot = Operand(pointer_type(address_space), f"%{self.fresh(name)}")
         space = f", addrspace({address_space})" if address_space else ""
         self.stack.append((f"  {slot.text} = alloca {type}, align {alignment}{space}", self.line))
@@ -147,8 +192,8 @@ class Writer:
     def do(self, instruction: str) -> None:
         self.body.append((f"  {instruction}", self.line))
 
-    def value(self, type: str, instruction: str) -> Operand:
-        result = Operand(type, f"%{self.fresh(instruction.partition(' ')[0])}")
+    def value(self, element: str, instruction: str, lanes: int = 0) -> Operand:
+        result = Operand(element, f"%{self.fresh(instruction.partition(' ')[0])}", lanes)
         self.do(f"{result.text} = {instruction}")
         return result
 
@@ -156,31 +201,36 @@ class Writer:
         """Give the source's name to the last instruction, if it was written after position ``since``."""
         if not name or len(self.body) <= since or not self.body[-1][0].startswith(f"  {operand.text} = "):
             return operand
-        renamed = Operand(operand.type, f"%{self.fresh(name)}")
+        renamed = replace(operand, text=f"%{self.fresh(name)}")
         text, line = self.body[-1]
         self.body[-1] = text.replace(operand.text, renamed.text, 1), line
         return renamed
 
     def binary(self, opcode: str, a: Operand, b: Operand | float) -> Operand:
         b = b if isinstance(b, Operand) else a.like(b)
-        return self.value("i1" if "cmp" in opcode else a.type, f"{opcode} {a}, {b.text}")
+        return self.value("i1" if "cmp" in opcode else a.element, f"{opcode} {a}, {b.text}", a.lanes)
 
     def select(self, condition: Operand, a: Operand, b: Operand) -> Operand:
-        return self.value(a.type, f"select {condition}, {a}, {b}")
+        return self.value(a.element, f"select {condition}, {a}, {b}", a.lanes)
 
-    def convert(self, opcode: str, operand: Operand, type: str) -> Operand:
-        return operand if operand.type == type else self.value(type, f"{opcode} {operand} to {type}")
+    def convert(self, opcode: str, operand: Operand, element: str) -> Operand:
+        if operand.element == element:
+            return operand
+        return self.value(element, f"{opcode} {operand} to {shaped(element, operand.lanes)}", operand.lanes)
 
-    def resize(self, operand: Operand, type: str, signed: bool = False) -> Operand:
-        narrows = int(type[1:]) < operand.bits
-        return self.convert("trunc" if narrows else "sext" if signed else "zext", operand, type)
+    def resize(self, operand: Operand, element: str, signed: bool = False) -> Operand:
+        narrows = int(element[1:]) < operand.bits
+        return self.convert("trunc" if narrows else "sext" if signed else "zext", operand, element)
 
     def to_bits(self, operand: Operand) -> Operand:
         return self.convert("bitcast", operand, f"i{operand.bits}")
 
-    def from_bits(self, bits: Operand, type: str) -> Operand:
-        bits = self.resize(bits, f"i{Operand(type, '').bits}")
-        return self.convert("bitcast", bits, type)
+    def from_bits(self, bits: Operand, element: str) -> Operand:
+        bits = self.resize(bits, f"i{Operand(element, '').bits}")
+        return self.convert("bitcast", bits, element)
+
+    def freeze(self, operand: Operand) -> Operand:
+        return self.value(operand.element, f"freeze {operand}", operand.lanes)
 
     def generic(self, pointer: Operand) -> Operand:
         return self.convert("addrspacecast", pointer, "ptr")
@@ -188,23 +238,23 @@ class Writer:
     def advance(self, pointer: Operand, count: Operand, element: str = "i8") -> Operand:
         if count.known == 0:
             return pointer
-        result = Operand(pointer.type, f"%{self.fresh('address')}")
+        result = Operand(pointer.element, f"%{self.fresh('address')}", count.lanes)
         self.do(f"{result.text} = getelementptr {element}, {pointer}, {count}")
         return result
 
-    def call(self, type: str, function: str, *args: Operand) -> Operand:
+    def call(self, element: str, function: str, *args: Operand, lanes: int = 0) -> Operand:
+        type = shaped(element, lanes)
         self.declarations[function] = f"declare {type} @{function}({', '.join(arg.type for arg in args)})"
         instruction = f"call {type} @{function}({', '.join(map(str, args))})"
         if type != "void":
-            return self.value(type, instruction)
+            return self.value(element, instruction, lanes)
         self.do(instruction)
         return Operand(type, "")
 
     def overloaded(self, intrinsic: str, *args: Operand) -> Operand:
         """Call one of LLVM's intrinsics that is named after the type which it takes and gives."""
-        type = args[0].type
-        suffix = type if type[0] == "i" else "bf16" if type == "bfloat" else f"f{args[0].bits}"
-        return self.call(type, f"llvm.{intrinsic}.{suffix}", *args)
+        first = args[0]
+        return self.call(first.element, f"llvm.{intrinsic}.{first.suffix}", *args, lanes=first.lanes)
 
     # Control flow
 
@@ -234,20 +284,20 @@ class Writer:
         joined = []
         for position, first in enumerate(edges[0][0]):
             sources = ", ".join(f"[ {values[position].text}, %{block} ]" for values, block in edges)
-            phi = self.value(first.type, f"phi {first.type} {sources}")
+            phi = self.value(first.element, f"phi {first.type} {sources}", first.lanes)
             joined.append(self.rename(phi, names[position], 0) if names else phi)
         return joined
 
     @contextmanager
-    def loop(self, initial: Sequence[Operand], names: Sequence[str]) -> Iterator[OpenLoop]:
+    def loop(self, initial: Sequence[Operand], names: Sequence[str] = ()) -> Iterator[OpenLoop]:
         """What is written before ``leave_unless`` is in scope after the loop too."""
         line, before, stem = self.line, self.block, self.fresh("loop")
         self.do(f"br label %{stem}")
         self.start(stem)
         phis_at = len(self.body)
         params = [
-            Operand(first.type, f"%{self.fresh(name or 'phi')}")
-            for first, name in zip(initial, names, strict=True)
+            Operand(first.element, f"%{self.fresh(name or 'phi')}", first.lanes)
+            for first, name in zip(initial, names or [""] * len(initial), strict=True)
         ]
 
         def leave_unless(condition: Operand) -> None:
@@ -262,5 +312,5 @@ class Writer:
             (f"  {param.text} = phi {param.type} [ {a.text}, %{before} ], [ {b.text}, %{self.block} ]", line)
             for param, a, b in zip(params, initial, loop.following, strict=True)
         ]
-        self.do(f"br label %{stem}")
+        self.do(f"br label %{stem}{loop.metadata}")
         self.start(f"{stem}.end")

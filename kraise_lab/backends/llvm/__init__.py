@@ -1,0 +1,1 @@
+"""Writing LLVM IR, for any target."""
