@@ -105,6 +105,12 @@ class Span:
         return f"{number} | {text.expandtabs(4)}\n{' ' * len(number)} | {' ' * before}{'^' * max(width, 1)}"
 
 
+def at_line(message: str, span: Span) -> str:
+    """A message about something that happened as a kernel ran, above the user's line."""
+    span = span.user
+    return f"{message}\n--> {span.source.name}:{span.number}\n{span.excerpt(span.source.lines_above)}"
+
+
 class KraiseError(Exception):
     """The base of every error that kraise_lab raises on purpose. ``hint`` says what to do about it."""
 

@@ -7,12 +7,13 @@ die, or never be able to import it again.
 from __future__ import annotations
 
 import _thread
+import contextlib
 import functools
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ParamSpec, TypeVar
 
@@ -43,6 +44,22 @@ def safely_interrupted(function: Callable[_Arguments, _Result]) -> Callable[_Arg
             handler.close()
 
     return guarded
+
+
+@contextlib.contextmanager
+def held_interrupts() -> Iterator[None]:
+    """For short work that must not be left half done."""
+    usual, held = signal.getsignal(signal.SIGINT), []
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda number, frame: held.append(frame))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if held:
+            usual(signal.SIGINT, held[0])
 
 
 class _Handler:

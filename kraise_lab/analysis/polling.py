@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from kraise_lab.analysis.graph import Graph, steering_operands
 from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS, Edge, Node
-from kraise_lab.ir import Region, Space, ops
+from kraise_lab.ir import Op, Region, Space, ops
 
 Purpose: TypeAlias = Literal["awaited", "tested", "data"]
 """A loop goes on until it changes; it only decides branches; or it reaches a result or an address."""
@@ -20,6 +20,11 @@ def purposes(graph: Graph, polls: Collection[ops.Access]) -> dict[ops.Access, Pu
         op: "awaited" if op in awaited else "data" if any(value in data for value in op.results) else "tested"
         for op in polls
     }
+
+
+def spins(graph: Graph, polls: Collection[ops.Access]) -> set[Op]:
+    """The loops that may go on until another thread does something."""
+    return {op for op in graph.ops if isinstance(op, ops.Loop) and _awaited(graph, op, polls)}
 
 
 def heeded(graph: Graph, polls: Collection[ops.Access]) -> frozenset[ops.Access]:

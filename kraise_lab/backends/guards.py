@@ -13,7 +13,7 @@ from kraise_lab.backends.job import Job, Runner
 from kraise_lab.backends.values import known_integers
 from kraise_lab.ir import Geometry, Program, ScalarParam, Value, ops
 from kraise_lab.ir.recursion import deep_recursion
-from kraise_lab.transforms.bounds import Doubts, Guarded, bounds_of
+from kraise_lab.transforms.bounds import Doubts, Guarded, Stray, bounds_of
 
 Prepare: TypeAlias = Callable[[Job, Sequence[Any]], Runner]
 
@@ -22,7 +22,7 @@ def doubts_after_ranges(job: Job, values: Sequence[Any], static: Collection[int]
     """The bounds that the ranges of the integers do not prove, for these shapes and static integers."""
     trial = Guarded(job.program, job.geometry, dict.fromkeys(bounds_of(job.program)), "trial")
     with deep_recursion():
-        ranges = Ranges(trial.program, _given(trial.program, job.geometry, values, static))
+        ranges = Ranges(trial.program, given_by_launch(trial.program, job.geometry, values, static))
     doubts = {}
     for bound, test in trial.tests.items():
         if any(ranges.of(condition).has(False) for condition in test.conditions):
@@ -31,7 +31,7 @@ def doubts_after_ranges(job: Job, values: Sequence[Any], static: Collection[int]
     return doubts
 
 
-def _given(
+def given_by_launch(
     program: Program, geometry: Geometry, values: Sequence[Any], static: Collection[int]
 ) -> dict[Value, Interval]:
     exact: dict[Value, int] = {}
@@ -59,8 +59,7 @@ def with_guards(job: Job, guarded: Guarded) -> Job:
 
 def guarded_runner(prepare: Prepare, job: Job, values: Sequence[Any], doubts: Doubts) -> Runner:
     """It tells the job of any strays, when a run has ended."""
-    on_strays = job.on_strays
-    if not on_strays:
+    if not job.on_strays:
         return prepare(with_guards(job, Guarded(job.program, job.geometry, doubts)), values)
     guarded = Guarded(job.program, job.geometry, doubts, "log")
     run_logged = prepare(with_guards(job, guarded), [*values, guarded.empty()])
@@ -68,10 +67,14 @@ def guarded_runner(prepare: Prepare, job: Job, values: Sequence[Any], doubts: Do
     def run(values: Sequence[Any], stream: int) -> str | None:
         log = guarded.empty()
         printed = run_logged([*values, log], stream)
-        if strays := list(guarded.strays(log)):
-            from kraise_lab.check.strays import report_strays
-
-            on_strays(report_strays(job.program, job.geometry, values, strays, printed or ""))
+        tell_of_strays(job, values, list(guarded.strays(log)), printed)
         return printed
 
     return run
+
+
+def tell_of_strays(job: Job, values: Sequence[Any], strays: Sequence[Stray], printed: str | None) -> None:
+    if strays and job.on_strays:
+        from kraise_lab.check.strays import report_strays
+
+        job.on_strays(report_strays(job.program, job.geometry, values, strays, printed or ""))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from kraise_lab.backends.cpu import Cpu
 from kraise_lab.backends.cuda import Cuda
 from kraise_lab.backends.interface import Backend
 from kraise_lab.backends.listings import COMMON_STAGES, Stage
@@ -12,6 +13,7 @@ from kraise_lab.backends.xla import Xla
 TABLE: dict[str, Backend] = {
     backend.name: backend
     for backend in (
+        Cpu(),
         Xla(),
         Cuda(),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from kraise_lab.ir import ops
 from kraise_lab.ir.program import Op, Program, Value
@@ -35,3 +35,15 @@ def observes_others(op: Op, used: set[Value]) -> bool:
 def meeting_kind(op: Op) -> Hashable:
     """Barriers or warp operations of one kind can meet, wherever they stand in the source."""
     return type(op).__name__, getattr(op, "kind", None), *(value.type for value in op.operands)
+
+
+def may_meet_elsewhere(program: Program, op: Op, splits: Sequence[Op]) -> bool:
+    """Whether lanes that left at one of the ``splits`` around this operation can come to one like it."""
+    everything, kind = list(program.body.walk()), meeting_kind(op)
+    for split in splits:
+        own = next(set(region.walk()) for region in split.regions if op in region.walk())
+        loops = [outer for outer in everything if isinstance(outer, ops.Loop) and split in outer.body.walk()]
+        start = everything.index(loops[0] if loops else split)
+        if any(meeting_kind(other) == kind and (loops or other not in own) for other in everything[start:]):
+            return True
+    return False

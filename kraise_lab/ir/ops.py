@@ -268,6 +268,10 @@ class Assert(Op):
     condition: Value
     message: str
 
+    @property
+    def complaint(self) -> str:
+        return f"assertion failed: {self.message}" if self.message else "assertion failed"
+
 
 @dataclass(frozen=True, eq=False)
 class Name:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from kraise_lab.errors import Span
+from kraise_lab.errors import Span, at_line
 from kraise_lab.ir import Geometry, Layout, Program, Scalar
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.record import Firing, Record
@@ -43,10 +43,7 @@ class Fault(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        span = self.span.user
-        return (
-            f"{self.message}\n--> {span.source.name}:{span.number}\n{span.excerpt(span.source.lines_above)}"
-        )
+        return at_line(self.message, self.span)
 
 
 @dataclass

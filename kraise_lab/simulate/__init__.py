@@ -11,7 +11,7 @@ from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Op, Program
 from kraise_lab.simulate.clock import by_processor_time
 from kraise_lab.simulate.machine import DEFAULT_BUDGET, FIRST_RAMPED_THREADS, MOST_PIECES, Machine, Progress
 from kraise_lab.simulate.observer import Access, Observer, Setup, Summary
-from kraise_lab.simulate.printing import MAX_PRINTED
+from kraise_lab.simulate.printing import OUTPUT_STOPS
 from kraise_lab.simulate.scheduler import Stop
 from kraise_lab.simulate.threads import Batch, Lap, Threads, Trip, Visit, trips_of
 
@@ -79,7 +79,7 @@ def run(
         ]
         printed = "".join(machine.printed)
         if machine.print_room <= 0:
-            printed += f"\n[output stops after {MAX_PRINTED:,} characters]\n"
+            printed += OUTPUT_STOPS
     return Outcome(tuple(values), printed, stopped)
 
 

@@ -11,6 +11,7 @@ from kraise_lab.ir.formats import Conversion, pieces_of
 
 MAX_PRINTED = 1_000_000
 """Characters that a launch may print. The rest is dropped."""
+OUTPUT_STOPS = f"\n[output stops after {MAX_PRINTED:,} characters]\n"
 
 
 def format_line(format: str, args: Sequence[Any]) -> str:

@@ -34,8 +34,9 @@ from kraise_lab.ir import (
 from kraise_lab.ir.flow import used_values
 from kraise_lab.transforms.rewriting import rewrite
 
-Reaction: TypeAlias = Literal["trial", "none", "assert", "flag", "log"]
-"""A trial has only the tests. The last two write to an array that the program takes after its parameters.
+Reaction: TypeAlias = Literal["trial", "count", "none", "assert", "flag", "log"]
+"""A trial has only the tests. A count only ends searches, and leaves the access itself to a back end with
+guards of its own. The last two write to an array that the program takes after its parameters.
 
 A log has the first thread and its index, and suits a back end whose branches are real. One that computes
 both arms gets the other two far more cheaply.
@@ -192,6 +193,11 @@ class Guarded:
         tests = {bound: _test(op, b, bound, alone) for bound in bounds}
         self.tests.update(tests)
         holds = {bound: _all(b, test.conditions) for bound, test in tests.items()}
+        if self._reaction == "count":
+            with b.inside(b.branch(_all(b, [*holds.values()])).otherwise):
+                self._miss(b)
+            b.append(op)
+            return op.results
         zeros = tuple(b.constant(0, value.type) for value in op.results)
         # An atomic whose result went through the branch would no longer be a plain reduction.
         is_used = not self._used.isdisjoint(op.results)
@@ -201,13 +207,16 @@ class Guarded:
         )
         with b.inside(branch.otherwise):
             if self._accesses[bounds[0].access] in self._searching:
-                (misses,) = b.load(place := _element(b, self._misses), Type.I32)
-                b.store(place, [b.apply("add", misses, b.constant(1, Type.I32))])
+                self._miss(b)
             for bound, test in tests.items():
                 b.emit(ops.If(holds[bound], Region(), test.failing, span=op.span))
                 with b.inside(test.failing):
                     self._react(b, bound, test)
         return b.emit(branch, *(value.type for value in yields[0])).results or zeros
+
+    def _miss(self, b: Builder) -> None:
+        (misses,) = b.load(place := _element(b, self._misses), Type.I32)
+        b.store(place, [b.apply("add", misses, b.constant(1, Type.I32))])
 
     def _react(self, b: Builder, bound: Bound, test: Test) -> None:
         if self._reaction == "assert":

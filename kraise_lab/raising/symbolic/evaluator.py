@@ -15,7 +15,7 @@ from kraise_lab.analysis.contributions import Feeds, mask_of
 from kraise_lab.analysis.references import written_buffers
 from kraise_lab.errors import Span
 from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line, source_lines, span_of
-from kraise_lab.ir.flow import used_values
+from kraise_lab.ir.flow import may_meet_elsewhere, used_values
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.logic import both, given, negate, select
 from kraise_lab.raising.algebra.record import Origin, Record, inherit
@@ -23,7 +23,7 @@ from kraise_lab.raising.algebra.tensors import Blank, Input, Update, define, rea
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Axis, Read, Term, const, integer, undefined
 from kraise_lab.raising.problem import Fault, Function, Problem
 from kraise_lab.raising.symbolic import addresses
-from kraise_lab.raising.symbolic.meetings import NeedsInterleaving, may_meet_elsewhere
+from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
 from kraise_lab.raising.symbolic.memory import Memory, Place
 from kraise_lab.raising.symbolic.storage import Plane, Storage
 from kraise_lab.raising.symbolic.threads import Threads
@@ -74,9 +74,7 @@ class Evaluator:
         faults: dict[Op, Fault] = {}
         for op in self.program.body.walk():
             if isinstance(op, ops.Assert):
-                faults[op] = Fault(
-                    op.span, f"assertion failed: {op.message}" if op.message else "assertion failed"
-                )
+                faults[op] = Fault(op.span, op.complaint)
             elif isinstance(op, ops.Loop) and (bound := self.problem.max_trips) is not None:
                 faults[op] = Fault(op.span, f"this loop needs more than max_trips={bound} trips")
         return faults

@@ -1,0 +1,58 @@
+"""Bounds on how often loops repeat, and so on how much a thread does."""
+
+from __future__ import annotations
+
+from kraise_lab.analysis.intervals import Interval
+from kraise_lab.analysis.ranges import Ranges
+from kraise_lab.ir import Op, Program, Region, Value, ops
+
+
+class Trips:
+    def __init__(self, program: Program, ranges: Ranges) -> None:
+        self._ranges = ranges
+        self._definitions = {value: op for op in program.body.walk() for value in op.results}
+        self._work: dict[Op, float] = {}
+
+    def most(self, loop: ops.Loop) -> float:
+        """Infinite, unless some integer that it carries moves one way on every trip, and never wraps."""
+        if not self._ranges.of(loop.condition).has(True):
+            return 0
+        carried = zip(loop.params, loop.body.yields, strict=True)
+        return min((self._steps(*pair) for pair in carried if pair[0].type.is_integer), default=float("inf"))
+
+    def work(self, region: Region) -> float:
+        """The most operations that one thread runs in it."""
+        return sum([self.work_of(op) for op in region.ops])
+
+    def work_of(self, op: Op) -> float:
+        if isinstance(op, ops.Loop) and op not in self._work:
+            trips = self.most(op)
+            self._work[op] = (trips + 1) * (self.work(op.header) + 1) + (trips and trips * self.work(op.body))
+        return self._work.get(op) or 1 + sum([self.work(region) for region in op.regions])
+
+    def _steps(self, param: Value, following: Value) -> float:
+        op = self._definitions.get(self._uncast(following))
+        if not isinstance(op, ops.Apply) or len(op.args) != 2 or not self._ranges.is_exact(op):
+            return float("inf")
+        orders = (op.args, op.args[::-1]) if op.intrinsic in ("add", "mul") else (op.args,)
+        for own, other in orders:
+            if self._uncast(own) is param:
+                return _steps(op.intrinsic, self._ranges.at(op, param), self._ranges.at(op, other))
+        return float("inf")
+
+    def _uncast(self, value: Value) -> Value:
+        op = self._definitions.get(value)
+        while isinstance(op, ops.Apply) and op.intrinsic == "cast" and self._ranges.is_exact(op):
+            value = op.args[0]
+            op = self._definitions.get(value)
+        return value
+
+
+def _steps(name: str, counter: Interval, operand: Interval) -> float:
+    """How often the operation can be applied to a counter that stays in its interval."""
+    if name in ("add", "sub") and not operand.has(0):
+        return (counter.high - counter.low) // min(map(abs, operand)) + 1
+    least = {"mul": 2, "div": 2, "floordiv": 2, "shl": 1, "shr": 1}.get(name)
+    if least and operand.low >= least and counter.low > 0:
+        return (counter.high // counter.low).bit_length() + 1
+    return float("inf")

@@ -1,0 +1,63 @@
+"""A kernel's machine code, for the coarse facts of a launch."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.analysis.facts import Facts
+from kraise_lab.backends.cpu.compiler import Loaded, assembly
+from kraise_lab.backends.cpu.emit.driver import ENTRY, Emitted, emit
+from kraise_lab.backends.cpu.host import Host, this_host
+from kraise_lab.backends.cpu.plan import Plan, plan_for
+from kraise_lab.backends.cpu.records import fixed_words
+from kraise_lab.backends.job import Job
+from kraise_lab.cache import Recent
+from kraise_lab.ir import Listing, Program
+from kraise_lab.ir.recursion import deep_recursion
+
+_KEPT = 256
+
+
+@dataclass(frozen=True)
+class Code:
+    plan: Plan
+    emitted: Emitted
+    loaded: Loaded
+
+
+_codes: Recent[tuple[Program, Facts, Host], Code] = Recent(_KEPT)
+
+
+def code_for(job: Job, values: Sequence[Any]) -> Code:
+    key = job.program, _facts(job, values), this_host()
+    code = _codes.get(key)
+    if code is None:
+        plan, emitted = _emitted(job, values)
+        _codes[key] = code = Code(plan, emitted, Loaded(emitted.module, plan.host, ENTRY))
+    return code
+
+
+def listing(job: Job, values: Sequence[Any]) -> Listing:
+    plan, emitted = _emitted(job, values)
+    return replace(assembly(emitted.module, plan.host), target=plan.host.name)
+
+
+def _emitted(job: Job, values: Sequence[Any]) -> tuple[Plan, Emitted]:
+    with deep_recursion():
+        plan = plan_for(job.program, _facts(job, values), this_host())
+        return plan, emit(plan, list(fixed_words(job.program, job.geometry, values)))
+
+
+def _facts(job: Job, values: Sequence[Any]) -> Facts:
+    """Nothing is assumed of an integer, so that none calls for new code."""
+    arrays = [(n, value) for n, value in enumerate(values) if isinstance(value, np.ndarray)]
+    written, overlapping = job.written(values), set()
+    for (first, a), (second, b) in itertools.combinations(arrays, 2):
+        if (first in written or second in written) and np.may_share_memory(a, b):
+            overlapping |= {first, second}
+    return replace(Facts.of(job.program, job.geometry, values, frozenset(overlapping)), integers=())

@@ -1,0 +1,205 @@
+"""Loads, stores and atomics.
+
+Where a gang's addresses lie in rows, a few scalar tests clear them all, and one instruction moves each row.
+Whatever those tests refuse goes to ``scattered``, out of line.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from kraise_lab.analysis.intervals import Interval, hull
+from kraise_lab.analysis.references import referents
+from kraise_lab.backends.cpu.emit.arithmetic import element_of
+from kraise_lab.backends.cpu.emit.atomics import Update
+from kraise_lab.backends.cpu.emit.rows import Rows
+from kraise_lab.backends.cpu.emit.scattered import Axis, Limits, Scattered, note
+from kraise_lab.backends.cpu.emit.values import Values
+from kraise_lab.backends.cpu.emit.vectors import is_true
+from kraise_lab.backends.cpu.plan import Plan
+from kraise_lab.backends.cpu.records import LOG_WORDS, WORD, Share, Site
+from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
+from kraise_lab.ir import Buffer, Space, Subscript, Type, ops
+from kraise_lab.ir.flow import used_values
+
+_MOST_SCATTERED_IN_LINE = 24
+
+
+@dataclass(frozen=True)
+class Place:
+    buffer: Buffer
+    base: Operand
+    size: Operand
+    exclusive: Operand = TRUE
+    """Whether no other worker can touch it."""
+    is_small: bool = True
+    lane_bytes: int = 0
+    spacing: int = 1
+    """These two are as in ``Scattered``."""
+
+
+class Memory:
+    def __init__(self, plan: Plan, values: Values, share: Operand) -> None:
+        self.places: dict[Buffer, Place] = {}
+        self.sites: list[Site] = []
+        self.thread: Callable[[], Operand] = lambda: i64(0)
+        """Writes the number of the gang's first thread in the launch."""
+        self._plan, self._values, self._w, self._share = plan, values, values.w, share
+        self._referents, self._used = referents(plan.program), used_values(plan.program)
+        self._has_null = any(isinstance(op, ops.Reference) and not op.buffer for op in plan.ops)
+        accesses = (op for op in plan.ops if isinstance(op, ops.Access))
+        scattered = sum(plan.variation.elements_apart(op) is None for op in accesses)
+        self._inlines = scattered <= _MOST_SCATTERED_IN_LINE
+
+    def access(self, op: ops.Access, mask: Operand) -> None:
+        w, values = self._w, self._values
+        given = op.values if isinstance(op, ops.Store) else (op.value,) if isinstance(op, ops.Atomic) else ()
+        given += (op.compare,) if isinstance(op, ops.Atomic) and op.compare else ()
+        operands = [w.convert("zext", values.operand(value), _stored(op.element)) for value in given]
+        buffers = self._referents[op.address.ref]
+        if len(buffers) == 1 and not self._has_null:
+            found = self._at(op, self.places[buffers[0]], mask, operands)
+        else:
+            found = self._through_ref(op, buffers, mask, operands)
+        for result, operand in zip(op.results, found, strict=True):
+            values.define(result, w.binary("icmp ne", operand, 0) if result.type is Type.BOOL else operand)
+
+    def _nothing(self, op: ops.Access) -> list[Operand]:
+        width, is_uniform = self._values.gang.width, self._values.is_uniform
+        return [
+            Operand(_stored(op.element), "zeroinitializer", 0 if is_uniform(r) else width) for r in op.results
+        ]
+
+    def _shaped(self, op: ops.Access, found: Sequence[Operand]) -> list[Operand]:
+        pairs = zip(found, self._nothing(op), strict=True)
+        return [
+            self._w.splat(own, like.lanes) if like.lanes else self._w.lane(own, i32(0)) for own, like in pairs
+        ]
+
+    def _through_ref(
+        self, op: ops.Access, buffers: Sequence[Buffer], mask: Operand, operands: Sequence[Operand]
+    ) -> Sequence[Operand]:
+        w, found, ref = self._w, self._nothing(op), self._values.operand(op.address.ref)
+
+        def access(place: Place, chosen: Operand, before: Sequence[Operand]) -> Sequence[Operand]:
+            with self._values.scope():
+                new = self._at(op, place, chosen if ref.lanes else mask, operands)
+            return [w.select(chosen, *pair) for pair in zip(new, before, strict=True)] if ref.lanes else new
+
+        for buffer in buffers:
+            chosen = w.binary("icmp eq", ref, self._plan.program.buffers.index(buffer))
+            chosen = w.both(chosen, mask) if ref.lanes else chosen
+            found = w.choose(w.any(chosen), partial(access, self.places[buffer], chosen, found), found.copy)
+        if self._has_null:
+            null, entry = w.both(mask, w.binary("icmp slt", ref, 0)), self._log([Site(op, None)])
+            w.when(w.rarely(w.any(null)), lambda: note(w, entry, self.thread(), null, i64(0), i64(0)))
+        return found
+
+    def _log(self, sites: Sequence[Site]) -> Operand:
+        entry = self._w.at(self._share, (Share.LOG + LOG_WORDS * len(self.sites)) * WORD)
+        self.sites += [site._replace(op=self._plan.sources.get(site.op, site.op)) for site in sites]
+        return entry
+
+    def _at(
+        self, op: ops.Access, place: Place, mask: Operand, operands: Sequence[Operand]
+    ) -> Sequence[Operand]:
+        w, limits = self._w, self._limits(op, place.buffer)
+        update = None
+        if isinstance(op, ops.Atomic):
+            update = Update(
+                op.kind, Type.U8 if op.element is Type.BOOL else op.element, op.result in self._used
+            )
+        rows = Rows(self._values, self._plan.host, op, place.buffer.space, limits, update, mask)
+        if not rows.serve(place.lane_bytes, place.spacing):
+            return self._scattered(op, place, limits, update, mask, operands, cold=False)
+        clear = rows.clear(place.size, place.exclusive)
+
+        def by_rows() -> Sequence[Operand]:
+            return self._shaped(op, rows.touch(place.base, place.exclusive, operands))
+
+        def by_lanes() -> Sequence[Operand]:
+            with self._values.scope():
+                return self._scattered(op, place, limits, update, mask, operands, cold=True)
+
+        return by_rows() if is_true(clear) else w.choose(clear, by_rows, by_lanes)
+
+    def _scattered(
+        self,
+        op: ops.Access,
+        place: Place,
+        limits: Limits,
+        update: Update | None,
+        mask: Operand,
+        operands: Sequence[Operand],
+        cold: bool,
+    ) -> Sequence[Operand]:
+        w, values, address, size = self._w, self._values, op.address, op.element.size
+        sites = [Site(op, place.buffer, axis) for axis, (is_tested, _) in enumerate(limits.axes) if is_tested]
+        sites += [Site(op, None, member=member) for member in limits.members]
+        log, thread = self._log([*sites, *[Site(op, place.buffer)] * limits.whole]), self.thread()
+        narrow = self._is_narrow(op, place, limits)
+        parts = [values.operand(address.offset)]
+        for s in address.subscripts:
+            own = (s.index, s.extent or s.stride, s.stride)
+            parts += [values.operand(value, narrow and not values.is_uniform(value)) for value in own]
+        if isinstance(op, ops.Load) and values.is_uniform(op.results[0]):
+            thread = w.binary("add", thread, w.resize(w.first(w.bits(mask)), "i64"))
+            mask = w.splat(TRUE, 1)
+        gathers = self._plan.host.gathers(size)
+        way = Scattered(_stored(op.element), size, op.count, address.unit, limits, update, gathers)
+        way = replace(way, lane_bytes=place.lane_bytes, spacing=place.spacing)
+        args = [place.base, place.size, place.exclusive, log, thread, mask, *parts, *operands]
+        if cold or not self._inlines:
+            # Literals would be compiled in, and so keep accesses from sharing the function.
+            args = [w.freeze(arg) if arg.is_literal and arg.bits > 1 else arg for arg in args]
+            return self._shaped(op, w.outlined(way, args, way.write, cold))
+        return self._shaped(op, way.write(w, *args))
+
+    def _limits(self, op: ops.Access, buffer: Buffer) -> Limits:
+        """Less what the ranges prove."""
+        axes = tuple(self._axis(op, subscript) for subscript in op.address.subscripts)
+        is_dynamic = buffer.space is Space.SHARED and not buffer.nbytes
+        whole = self._plan.program.source.language != "python" or is_dynamic
+        if whole and buffer.nbytes:
+            steps, offset = (
+                self._steps(op, op.address.subscripts),
+                self._plan.ranges.at(op, op.address.offset),
+            )
+            reach = Interval(
+                *(start + op.address.unit * step for start, step in zip(offset, steps, strict=True))
+            )
+            whole = not reach.within(Interval(0, buffer.nbytes - op.element.size * op.count))
+        return Limits(axes, op.address.members, whole)
+
+    def _axis(self, op: ops.Access, subscript: Subscript) -> Axis:
+        if subscript.extent is None:
+            return Axis(False, False)
+        index, extent = (self._plan.ranges.at(op, value) for value in (subscript.index, subscript.extent))
+        return Axis(not index.within(Interval(0, extent.low - 1)), index.low < 0)
+
+    def _steps(self, op: ops.Access, subscripts: Sequence[Subscript]) -> Interval:
+        total = Interval.at(0)
+        for subscript in subscripts:
+            index, stride = (self._plan.ranges.at(op, value) for value in (subscript.index, subscript.stride))
+            term = hull(*(Interval.at(a * b) for a in index for b in stride))
+            total = Interval(total.low + term.low, total.high + term.high)
+        return total
+
+    def _is_narrow(self, op: ops.Access, place: Place, limits: Limits) -> bool:
+        """Whether the lanes' part of the address can be worked out in 32 bits."""
+        values, fits, address = self._values, self._plan.variation.fits, op.address
+        own = [s for s in address.subscripts if not values.is_uniform(s.index)]
+        others = (value for s in address.subscripts for value in (s.extent, s.stride) if value)
+        if not all(map(values.is_uniform, (address.offset, *others))) or limits.members:
+            return False
+        if not all(fits(s.index, Type.I32) and fits(s.extent or s.index, Type.I32) for s in own):
+            return False
+        if all(s.extent for s in own) and not limits.whole:
+            return place.is_small and address.unit >= place.buffer.dtype.itemsize
+        return self._steps(op, own).fits(Type.I32) and not any(s.extent for s in own)
+
+
+def _stored(type: Type) -> str:
+    return "i8" if type is Type.BOOL else element_of(type)

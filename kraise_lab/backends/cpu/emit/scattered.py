@@ -1,0 +1,200 @@
+"""An access at any addresses. Each lane is tested, and one that is out of bounds is noted and left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+from kraise_lab.backends.cpu.emit.atomics import Update
+from kraise_lab.backends.cpu.emit.vectors import Function, zero
+from kraise_lab.backends.cpu.records import LOG_WORDS, WORD
+from kraise_lab.backends.llvm.writer import Operand, i32, i64, integers
+from kraise_lab.ir import Member
+
+
+class Axis(NamedTuple):
+    is_tested: bool
+    wraps: bool
+
+
+class Limits(NamedTuple):
+    """What must be tested of an access. Each has an entry in the log, in this order."""
+
+    axes: tuple[Axis, ...]
+    members: tuple[Member, ...]
+    whole: bool
+
+
+class _Test(NamedTuple):
+    holds: Operand
+    index: Callable[[], Operand]
+    limit: Operand
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """All that its code depends on, so that accesses which are alike can share a function."""
+
+    element: str
+    size: int
+    count: int
+    unit: int
+    limits: Limits
+    update: Update | None
+    gathers: bool
+    """Whether the CPU has an instruction for that."""
+    lane_bytes: int = 0
+    """In local memory, the distance between the lanes' copies."""
+    spacing: int = 1
+    """In local memory, how many bytes lie under each of one lane's."""
+
+    def write(
+        self,
+        w: Function,
+        base: Operand,
+        size: Operand,
+        exclusive: Operand,
+        log: Operand,
+        thread: Operand,
+        mask: Operand,
+        offset: Operand,
+        *rest: Operand,
+    ) -> Sequence[Operand]:
+        """The rest are each axis's index, extent and stride, and then the operands. Any may be a vector."""
+        count = 3 * len(self.limits.axes)
+        tests, terms = [], []
+        for axis, index, extent, stride in zip(
+            self.limits.axes, *(rest[n:count:3] for n in range(3)), strict=True
+        ):
+            given = index
+            if axis.wraps:
+                index = _on(w, "add", index, _on(w, "and", extent, w.binary("ashr", index, index.bits - 1)))
+            if axis.is_tested:
+                tests.append(_Test(_on(w, "icmp ult", index, extent), lambda given=given: given, extent))  # type: ignore[misc]
+            terms.append(_on(w, "mul", index, stride))
+        for member in self.limits.members:
+            tests.append(
+                self._within(w, *self._sum(w, i64(member.offset), terms[member.first :]), i64(member.size))
+            )
+        start, steps, scale = self._sum(w, offset, terms)
+        if self.limits.whole:
+            tests.append(self._within(w, start, steps, scale, size))
+        inside = w.every([mask, *(test.holds for test in tests)])
+        if tests:
+            strays = w.binary("icmp ne", w.bits(inside), w.bits(mask))
+            w.when(w.rarely(strays), lambda: _note_all(w, log, thread, mask, tests))
+        steps = w.splat(steps, mask.lanes)
+        if self.lane_bytes:
+            places = integers(steps.element, [lane * self.lane_bytes for lane in range(mask.lanes)])
+            steps = w.binary("add", w.binary("mul", steps, scale * self.spacing), places)
+            start, scale = w.binary("mul", start, self.spacing), 1
+        operands = [w.splat(operand, mask.lanes) for operand in rest[count:]]
+        return self._touch(w, w.advance(base, start), steps, f"[{scale} x i8]", inside, exclusive, operands)
+
+    def _sum(self, w: Function, offset: Operand, terms: Sequence[Operand]) -> tuple[Operand, Operand, int]:
+        """The bytes that all lanes share, and what each adds, with the bytes in one of that."""
+        if offset.lanes:
+            return i64(0), _total(w, [offset, *(w.binary("mul", term, self.unit) for term in terms)]), 1
+        shared = _total(w, [term for term in terms if not term.lanes])
+        start = w.binary("add", offset, w.binary("mul", shared, self.unit))
+        return start, _total(w, [term for term in terms if term.lanes]), self.unit
+
+    def _within(self, w: Function, start: Operand, steps: Operand, scale: int, size: Operand) -> _Test:
+        def byte() -> Operand:
+            return _on(w, "add", start, w.binary("mul", w.resize(steps, "i64", signed=True), scale))
+
+        last = w.binary("sub", size, self.size * self.count)
+        if steps.bits == 64:
+            own = byte()
+            return _Test(w.both(w.binary("icmp sge", own, 0), _on(w, "icmp sle", own, last)), byte, size)
+        # The limits go to the lanes' own unit and width, so that the lanes need no widening.
+        low = w.binary("sub", i64(0), _floor_divided(w, start, scale))
+        high = _floor_divided(w, w.binary("sub", last, start), scale)
+        low, high = w.overloaded("smax", low, i64(-(1 << 31))), w.overloaded("smin", high, i64((1 << 31) - 1))
+        holds = [
+            w.binary("icmp sle", low, high),
+            _on(w, "icmp sge", steps, low),
+            _on(w, "icmp sle", steps, high),
+        ]
+        return _Test(w.every(holds), byte, size)
+
+    def _touch(
+        self,
+        w: Function,
+        base: Operand,
+        steps: Operand,
+        unit: str,
+        mask: Operand,
+        exclusive: Operand,
+        operands: Sequence[Operand],
+    ) -> Sequence[Operand]:
+        nothing = Operand(self.element, "zeroinitializer", mask.lanes)
+        bases = [w.at(base, n * self.size * self.spacing) for n in range(self.count)]
+        if self.gathers and not operands and mask.lanes > 1:
+            name = f"llvm.masked.gather.{nothing.suffix}.v{mask.lanes}p0"
+            pointers = (w.advance(start, steps, unit) for start in bases)
+            return [
+                w.call(self.element, name, each, i32(1), mask, nothing, lanes=mask.lanes) for each in pointers
+            ]
+        step = w.reader(steps)
+        if self.update:
+            return [
+                self.update.in_turn(
+                    w, lambda lane: w.advance(base, step(lane), unit), operands, mask, exclusive
+                )
+            ]
+        readers = [w.reader(operand) for operand in operands]
+        found = [] if operands else [w.spilled(nothing) for _ in bases]
+        with w.each_lane(mask) as lane:
+            for number, start in enumerate(bases):
+                pointer = w.advance(start, step(lane), unit)
+                if operands:
+                    w.store(readers[number](lane), pointer)
+                else:
+                    w.store(w.load(self.element, pointer), w.advance(found[number], lane, self.element))
+        return [w.load(self.element, slot, mask.lanes) for slot in found]
+
+
+def _on(w: Function, opcode: str, a: Operand, b: Operand) -> Operand:
+    """A scalar takes the shape and the width of a vector."""
+    model = a if a.lanes else b
+    return w.binary(opcode, *(w.splat(w.resize(x, model.element, signed=True), model.lanes) for x in (a, b)))
+
+
+def _total(w: Function, terms: Sequence[Operand]) -> Operand:
+    return reduce(lambda a, b: _on(w, "add", a, b), terms) if terms else i64(0)
+
+
+def _floor_divided(w: Function, a: Operand, b: int) -> Operand:
+    if b.bit_count() == 1:
+        return w.binary("ashr", a, b.bit_length() - 1)
+    return w.binary("add", w.binary("sdiv", a, b), w.binary("ashr", w.binary("srem", a, b), 63))
+
+
+def _note_all(w: Function, log: Operand, thread: Operand, mask: Operand, tests: Sequence[_Test]) -> None:
+    for number, test in enumerate(tests):
+        strays = w.both(mask, w.negated(test.holds))
+        note(w, w.at(log, number * LOG_WORDS * WORD), thread, strays, test.index(), test.limit)
+
+
+def note(
+    w: Function, entry: Operand, thread: Operand, strays: Operand, index: Operand, limit: Operand
+) -> None:
+    """Logs the first of these lanes, unless an earlier thread is there. ``thread`` numbers lane 0."""
+    w.outlined(
+        "note", [entry, thread, w.resize(w.bits(strays), "i32"), index, w.freeze(limit)], _note, cold=True
+    )
+
+
+def _note(w: Function, entry: Operand, thread: Operand, strays: Operand, *numbers: Operand) -> list[Operand]:
+    def first() -> None:
+        lane = w.first(strays)
+        words = [w.binary("add", thread, w.resize(lane, "i64"))]
+        words += [w.resize(w.lane(number, lane), "i64", signed=True) for number in numbers]
+        is_first = w.binary("icmp slt", words[0], w.load("i64", entry))
+        w.when(is_first, lambda: w.store(w.vector(words), entry))
+
+    w.when(w.binary("icmp ne", strays, zero(strays)), first)
+    return []

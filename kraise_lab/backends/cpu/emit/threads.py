@@ -1,0 +1,178 @@
+"""What a gang does between barriers. Code runs only while at least one of its lanes is on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from kraise_lab.backends.cpu.emit import warps
+from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy, literal
+from kraise_lab.backends.cpu.emit.memory import Memory
+from kraise_lab.backends.cpu.emit.values import Values
+from kraise_lab.backends.cpu.emit.vectors import Function
+from kraise_lab.backends.cpu.plan import Plan
+from kraise_lab.backends.cpu.records import PRINT_HEADING, WORD, Control, Share, Status
+from kraise_lab.backends.llvm.writer import Operand, i32, i64
+from kraise_lab.ir import Op, Region, Value, ops, source_lines
+from kraise_lab.ir.flow import joins
+from kraise_lab.simulate.printing import MAX_PRINTED
+
+_CHEAPER_THAN_A_BRANCH = 16
+_WORK_BETWEEN_POLLS = 1 << 16
+_MOST_UNROLLED_WORK = 600
+
+
+class Threads:
+    def __init__(
+        self, plan: Plan, values: Values, memory: Memory, share: Operand, given: Callable[[Op], None]
+    ) -> None:
+        """``given`` defines the result of an operation that asks about the launch."""
+        self.prints = [op for op in plan.ops if isinstance(op, ops.Print)]
+        self.assertions = [op for op in plan.ops if isinstance(op, ops.Assert)]
+        self.print_words = PRINT_HEADING + max((len(op.args) for op in self.prints), default=0)
+        self._plan, self._values, self._memory, self._share, self._given = plan, values, memory, share, given
+        self._w = w = values.w
+        self._control = w.load("ptr", w.at(share, Share.CONTROL * WORD))
+        self._work = w.spilled(i64(0))
+
+    def run(self, op: Op, mask: Operand) -> None:
+        w, values = self._w, self._values
+        w.line = source_lines(op.span, self._plan.program)
+        match op:
+            case ops.Apply():
+                values.apply(op)
+            case ops.Access():
+                self._memory.access(op, mask)
+            case ops.If():
+                self._branch(op, mask)
+            case ops.Loop():
+                self._loop(op, mask)
+            case ops.Read():
+                values.assemble([op.result], values.parts(op.value, op.result))
+            case ops.Undefined():
+                values.define(op.result, literal(0, op.result.type))
+            case ops.Reference():
+                values.define(
+                    op.result, i32(self._plan.program.buffers.index(op.buffer) if op.buffer else -1)
+                )
+            case ops.Coordinate() | ops.Extent() | ops.Stride():
+                self._given(op)
+            case ops.Fence() if op.scope != "block":
+                w.do(f"fence {op.order}")
+            case ops.ActiveMask():
+                values.define(op.result, w.bits(mask))
+            case ops.WarpOp() if op.results:
+                values.define(op.result, warps.exchange(values, op, mask))
+            case ops.Print():
+                self._print(op, mask)
+            case ops.Assert():
+                self._assert(op, mask)
+
+    def _region(self, region: Region, mask: Operand) -> None:
+        for op in region.ops:
+            self.run(op, mask)
+
+    def _parts(self, sources: Sequence[Value], targets: Sequence[Value]) -> list[Operand]:
+        return [part for pair in zip(sources, targets, strict=True) for part in self._values.parts(*pair)]
+
+    def _blanks(self, targets: Sequence[Value]) -> list[Operand]:
+        return [part for value in targets for part in self._values.blanks(value)]
+
+    def _arm(self, op: ops.If, region: Region, mask: Operand) -> list[Operand]:
+        with self._values.scope():
+            self._region(region, mask)
+            return self._parts(region.yields, op.results)
+
+    def _branch(self, op: ops.If, mask: Operand) -> None:
+        w, values = self._w, self._values
+        condition = values.operand(op.condition)
+        if not condition.lanes:
+            arms = [partial(self._arm, op, region, mask) for region in op.regions]
+            values.assemble(op.results, w.choose(condition, *arms))
+            return
+        found = []
+        for region, truth in zip(op.regions, (condition, w.negated(condition)), strict=True):
+            arm = partial(self._arm, op, region, lanes := w.both(mask, truth))
+            is_cheap = self._is_cheap(region)
+            found.append(
+                arm() if is_cheap else w.choose(w.any(lanes), arm, partial(self._blanks, op.results))
+            )
+        pairs, parts = zip(*found, strict=True), []
+        for result, sources in joins(op):
+            own = [next(pairs) for _ in values.blanks(result)]
+            if values.is_uniform(result):
+                parts.append(own[0][values.variation.sole_source(sources) is sources[1]])
+            else:
+                parts += [w.select(condition, *pair) for pair in own]
+        values.assemble(op.results, parts)
+
+    def _is_cheap(self, region: Region) -> bool:
+        """Whether it is better run for no lane than tested for."""
+        for count, op in enumerate(region.walk()):
+            if count >= _CHEAPER_THAN_A_BRANCH or not isinstance(op, (*ops.PURE, ops.If)):
+                return False
+            if isinstance(op, ops.Apply) and (
+                op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type)
+            ):
+                return False
+        return True
+
+    def _loop(self, op: ops.Loop, mask: Operand) -> None:
+        w, values = self._w, self._values
+        together, initial = values.is_uniform(op.condition), self._parts(op.initial, op.params)
+        ragged = [] if together else [mask, *self._blanks(op.results)]
+        with w.loop([*initial, *ragged]) as loop, values.scope():
+            values.assemble(op.params, loop.params)
+            mask, *earlier = loop.params[len(initial) :] or [mask]
+            self._region(op.header, mask)
+            exits, condition = self._parts(op.exits, op.results), values.operand(op.condition)
+            if not together:
+                pairs = zip(exits, earlier, strict=True)
+                exits = [w.select(mask, new, old) if new.lanes else new for new, old in pairs]
+                mask = w.both(mask, condition)
+            loop.leave_unless(condition if together else w.any(mask))
+            self._region(op.body, mask)
+            self.poll(op)
+            loop.following = [*self._parts(op.body.yields, op.params), *([] if together else [mask, *exits])]
+            if together and self._plan.trips.work_of(op) <= _MOST_UNROLLED_WORK:
+                loop.metadata = w.module.unrolled()
+        values.assemble(op.results, exits)
+
+    def poll(self, op: ops.Loop) -> None:
+        """On each trip of a loop that may be long, stops the block if the launch has lost patience."""
+        w, trips = self._w, self._plan.trips
+        if trips.work_of(op) > _WORK_BETWEEN_POLLS:
+            weight = min(trips.work(op.header) + trips.work(op.body) + 1, _WORK_BETWEEN_POLLS)
+            weight = weight if weight < _WORK_BETWEEN_POLLS else len(op.body.ops) + 1
+            w.store(work := w.binary("add", w.load("i64", self._work), int(weight)), self._work)
+            patience = w.load("i64", w.at(self._control, Control.PATIENCE * WORD), volatile=True)
+            w.return_if(w.binary("icmp sgt", work, patience), i32(Status.STOPPED.value))
+
+    def _assert(self, op: ops.Assert, mask: Operand) -> None:
+        w = self._w
+        fails = w.any(w.both(mask, w.negated(self._values.operand(op.condition))))
+        w.when(
+            fails, lambda: w.store(i64(self.assertions.index(op)), w.at(self._share, Share.ASSERTION * WORD))
+        )
+        w.return_if(fails, i32(Status.FAILED.value))
+
+    def _print(self, op: ops.Print, mask: Operand) -> None:
+        w, number = self._w, self._w.freeze(i64(self.prints.index(op)))
+        args = [w.resize(w.to_bits(self._values.operand(arg)), "i64") for arg in op.args]
+        w.outlined(
+            "print", [self._share, mask, self._memory.thread(), number, *args], self._record, cold=True
+        )
+
+    def _record(
+        self, w: Function, share: Operand, mask: Operand, thread: Operand, *words: Operand
+    ) -> list[Operand]:
+        readers, counter = [w.reader(word) for word in words], w.at(share, Share.PRINTED * WORD)
+        with w.each_lane(mask) as lane:
+            # The record after the last that is kept takes all that there is no room for.
+            count = w.load("i64", counter)
+            record = w.advance(
+                w.load("ptr", w.at(share, Share.PRINTS * WORD)), count, f"[{self.print_words} x i64]"
+            )
+            w.store(w.vector([thread, *(read(lane) for read in readers)]), record)
+            w.store(w.overloaded("smin", w.binary("add", count, 1), i64(MAX_PRINTED)), counter)
+        return []

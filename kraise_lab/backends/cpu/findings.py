@@ -1,0 +1,40 @@
+"""Reads what the workers of a launch have left: lines to print, and accesses out of bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from kraise_lab.backends.cpu.code import Code
+from kraise_lab.backends.cpu.records import LOG_WORDS, PRINT_HEADING, Share
+from kraise_lab.ir import Array, Geometry
+from kraise_lab.simulate.printing import MAX_PRINTED, OUTPUT_STOPS, format_line
+from kraise_lab.transforms.bounds import UNUSED, Stray
+
+
+def strays_in(code: Code, geometry: Geometry, shares: Array) -> Iterator[Stray]:
+    gang = code.plan.variation.gang
+    for number, site in enumerate(code.emitted.sites):
+        thread, index, limit = min(shares[:, Share.LOG + number * LOG_WORDS :][:, :LOG_WORDS].tolist())
+        if thread != UNUSED:
+            block, lane = divmod(thread, gang.threads)
+            yield Stray(*site, block, gang.rank(lane, geometry.block), index, limit, False)
+
+
+def printed_in(code: Code, buffers: Sequence[Array], shares: Array) -> str:
+    """Block by block, whichever worker ran each. Blocks that wait for each other have one worker."""
+    records = np.concatenate([b[:count] for b, count in zip(buffers, shares[:, Share.PRINTED], strict=True)])
+    if len(buffers) > 1:
+        records = records[(records[:, 0] // code.plan.variation.gang.threads).argsort(kind="stable")]
+    lines, room = [], MAX_PRINTED
+    for record in records:
+        op = code.emitted.prints[record[1]]
+        args = [
+            np.frombuffer(record, arg.type.dtype, 1, 8 * n)[0] for n, arg in enumerate(op.args, PRINT_HEADING)
+        ]
+        lines.append(format_line(op.format, args))
+        room -= len(lines[-1]) or 1
+        if room <= 0:
+            return "".join([*lines, OUTPUT_STOPS])
+    return "".join(lines)

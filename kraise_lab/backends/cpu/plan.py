@@ -1,0 +1,179 @@
+"""Decides how a kernel is to run on a CPU: in which gangs, and where its threads wait for each other."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from kraise_lab.analysis.facts import Facts
+from kraise_lab.analysis.graph import graph_of
+from kraise_lab.analysis.polling import spins
+from kraise_lab.analysis.ranges import Ranges
+from kraise_lab.analysis.references import referents
+from kraise_lab.analysis.searches import searches
+from kraise_lab.analysis.trips import Trips
+from kraise_lab.backends.cpu.gangs import MOST_ROWS, Gang
+from kraise_lab.backends.cpu.host import Host
+from kraise_lab.backends.cpu.variation import Variation
+from kraise_lab.ir import ArrayParam, Buffer, Geometry, Op, Program, Region, Space, ops
+from kraise_lab.ir.flow import may_meet_elsewhere, used_values
+from kraise_lab.transforms.bounds import Guarded, accesses_of, bounds_of
+from kraise_lab.transforms.interleave import interleave
+from kraise_lab.transforms.orders import orders_as_fences
+from kraise_lab.transforms.phases import blockwide_ops
+from kraise_lab.transforms.records import drop_records
+
+_USUAL_TRIPS = 16
+"""For a loop whose count is not known until the launch."""
+_SCATTERED_COST = 8
+_COMMUTING = {"add": "add", "sub": "add"} | {kind: kind for kind in ("min", "max", "and", "or", "xor")}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    original: Program
+    program: Program
+    facts: Facts
+    host: Host
+    scheduler: ops.Loop | None = None
+    """The loop of ``transforms.interleave``, on whose trips a block makes way for others."""
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        return list(self.program.body.walk())
+
+    @cached_property
+    def ranges(self) -> Ranges:
+        return Ranges(self.program, self.facts.bounds(self.program))
+
+    @cached_property
+    def trips(self) -> Trips:
+        return Trips(self.program, self.ranges)
+
+    @cached_property
+    def blockwide(self) -> set[Op]:
+        return blockwide_ops(self.program, [self.scheduler] if self.scheduler else [])
+
+    @cached_property
+    def syncs_grid(self) -> bool:
+        return self.uses(ops.GridSync)
+
+    @cached_property
+    def suspends(self) -> bool:
+        """Whether a block may have to stop for others, and go on later."""
+        return self.scheduler is not None or self.syncs_grid
+
+    def uses(self, *kinds: type[Op]) -> bool:
+        return any(isinstance(op, kinds) for op in self.ops)
+
+    @cached_property
+    def sources(self) -> dict[Op, ops.Access]:
+        """The user's access that each of ours stands for."""
+        refs, known = referents(self.program), set(self.original.buffers)
+        own = (op for op in accesses_of(self.program) if known.issuperset(refs[op.address.ref]))
+        return dict(zip(own, accesses_of(self.original), strict=True))
+
+    @cached_property
+    def totals(self) -> dict[Buffer, str]:
+        """The arrays that are only added to, or the like, so that each worker may have its own. With how."""
+        refs, used = referents(self.program), used_values(self.program)
+        ways: dict[Buffer, set[str | None]] = {}
+        for op in accesses_of(self.program):
+            for buffer in refs[op.address.ref]:
+                is_plain = (
+                    op.element.dtype == buffer.dtype and op.element.size >= 4 and not used & {*op.results}
+                )
+                way = _COMMUTING.get(op.kind) if isinstance(op, ops.Atomic) and is_plain else None
+                ways.setdefault(buffer, set()).add(way)
+        return {
+            buffer: way
+            for buffer in self.unaliased
+            if len(ways.get(buffer, ())) == 1 and (way := ways[buffer].pop()) and not self.suspends
+        }
+
+    @cached_property
+    def unaliased(self) -> list[Buffer]:
+        return [param.buffer for position, param in self.program_arrays if self.facts.array(position).alone]
+
+    @cached_property
+    def program_arrays(self) -> list[tuple[int, ArrayParam]]:
+        return [(n, param) for n, param in enumerate(self.program.params) if isinstance(param, ArrayParam)]
+
+    @cached_property
+    def variation(self) -> Variation:
+        choices = [Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs()]
+        return min(choices, key=lambda choice: self._cost(choice, self.program.body) / choice.gang.width)
+
+    def _gangs(self) -> list[Gang]:
+        box, warp = self.facts.block_limit, ops.WARP_SIZE
+        # As on a GPU, lines are printed a warp at a time, and old code finds a warp's volatile accesses in step.
+        if self.uses(ops.WarpOp, ops.ActiveMask, ops.Print) or self._has_volatile_shared():
+            return [Gang(warp, box, by_rank=not self.facts.block and box[1:] != (1, 1))]
+        if self.scheduler:
+            return [Gang(1, box)]
+        width = min(self.host.vector_bytes // 2, math.prod(box))
+        orders = [order for order in ((0, 1, 2), (1, 0, 2), (2, 1, 0)) if box[order[0]] > 1] or [(0, 1, 2)]
+        return [Gang(min(width, box[order[0]] * MOST_ROWS), box, order) for order in orders]
+
+    def _has_volatile_shared(self) -> bool:
+        refs = referents(self.program)
+        volatile = (op for op in self.ops if isinstance(op, ops.Access) and op.volatile)
+        return any(buffer.space is Space.SHARED for op in volatile for buffer in refs[op.address.ref])
+
+    def _cost(self, variation: Variation, region: Region) -> float:
+        """Roughly, the instructions that a gang runs."""
+        total, gang = 0.0, variation.gang
+        for op in region.ops:
+            inner = sum([self._cost(variation, part) for part in op.regions])
+            if isinstance(op, ops.Loop):
+                trips = self.trips.most(op)
+                inner *= trips if trips <= 4 * _USUAL_TRIPS else _USUAL_TRIPS
+            elif isinstance(op, ops.Access):
+                is_dense = variation.elements_apart(op) is not None
+                inner = 4 * gang.rows if is_dense else _SCATTERED_COST * gang.width
+            total += inner + 1
+        return total
+
+    def first_wait(self) -> Op | None:
+        """The statement from which threads cannot simply go in step, if there is one."""
+        polls = [op for op in self.ops if isinstance(op, ops.Access) and op.polls]
+        waits: set[Op] = spins(graph_of(self.program), polls) if polls else set()
+        if self.uses(ops.WarpOp):
+            waits |= self._stragglers(self.program.body, [])
+        return next((op for op in self.program.body.ops if not waits.isdisjoint(Region([op]).walk())), None)
+
+    def _stragglers(self, region: Region, splits: list[Op]) -> set[Op]:
+        """The warp operations that may have to wait for lanes which went another way."""
+        found: set[Op] = set()
+        for op in region.ops:
+            if isinstance(op, ops.If | ops.Loop):
+                within = splits if self.variation.of(op.condition).is_uniform else [*splits, op]
+                found.update(*[self._stragglers(inner, within) for inner in op.regions])
+            elif isinstance(op, ops.WarpOp) and splits:
+                names_those_here = any(
+                    isinstance(o, ops.ActiveMask) and o.result is op.mask for o in region.ops
+                )
+                if not names_those_here and may_meet_elsewhere(self.program, op, splits):
+                    found.add(op)
+        return found
+
+
+def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
+    plan = Plan(original, _with_patience(orders_as_fences(drop_records(original))), facts, host)
+    if start := plan.first_wait():
+        program = interleave(plan.program, start)
+        scheduler = program.body.ops[-1]
+        assert isinstance(scheduler, ops.Loop)
+        return replace(plan, program=program, scheduler=scheduler)
+    return plan
+
+
+def _with_patience(program: Program) -> Program:
+    """A search that leaves its array reads zeros, and must give up."""
+    accesses = accesses_of(program)
+    if not any(isinstance(op, ops.Loop) for op in program.body.walk()):
+        return program
+    reads = {read for found in searches(program, accesses).values() for read in found}
+    doubts = dict.fromkeys(bound for bound in bounds_of(program) if accesses[bound.access] in reads)
+    return Guarded(program, Geometry((1, 1, 1), (1, 1, 1)), doubts, "count").program if doubts else program
