@@ -1,5 +1,6 @@
 """The ways to run a kernel. Each is a folder here, and a row of ``TABLE``."""
 
+from kraise_lab.backends.choice import Choice, choose_for, is_open
 from kraise_lab.backends.interface import Backend, Tool
 from kraise_lab.backends.job import Job, Options, Runner
 from kraise_lab.backends.listings import Stage
@@ -9,6 +10,7 @@ __all__ = [
     "AUTO",
     "TABLE",
     "Backend",
+    "Choice",
     "Job",
     "Options",
     "Runner",
@@ -16,6 +18,8 @@ __all__ = [
     "Tool",
     "choices",
     "choose",
+    "choose_for",
+    "is_open",
     "present",
     "stages",
     "under_jax",

@@ -38,7 +38,7 @@ class Backend(ABC):
     stages: tuple[Stage, ...] = ()
     tools: tuple[Tool, ...] = ()
     preference = 0
-    """``"auto"`` takes the highest that is present. XLA always is, so at 0 a back end must be named."""
+    """``"auto"`` takes the highest that is present. The CPU always is, so at 0 a back end must be named."""
     compiles_integers = False
     """Whether its code gains by knowing the integers that steer a kernel. If not, ``static`` is empty."""
     takes_cpp = False

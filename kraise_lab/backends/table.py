@@ -34,8 +34,8 @@ def present() -> Iterator[Backend]:
 
 
 def choose(choice: str) -> Backend:
-    """It need not be present."""
-    return next(present(), TABLE[Xla.name]) if choice == AUTO else TABLE[choice]
+    """It need not be present. For one launch, ``choice.choose_for`` may know better."""
+    return next(present()) if choice == AUTO else TABLE[choice]
 
 
 def under_jax(choice: str) -> str:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kraise_lab.backends import Choice
 from kraise_lab.runtime.allocations import Placements
 from kraise_lab.runtime.arguments import BUT_OWNERSHIP, accept, fingerprint
 from kraise_lab.runtime.checking import placement_of
 from kraise_lab.runtime.scalars import INT64_MAX
 from kraise_lab.runtime.settings import Settings
-from kraise_lab.runtime.specialisation import specialisation_of
+from kraise_lab.runtime.specialisation import Specialisation, specialisation_of
 from kraise_lab.runtime.template import Template
 
 if TYPE_CHECKING:
@@ -29,6 +30,18 @@ def run(
     check: bool,
     report: Report | None = None,
 ) -> str | None:
+    specialisation, items, placements = _specialised(template, settings, args, check)
+    return specialisation.run(args, items, stream, check, placements, report)
+
+
+def choice(template: Template, settings: Settings, args: Sequence[Any]) -> Choice:
+    specialisation, items, _ = _specialised(template, settings, args, False)
+    return specialisation.choice(specialisation.binding.values(items))
+
+
+def _specialised(
+    template: Template, settings: Settings, args: Sequence[Any], check: bool
+) -> tuple[Specialisation, list[Any], Placements]:
     """Every launch comes through here, so the fingerprints of the common arguments are written out."""
     items = list(args)
     key: list[object] = [settings]
@@ -47,5 +60,4 @@ def run(
             key.append(fingerprint(item))
             if placement := placement_of(args[position], item):
                 placements += ((position, placement),)
-    specialisation = specialisation_of(template, settings, tuple(key), items, check)
-    return specialisation.run(args, items, stream, check, placements, report)
+    return specialisation_of(template, settings, tuple(key), items, check), items, placements

@@ -26,8 +26,13 @@ class Integers:
 
     def observe(self, values: Sequence[Any]) -> frozenset[int]:
         """Notes one call's values, and gives the positions that are still static."""
-        for position, seen in list(self._seen.items()):
-            seen.add(known_integers(self._program, values, (position,)))
-            if len(seen) > STATIC_VALUES:
-                del self._seen[position]
-        return frozenset(self._seen)
+        static = self.would_observe(values)
+        self._seen = {n: self._seen[n] | {known_integers(self._program, values, (n,))} for n in static}
+        return static
+
+    def would_observe(self, values: Sequence[Any]) -> frozenset[int]:
+        return frozenset(
+            position
+            for position, seen in self._seen.items()
+            if len(seen | {known_integers(self._program, values, (position,))}) <= STATIC_VALUES
+        )

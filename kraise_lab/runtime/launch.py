@@ -99,7 +99,14 @@ class Launch:
 
     @property
     def resolved_backend(self) -> str:
+        """Where it usually runs. ``choice`` answers for given arguments."""
         return backends.choose(self.backend).name
+
+    @safely_interrupted
+    def choice(self, *args: Any) -> backends.Choice:
+        """The back end that a call would run on, and why if ``"auto"`` chose it."""
+        launch, args = self.spread(args)
+        return executor.choice(launch.kernel, self.settings, args)
 
     def replace(self, **changes: Any) -> Launch:
         """A launch that differs in these keywords of ``Kernel.launch``."""
@@ -258,7 +265,7 @@ class Launch:
             # Even under "warn": the forms of a kernel with errors are not equivalent.
             Notices(only_warns=False).before_running(report)
         vary_block = self.block is None and not self.settings.whole_blocks
-        tuning = tune(binding.job(geometry), binding.values(items), backends.choose(self.backend), vary_block)
+        tuning = tune(binding.job(geometry), binding.values(items), self.choice(*args).backend, vary_block)
         tuned = self.replace(backend=tuning.best.backend, block=tuning.best.geometry.block)
         tuned.tuning = tuning
         return tuned

@@ -56,7 +56,7 @@ class Tuning:
             block = " x ".join(map(str, trial.geometry.block)).removesuffix(" x 1").removesuffix(" x 1")
             milliseconds = "-" if trial.seconds is None else f"{1000 * trial.seconds:.3f}"
             rows.append(("*" * (trial is self.best), form, block, milliseconds, trial.note))
-        return "\n".join("{:1} {:6}  {:>12}  {:>9}  {}".format(*row).rstrip() for row in rows)
+        return "\n".join("{:1} {:8}  {:>12}  {:>9}  {}".format(*row).rstrip() for row in rows)
 
     __repr__ = __str__
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from types import ModuleType
-from typing import Any
 
 import llvmlite
 
@@ -156,10 +155,3 @@ def binding() -> ModuleType:
         llvm.set_option("llvm", "--amdhsa-code-object-version=5")
     module: ModuleType = llvm
     return module
-
-
-def opaque_context() -> Any:
-    """A context that reads our IR, and leaves Numba's own as it is."""
-    import llvmlite.binding as llvm
-
-    return llvm.create_context() if LLVM >= 20 else llvm.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))

@@ -93,4 +93,5 @@ def time_launch(run: Run) -> Timing:
     deadline = time.perf_counter() + _TIMING_SECONDS
     while len(seconds) < 3 or (len(seconds) < _MOST_LAUNCHES and time.perf_counter() < deadline):
         seconds.append(once())
-    return Timing(tuple(seconds), run.launch.resolved_backend)
+    with run.inputs.lent() as args:
+        return Timing(tuple(seconds), run.launch.choice(*args).backend.name)

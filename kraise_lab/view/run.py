@@ -163,11 +163,11 @@ class Run:
             printed = error.report.printed
             self._add_findings(error.report)
         _wait_for(launch)
-        backend = backend_despite(errors, backends.TABLE[launch.resolved_backend])
+        chosen, reason = launch.choice(*args)
+        backend = backend_despite(errors, chosen)
+        where = f"ran on {backend.place()}" + f", as {reason}" * bool(reason and backend is chosen)
         self.schedule = None if backend.name in backends.TABLE else SCHEDULE
-        self._finish(
-            backend.name, f"ran on {backend.place()}", own or self._with_copies_from(args), printed, ran=True
-        )
+        self._finish(backend.name, where, own or self._with_copies_from(args), printed, ran=True)
 
     def give_up(self, error: BaseException) -> None:
         if isinstance(error, KeyboardInterrupt):

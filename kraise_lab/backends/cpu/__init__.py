@@ -23,6 +23,7 @@ class Cpu(Backend):
     title = "CPU"
     form = "compiled"
     stages = (Stage("cpu", "CPU", "What this machine's processor runs", _assembly, "assembly"),)
+    preference = 1
     guards_accesses = True
 
     def place(self) -> str:

@@ -10,11 +10,11 @@ import numpy as np
 
 from kraise_lab.backends.cpu import findings
 from kraise_lab.backends.cpu.code import code_for
-from kraise_lab.backends.cpu.effort import Effort
 from kraise_lab.backends.cpu.emit.atomics import identity
 from kraise_lab.backends.cpu.host import cores
 from kraise_lab.backends.cpu.records import LINE, Share, Status, fixed_words, passed_buffers
 from kraise_lab.backends.cpu.workers import ENDLESS, Workers
+from kraise_lab.backends.effort import Effort
 from kraise_lab.backends.guards import tell_of_strays
 from kraise_lab.backends.job import Job
 from kraise_lab.errors import BackendError, at_line
@@ -159,7 +159,7 @@ class Launcher:
         return workers, status, prints
 
     def _copies(self, values: Sequence[Any], count: int) -> list[list[Any]]:
-        """The values for each worker but the first, with totals of its own. None if they would be too large."""
+        """The values for each worker but the first, with totals of its own. None if those are too large."""
         totals = [values[position] for position in self._totals]
         size = sum(total.nbytes for total in totals) * (count - 1)
         if (

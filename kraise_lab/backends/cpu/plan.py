@@ -40,7 +40,7 @@ class Plan:
     """The loop of ``transforms.interleave``, on whose trips a block makes way for others."""
 
     @cached_property
-    def ops(self) -> list[Op]:
+    def operations(self) -> list[Op]:
         return list(self.program.body.walk())
 
     @cached_property
@@ -65,7 +65,7 @@ class Plan:
         return self.scheduler is not None or self.syncs_grid
 
     def uses(self, *kinds: type[Op]) -> bool:
-        return any(isinstance(op, kinds) for op in self.ops)
+        return any(isinstance(op, kinds) for op in self.operations)
 
     @cached_property
     def sources(self) -> dict[Op, ops.Access]:
@@ -107,7 +107,7 @@ class Plan:
 
     def _gangs(self) -> list[Gang]:
         box, warp = self.facts.block_limit, ops.WARP_SIZE
-        # As on a GPU, lines are printed a warp at a time, and old code finds a warp's volatile accesses in step.
+        # As on a GPU, a warp prints together, and old code finds its volatile accesses in step.
         if self.uses(ops.WarpOp, ops.ActiveMask, ops.Print) or self._has_volatile_shared():
             return [Gang(warp, box, by_rank=not self.facts.block and box[1:] != (1, 1))]
         if self.scheduler:
@@ -118,7 +118,7 @@ class Plan:
 
     def _has_volatile_shared(self) -> bool:
         refs = referents(self.program)
-        volatile = (op for op in self.ops if isinstance(op, ops.Access) and op.volatile)
+        volatile = (op for op in self.operations if isinstance(op, ops.Access) and op.volatile)
         return any(buffer.space is Space.SHARED for op in volatile for buffer in refs[op.address.ref])
 
     def _cost(self, variation: Variation, region: Region) -> float:
@@ -137,7 +137,7 @@ class Plan:
 
     def first_wait(self) -> Op | None:
         """The statement from which threads cannot simply go in step, if there is one."""
-        polls = [op for op in self.ops if isinstance(op, ops.Access) and op.polls]
+        polls = [op for op in self.operations if isinstance(op, ops.Access) and op.polls]
         waits: set[Op] = spins(graph_of(self.program), polls) if polls else set()
         if self.uses(ops.WarpOp):
             waits |= self._stragglers(self.program.body, [])

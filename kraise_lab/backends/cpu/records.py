@@ -87,7 +87,7 @@ Fixed: TypeAlias = str | tuple[str, int] | tuple[str, Buffer, int]
 def fixed_words(
     program: Program, geometry: Geometry, values: Sequence[Any], frame_bytes: int = 0, slots: int = 0
 ) -> dict[Fixed, int]:
-    """What is the same for every launch on this grid and these shapes. A program's keys are always the same."""
+    """What is the same for every launch on this grid and these shapes. The keys follow the program."""
     words: dict[Fixed, int] = {"blocks": geometry.blocks, "shared_bytes": geometry.shared_bytes}
     words |= {"frame_bytes": frame_bytes, "slots": slots}
     for kind, sizes in (

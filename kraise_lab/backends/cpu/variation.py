@@ -91,7 +91,7 @@ class Variation:
         return form.step == 1 and form.exact and 1 << form.zeros >= self.gang.length
 
     def widens_safely(self, value: Value) -> bool:
-        """Whether a run is so far from the ends of the signed type that its first lane cannot have wrapped."""
+        """Whether a run is so far from the ends of the signed type that no lane can have wrapped."""
         reach = abs(self.of(value).step or 0) * self.gang.length
         low, high = Type.integer(value.type.bits, signed=True).limits
         return self.ranges.of(value).within(Interval(low + reach, high - reach))
@@ -263,6 +263,6 @@ def _zeros(op: ops.Apply, forms: Sequence[Form], right: int | None) -> int:
     if not (op.result.type.is_integer and op.args[-1].type.is_integer):
         return 0
     a, b = forms[0].zeros, forms[-1].zeros
-    shifted = a + (right if right in range(op.result.type.bits) else 0)
+    shifted = a + (right if right and 0 < right < op.result.type.bits else 0)
     zeros = {"add": min(a, b), "sub": min(a, b), "mul": a + b, "shl": shifted, "and": max(a, b), "cast": a}
     return min(zeros.get(op.intrinsic, 0), _ALL_ZEROS)

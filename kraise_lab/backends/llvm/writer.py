@@ -236,7 +236,7 @@ class Writer:
         return self.convert("addrspacecast", pointer, "ptr")
 
     def advance(self, pointer: Operand, count: Operand, element: str = "i8") -> Operand:
-        if count.known == 0:
+        if count.known == 0 and not count.lanes:
             return pointer
         result = Operand(pointer.element, f"%{self.fresh('address')}", count.lanes)
         self.do(f"{result.text} = getelementptr {element}, {pointer}, {count}")

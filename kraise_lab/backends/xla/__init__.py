@@ -46,7 +46,6 @@ class Xla(Backend):
     title = "XLA"
     form = "raised"
     stages = (Stage("stablehlo", "StableHLO", "What XLA compiles", _stablehlo, raised=True),)
-    preference = 1
     compiles_integers = True
     guards_accesses = True
 

@@ -36,12 +36,12 @@ class Block:
         )
         phases = list(phases_of(steps))
         self._crossings = Crossings(phases, self._variation)
-        self._values = Values(w, self._variation, _often_repeated(plan.ops))
+        self._values = Values(w, self._variation, _often_repeated(plan.operations))
         self.launch = Launch(plan, self._values, fixed, bool(plan.blockwide))
         self.memory = Memory(plan, self._values, SHARE)
         self.memory.thread = self.launch.thread
         self.threads = Threads(plan, self._values, self.memory, SHARE, self.launch.define)
-        self._definitions = {value: op for op in plan.ops for value in op.results}
+        self._definitions = {value: op for op in plan.operations for value in op.results}
         self._homes: dict[Hashable, Operand | int] = {}
         self._resumptions = ["begin"]
         w.do("br label %dispatch")
@@ -115,10 +115,8 @@ class Block:
             elif isinstance(step, Meeting):
                 self._meet(step)
             elif isinstance(step, Branch):
-                w.choose(
-                    self._holds(step.condition),
-                    *(partial(self._steps, arm) for arm in (step.then, step.otherwise)),
-                )
+                then, otherwise = (partial(self._steps, arm) for arm in (step.then, step.otherwise))
+                w.choose(self._holds(step.condition), then, otherwise)
             else:
                 if step.op is self._plan.scheduler:
                     self._write("trips", i32(0))

@@ -81,7 +81,7 @@ class Launch:
     def _local(self, buffer: Buffer) -> Place:
         """The lanes' copies of each element lie side by side, if the elements are all of one size."""
         w, width, size, refs = self._w, self._gang.width, buffer.nbytes or 0, referents(self._plan.program)
-        accesses = (op for op in self._plan.ops if isinstance(op, ops.Access))
+        accesses = (op for op in self._plan.operations if isinstance(op, ops.Access))
         sizes = {op.element.size for op in accesses if buffer in refs[op.address.ref]}
         lane_bytes, spacing = (sizes.pop(), width) if len(sizes) == 1 else (max(size, 1), 1)
         total = -(-size * width // LINE) * LINE

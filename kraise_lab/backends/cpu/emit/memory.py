@@ -48,8 +48,8 @@ class Memory:
         """Writes the number of the gang's first thread in the launch."""
         self._plan, self._values, self._w, self._share = plan, values, values.w, share
         self._referents, self._used = referents(plan.program), used_values(plan.program)
-        self._has_null = any(isinstance(op, ops.Reference) and not op.buffer for op in plan.ops)
-        accesses = (op for op in plan.ops if isinstance(op, ops.Access))
+        self._has_null = any(isinstance(op, ops.Reference) and not op.buffer for op in plan.operations)
+        accesses = (op for op in plan.operations if isinstance(op, ops.Access))
         scattered = sum(plan.variation.elements_apart(op) is None for op in accesses)
         self._inlines = scattered <= _MOST_SCATTERED_IN_LINE
 

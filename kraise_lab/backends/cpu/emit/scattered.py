@@ -29,7 +29,7 @@ class Limits(NamedTuple):
 
 class _Test(NamedTuple):
     holds: Operand
-    index: Callable[[], Operand]
+    shown: Callable[[], Operand]
     limit: Operand
 
 
@@ -176,7 +176,7 @@ def _floor_divided(w: Function, a: Operand, b: int) -> Operand:
 def _note_all(w: Function, log: Operand, thread: Operand, mask: Operand, tests: Sequence[_Test]) -> None:
     for number, test in enumerate(tests):
         strays = w.both(mask, w.negated(test.holds))
-        note(w, w.at(log, number * LOG_WORDS * WORD), thread, strays, test.index(), test.limit)
+        note(w, w.at(log, number * LOG_WORDS * WORD), thread, strays, test.shown(), test.limit)
 
 
 def note(

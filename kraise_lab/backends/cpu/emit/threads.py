@@ -27,8 +27,8 @@ class Threads:
         self, plan: Plan, values: Values, memory: Memory, share: Operand, given: Callable[[Op], None]
     ) -> None:
         """``given`` defines the result of an operation that asks about the launch."""
-        self.prints = [op for op in plan.ops if isinstance(op, ops.Print)]
-        self.assertions = [op for op in plan.ops if isinstance(op, ops.Assert)]
+        self.prints = [op for op in plan.operations if isinstance(op, ops.Print)]
+        self.assertions = [op for op in plan.operations if isinstance(op, ops.Assert)]
         self.print_words = PRINT_HEADING + max((len(op.args) for op in self.prints), default=0)
         self._plan, self._values, self._memory, self._share, self._given = plan, values, memory, share, given
         self._w = w = values.w
@@ -87,8 +87,8 @@ class Threads:
         w, values = self._w, self._values
         condition = values.operand(op.condition)
         if not condition.lanes:
-            arms = [partial(self._arm, op, region, mask) for region in op.regions]
-            values.assemble(op.results, w.choose(condition, *arms))
+            then, otherwise = (partial(self._arm, op, region, mask) for region in op.regions)
+            values.assemble(op.results, w.choose(condition, then, otherwise))
             return
         found = []
         for region, truth in zip(op.regions, (condition, w.negated(condition)), strict=True):

@@ -83,7 +83,14 @@ class Function(Writer):
         cold: bool = False,
     ) -> list[Operand]:
         """Calls ``write(function, *args)``, which is compiled once for each key and list of types."""
-        name, type, results = self.module.helper(key, args, write)
+        # LLVM's calling conventions mishandle vectors of bits, so masks travel as integers.
+        masks = tuple(bool(arg.lanes) and arg.element == "i1" and not arg.is_literal for arg in args)
+        args = [self.bits(arg) if is_mask else arg for arg, is_mask in zip(args, masks, strict=True)]
+
+        def unpacked(w: Function, *params: Operand) -> Sequence[Operand]:
+            return write(w, *(w.mask(p) if is_mask else p for p, is_mask in zip(params, masks, strict=True)))
+
+        name, type, results = self.module.helper((key, masks), args, unpacked)
         whole = self.value(type, f"call fastcc {type} {name}({_passed(args)}) noinline{' cold' * cold}")
         return [
             self.value(result.element, f"extractvalue {whole}, {number}", result.lanes)

@@ -16,23 +16,30 @@ def compile_module(job: dict[str, Any]) -> bytes:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(job["triple"])
-    machine = target.create_target_machine(
-        job["arch"], job["features"], opt=3, reloc="pic", codemodel="small"
-    )
+    for_host = job["for_host"]
+    level, placement = (2, {"jit": True}) if for_host else (3, {"reloc": "pic", "codemodel": "small"})
+    machine = target.create_target_machine(job["arch"], job["features"], opt=level, **placement)
     layout = str(machine.target_data)
-    module = llvm.parse_assembly(f'target datalayout = "{layout}"\n{job["module"]}')
+    context = llvm.create_context()
+    module = llvm.parse_assembly(f'target datalayout = "{layout}"\n{job["module"]}', context)
     module.verify()
     if job["library"]:
-        library = llvm.parse_bitcode(Path(job["library"]).read_bytes())
+        library = llvm.parse_bitcode(Path(job["library"]).read_bytes(), context)
         library.triple, library.data_layout = job["triple"], layout
         # Linking this way takes only the functions that the kernel calls.
         module.link_in(_on_demand(library))
         for function in module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
                 function.linkage = "internal"
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    options = llvm.create_pipeline_tuning_options(speed_level=level)
+    if for_host:
+        # Its vectors are explicit, and each loop that is worth unrolling says so.
+        options.loop_vectorization = options.slp_vectorization = False
+        options.loop_interleaving = options.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
     output: bytes = machine.emit_object(module) if job["object"] else machine.emit_assembly(module).encode()
+    module.close()  # Before its context.
     return output
 
 
@@ -51,4 +58,5 @@ def _reply(job: dict[str, Any]) -> dict[str, str]:
 
 
 def start() -> Callable[[dict[str, Any]], dict[str, str]]:
+    of_llvm.binding()
     return _reply

@@ -1,4 +1,4 @@
-"""How much work a launch may be, which decides how many cores it gets and whether it must be undoable."""
+"""How much work a launch may be, which decides where and how it runs."""
 
 from __future__ import annotations
 
