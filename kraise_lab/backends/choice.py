@@ -13,9 +13,9 @@ from kraise_lab.backends.job import Job
 from kraise_lab.backends.table import AUTO, TABLE, choose
 from kraise_lab.backends.xla import Xla
 from kraise_lab.ir import Program, Value, ops
-from kraise_lab.ir.types import WIDE_FLOATS
 from kraise_lab.ir.flow import joins
 from kraise_lab.ir.program import per_program
+from kraise_lab.ir.types import WIDE_FLOATS
 
 _LEAST_MULTIPLY_ADDS = 1 << 26
 """With fewer, a launch on the CPU takes a millisecond or two, and XLA never repays its compiling."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 
 from kraise_lab.ir import ops
-from kraise_lab.ir.program import Op, Program, Value
+from kraise_lab.ir.program import Op, Program, Region, Value
 
 
 def joins(op: Op) -> Iterator[tuple[Value, tuple[Value, ...]]]:
@@ -47,3 +47,16 @@ def may_meet_elsewhere(program: Program, op: Op, splits: Sequence[Op]) -> bool:
         if any(meeting_kind(other) == kind and (loops or other not in own) for other in everything[start:]):
             return True
     return False
+
+
+def free_values(operations: Sequence[Op]) -> Iterator[Value]:
+    """Those that are used before they are defined."""
+    defined: set[Value] = set()
+    for outer in operations:
+        inside = list(Region([outer]).walk())
+        defined.update(value for op in inside[1:] for value in op.results)
+        defined.update(value for op in inside if isinstance(op, ops.Loop) for value in op.params)
+        for op in inside:
+            used = (*op.operands, *(value for region in op.regions for value in region.yields))
+            yield from (value for value in used if value not in defined)
+        defined.update(outer.results)

@@ -13,6 +13,7 @@ from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.analysis.references import referents
 from kraise_lab.analysis.searches import searches
 from kraise_lab.analysis.trips import Trips
+from kraise_lab.backends.cpu.costs import Costs
 from kraise_lab.backends.cpu.gangs import MOST_ROWS, Gang
 from kraise_lab.backends.cpu.host import Host
 from kraise_lab.backends.cpu.variation import Variation
@@ -24,9 +25,6 @@ from kraise_lab.transforms.orders import orders_as_fences
 from kraise_lab.transforms.phases import blockwide_ops
 from kraise_lab.transforms.records import drop_records
 
-_USUAL_TRIPS = 16
-"""For a loop whose count is not known until the launch."""
-_SCATTERED_COST = 8
 _COMMUTING = {"add": "add", "sub": "add"} | {kind: kind for kind in ("min", "max", "and", "or", "xor")}
 
 
@@ -101,9 +99,21 @@ class Plan:
         return [(n, param) for n, param in enumerate(self.program.params) if isinstance(param, ArrayParam)]
 
     @cached_property
+    def costs(self) -> Costs:
+        """Of the best gang."""
+        choices = (Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs())
+        lanes = self.host.vector_bytes // 4
+        costs = [Costs(self.program.body, choice, self.trips, self.blockwide, lanes) for choice in choices]
+        return min(costs, key=lambda cost: cost.per_thread)
+
+    @property
     def variation(self) -> Variation:
-        choices = [Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs()]
-        return min(choices, key=lambda choice: self._cost(choice, self.program.body) / choice.gang.width)
+        return self.costs.variation
+
+    @cached_property
+    def alone(self) -> Variation:
+        """For a lane that runs by itself."""
+        return Variation(self.program, self.ranges, Gang(1, self.facts.block_limit), self.blockwide)
 
     def _gangs(self) -> list[Gang]:
         box, warp = self.facts.block_limit, ops.WARP_SIZE
@@ -120,20 +130,6 @@ class Plan:
         refs = referents(self.program)
         volatile = (op for op in self.operations if isinstance(op, ops.Access) and op.volatile)
         return any(buffer.space is Space.SHARED for op in volatile for buffer in refs[op.address.ref])
-
-    def _cost(self, variation: Variation, region: Region) -> float:
-        """Roughly, the instructions that a gang runs."""
-        total, gang = 0.0, variation.gang
-        for op in region.ops:
-            inner = sum([self._cost(variation, part) for part in op.regions])
-            if isinstance(op, ops.Loop):
-                trips = self.trips.most(op)
-                inner *= trips if trips <= 4 * _USUAL_TRIPS else _USUAL_TRIPS
-            elif isinstance(op, ops.Access):
-                is_dense = variation.elements_apart(op) is not None
-                inner = 4 * gang.rows if is_dense else _SCATTERED_COST * gang.width
-            total += inner + 1
-        return total
 
     def first_wait(self) -> Op | None:
         """The statement from which threads cannot simply go in step, if there is one."""

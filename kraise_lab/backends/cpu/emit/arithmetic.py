@@ -31,6 +31,10 @@ def element_of(type: Type) -> str:
     return "i16" if type in _HALVES else writer.type_name(type)
 
 
+def stored_element(type: Type) -> str:
+    return "i8" if type is Type.BOOL else element_of(type)
+
+
 def literal(number: Scalar, type: Type) -> Operand:
     if type in _HALVES:
         return Operand("i16", str(int(to_numpy(number, type).view("i2"))))

@@ -67,6 +67,9 @@ class Update:
         self, w: Function, pointer: Operand, operands: Sequence[Operand], mask: Operand, exclusive: Operand
     ) -> Operand:
         """For lanes that all update one element. Gives what each found."""
+        if mask.lanes == 1:
+            scalars = [w.lane(operand, i32(0)) for operand in operands]
+            return _either(w, exclusive, lambda alone: self._once(w, pointer, scalars, alone))
         values, kind = operands[0], "add" if self.kind == "sub" else self.kind
         total = [reduced(w, kind, self.type, values, mask)]
         old = _either(w, exclusive, lambda alone: self._once(w, pointer, total, alone))
@@ -111,10 +114,9 @@ class Update:
 
     def _locked(self, w: Function, pointer: Operand, operands: Sequence[Operand]) -> Operand:
         element, bits = operands[0].element, w.to_bits(operands[0])
-        if self.kind == "cas":
-            return w.from_bits(_swapped(w, pointer, w.to_bits(operands[1]), bits), element)
         if self.kind == "exch" or (self.kind in _INSTRUCTIONS and self.type.is_integer):
             return w.from_bits(w.atomically(_INSTRUCTIONS[self.kind], pointer, bits, "monotonic"), element)
+        # An update that changes nothing, such as a failed compare-and-swap, needs no lock.
         with w.loop([w.load(bits.element, pointer, volatile=True)]) as loop:
             (guess,) = loop.params
             new = w.to_bits(self.updated(w, w.from_bits(guess, element), operands))

@@ -8,7 +8,7 @@ from functools import partial
 
 from kraise_lab.backends.cpu.emit import grid
 from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy
-from kraise_lab.backends.cpu.emit.frames import Crossings, free_values
+from kraise_lab.backends.cpu.emit.frames import Crossings
 from kraise_lab.backends.cpu.emit.launch import FRAME, SHARE, Launch
 from kraise_lab.backends.cpu.emit.memory import Memory
 from kraise_lab.backends.cpu.emit.threads import Threads
@@ -19,6 +19,7 @@ from kraise_lab.backends.cpu.records import WORD, Fixed, Share, Status
 from kraise_lab.backends.cpu.variation import Level
 from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Op, Value, ops
+from kraise_lab.ir.flow import free_values
 from kraise_lab.transforms.phases import Branch, Mark, Meeting, Move, Phase, Step, phases_of, split
 
 RESUME = Operand("ptr", "%resume")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kraise_lab.backends.cpu.records import LINE
 from kraise_lab.backends.cpu.variation import Level, Variation
-from kraise_lab.ir import Op, Region, Value, ops
+from kraise_lab.ir import Op, Value, ops
+from kraise_lab.ir.flow import free_values
 from kraise_lab.transforms.phases import Move, Phase
 
 PADDING = 2048
@@ -77,16 +78,3 @@ class Crossings:
         for value in free_values(operations):
             need(value)
         return found
-
-
-def free_values(operations: Sequence[Op]) -> Iterator[Value]:
-    """Those that are used before they are defined."""
-    defined: set[Value] = set()
-    for outer in operations:
-        inside = list(Region([outer]).walk())
-        defined.update(value for op in inside[1:] for value in op.results)
-        defined.update(value for op in inside if isinstance(op, ops.Loop) for value in op.params)
-        for op in inside:
-            used = (*op.operands, *(value for region in op.regions for value in region.yields))
-            yield from (value for value in used if value not in defined)
-        defined.update(outer.results)

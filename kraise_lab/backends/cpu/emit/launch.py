@@ -10,7 +10,7 @@ from kraise_lab.analysis.facts import position_of
 from kraise_lab.analysis.references import referents
 from kraise_lab.backends.cpu.emit.arithmetic import Arithmetic, element_of
 from kraise_lab.backends.cpu.emit.frames import PADDING, Frame
-from kraise_lab.backends.cpu.emit.memory import Place
+from kraise_lab.backends.cpu.emit.places import Place
 from kraise_lab.backends.cpu.emit.values import Run, Values
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import LINE, WORD, Fixed, Share, passed_buffers

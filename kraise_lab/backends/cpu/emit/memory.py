@@ -7,13 +7,15 @@ Whatever those tests refuse goes to ``scattered``, out of line.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import replace
 from functools import partial
 
 from kraise_lab.analysis.intervals import Interval, hull
 from kraise_lab.analysis.references import referents
-from kraise_lab.backends.cpu.emit.arithmetic import element_of
+from kraise_lab.backends.cpu.emit.arithmetic import stored_element
 from kraise_lab.backends.cpu.emit.atomics import Update
+from kraise_lab.backends.cpu.emit.places import Place
 from kraise_lab.backends.cpu.emit.rows import Rows
 from kraise_lab.backends.cpu.emit.scattered import Axis, Limits, Scattered, note
 from kraise_lab.backends.cpu.emit.values import Values
@@ -25,19 +27,6 @@ from kraise_lab.ir import Buffer, Space, Subscript, Type, ops
 from kraise_lab.ir.flow import used_values
 
 _MOST_SCATTERED_IN_LINE = 24
-
-
-@dataclass(frozen=True)
-class Place:
-    buffer: Buffer
-    base: Operand
-    size: Operand
-    exclusive: Operand = TRUE
-    """Whether no other worker can touch it."""
-    is_small: bool = True
-    lane_bytes: int = 0
-    spacing: int = 1
-    """These two are as in ``Scattered``."""
 
 
 class Memory:
@@ -53,11 +42,24 @@ class Memory:
         scattered = sum(plan.variation.elements_apart(op) is None for op in accesses)
         self._inlines = scattered <= _MOST_SCATTERED_IN_LINE
 
+    def for_lane(self, values: Values, lane: Operand) -> Memory:
+        """As one lane of the running gang sees it, when that runs alone."""
+        w, own = self._w, copy(self)
+        own._values, own._inlines = values, True
+        own.thread = lambda: w.binary("add", self.thread(), w.resize(lane, "i64"))
+        own.places = {
+            buffer: replace(place, base=w.advance(place.base, lane, f"[{place.lane_bytes} x i8]"))
+            for buffer, place in self.places.items()
+            if place.lane_bytes
+        }
+        own.places = self.places | own.places
+        return own
+
     def access(self, op: ops.Access, mask: Operand) -> None:
         w, values = self._w, self._values
         given = op.values if isinstance(op, ops.Store) else (op.value,) if isinstance(op, ops.Atomic) else ()
         given += (op.compare,) if isinstance(op, ops.Atomic) and op.compare else ()
-        operands = [w.convert("zext", values.operand(value), _stored(op.element)) for value in given]
+        operands = [w.convert("zext", values.operand(value), stored_element(op.element)) for value in given]
         buffers = self._referents[op.address.ref]
         if len(buffers) == 1 and not self._has_null:
             found = self._at(op, self.places[buffers[0]], mask, operands)
@@ -69,7 +71,8 @@ class Memory:
     def _nothing(self, op: ops.Access) -> list[Operand]:
         width, is_uniform = self._values.gang.width, self._values.is_uniform
         return [
-            Operand(_stored(op.element), "zeroinitializer", 0 if is_uniform(r) else width) for r in op.results
+            Operand(stored_element(op.element), "zeroinitializer", 0 if is_uniform(r) else width)
+            for r in op.results
         ]
 
     def _shaped(self, op: ops.Access, found: Sequence[Operand]) -> list[Operand]:
@@ -111,13 +114,13 @@ class Memory:
             update = Update(
                 op.kind, Type.U8 if op.element is Type.BOOL else op.element, op.result in self._used
             )
-        rows = Rows(self._values, self._plan.host, op, place.buffer.space, limits, update, mask)
-        if not rows.serve(place.lane_bytes, place.spacing):
+        rows = Rows(self._values, self._plan.host, op, place, limits, update, mask)
+        if not rows.serve():
             return self._scattered(op, place, limits, update, mask, operands, cold=False)
-        clear = rows.clear(place.size, place.exclusive)
+        clear = rows.clear()
 
         def by_rows() -> Sequence[Operand]:
-            return self._shaped(op, rows.touch(place.base, place.exclusive, operands))
+            return self._shaped(op, rows.touch(operands))
 
         def by_lanes() -> Sequence[Operand]:
             with self._values.scope():
@@ -148,8 +151,10 @@ class Memory:
             thread = w.binary("add", thread, w.resize(w.first(w.bits(mask)), "i64"))
             mask = w.splat(TRUE, 1)
         gathers = self._plan.host.gathers(size)
-        way = Scattered(_stored(op.element), size, op.count, address.unit, limits, update, gathers)
-        way = replace(way, lane_bytes=place.lane_bytes, spacing=place.spacing)
+        way = Scattered(stored_element(op.element), size, op.count, address.unit, limits, update, gathers)
+        is_row = cold and values.gang.rows == 1 and values.variation.elements_apart(op) == op.count == 1
+        tries_row = is_row and not update and self._plan.host.masks(size)
+        way = replace(way, tries_row=tries_row, lane_bytes=place.lane_bytes, spacing=place.spacing)
         args = [place.base, place.size, place.exclusive, log, thread, mask, *parts, *operands]
         if cold or not self._inlines:
             # Literals would be compiled in, and so keep accesses from sharing the function.
@@ -199,7 +204,3 @@ class Memory:
         if all(s.extent for s in own) and not limits.whole:
             return place.is_small and address.unit >= place.buffer.dtype.itemsize
         return self._steps(op, own).fits(Type.I32) and not any(s.extent for s in own)
-
-
-def _stored(type: Type) -> str:
-    return "i8" if type is Type.BOOL else element_of(type)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from kraise_lab.backends.cpu.emit.atomics import Update
 from kraise_lab.backends.cpu.emit.vectors import Function, zero
 from kraise_lab.backends.cpu.records import LOG_WORDS, WORD
-from kraise_lab.backends.llvm.writer import Operand, i32, i64, integers
+from kraise_lab.backends.llvm.writer import Operand, i64, integers
 from kraise_lab.ir import Member
 
 
@@ -45,10 +45,11 @@ class Scattered:
     update: Update | None
     gathers: bool
     """Whether the CPU has an instruction for that."""
+    tries_row: bool = False
+    """Whether the lanes that are in bounds are likely to be neighbours, as at the edge of an array."""
     lane_bytes: int = 0
-    """In local memory, the distance between the lanes' copies."""
     spacing: int = 1
-    """In local memory, how many bytes lie under each of one lane's."""
+    """These two are as in ``Place``."""
 
     def write(
         self,
@@ -91,7 +92,22 @@ class Scattered:
             steps = w.binary("add", w.binary("mul", steps, scale * self.spacing), places)
             start, scale = w.binary("mul", start, self.spacing), 1
         operands = [w.splat(operand, mask.lanes) for operand in rest[count:]]
-        return self._touch(w, w.advance(base, start), steps, f"[{scale} x i8]", inside, exclusive, operands)
+        base = w.advance(base, start)
+        each = partial(self._touch, w, base, steps, f"[{scale} x i8]", inside, exclusive, operands)
+        if not self.tries_row or self.size % scale:
+            return each()
+        places = [lane * self.size // scale for lane in range(mask.lanes)]
+        origins = w.binary("sub", steps, integers(steps.element, places))
+        origin = w.lane(origins, w.first(w.binary("or", w.bits(inside), 1 << mask.lanes - 1)))
+        is_row = w.negated(w.any(w.both(inside, _on(w, "icmp ne", origins, origin))))
+
+        def row() -> list[Operand]:
+            pointer = w.advance(base, origin, f"[{scale} x i8]")
+            if operands:
+                w.store_some(operands[0], pointer, inside)
+            return [] if operands else [w.load_some(self.element, pointer, inside)]
+
+        return w.choose(is_row, row, each)
 
     def _sum(self, w: Function, offset: Operand, terms: Sequence[Operand]) -> tuple[Operand, Operand, int]:
         """The bytes that all lanes share, and what each adds, with the bytes in one of that."""
@@ -133,11 +149,7 @@ class Scattered:
         nothing = Operand(self.element, "zeroinitializer", mask.lanes)
         bases = [w.at(base, n * self.size * self.spacing) for n in range(self.count)]
         if self.gathers and not operands and mask.lanes > 1:
-            name = f"llvm.masked.gather.{nothing.suffix}.v{mask.lanes}p0"
-            pointers = (w.advance(start, steps, unit) for start in bases)
-            return [
-                w.call(self.element, name, each, i32(1), mask, nothing, lanes=mask.lanes) for each in pointers
-            ]
+            return [w.load_some(self.element, w.advance(start, steps, unit), mask) for start in bases]
         step = w.reader(steps)
         if self.update:
             return [

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 
 from kraise_lab.backends.cpu.emit import warps
-from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy, literal
+from kraise_lab.backends.cpu.emit.arithmetic import element_of, is_lengthy, literal, stored_element
 from kraise_lab.backends.cpu.emit.memory import Memory
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import Function
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import PRINT_HEADING, WORD, Control, Share, Status
-from kraise_lab.backends.llvm.writer import Operand, i32, i64
+from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Op, Region, Value, ops, source_lines
-from kraise_lab.ir.flow import joins
+from kraise_lab.ir.flow import free_values, joins
 from kraise_lab.simulate.printing import MAX_PRINTED
 
+_QUESTIONS = (ops.Coordinate, ops.Extent, ops.Stride)
 _CHEAPER_THAN_A_BRANCH = 16
 _WORK_BETWEEN_POLLS = 1 << 16
 _MOST_UNROLLED_WORK = 600
@@ -43,6 +45,8 @@ class Threads:
                 values.apply(op)
             case ops.Access():
                 self._memory.access(op, mask)
+            case ops.If() | ops.Loop() if values.gang.width > 1 and op in self._plan.costs.lane_by_lane:
+                self._one_by_one(op, mask)
             case ops.If():
                 self._branch(op, mask)
             case ops.Loop():
@@ -55,7 +59,7 @@ class Threads:
                 values.define(
                     op.result, i32(self._plan.program.buffers.index(op.buffer) if op.buffer else -1)
                 )
-            case ops.Coordinate() | ops.Extent() | ops.Stride():
+            case _ if isinstance(op, _QUESTIONS):
                 self._given(op)
             case ops.Fence() if op.scope != "block":
                 w.do(f"fence {op.order}")
@@ -67,6 +71,38 @@ class Threads:
                 self._print(op, mask)
             case ops.Assert():
                 self._assert(op, mask)
+
+    def _one_by_one(self, op: Op, mask: Operand) -> None:
+        w, values, own = self._w, self._values, copy(self)
+        own._values = alone = values.for_lane(self._plan.alone)
+
+        def stored(value: Value) -> Operand:
+            return w.convert("zext", values.operand(value), stored_element(value.type))
+
+        def restored(value: Value, operand: Operand) -> Operand:
+            return w.convert("trunc", operand, element_of(value.type))
+
+        # What it asks about the launch is answered for the gang, like everything else from outside.
+        questions = [inner for inner in Region([op]).walk() if isinstance(inner, _QUESTIONS)]
+        for inner in questions:
+            self._given(inner)
+        own._given = lambda inner: None
+        given = dict.fromkeys([*free_values([op]), *(inner.result for inner in questions)])
+        readers = {value: w.reader(stored(value)) for value in given if not values.is_literal(value)}
+        width = values.gang.width
+        slots = [w.spilled(Operand(stored_element(r.type), "zeroinitializer", width)) for r in op.results]
+        with w.each_lane(mask) as lane:
+            for value, read in readers.items():
+                alone.define(value, restored(value, read(lane)))
+            own._memory = self._memory.for_lane(alone, lane)
+            own.run(op, w.splat(TRUE, 1))
+            for result, slot in zip(op.results, slots, strict=True):
+                element = stored_element(result.type)
+                place = slot if values.is_uniform(result) else w.advance(slot, lane, element)
+                w.store(w.convert("zext", alone.first(result), element), place)
+        for result, slot in zip(op.results, slots, strict=True):
+            found = w.load(stored_element(result.type), slot, 0 if values.is_uniform(result) else width)
+            values.define(result, restored(result, found))
 
     def _region(self, region: Region, mask: Operand) -> None:
         for op in region.ops:

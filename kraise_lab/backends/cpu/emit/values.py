@@ -44,6 +44,13 @@ class Values:
         yield
         self._vectors = outer
 
+    def for_lane(self, variation: Variation) -> Values:
+        """Those of a lane that runs alone. None is defined yet."""
+        return Values(self.w, variation, self._called)
+
+    def is_literal(self, value: Value) -> bool:
+        return self._literal(value) is not None
+
     def is_uniform(self, value: Value) -> bool:
         return self.variation.of(value).is_uniform
 
@@ -89,7 +96,7 @@ class Values:
     def _spread(self, value: Value, firsts: Sequence[Operand], narrow: bool = False) -> Operand:
         w, gang, step = self.w, self.gang, self.variation.of(value).step or 0
         firsts = [w.resize(first, "i32") if narrow else first for first in firsts]
-        starts = w.shuffle(w.vector(firsts), [lane // gang.length for lane in range(gang.width)])
+        starts = w.spread(firsts, gang.length)
         if not step:
             return starts
         places = [lane % gang.length * step % (1 << starts.bits) for lane in range(gang.width)]

@@ -119,6 +119,10 @@ class Function(Writer):
             a.element, f"shufflevector {a}, {b or zero(a)}, {integers('i32', lanes)}", len(lanes)
         )
 
+    def spread(self, scalars: Sequence[Operand], length: int) -> Operand:
+        """Each in so many lanes."""
+        return self.joined([self.splat(scalar, length) for scalar in scalars])
+
     def joined(self, parts: Sequence[Operand]) -> Operand:
         """Vectors of one length, end to end. Zeros make their number up to a power of two."""
         while len(parts) > 1:
@@ -208,6 +212,15 @@ class Function(Writer):
 
     def store(self, operand: Operand, pointer: Operand, volatile: bool = False) -> None:
         self.do(f"store {'volatile ' * volatile}{operand}, {pointer}, align 1")
+
+    def load_some(self, element: str, pointer: Operand, mask: Operand) -> Operand:
+        """Through one pointer for all lanes, or one for each."""
+        nothing = Operand(element, "zeroinitializer", mask.lanes)
+        name = f"llvm.masked.{'gather' if pointer.lanes else 'load'}.{nothing.suffix}.{pointer.suffix}"
+        return self.call(element, name, pointer, i32(1), mask, nothing, lanes=mask.lanes)
+
+    def store_some(self, vector: Operand, pointer: Operand, mask: Operand) -> None:
+        self.call("void", f"llvm.masked.store.{vector.suffix}.p0", vector, pointer, i32(1), mask)
 
     def acquired(self, pointer: Operand) -> Operand:
         return self.value("i64", f"load atomic i64, {pointer} acquire, align 8")

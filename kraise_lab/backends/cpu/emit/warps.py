@@ -6,7 +6,7 @@ from kraise_lab.backends.cpu.emit.arithmetic import Arithmetic, literal
 from kraise_lab.backends.cpu.emit.atomics import identity, reduced
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import zero
-from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, integers
+from kraise_lab.backends.llvm.writer import TRUE, Operand, integers
 from kraise_lab.ir import Type, ops
 from kraise_lab.ir.formulas import apply, where
 
@@ -49,8 +49,7 @@ def _shuffle(values: Values, op: ops.Shuffle) -> Operand:
         pointers = w.advance(
             w.spilled(offered), maker.operand(where(is_inside, source, own)), offered.element
         )
-        name, everyone = f"llvm.masked.gather.{offered.suffix}.v{_WARP}p0", w.splat(TRUE, _WARP)
-        return w.call(offered.element, name, pointers, i32(1), everyone, zero(offered), lanes=_WARP)
+        return w.load_some(offered.element, pointers, w.splat(TRUE, _WARP))
     # One fixed move for each bit of the amount. Where that is known, LLVM makes them one.
     moved = offered
     for bit in (1, 2, 4, 8, 16):

@@ -1,0 +1,83 @@
+"""Roughly how many cycles a gang takes, and which parts of a kernel its lanes had better run one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from kraise_lab.analysis.trips import Trips
+from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy
+from kraise_lab.backends.cpu.variation import Variation
+from kraise_lab.ir import Op, Region, Value, ops
+
+_USUAL_TRIPS, _MOST_TRIPS = 16, 64
+"""The first is for a loop whose count is not known until the launch."""
+_RAGGEDNESS = 2.5
+"""Where the data decide, the longest of a gang's loops over the mean."""
+_LANES_ON = 0.75
+_MISPREDICTION = 16
+_LENGTHY = 25
+# Of one lane, when it runs alone and when it is part of a scattered access.
+_ALONE: dict[type[Op], float] = {ops.Load: 0.75, ops.Store: 1, ops.Atomic: 2}
+_SCATTERED: dict[type[Op], float] = {ops.Load: 1.5, ops.Store: 2.5, ops.Atomic: 3.5}
+_SCALAR_OPERATION = 0.2
+
+
+class Costs:
+    def __init__(
+        self, body: Region, variation: Variation, trips: Trips, blockwide: Collection[Op], vector_lanes: int
+    ) -> None:
+        self.variation, self._trips, self._blockwide = variation, trips, blockwide
+        self.lane_by_lane: set[Op] = set()
+        self._width = variation.gang.width
+        self._vector_operation = max(self._width / vector_lanes, 1) / 2
+        self._from_data: set[Value] = set()
+        for op in list(body.walk()) * 2:  # A branch or a loop comes before what it holds.
+            used = (*op.operands, *(value for region in op.regions for value in region.yields))
+            if isinstance(op, ops.Access) or not self._from_data.isdisjoint(used):
+                self._from_data.update(op.results)
+            if isinstance(op, ops.Loop):
+                carried = zip(op.params, op.initial, op.body.yields, strict=True)
+                self._from_data.update(param for param, *others in carried if self._from_data & {*others})
+        self.per_thread = self._region(body)[0] / self._width
+
+    def _region(self, region: Region) -> tuple[float, float]:
+        """For the gang at its best, and for one lane alone."""
+        costs = [self._op(op) for op in region.ops]
+        return sum(together for together, _ in costs), sum(alone for _, alone in costs)
+
+    def _op(self, op: Op) -> tuple[float, float]:
+        if isinstance(op, ops.If | ops.Loop):
+            return self._nest(op)
+        if isinstance(op, ops.Access):
+            alone = _ALONE[type(op)] * op.count
+            if self.variation.elements_apart(op) is None:
+                return _SCATTERED[type(op)] * op.count * self._width, alone
+            return alone * self.variation.gang.rows + self._vector_operation, alone
+        if isinstance(op, ops.WarpOp | ops.ActiveMask | ops.Print):
+            return 4 * self._vector_operation, float("inf")
+        if not isinstance(op, ops.Apply) or op.intrinsic in ("cast", "bitcast"):
+            return 0, 0
+        count = _LENGTHY if op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type) else 1
+        is_vector = self.variation.of(op.result).step is None
+        return count * (
+            self._vector_operation if is_vector else _SCALAR_OPERATION
+        ), count * _SCALAR_OPERATION * (1 + op.result.type.is_float)
+
+    def _nest(self, op: ops.If | ops.Loop) -> tuple[float, float]:
+        (first, first_alone), (second, second_alone) = (self._region(region) for region in op.regions)
+        together, alone = first + second + 1, first_alone + second_alone
+        is_ragged = op.condition in self._from_data and not self.variation.of(op.condition).is_uniform
+        if isinstance(op, ops.Loop):
+            trips = self._trips.most(op)
+            trips = max(trips, 1) if trips <= _MOST_TRIPS else _USUAL_TRIPS
+            together *= trips * (_RAGGEDNESS if is_ragged else 1)
+            alone = alone * trips + _MISPREDICTION * is_ragged
+        elif is_ragged:
+            alone = (alone + _MISPREDICTION / 2) / 2
+        forms = [self.variation.of(result) for result in op.results]
+        may_part = op not in self._blockwide and all(form.is_uniform or form.step is None for form in forms)
+        one_by_one = (alone + 1 + len(forms)) * self._width * _LANES_ON
+        if may_part and self._width > 1 and one_by_one < together:
+            self.lane_by_lane.add(op)
+            return one_by_one, alone
+        return together, alone
