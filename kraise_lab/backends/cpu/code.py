@@ -13,7 +13,8 @@ from kraise_lab.analysis.facts import Facts
 from kraise_lab.backends.cpu.compiler import Loaded, assembly
 from kraise_lab.backends.cpu.emit.driver import ENTRY, Emitted, emit
 from kraise_lab.backends.cpu.host import Host, this_host
-from kraise_lab.backends.cpu.plan import Plan, plan_for
+from kraise_lab.backends.cpu.plan import Plan
+from kraise_lab.backends.cpu.preparing import plan_for
 from kraise_lab.backends.cpu.records import fixed_words
 from kraise_lab.backends.job import Job
 from kraise_lab.cache import Recent

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from kraise_lab.analysis.trips import Trips
 from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy
 from kraise_lab.backends.cpu.variation import Variation
-from kraise_lab.ir import Op, Region, Value, ops
+from kraise_lab.ir import Op, Region, Space, Value, ops
 
 _USUAL_TRIPS, _MOST_TRIPS = 16, 64
 """The first is for a loop whose count is not known until the launch."""
@@ -15,6 +15,8 @@ _RAGGEDNESS = 2.5
 """Where the data decide, the longest of a gang's loops over the mean."""
 _LANES_ON = 0.75
 _MISPREDICTION = 16
+_CACHE_MISS = 3
+"""What a lane pays for coming alone to a line that it shares with its neighbours."""
 _LENGTHY = 25
 # Of one lane, when it runs alone and when it is part of a scattered access.
 _ALONE: dict[type[Op], float] = {ops.Load: 0.75, ops.Store: 1, ops.Atomic: 2}
@@ -24,10 +26,17 @@ _SCALAR_OPERATION = 0.2
 
 class Costs:
     def __init__(
-        self, body: Region, variation: Variation, trips: Trips, blockwide: Collection[Op], vector_lanes: int
+        self,
+        body: Region,
+        variation: Variation,
+        trips: Trips,
+        blockwide: Collection[Op],
+        rare: Collection[Value],
+        vector_lanes: int,
     ) -> None:
         self.variation, self._trips, self._blockwide = variation, trips, blockwide
         self.lane_by_lane: set[Op] = set()
+        self._rare = rare
         self._width = variation.gang.width
         self._vector_operation = max(self._width / vector_lanes, 1) / 2
         self._from_data: set[Value] = set()
@@ -38,6 +47,8 @@ class Costs:
             if isinstance(op, ops.Loop):
                 carried = zip(op.params, op.initial, op.body.yields, strict=True)
                 self._from_data.update(param for param, *others in carried if self._from_data & {*others})
+        references = (op for op in body.walk() if isinstance(op, ops.Reference) and op.buffer)
+        self._arguments = {op.result for op in references if op.buffer and op.buffer.space is Space.GLOBAL}
         self.per_thread = self._region(body)[0] / self._width
 
     def _region(self, region: Region) -> tuple[float, float]:
@@ -52,7 +63,10 @@ class Costs:
             alone = _ALONE[type(op)] * op.count
             if self.variation.elements_apart(op) is None:
                 return _SCATTERED[type(op)] * op.count * self._width, alone
-            return alone * self.variation.gang.rows + self._vector_operation, alone
+            is_row = self.variation.elements_apart(op) and op.address.ref in self._arguments
+            return alone * self.variation.gang.rows + self._vector_operation, alone + _CACHE_MISS * bool(
+                is_row
+            )
         if isinstance(op, ops.WarpOp | ops.ActiveMask | ops.Print):
             return 4 * self._vector_operation, float("inf")
         if not isinstance(op, ops.Apply) or op.intrinsic in ("cast", "bitcast"):
@@ -64,6 +78,8 @@ class Costs:
         ), count * _SCALAR_OPERATION * (1 + op.result.type.is_float)
 
     def _nest(self, op: ops.If | ops.Loop) -> tuple[float, float]:
+        if op.condition in self._rare:
+            return 1, 1
         (first, first_alone), (second, second_alone) = (self._region(region) for region in op.regions)
         together, alone = first + second + 1, first_alone + second_alone
         is_ragged = op.condition in self._from_data and not self.variation.of(op.condition).is_uniform

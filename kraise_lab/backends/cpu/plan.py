@@ -1,29 +1,23 @@
-"""Decides how a kernel is to run on a CPU: in which gangs, and where its threads wait for each other."""
+"""How a kernel is to run on a CPU: what is known of it, and the gangs that suit it."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from kraise_lab.analysis.facts import Facts
-from kraise_lab.analysis.graph import graph_of
-from kraise_lab.analysis.polling import spins
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.analysis.references import referents
-from kraise_lab.analysis.searches import searches
 from kraise_lab.analysis.trips import Trips
 from kraise_lab.backends.cpu.costs import Costs
 from kraise_lab.backends.cpu.gangs import MOST_ROWS, Gang
 from kraise_lab.backends.cpu.host import Host
 from kraise_lab.backends.cpu.variation import Variation
-from kraise_lab.ir import ArrayParam, Buffer, Geometry, Op, Program, Region, Space, ops
-from kraise_lab.ir.flow import may_meet_elsewhere, used_values
-from kraise_lab.transforms.bounds import Guarded, accesses_of, bounds_of
-from kraise_lab.transforms.interleave import interleave
-from kraise_lab.transforms.orders import orders_as_fences
+from kraise_lab.ir import ArrayParam, Buffer, Op, Program, Space, Value, ops
+from kraise_lab.ir.flow import used_values
+from kraise_lab.transforms.bounds import accesses_of
 from kraise_lab.transforms.phases import blockwide_ops
-from kraise_lab.transforms.records import drop_records
 
 _COMMUTING = {"add": "add", "sub": "add"} | {kind: kind for kind in ("min", "max", "and", "or", "xor")}
 
@@ -36,6 +30,8 @@ class Plan:
     host: Host
     scheduler: ops.Loop | None = None
     """The loop of ``transforms.interleave``, on whose trips a block makes way for others."""
+    rare: frozenset[Value] = frozenset()
+    """Conditions that seldom hold."""
 
     @cached_property
     def operations(self) -> list[Op]:
@@ -103,7 +99,10 @@ class Plan:
         """Of the best gang."""
         choices = (Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs())
         lanes = self.host.vector_bytes // 4
-        costs = [Costs(self.program.body, choice, self.trips, self.blockwide, lanes) for choice in choices]
+        costs = [
+            Costs(self.program.body, choice, self.trips, self.blockwide, self.rare, lanes)
+            for choice in choices
+        ]
         return min(costs, key=lambda cost: cost.per_thread)
 
     @property
@@ -130,46 +129,3 @@ class Plan:
         refs = referents(self.program)
         volatile = (op for op in self.operations if isinstance(op, ops.Access) and op.volatile)
         return any(buffer.space is Space.SHARED for op in volatile for buffer in refs[op.address.ref])
-
-    def first_wait(self) -> Op | None:
-        """The statement from which threads cannot simply go in step, if there is one."""
-        polls = [op for op in self.operations if isinstance(op, ops.Access) and op.polls]
-        waits: set[Op] = spins(graph_of(self.program), polls) if polls else set()
-        if self.uses(ops.WarpOp):
-            waits |= self._stragglers(self.program.body, [])
-        return next((op for op in self.program.body.ops if not waits.isdisjoint(Region([op]).walk())), None)
-
-    def _stragglers(self, region: Region, splits: list[Op]) -> set[Op]:
-        """The warp operations that may have to wait for lanes which went another way."""
-        found: set[Op] = set()
-        for op in region.ops:
-            if isinstance(op, ops.If | ops.Loop):
-                within = splits if self.variation.of(op.condition).is_uniform else [*splits, op]
-                found.update(*[self._stragglers(inner, within) for inner in op.regions])
-            elif isinstance(op, ops.WarpOp) and splits:
-                names_those_here = any(
-                    isinstance(o, ops.ActiveMask) and o.result is op.mask for o in region.ops
-                )
-                if not names_those_here and may_meet_elsewhere(self.program, op, splits):
-                    found.add(op)
-        return found
-
-
-def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
-    plan = Plan(original, _with_patience(orders_as_fences(drop_records(original))), facts, host)
-    if start := plan.first_wait():
-        program = interleave(plan.program, start)
-        scheduler = program.body.ops[-1]
-        assert isinstance(scheduler, ops.Loop)
-        return replace(plan, program=program, scheduler=scheduler)
-    return plan
-
-
-def _with_patience(program: Program) -> Program:
-    """A search that leaves its array reads zeros, and must give up."""
-    accesses = accesses_of(program)
-    if not any(isinstance(op, ops.Loop) for op in program.body.walk()):
-        return program
-    reads = {read for found in searches(program, accesses).values() for read in found}
-    doubts = dict.fromkeys(bound for bound in bounds_of(program) if accesses[bound.access] in reads)
-    return Guarded(program, Geometry((1, 1, 1), (1, 1, 1)), doubts, "count").program if doubts else program

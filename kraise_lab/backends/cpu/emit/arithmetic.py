@@ -54,6 +54,8 @@ class Arithmetic:
 
     w: Function
     lanes: int
+    skips: bool = True
+    """Whether to branch round a scalar division where the remainder is plain to see."""
 
     def number(self, item: Operand | Value, type: Type) -> Number:
         return Number(self, item, type)
@@ -94,6 +96,14 @@ class Arithmetic:
             if name == "fma":
                 return halves.fused_multiply_add(*args)
             return self.apply(name, [arg.to(Type.F32) for arg in args]).to(result)
+        if (
+            name in ("rem", "mod")
+            and type.is_integer
+            and not self.lanes
+            and args[1].known is None
+            and self.skips
+        ):
+            return self._remainder(name, *args)
         if type in intrinsic.composite_for and name not in ("clz", "brev"):
             return intrinsic.by_formula(args)
         if type.is_float:
@@ -127,6 +137,18 @@ class Arithmetic:
             return self.number(w.value(operands[0].element, f"fneg {operands[0]}", self.lanes), result)
         opcode = f"fcmp {FLOAT_COMPARISONS[name]}" if name in FLOAT_COMPARISONS else f"f{name}"
         return self.number(w.binary(opcode, *operands), result)
+
+    def _remainder(self, name: str, a: Number, b: Number) -> Number:
+        """An index that wraps round is seldom past twice the length."""
+        slow = replace(self, skips=False)
+        near = apply("min", a.unsigned(), (a - b).unsigned())
+        is_near = (near < b.unsigned()) & (a >= 0) & (b >= 0)
+        (rest,) = self.w.choose(
+            self.operand(is_near),
+            lambda: [self.operand(near)],
+            lambda: [self.operand(slow.apply(name, [replace(x, maker=slow) for x in (a, b)]))],
+        )
+        return self.number(rest, a.type)
 
     def _quotient(self, a: Number, b: Number) -> Number:
         """No vector unit divides integers. A float64 does it exactly, unless they are huge."""

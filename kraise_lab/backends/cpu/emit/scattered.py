@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
 
 from kraise_lab.backends.cpu.emit.atomics import Update
-from kraise_lab.backends.cpu.emit.vectors import Function, zero
+from kraise_lab.backends.cpu.emit.vectors import Function
 from kraise_lab.backends.cpu.records import LOG_WORDS, WORD
 from kraise_lab.backends.llvm.writer import Operand, i64, integers
 from kraise_lab.ir import Member
@@ -29,8 +29,11 @@ class Limits(NamedTuple):
 
 class _Test(NamedTuple):
     holds: Operand
-    shown: Callable[[], Operand]
+    shown: Operand
     limit: Operand
+    start: Operand = i64(0)
+    scale: int = 1
+    """The log gets ``start + scale * shown``."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Scattered:
             if axis.wraps:
                 index = _on(w, "add", index, _on(w, "and", extent, w.binary("ashr", index, index.bits - 1)))
             if axis.is_tested:
-                tests.append(_Test(_on(w, "icmp ult", index, extent), lambda given=given: given, extent))  # type: ignore[misc]
+                tests.append(_Test(_on(w, "icmp ult", index, extent), given, extent))
             terms.append(_on(w, "mul", index, stride))
         for member in self.limits.members:
             tests.append(
@@ -118,13 +121,10 @@ class Scattered:
         return start, _total(w, [term for term in terms if term.lanes]), self.unit
 
     def _within(self, w: Function, start: Operand, steps: Operand, scale: int, size: Operand) -> _Test:
-        def byte() -> Operand:
-            return _on(w, "add", start, w.binary("mul", w.resize(steps, "i64", signed=True), scale))
-
         last = w.binary("sub", size, self.size * self.count)
         if steps.bits == 64:
-            own = byte()
-            return _Test(w.both(w.binary("icmp sge", own, 0), _on(w, "icmp sle", own, last)), byte, size)
+            own = _on(w, "add", start, w.binary("mul", steps, scale))
+            return _Test(w.both(w.binary("icmp sge", own, 0), _on(w, "icmp sle", own, last)), own, size)
         # The limits go to the lanes' own unit and width, so that the lanes need no widening.
         low = w.binary("sub", i64(0), _floor_divided(w, start, scale))
         high = _floor_divided(w, w.binary("sub", last, start), scale)
@@ -134,7 +134,7 @@ class Scattered:
             _on(w, "icmp sge", steps, low),
             _on(w, "icmp sle", steps, high),
         ]
-        return _Test(w.every(holds), byte, size)
+        return _Test(w.every(holds), steps, size, start, scale)
 
     def _touch(
         self,
@@ -188,25 +188,25 @@ def _floor_divided(w: Function, a: Operand, b: int) -> Operand:
 def _note_all(w: Function, log: Operand, thread: Operand, mask: Operand, tests: Sequence[_Test]) -> None:
     for number, test in enumerate(tests):
         strays = w.both(mask, w.negated(test.holds))
-        note(w, w.at(log, number * LOG_WORDS * WORD), thread, strays, test.shown(), test.limit)
+        lane = w.first(w.binary("or", w.bits(strays), 1 << mask.lanes - 1))
+        shown, limit = (w.resize(w.lane(x, lane), "i64", signed=True) for x in (test.shown, test.limit))
+        index = w.binary("add", test.start, w.binary("mul", shown, test.scale))
+        note(w, w.at(log, number * LOG_WORDS * WORD), thread, strays, index, limit)
 
 
 def note(
     w: Function, entry: Operand, thread: Operand, strays: Operand, index: Operand, limit: Operand
 ) -> None:
     """Logs the first of these lanes, unless an earlier thread is there. ``thread`` numbers lane 0."""
-    w.outlined(
-        "note", [entry, thread, w.resize(w.bits(strays), "i32"), index, w.freeze(limit)], _note, cold=True
-    )
+    args = [entry, thread, w.resize(w.bits(strays), "i32"), index, limit]
+    w.outlined("note", [w.freeze(arg) if arg.is_literal else arg for arg in args], _note, cold=True)
 
 
 def _note(w: Function, entry: Operand, thread: Operand, strays: Operand, *numbers: Operand) -> list[Operand]:
     def first() -> None:
-        lane = w.first(strays)
-        words = [w.binary("add", thread, w.resize(lane, "i64"))]
-        words += [w.resize(w.lane(number, lane), "i64", signed=True) for number in numbers]
-        is_first = w.binary("icmp slt", words[0], w.load("i64", entry))
-        w.when(is_first, lambda: w.store(w.vector(words), entry))
+        own = w.binary("add", thread, w.resize(w.first(strays), "i64"))
+        is_first = w.binary("icmp slt", own, w.load("i64", entry))
+        w.when(is_first, lambda: w.store(w.vector([own, *numbers]), entry))
 
-    w.when(w.binary("icmp ne", strays, zero(strays)), first)
+    w.when(w.binary("icmp ne", strays, 0), first)
     return []

@@ -237,6 +237,11 @@ class Values:
         unwrapped = w.binary(f"icmp {sign}{'lt' if step > 0 else 'gt'}", start, end)
         if name == "cast":
             return unwrapped
+        if name in ops.DIVISIONS:
+            rest = first if name in ("rem", "mod") else w.binary("sub", start, w.binary("mul", first, row[1]))
+            is_plain = w.binary("icmp sge", w.binary("or", start, row[1]), 0)
+            room = w.overloaded("usub.sat", row[1], row[1].like(last_lane))
+            return w.every([unwrapped, is_plain, w.binary("icmp ult", rest, room)])
         last = self._on_scalars(op, [end if n == position else operand for n, operand in enumerate(row)])
         rise = (self.variation.of(op.result).step or 0) * last_lane
         return w.both(unwrapped, w.binary("icmp eq", w.binary("sub", last, first), rise))

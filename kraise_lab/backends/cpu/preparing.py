@@ -1,0 +1,102 @@
+"""The transforms that a kernel goes through on its way to a CPU."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kraise_lab.analysis.facts import Facts
+from kraise_lab.analysis.graph import graph_of
+from kraise_lab.analysis.polling import spins
+from kraise_lab.analysis.references import referents, written_buffers
+from kraise_lab.analysis.searches import searches
+from kraise_lab.backends.cpu.host import Host
+from kraise_lab.backends.cpu.plan import Plan
+from kraise_lab.ir import Geometry, Op, Program, Region, ops
+from kraise_lab.ir.flow import may_meet_elsewhere
+from kraise_lab.transforms.bounds import Guarded, accesses_of, bounds_of
+from kraise_lab.transforms.counters import rising_counter, with_common_starts, with_steady_counters
+from kraise_lab.transforms.interleave import interleave
+from kraise_lab.transforms.orders import orders_as_fences
+from kraise_lab.transforms.records import drop_records
+from kraise_lab.transforms.remembering import LONGEST_ROW, rereads, with_memories
+
+
+def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
+    plan = Plan(original, orders_as_fences(drop_records(original)), facts, host)
+    if plan.uses(ops.Loop):
+        plan = replace(plan, program=with_steady_counters(_with_patience(plan.program)))
+    if start := _first_wait(plan):
+        program = interleave(plan.program, start)
+        scheduler = program.body.ops[-1]
+        assert isinstance(scheduler, ops.Loop)
+        return replace(plan, program=program, scheduler=scheduler)
+    for improve in (_with_common_starts, _with_memories) if plan.uses(ops.Loop) else ():
+        plan = min(plan, improve(plan), key=lambda choice: choice.costs.per_thread)
+    return plan
+
+
+def _with_patience(program: Program) -> Program:
+    """A search that leaves its array reads zeros, and must give up."""
+    accesses = accesses_of(program)
+    reads = {read for found in searches(program, accesses).values() for read in found}
+    doubts = dict.fromkeys(bound for bound in bounds_of(program) if accesses[bound.access] in reads)
+    return Guarded(program, Geometry((1, 1, 1), (1, 1, 1)), doubts, "count").program if doubts else program
+
+
+def _first_wait(plan: Plan) -> Op | None:
+    """The statement from which threads cannot simply go in step, if there is one."""
+    polls = [op for op in plan.operations if isinstance(op, ops.Access) and op.polls]
+    waits: set[Op] = spins(graph_of(plan.program), polls) if polls else set()
+    if plan.uses(ops.WarpOp):
+        waits |= _stragglers(plan, plan.program.body, [])
+    return next((op for op in plan.program.body.ops if not waits.isdisjoint(Region([op]).walk())), None)
+
+
+def _stragglers(plan: Plan, region: Region, splits: list[Op]) -> set[Op]:
+    """The warp operations that may have to wait for lanes which went another way."""
+    found: set[Op] = set()
+    for op in region.ops:
+        if isinstance(op, ops.If | ops.Loop):
+            within = splits if plan.variation.of(op.condition).is_uniform else [*splits, op]
+            found.update(*[_stragglers(plan, inner, within) for inner in op.regions])
+        elif isinstance(op, ops.WarpOp) and splits:
+            names_those_here = any(isinstance(o, ops.ActiveMask) and o.result is op.mask for o in region.ops)
+            if not names_those_here and may_meet_elsewhere(plan.program, op, splits):
+                found.add(op)
+    return found
+
+
+def _with_common_starts(plan: Plan) -> Plan:
+    variation, gang, loops = plan.variation, plan.variation.gang, []
+    for loop in (op for op in plan.operations if isinstance(op, ops.Loop) and op not in plan.blockwide):
+        if counter := rising_counter(loop):
+            start = loop.initial[loop.params.index(counter)]
+            is_safe = start.type.is_signed and plan.ranges.of(start).low - gang.length >= start.type.limits[0]
+            if (
+                is_safe
+                and variation.of(start).step == 1
+                and not plan.uses(ops.WarpOp, ops.ActiveMask, ops.Print)
+            ):
+                loops.append(loop)
+    return (
+        replace(plan, program=with_common_starts(plan.program, loops, gang.order[0], gang.length))
+        if loops
+        else plan
+    )
+
+
+def _with_memories(plan: Plan) -> Plan:
+    variation, refs = plan.variation, referents(plan.program)
+    unchanging = set(plan.unaliased) - written_buffers(plan.program)
+    chosen = {
+        load: reread
+        for load, reread in rereads(plan.program).items()
+        if unchanging.issuperset(refs[load.address.ref])
+        and variation.elements_apart(load) is None
+        and variation.of(reread.counter).is_uniform
+        and reread.counter.type.is_signed
+        and plan.ranges.at(load, reread.counter).low >= 0
+    }
+    lengths = {load: min(plan.ranges.at(load, r.counter).high + 1, LONGEST_ROW) for load, r in chosen.items()}
+    program, misses = with_memories(plan.program, chosen, lengths)
+    return replace(plan, program=program, rare=frozenset(misses)) if chosen else plan

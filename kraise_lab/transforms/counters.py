@@ -1,0 +1,137 @@
+"""Reshapes the counters of loops, so that the threads of a vector agree on them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kraise_lab.ir import Builder, Op, Program, Region, Type, Value, ops
+from kraise_lab.ir.cleanup import clean_up
+from kraise_lab.ir.flow import free_values
+from kraise_lab.transforms.rewriting import rewrite
+
+
+def with_steady_counters(program: Program) -> Program:
+    """A thread that breaks out of a loop leaves its counter behind. Here a twin goes on counting."""
+    loops = (op for op in program.body.walk() if isinstance(op, ops.Loop))
+    steady = rewrite(program, [loop for loop in loops if _steps_unless_done(loop)], _with_twins)
+    if steady is not program:
+        clean_up(steady.body)
+    return steady
+
+
+def _implied(value: Value, truth: bool, definitions: Mapping[Value, Op]) -> Iterator[tuple[Value, bool]]:
+    yield value, truth
+    op, ways = definitions.get(value), []
+    if isinstance(op, ops.If):
+        ways = [(op.condition, arm is op.then, arm.yields[op.results.index(value)]) for arm in op.regions]
+    elif isinstance(op, ops.Apply) and op.intrinsic == "select":
+        ways = [(op.args[0], taken, op.args[2 - taken]) for taken in (True, False)]
+    elif isinstance(op, ops.Apply) and op.intrinsic in ("not", "and" if truth else "or"):
+        for arg in op.args:
+            yield from _implied(arg, truth != (op.intrinsic == "not"), definitions)
+    if len(ways := [way for way in ways if way[2].constant in (None, truth)]) == 1:
+        condition, taken, result = ways[0]
+        yield from _implied(condition, taken, definitions)
+        yield from _implied(result, truth, definitions)
+
+
+def _steps_unless_done(loop: ops.Loop) -> dict[Value, ops.Apply]:
+    """For each such counter, what steps it in the threads that go on."""
+    definitions = {value: op for op in Region([loop]).walk() for value in op.results}
+    following = dict(zip(loop.params, loop.body.yields, strict=True))
+    flags = [
+        flag for flag, truth in _implied(loop.condition, True, definitions) if flag in following and not truth
+    ]
+    if not flags:
+        return {}
+    going_on = dict(fact for flag in flags for fact in _implied(following[flag], False, definitions))
+    outside, found = {*free_values([loop]), *(v for op in loop.body.ops for v in op.results)}, {}
+    for param, value in following.items():
+        op = last = definitions.get(value)
+        while isinstance(op, ops.If | ops.Apply) and (choice := _choice(op, value)) and choice[0] in going_on:
+            value = choice[1 if going_on[choice[0]] else 2]
+            op = definitions.get(value)
+        if op is last or not isinstance(op, ops.Apply) or op.intrinsic not in ("add", "sub"):
+            continue
+        is_step = param.type.is_integer and op.args[0] is param and op.args[1] in outside
+        if is_step and _only_tested(loop, param, flags, definitions):
+            found[param] = op
+    return found
+
+
+def _choice(op: ops.If | ops.Apply, result: Value) -> Sequence[Value]:
+    if isinstance(op, ops.If):
+        return [op.condition, *(arm.yields[op.results.index(result)] for arm in op.regions)]
+    return op.args if op.intrinsic == "select" else ()
+
+
+def _only_tested(
+    loop: ops.Loop, param: Value, flags: Sequence[Value], definitions: Mapping[Value, Op]
+) -> bool:
+    """Whether the header does nothing with the counter of a thread that is done, but hand it out."""
+    derived = {param}
+    for op in loop.header.ops:
+        if not derived.isdisjoint(free_values([op])):
+            is_skipped = isinstance(op, ops.If) and not op.otherwise.ops
+            if not isinstance(op, ops.PURE) and not (
+                is_skipped
+                and all((flag, False) in _implied(op.operands[0], True, definitions) for flag in flags)
+            ):
+                return False
+            derived.update(op.results)
+    return (derived - {param}).isdisjoint(loop.exits)
+
+
+def _with_twins(loop: ops.Loop, b: Builder) -> Sequence[Value]:
+    steps = _steps_unless_done(loop)
+    twins = {param: Value(param.type, param.name) for param in steps}
+    for op in (*loop.header.walk(), *loop.body.walk()):
+        op.map_operands(lambda value: twins.get(value, value))
+        for region in op.regions:
+            region.yields = tuple(twins.get(value, value) for value in region.yields)
+    with b.inside(loop.body):
+        loop.body.yields += tuple(b.apply(step.intrinsic, *step.args) for step in steps.values())
+    loop.initial += tuple(loop.initial[loop.params.index(param)] for param in steps)
+    loop.params += tuple(twins.values())
+    b.append(loop)
+    return loop.results
+
+
+def rising_counter(loop: ops.Loop) -> Value | None:
+    """Of a loop that is simply ``for (i = start; i < end; i++)``, and does not hand ``i`` out."""
+    if len(loop.header.ops) != 1 or not isinstance(test := loop.header.ops[0], ops.Apply):
+        return None
+    counter = test.args[0]
+    if test.intrinsic not in ("lt", "le") or counter not in loop.params or test.args[1] in loop.params:
+        return None
+    following = loop.body.yields[loop.params.index(counter)]
+    step = next((op for op in loop.body.ops if following in op.results), None)
+    is_one = isinstance(step, ops.Apply) and step.intrinsic == "add" and step.args[1].constant == 1
+    is_plain = loop.condition is test.result and {counter, test.result}.isdisjoint(loop.exits)
+    return counter if is_one and is_plain and step and step.operands[0] is counter else None
+
+
+def with_common_starts(program: Program, loops: Collection[ops.Loop], axis: int, length: int) -> Program:
+    """Each loop has a ``rising_counter`` that starts one later in each thread of a row of this length.
+
+    They all start where the first does, and sit out the trips before their own.
+    """
+
+    def rule(loop: ops.Loop, b: Builder) -> Sequence[Value]:
+        counter = rising_counter(loop)
+        assert counter
+        own = loop.initial[position := loop.params.index(counter)]
+        place = b.apply("and", b.coordinate("thread", axis), b.constant(length - 1, Type.I32))
+        start = b.apply("sub", own, b.cast(place, own.type))
+        with b.inside(body := Region()):
+            trip = ops.If(b.apply("ge", counter, own), loop.body, Region([], loop.params), span=loop.span)
+            following = list(b.emit(trip, *(param.type for param in loop.params)).results)
+            following[position] = b.apply("add", counter, b.constant(1, own.type))
+        body.yields = tuple(following)
+        b.append(
+            replace(loop, initial=(*loop.initial[:position], start, *loop.initial[position + 1 :]), body=body)
+        )
+        return loop.results
+
+    return rewrite(program, loops, rule)
