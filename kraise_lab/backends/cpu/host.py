@@ -29,6 +29,9 @@ class Host:
     def gathers(self, size: int) -> bool:
         return size >= 4 and self.has("avx2")
 
+    def scatters(self, size: int) -> bool:
+        return size >= 4 and self.has("avx512f")
+
 
 @functools.cache
 def this_host() -> Host:

@@ -150,8 +150,8 @@ class Memory:
         if isinstance(op, ops.Load) and values.is_uniform(op.results[0]):
             thread = w.binary("add", thread, w.resize(w.first(w.bits(mask)), "i64"))
             mask = w.splat(TRUE, 1)
-        gathers = self._plan.host.gathers(size)
-        way = Scattered(stored_element(op.element), size, op.count, address.unit, limits, update, gathers)
+        is_native = self._plan.host.scatters(size) if operands else self._plan.host.gathers(size)
+        way = Scattered(stored_element(op.element), size, op.count, address.unit, limits, update, is_native)
         is_row = cold and values.gang.rows == 1 and values.variation.elements_apart(op) == op.count == 1
         tries_row = is_row and not update and self._plan.host.masks(size)
         way = replace(way, tries_row=tries_row, lane_bytes=place.lane_bytes, spacing=place.spacing)

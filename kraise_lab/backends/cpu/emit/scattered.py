@@ -46,8 +46,8 @@ class Scattered:
     unit: int
     limits: Limits
     update: Update | None
-    gathers: bool
-    """Whether the CPU has an instruction for that."""
+    is_native: bool
+    """Whether the CPU has an instruction that gathers, or scatters, such elements."""
     tries_row: bool = False
     """Whether the lanes that are in bounds are likely to be neighbours, as at the edge of an array."""
     lane_bytes: int = 0
@@ -148,8 +148,12 @@ class Scattered:
     ) -> Sequence[Operand]:
         nothing = Operand(self.element, "zeroinitializer", mask.lanes)
         bases = [w.at(base, n * self.size * self.spacing) for n in range(self.count)]
-        if self.gathers and not operands and mask.lanes > 1:
+        if self.is_native and not operands and mask.lanes > 1:
             return [w.load_some(self.element, w.advance(start, steps, unit), mask) for start in bases]
+        if self.is_native and not self.update and mask.lanes > 1:
+            for start, operand in zip(bases, operands, strict=True):
+                w.store_some(operand, w.advance(start, steps, unit), mask)
+            return []
         step = w.reader(steps)
         if self.update:
             return [

@@ -220,7 +220,8 @@ class Function(Writer):
         return self.call(element, name, pointer, i32(1), mask, nothing, lanes=mask.lanes)
 
     def store_some(self, vector: Operand, pointer: Operand, mask: Operand) -> None:
-        self.call("void", f"llvm.masked.store.{vector.suffix}.p0", vector, pointer, i32(1), mask)
+        name = f"llvm.masked.{'scatter' if pointer.lanes else 'store'}.{vector.suffix}.{pointer.suffix}"
+        self.call("void", name, vector, pointer, i32(1), mask)
 
     def acquired(self, pointer: Operand) -> Operand:
         return self.value("i64", f"load atomic i64, {pointer} acquire, align 8")
