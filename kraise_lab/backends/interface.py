@@ -68,6 +68,9 @@ class Backend(ABC):
         """What keeps it from running here, and the remedy."""
         return None
 
+    def get_ready(self) -> None:  # noqa: B027
+        """Starts whatever can start while a new launch is lowered and checked. It does not wait."""
+
     def takes_device_arrays(self) -> bool:
         """Whether ``prepare`` takes arrays in an NVIDIA GPU's memory. If not, they go through the host."""
         return False

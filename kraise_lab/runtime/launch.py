@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kraise_lab import backends, gpu
+from kraise_lab.analysis import compiled_in
 from kraise_lab.errors import BackendError, CompileError, KernelError, LaunchError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
@@ -265,7 +266,9 @@ class Launch:
             # Even under "warn": the forms of a kernel with errors are not equivalent.
             Notices(only_warns=False).before_running(report)
         vary_block = self.block is None and not self.settings.whole_blocks
-        tuning = tune(binding.job(geometry), binding.values(items), self.choice(*args).backend, vary_block)
+        job, values = binding.job(geometry), binding.values(items)
+        given = backends.choose_for(self.backend, job, values, compiled_in(job.program).positions).backend
+        tuning = tune(job, values, given, vary_block)
         tuned = self.replace(backend=tuning.best.backend, block=tuning.best.geometry.block)
         tuned.tuning = tuning
         return tuned

@@ -62,6 +62,7 @@ class Specialisation:
         self.backend = backend = backends.choose(settings.backend)
         if reason := backend.missing():
             raise BackendError(reason)
+        backend.get_ready()
         self.binding = binding = Binding(
             template, items, needs_ir=needs_ir or not backend.takes_cpp, narrowed=narrowed
         )

@@ -55,8 +55,9 @@ class Worker:
 
     def start(self) -> None:
         """Ahead of a request. It does not wait until the worker is ready."""
-        with self._lock:
-            self._running_process()
+        if not self.is_running:
+            with self._lock:
+                self._running_process()
 
     def _running_process(self) -> _Process:
         if self._process is None or not self.is_running:

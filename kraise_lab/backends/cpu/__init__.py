@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from kraise_lab.backends.job import Job, Runner
 from kraise_lab.backends.listings import Stage
 from kraise_lab.ir import Listing
 from kraise_lab.transforms.bounds import Doubts
+from kraise_lab.workers import WorkerError
 
 
 def _assembly(job: Job, values: Sequence[Any], arch: str | None) -> Listing:
@@ -38,6 +40,12 @@ class Cpu(Backend):
         return (
             f"llvmlite {llvmlite.__version__}; {cores()} x {host.name}, {8 * host.vector_bytes}-bit vectors"
         )
+
+    def get_ready(self) -> None:
+        from kraise_lab.backends.cpu.compiler import WORKER
+
+        with contextlib.suppress(WorkerError):  # A kernel that needs it will say so.
+            WORKER.start()
 
     def doubts(self, job: Job, values: Sequence[Any], static: frozenset[int]) -> Doubts:
         """Its code has guards of its own, which test a whole vector at once and serve every launch."""

@@ -63,7 +63,9 @@ class Share(enum.IntEnum):
     PRINTS = 7
     PRINTED = 8
     ASSERTION = 9
-    LOG = 10
+    STRAYED = 10
+    """``Status.STRAYED``, once the log has an entry."""
+    LOG = 11
     """From here on, the first thread to break each bound, its index and the limit."""
 
 

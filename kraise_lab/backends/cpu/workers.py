@@ -54,7 +54,7 @@ class Workers:
     def reset(self, patience: int) -> None:
         self.control[:] = 0
         self.control[Control.PATIENCE] = patience
-        self.shares[:, Share.PRINTED] = 0
+        self.shares[:, Share.PRINTED] = self.shares[:, Share.STRAYED] = 0
         self.shares[:, Share.LOG :] = UNUSED
 
     def run_to_the_end(self, fixed: bytes, arguments: Sequence[bytes], then: Callable[[], None]) -> int:

@@ -12,7 +12,6 @@ from kraise_lab.backends.cpu.emit.vectors import Module
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import (
     LINE,
-    LOG_WORDS,
     WORD,
     Control,
     Fixed,
@@ -24,7 +23,6 @@ from kraise_lab.backends.cpu.records import (
 )
 from kraise_lab.backends.llvm.writer import Operand, i32, i64
 from kraise_lab.ir import Listing, Space, ops
-from kraise_lab.transforms.bounds import UNUSED
 
 ENTRY = "launch"
 
@@ -84,7 +82,7 @@ class _Driver:
             self._take_turns()
         else:
             self._take_chunks()
-        w.do(f"ret {self._strayed(len(block.memory.sites))}")
+        w.do(f"ret {w.resize(self._own(Share.STRAYED), 'i32')}")
         module.define(f"i32 @{ENTRY}({SHARE}, {FIXED}, {ARGUMENTS})", w)
 
     def _word(self, key: Fixed) -> Operand:
@@ -183,12 +181,3 @@ class _Driver:
         (moves,) = w.choose(w.binary("icmp ne", w.load("i64", resume), 0), go_on, lambda: [i64(1)])
         w.atomically("xchg", w.at(line, Slot.LOCK * WORD), i64(0))
         return moves
-
-    def _strayed(self, entries: int) -> Operand:
-        w = self._w
-        with w.loop([i64(0), i64(UNUSED)]) as loop:
-            entry, least = loop.params
-            loop.leave_unless(w.binary("icmp slt", entry, entries))
-            thread = w.load("i64", w.advance(w.at(SHARE, Share.LOG * WORD), entry, f"[{LOG_WORDS} x i64]"))
-            loop.following = [w.binary("add", entry, 1), w.overloaded("smin", least, thread)]
-        return w.select(w.binary("icmp ne", least, UNUSED), i32(Status.STRAYED.value), i32(Status.DONE.value))

@@ -21,7 +21,7 @@ from kraise_lab.backends.cpu.emit.scattered import Axis, Limits, Scattered, note
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import is_true
 from kraise_lab.backends.cpu.plan import Plan
-from kraise_lab.backends.cpu.records import LOG_WORDS, WORD, Share, Site
+from kraise_lab.backends.cpu.records import Site
 from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Buffer, Space, Subscript, Type, ops
 from kraise_lab.ir.flow import used_values
@@ -97,11 +97,14 @@ class Memory:
             found = w.choose(w.any(chosen), partial(access, self.places[buffer], chosen, found), found.copy)
         if self._has_null:
             null, entry = w.both(mask, w.binary("icmp slt", ref, 0)), self._log([Site(op, None)])
-            w.when(w.rarely(w.any(null)), lambda: note(w, entry, self.thread(), null, i64(0), i64(0)))
+            w.when(
+                w.rarely(w.any(null)),
+                lambda: note(w, self._share, entry, self.thread(), null, i64(0), i64(0)),
+            )
         return found
 
     def _log(self, sites: Sequence[Site]) -> Operand:
-        entry = self._w.at(self._share, (Share.LOG + LOG_WORDS * len(self.sites)) * WORD)
+        entry = i64(len(self.sites))
         self.sites += [site._replace(op=self._plan.sources.get(site.op, site.op)) for site in sites]
         return entry
 
@@ -141,7 +144,7 @@ class Memory:
         w, values, address, size = self._w, self._values, op.address, op.element.size
         sites = [Site(op, place.buffer, axis) for axis, (is_tested, _) in enumerate(limits.axes) if is_tested]
         sites += [Site(op, None, member=member) for member in limits.members]
-        log, thread = self._log([*sites, *[Site(op, place.buffer)] * limits.whole]), self.thread()
+        entry, thread = self._log([*sites, *[Site(op, place.buffer)] * limits.whole]), self.thread()
         narrow = self._is_narrow(op, place, limits)
         parts = [values.operand(address.offset)]
         for s in address.subscripts:
@@ -155,7 +158,7 @@ class Memory:
         is_row = cold and values.gang.rows == 1 and values.variation.elements_apart(op) == op.count == 1
         tries_row = is_row and not update and self._plan.host.masks(size)
         way = replace(way, tries_row=tries_row, lane_bytes=place.lane_bytes, spacing=place.spacing)
-        args = [place.base, place.size, place.exclusive, log, thread, mask, *parts, *operands]
+        args = [place.base, place.size, place.exclusive, self._share, entry, thread, mask, *parts, *operands]
         if cold or not self._inlines:
             # Literals would be compiled in, and so keep accesses from sharing the function.
             args = [w.freeze(arg) if arg.is_literal and arg.bits > 1 else arg for arg in args]

@@ -6,7 +6,7 @@ It tests and reads whole rows, whichever lanes are on: a load that waits for a m
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 from kraise_lab.backends.cpu.emit.arithmetic import stored_element
 from kraise_lab.backends.cpu.emit.atomics import Update
@@ -15,8 +15,11 @@ from kraise_lab.backends.cpu.emit.scattered import Limits
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import is_true
 from kraise_lab.backends.cpu.host import Host
+from kraise_lab.backends.cpu.records import LINE
 from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Space, Subscript, ops
+
+_AHEAD = 384
 
 
 class Rows:
@@ -121,10 +124,18 @@ class Rows:
         if not self._apart:
             return self._touch_one(pointers, operands)
         pointers = [w.at(pointer, -self._positions[0] * self._size) for pointer in pointers]
+        if place.buffer.space is Space.GLOBAL and self._apart > 0:
+            self._prefetch(pointers)
         found = [] if isinstance(self._op, ops.Store) else self._load(pointers)
         if operands:
             self._store(pointers, [self._update.updated(w, found[0], operands)] if self._update else operands)
         return found
+
+    def _prefetch(self, pointers: Sequence[Operand]) -> None:
+        """Later gangs will want what follows. The CPU misses that, as each gang jumps between many rows."""
+        for pointer in pointers:
+            for offset in range(_AHEAD, _AHEAD + self._span * self._size, LINE):
+                self._w.call("void", "llvm.prefetch.p0", self._w.at(pointer, offset), i32(0), i32(3), i32(1))
 
     def _touch_local(self, operands: Sequence[Operand]) -> Sequence[Operand]:
         w, width, spacing = self._w, self._gang.width, self._place.spacing
@@ -184,7 +195,15 @@ class Rows:
                 w.store(new, pointer)
                 continue
             mask = w.shuffle(self._mask, [first + at[0] if at else gang.width for at in places])
-            if self._is_padded:
-                w.store(w.select(mask, new, w.load(self._element, pointer, new.lanes)), pointer)
+            some = partial(self._store_some, new, pointer, mask)
+            if len(owners) == new.lanes:  # Any masked store is slower, even with every lane on.
+                w.choose(w.all(mask), partial(w.store, new, pointer), some)
             else:
-                w.store_some(new, pointer, mask)
+                some()
+
+    def _store_some(self, new: Operand, pointer: Operand, mask: Operand) -> None:
+        w = self._w
+        if self._is_padded:
+            w.store(w.select(mask, new, w.load(self._element, pointer, new.lanes)), pointer)
+        else:
+            w.store_some(new, pointer, mask)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kraise_lab.backends.cpu.emit.atomics import Update
 from kraise_lab.backends.cpu.emit.vectors import Function
-from kraise_lab.backends.cpu.records import LOG_WORDS, WORD
+from kraise_lab.backends.cpu.records import LOG_WORDS, WORD, Share, Status
 from kraise_lab.backends.llvm.writer import Operand, i64, integers
 from kraise_lab.ir import Member
 
@@ -60,7 +60,8 @@ class Scattered:
         base: Operand,
         size: Operand,
         exclusive: Operand,
-        log: Operand,
+        share: Operand,
+        entry: Operand,
         thread: Operand,
         mask: Operand,
         offset: Operand,
@@ -88,7 +89,7 @@ class Scattered:
         inside = w.every([mask, *(test.holds for test in tests)])
         if tests:
             strays = w.binary("icmp ne", w.bits(inside), w.bits(mask))
-            w.when(w.rarely(strays), lambda: _note_all(w, log, thread, mask, tests))
+            w.when(w.rarely(strays), lambda: _note_all(w, share, entry, thread, mask, tests))
         steps = w.splat(steps, mask.lanes)
         if self.lane_bytes:
             places = integers(steps.element, [lane * self.lane_bytes for lane in range(mask.lanes)])
@@ -189,28 +190,41 @@ def _floor_divided(w: Function, a: Operand, b: int) -> Operand:
     return w.binary("add", w.binary("sdiv", a, b), w.binary("ashr", w.binary("srem", a, b), 63))
 
 
-def _note_all(w: Function, log: Operand, thread: Operand, mask: Operand, tests: Sequence[_Test]) -> None:
+def _note_all(
+    w: Function, share: Operand, entry: Operand, thread: Operand, mask: Operand, tests: Sequence[_Test]
+) -> None:
     for number, test in enumerate(tests):
         strays = w.both(mask, w.negated(test.holds))
         lane = w.first(w.binary("or", w.bits(strays), 1 << mask.lanes - 1))
         shown, limit = (w.resize(w.lane(x, lane), "i64", signed=True) for x in (test.shown, test.limit))
         index = w.binary("add", test.start, w.binary("mul", shown, test.scale))
-        note(w, w.at(log, number * LOG_WORDS * WORD), thread, strays, index, limit)
+        note(w, share, w.binary("add", entry, number), thread, strays, index, limit)
 
 
 def note(
-    w: Function, entry: Operand, thread: Operand, strays: Operand, index: Operand, limit: Operand
+    w: Function,
+    share: Operand,
+    entry: Operand,
+    thread: Operand,
+    strays: Operand,
+    index: Operand,
+    limit: Operand,
 ) -> None:
     """Logs the first of these lanes, unless an earlier thread is there. ``thread`` numbers lane 0."""
-    args = [entry, thread, w.resize(w.bits(strays), "i32"), index, limit]
+    args = [share, entry, thread, w.resize(w.bits(strays), "i32"), index, limit]
     w.outlined("note", [w.freeze(arg) if arg.is_literal else arg for arg in args], _note, cold=True)
 
 
-def _note(w: Function, entry: Operand, thread: Operand, strays: Operand, *numbers: Operand) -> list[Operand]:
+def _note(
+    w: Function, share: Operand, entry: Operand, thread: Operand, strays: Operand, *numbers: Operand
+) -> list[Operand]:
     def first() -> None:
         own = w.binary("add", thread, w.resize(w.first(strays), "i64"))
-        is_first = w.binary("icmp slt", own, w.load("i64", entry))
-        w.when(is_first, lambda: w.store(w.vector([own, *numbers]), entry))
+        words = w.advance(w.at(share, Share.LOG * WORD), entry, f"[{LOG_WORDS} x i64]")
+        w.store(i64(Status.STRAYED.value), w.at(share, Share.STRAYED * WORD))
+        w.when(
+            w.binary("icmp slt", own, w.load("i64", words)), lambda: w.store(w.vector([own, *numbers]), words)
+        )
 
     w.when(w.binary("icmp ne", strays, 0), first)
     return []
