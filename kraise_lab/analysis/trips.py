@@ -26,8 +26,9 @@ class Trips:
 
     def work_of(self, op: Op) -> float:
         if isinstance(op, ops.Loop) and op not in self._work:
-            trips = self.most(op)
-            self._work[op] = (trips + 1) * (self.work(op.header) + 1) + (trips and trips * self.work(op.body))
+            trips, body = self.most(op), self.work(op.body)
+            # Zero times infinity would be NaN.
+            self._work[op] = (trips + 1) * (self.work(op.header) + 1) + (trips and body and trips * body)
         return self._work.get(op) or 1 + sum([self.work(region) for region in op.regions])
 
     def _steps(self, param: Value, following: Value) -> float:

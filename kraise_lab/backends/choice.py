@@ -67,7 +67,7 @@ def _bytes(values: Sequence[Any]) -> int:
 
 @per_program
 def _sums_products(program: Program) -> bool:
-    """Whether a loop adds up floats that it reads, each times another."""
+    """Whether a loop adds up products of two floats that both come from memory."""
     read: set[Value] = set()
     products: set[Value] = set()
     everything = list(program.body.walk())
@@ -77,8 +77,13 @@ def _sums_products(program: Program) -> bool:
         elif isinstance(op, ops.If):
             read.update(result for result, sources in joins(op) if not read.isdisjoint(sources))
         elif isinstance(op, ops.Apply) and op.result.type in WIDE_FLOATS and not read.isdisjoint(op.args):
-            read.update(op.results if op.intrinsic in ("cast", "select") else ())
-            products.update(op.results if op.intrinsic in ("mul", "fma") else ())
+            read.add(op.result)
+            if (
+                op.intrinsic in ("mul", "fma")
+                and op.args[0] is not op.args[1]
+                and read.issuperset(op.args[:2])
+            ):
+                products.add(op.result)
     inside = (op for loop in everything if isinstance(loop, ops.Loop) for op in loop.body.walk())
     sums = (op for op in inside if isinstance(op, ops.Apply) and op.intrinsic in ("add", "sub", "fma"))
     return any(not products.isdisjoint((*op.args, op.result)) for op in sums)

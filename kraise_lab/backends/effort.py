@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -12,16 +13,20 @@ from kraise_lab.analysis.trips import Trips
 from kraise_lab.backends.guards import given_by_launch
 from kraise_lab.backends.job import Job
 from kraise_lab.cache import Recent
-from kraise_lab.ir import ScalarParam, Value, ops
+from kraise_lab.ir import Program, ScalarParam, Value, ops
 from kraise_lab.ir.recursion import deep_recursion
 
 _KEPT = 256
+_UNTOLD = 1 << 31
+"""A bound on one thread's work that is this high comes from the type of a number in memory."""
 
 
 class Effort:
     """For launches on one grid and one set of shapes."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, simplified: Program | None = None) -> None:
+        """``simplified`` is a form of the job's program whose loops may be easier to count."""
+        self._program = simplified or job.program
         self._job, self._threads = job, job.geometry.blocks * job.geometry.threads_per_block
         program = job.program
         self._loops = job.uses(ops.Loop)
@@ -48,13 +53,14 @@ class Effort:
         return work
 
     def _per_thread(self, values: Sequence[Any], sizes: Sequence[tuple[Value, int]]) -> float:
-        program = self._job.program
+        program = self._program
         if not self._loops:
             return sum(1 for _ in program.body.walk())
         given = given_by_launch(program, self._job.geometry, values, ())
         given |= {field: _of_size(size).meet(Interval.of(field.type)) for field, size in sizes}
         with deep_recursion():
-            return Trips(program, Ranges(program, given)).work(program.body)
+            work = Trips(program, Ranges(program, given)).work(program.body)
+        return work if work < _UNTOLD else math.inf
 
 
 def _size_of(number: int) -> int:

@@ -9,10 +9,12 @@ import numpy as np
 
 import kraise_lab as kl
 from kraise_lab import analysis, backends
+from tests.differential.cpus import unusual_choices
 from tests.oracle.interpreter import judge
 
-JUDGES = ("schedule", "oracle", "general", "dynamic")
-"""Beside these, each back end is a route. ``dynamic`` is XLA with no integer argument known in advance."""
+JUDGES = ("schedule", "oracle", "general", "dynamic", "other_cpu")
+"""Beside these, each back end is a route. ``dynamic`` is XLA with no integer argument known in advance,
+and ``other_cpu`` is the CPU back end with choices that it would not make here."""
 UNDER_JAX = ("gradient", "without_x64")
 """These make small kernels of their own."""
 ROUTES = (*JUDGES, *UNDER_JAX, *backends.TABLE)
@@ -130,6 +132,11 @@ class Trial:
 
     def dynamic(self, args):
         self._on_xla(args, general=False, specialise=False)
+
+    def other_cpu(self, args):
+        # A kernel of its own, or it would find the code of the usual route.
+        with unusual_choices(Random(self.sample.source)):
+            Trial(self.sample).on_backend("cpu", args)
 
     def _on_xla(self, args, general, specialise):
         from kraise_lab.backends.xla import in_place

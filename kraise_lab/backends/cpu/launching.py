@@ -48,7 +48,8 @@ class Launcher:
     """For one grid, and arrays of one shape. Any number of threads may call it at once."""
 
     def __init__(self, job: Job, values: Sequence[Any]) -> None:
-        self._job, self._code, self._effort = job, code_for(job, values), Effort(job)
+        self._job, self._code = job, code_for(job, values)
+        self._effort = Effort(job, self._code.plan.program)
         program, geometry, plan, emitted = job.program, job.geometry, self._code.plan, self._code.emitted
         self._threads = geometry.blocks * geometry.threads_per_block
         self._frame_bytes = emitted.frame_bytes + -(-geometry.shared_bytes // LINE) * LINE

@@ -31,8 +31,12 @@ def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
         assert isinstance(scheduler, ops.Loop)
         return replace(plan, program=program, scheduler=scheduler)
     for improve in (_with_common_starts, _with_memories) if plan.uses(ops.Loop) else ():
-        plan = min(plan, improve(plan), key=lambda choice: choice.costs.per_thread)
+        plan = _better(plan, improve(plan))
     return plan
+
+
+def _better(plan: Plan, changed: Plan) -> Plan:
+    return changed if changed.costs.per_thread < plan.costs.per_thread else plan
 
 
 def _with_patience(program: Program) -> Program:

@@ -164,7 +164,8 @@ class Block:
 
     def _phase(self, phase: Phase) -> None:
         values = self._values
-        for value in dict.fromkeys(free_values(phase.once)):
+        # What the ranges settle is common to the block even if its operands are not.
+        for value in filter(self._is_common, dict.fromkeys(free_values(phase.once))):
             self._fetch(value)
         for op in phase.once:
             self._run(op, TRUE, None)

@@ -41,6 +41,8 @@ class Threads:
         w, values = self._w, self._values
         w.line = source_lines(op.span, self._plan.program)
         match op:
+            case _ if isinstance(op, ops.PURE) and values.is_literal(op.result):
+                pass
             case ops.Apply():
                 values.apply(op)
             case ops.Access():

@@ -154,8 +154,6 @@ class Values:
 
     def apply(self, op: ops.Apply) -> None:
         result, form = op.result, self.variation.of(op.result)
-        if self.variation.known(result) is not None:
-            return
         if form.is_uniform:
             self.held[result] = self._on_scalars(op, [self.first(arg) for arg in op.args])
         elif form.step is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kraise_lab.backends.cpu.emit.arithmetic import Arithmetic, literal
+from kraise_lab.backends.cpu.emit.arithmetic import Arithmetic, element_of, literal, stored_element
 from kraise_lab.backends.cpu.emit.atomics import identity, reduced
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import zero
@@ -16,7 +16,8 @@ _LANES = integers("i32", range(_WARP))
 
 def exchange(values: Values, op: ops.WarpOp, mask: Operand) -> Operand:
     if isinstance(op, ops.Shuffle):
-        return _shuffle(values, op)
+        offered = values.w.convert("zext", values.vector(op.value), stored_element(op.value.type))
+        return values.w.convert("trunc", _shuffle(values, op, offered), element_of(op.value.type))
     w, named = values.w, values.operand(op.mask)
     present = w.binary("and", named, w.splat(w.bits(mask), named.lanes))
     if isinstance(op, ops.WarpReduce):
@@ -31,8 +32,8 @@ def exchange(values: Values, op: ops.WarpOp, mask: Operand) -> Operand:
     ]
 
 
-def _shuffle(values: Values, op: ops.Shuffle) -> Operand:
-    w, offered = values.w, values.vector(op.value)
+def _shuffle(values: Values, op: ops.Shuffle, offered: Operand) -> Operand:
+    w = values.w
     if values.is_uniform(op.result):
         return w.lane(offered, w.binary("and", values.first(op.lane), _WARP - 1))
     maker = Arithmetic(w, _WARP)
