@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import jax
@@ -19,6 +19,7 @@ from kraise_lab.gpu.allocation import empty
 from kraise_lab.gpu.copying import copy, to_host
 from kraise_lab.gpu.views import DeviceView, address_of, contiguous_strides
 from kraise_lab.ir import ScalarParam
+from kraise_lab.versions.of_jax import varying_axes
 
 _DLPACK_CPU = 1
 _runners: Recent[Hashable, Runner] = Recent(64)
@@ -34,16 +35,18 @@ class Compiler(Protocol):
 
 
 def apply(
-    compiler: Compiler, job: Job, values: Sequence[Any], static: frozenset[int], max_trips: int | None
+    compiler: Compiler,
+    job: Job,
+    values: Sequence[Any],
+    static: frozenset[int],
+    raised: Callable[[Sequence[Any]], dict[int, jax.Array]],
 ) -> dict[int, jax.Array]:
     """The new contents of each array that the kernel may write, by position."""
     call = _Call(compiler, job, values, static if compiler.compiles_integers else frozenset())
 
-    def raised(*operands: Any) -> list[jax.Array]:
-        from kraise_lab.backends.raised import apply
-
+    def differentiable(*operands: Any) -> list[jax.Array]:
         placed = call.placed(operands)
-        results = apply(job.program, job.geometry, placed, static, max_trips)
+        results = raised(placed)
         return [results.get(position, placed[position]) for position in call.outputs]
 
     @jax.custom_jvp
@@ -52,7 +55,7 @@ def apply(
 
     @function.defjvp
     def derivative(operands: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
-        return function(*operands), jax.jvp(raised, operands, tangents)[1]
+        return function(*operands), jax.jvp(differentiable, operands, tangents)[1]
 
     return dict(zip(call.outputs, function(*(values[position] for position in call.inputs)), strict=True))
 
@@ -144,7 +147,17 @@ class _Call:
             vmap_method="sequential",
             input_output_aliases={number: index for index, number in enumerate(written)},
         )(*bits)
+        results = _varying_as(results, flat)
         return [result.view(dtypes[number]) for number, result in zip(written, results, strict=True)]
+
+
+def _varying_as(results: Sequence[jax.Array], operands: Sequence[jax.Array]) -> Sequence[jax.Array]:
+    """Under ``shard_map``, JAX takes a callback's results to be the same on every device."""
+    if not any(map(varying_axes, operands)):
+        return results
+    from kraise_lab.raising.emit.operands import varying_alike
+
+    return varying_alike(results, operands)
 
 
 def _is_whole(array: Any) -> bool:

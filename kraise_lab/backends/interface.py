@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from kraise_lab.backends.guards import Prepare, doubts_after_ranges, guarded_runner
 from kraise_lab.backends.job import Job, Runner
@@ -45,6 +45,12 @@ class Backend(ABC):
     """Whether it compiles CUDA C++ itself, and so can run, unchecked, a kernel that has no IR."""
     guards_accesses = False
     """Whether ``prepare`` is to get a program that cannot leave its arrays."""
+    _derivatives: Backend | None = None
+
+    def with_derivatives_of(self, other: Backend) -> Self:
+        """Under JAX, so that they keep to the other's guards. The plain raised form has none."""
+        self._derivatives = other
+        return self
 
     @property
     def title(self) -> str:
@@ -123,4 +129,11 @@ class Backend(ABC):
         """
         from kraise_lab.backends import callback
 
-        return callback.apply(self, job, values, static, max_trips)
+        def raised(values: Sequence[Any]) -> dict[int, jax.Array]:
+            if self._derivatives:
+                return self._derivatives.apply(job, values, static, max_trips)
+            from kraise_lab.backends.raised import apply
+
+            return apply(job.program, job.geometry, values, static, max_trips)
+
+        return callback.apply(self, job, values, static, raised)

@@ -10,11 +10,13 @@ from kraise_lab.backends.interface import Backend
 from kraise_lab.backends.listings import COMMON_STAGES, Stage
 from kraise_lab.backends.xla import Xla
 
+_XLA = Xla()
+
 TABLE: dict[str, Backend] = {
     backend.name: backend
     for backend in (
-        Cpu(),
-        Xla(),
+        Cpu().with_derivatives_of(_XLA),
+        _XLA,
         Cuda(),
     )
 }
