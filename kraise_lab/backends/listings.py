@@ -24,8 +24,8 @@ class Stage:
     """``assembly``, ``tensor``, or a Pygments lexer's name. By default it is coloured as the kernel IR."""
     raised: bool = False
     """It keeps the meaning only of a kernel without errors."""
-    suits: Callable[[str], bool] = lambda gpu: False
-    """Whether it can be made for this card or architecture."""
+    suits: Callable[[str], bool] | None = None
+    """Whether it can be made for this card or architecture. None if it is the same for every GPU."""
 
 
 def _kernel_ir(job: Job, values: Sequence[Any], arch: str | None) -> ir.Listing:

@@ -58,7 +58,9 @@ def run(options: argparse.Namespace) -> Status:
         f"kraise-lab {kl.__version__}, Python {platform.python_version()}, {platform.platform(terse=True)}\n"
     )
     Console(force_jupyter=False).print(table)
-    print(f'\nbackend="auto" runs kernels on {backends.choose(backends.AUTO).place()}.')
+    usual = backends.choose(backends.AUTO)
+    exception = ", and large matrix products on XLA" * (usual.name == "cpu")
+    print(f'\nbackend="auto" runs kernels on {usual.place()}{exception}.')
     return status
 
 

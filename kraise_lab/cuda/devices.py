@@ -220,7 +220,7 @@ def detect() -> bool:
         f"id {device.id}: {device.name}, compute capability {'.'.join(map(str, device.compute_capability))}"
     )
     if device.simulated:
-        print(f"Kernels run through {backends.choose(backends.AUTO).title}: {gpu.missing()}")
+        print(f"Kernels run on {backends.choose(backends.AUTO).place()}: {gpu.missing()}")
     return True
 
 

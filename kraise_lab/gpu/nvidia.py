@@ -15,7 +15,7 @@ from kraise_lab.gpu.nvrtc import Binary, Request
 from kraise_lab.gpu.vendor import Device, OutOfMemory, poll
 from kraise_lab.ir import Geometry
 
-_USE_XLA = 'backend="xla" runs kernels without one'
+_USE_CPU = 'backend="cpu" runs kernels without one'
 _NOT_FOUND, _NOT_READY = 500, 600
 
 _SPARES_KEPT = 4
@@ -34,10 +34,10 @@ def _open() -> Any:
         (status,) = api.cuInit(0)
     except (OSError, RuntimeError):
         raise BackendError(
-            'backend="cuda" needs an NVIDIA GPU, and this machine has no NVIDIA driver', hint=_USE_XLA
+            'backend="cuda" needs an NVIDIA GPU, and this machine has no NVIDIA driver', hint=_USE_CPU
         ) from None
     if status:
-        raise BackendError(f"the NVIDIA driver finds no GPU that it can use ({status.name})", hint=_USE_XLA)
+        raise BackendError(f"the NVIDIA driver finds no GPU that it can use ({status.name})", hint=_USE_CPU)
     return api
 
 

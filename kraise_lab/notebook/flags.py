@@ -25,7 +25,7 @@ class Flag:
 
 
 FLAGS = {
-    "--backend": Flag("xla", backends.choices, needs_launch=False),
+    "--backend": Flag("cpu", backends.choices, needs_launch=False),
     "--ndrange": Flag("x.size"),
     "--block": Flag("128"),
     "--expect": Flag('"y=x**2"', repeatable=True),

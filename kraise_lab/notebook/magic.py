@@ -52,7 +52,7 @@ class GpuKernelMagics(Magics):
 
         Flags::
 
-            --backend NAME            where it runs, such as xla or cuda; by default auto
+            --backend NAME            where it runs, such as cpu, xla or cuda; by default auto
             --ndrange N, --block B    launch by number of items
             --expect "y=x**2"         compare an argument afterwards with an expression; repeatable
             --sweep n=1:200           check for each value of a variable, and show the smallest that fails

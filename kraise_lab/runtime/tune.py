@@ -65,7 +65,7 @@ def tune(job: Job, values: Sequence[Any], given: Backend, vary_block: bool) -> T
     """Every form runs on copies of the arrays, which are restored before each run."""
     present = list(backends.present())
     first, *others = sorted(present, key=lambda backend: backend is not given)
-    bench = _Bench(job, values, all(backend.takes_device_arrays() for backend in present))
+    bench = _Bench(job, values)
     trials = [bench.measure(first, job.geometry)]
     trials += [bench.attempt(backend, job.geometry) for backend in others]
     preferred = present[0]
@@ -90,8 +90,8 @@ def _other_geometries(geometry: Geometry, options: Options) -> Iterator[Geometry
 
 
 class _Bench:
-    def __init__(self, job: Job, values: Sequence[Any], all_on_gpu: bool) -> None:
-        self._job, self._program, self._all_on_gpu = job, job.program, all_on_gpu
+    def __init__(self, job: Job, values: Sequence[Any]) -> None:
+        self._job, self._program = job, job.program
         self._written = job.written(values)
         self._static = analysis.compiled_in(job.program).positions
         self._originals = list(values)
@@ -103,12 +103,12 @@ class _Bench:
         self._fastest = float("inf")
 
     def _make_copies(self, positions: list[int]) -> None:
-        """Where all forms run on the GPU, transfers cost them the same, and would only add noise."""
+        """They lie where the caller's do, since a form that runs elsewhere pays for the transfers."""
         params = self._program.params
         symbols = [n for n in positions if getattr(params[n], "symbol", False)]
         arguments = [n for n in positions if n not in symbols]
         there = any(isinstance(self._originals[n], gpu.DeviceView) for n in arguments)
-        for group, on_device in ((symbols, False), (arguments, there or self._all_on_gpu)):
+        for group, on_device in ((symbols, False), (arguments, there)):
             twins = Twins([self._originals[position] for position in group], on_device)
             for position, twin in zip(group, twins.arrays, strict=True):
                 self._values[position] = twin

@@ -38,7 +38,6 @@ _PARTS = {
     "launch": Part("launch", "Compute occupancy", ("gpu",), is_basic=True),
     "profile": Part("launch", "Profile memory"),
 }
-_FOR_ANY_GPU = ("ir", "raising", "tensor", "graph")
 
 
 def code_tabs() -> dict[str, str]:
@@ -51,9 +50,8 @@ def code_tabs() -> dict[str, str]:
 
 
 def parts() -> dict[str, Part]:
+    for_one_gpu = {name for name, stage in backends.stages().items() if stage.suits}
     return _PARTS | {
-        name: Part(
-            "code", f"Show {label}", () if name in _FOR_ANY_GPU else ("gpu",), name in ("ir", "tensor")
-        )
+        name: Part("code", f"Show {label}", ("gpu",) if name in for_one_gpu else (), name in ("ir", "tensor"))
         for name, label in code_tabs().items()
     }

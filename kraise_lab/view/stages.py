@@ -35,7 +35,8 @@ def compute_stage(stage: str, launch: Launch, args: Sequence[Any], gpu: str | No
 
 
 def _suits(stage: str, gpu: str | None) -> bool:
-    return gpu is not None and backends.stages()[stage].suits(gpu)
+    suits = backends.stages()[stage].suits
+    return gpu is not None and suits is not None and suits(gpu)
 
 
 def caption(stage: str, listing: Listing, gpu: str | None) -> str:
@@ -43,7 +44,7 @@ def caption(stage: str, listing: Listing, gpu: str | None) -> str:
     text = backends.stages()[stage].caption
     if not listing.target:
         return text
-    if gpu is None or gpu == listing.target:
+    if gpu in (None, listing.target) or not backends.stages()[stage].suits:
         return f"{text}, for {listing.target}"
     return f"{text}, for {listing.target}" + (
         f" ({gpu})" if _suits(stage, gpu) else f" and not for the {gpu}"

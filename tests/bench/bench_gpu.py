@@ -81,7 +81,7 @@ def forms_of(sample, shape, args, parts):
     if "tune" in parts:
         tuned = ours.tune(*args)
         forms["tuned"] = lambda: tuned(*args)
-        other = tuned.tuning.trials[1]
+        other = next(trial for trial in tuned.tuning.trials if trial.backend == "xla")
         note = f"{tuned.backend}; raised: " + (other.note or f"{1000 * other.seconds:.3f} ms")
     before, expected = args[0].copy(), None
     for name, form in forms.items():

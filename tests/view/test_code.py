@@ -211,7 +211,7 @@ def test_a_kernel_that_takes_turns_says_why_and_gives_no_advice_about_ranges():
 
 
 @pytest.mark.parametrize("language", HELPERS)
-@pytest.mark.parametrize("stage", ["ir", "tensor", "stablehlo", "llvm", "ptx", "gcn"])
+@pytest.mark.parametrize("stage", ["ir", "tensor", "cpu", "stablehlo", "llvm", "ptx", "gcn"])
 def test_a_call_lights_all_that_its_helpers_became_and_nothing_else(language, stage):
     launch, lines = helped(language)
     listing = launch.listing(stage, *ARGS)
@@ -221,7 +221,8 @@ def test_a_call_lights_all_that_its_helpers_became_and_nothing_else(language, st
     assert re.search(product, inner) and (root not in inner or (language, stage) == ("python", "ptx"))
     assert all(re.search(product, text) and root in text for text in (outer, call))
     assert re.search(quotient, other) and root not in other and not re.search(quotient, call)
-    assert lit(listing, lines["index"])
+    # On a CPU the indices of one warp are constants, which take no instruction.
+    assert lit(listing, lines["index"]) or stage == "cpu"
 
 
 @pytest.mark.parametrize("language", HELPERS)
@@ -296,6 +297,12 @@ def test_device_code_is_for_the_chosen_card_or_says_what_it_is_for():
     assert f"for {'gfx90a' if of_llvm.lacks('gfx942') else 'gfx942'} and not for the T4" in words_of(
         panel(page, "gcn")
     )
+
+
+def test_the_cpus_code_has_nothing_to_do_with_the_chosen_card():
+    view = helped("python")[0].inspect(*ARGS, run=False, gpu="T4", show=["cpu"])
+    shown = words_of(panel(live(view), "cpu"))
+    assert f"processor runs, for {view.compute('cpu').target}" in shown and "T4" not in shown
 
 
 @pytest.mark.skipif(bool(of_llvm.lacks("gfx1201")), reason="needs a newer llvmlite")
