@@ -19,9 +19,9 @@ TOOLS = ["hypothesis", "playwright", "pytest-timeout", "pytest-xdist"]
 # Most of what meets JAX, LLVM, IPython, Numba or NVIDIA's packages, less the slowest.
 BROAD = """
     colab cli cuda edges gpu notebook numba released test_docs.py test_imports.py
-    backends/cuda/llvm backends/xla course/test_lessons.py differential/test_found.py runtime/test_pure.py
-    raising/test_composition.py raising/test_exactness.py raising/test_masked_derivatives.py
-    raising/test_sharding.py
+    backends/cpu backends/cuda/llvm backends/xla course/test_lessons.py differential/test_found.py
+    runtime/test_bounds.py runtime/test_pure.py raising/test_composition.py raising/test_exactness.py
+    raising/test_masked_derivatives.py raising/test_sharding.py
 """
 
 

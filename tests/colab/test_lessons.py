@@ -19,7 +19,7 @@ EVERY_STAGE = """\
 import kraise_lab as kl
 launch, x = kl.compile("def f(x):\\n    x[cuda.grid(1)] *= 2")[1, 4], np.ones(4, "f4")
 launch(x)
-print(x.sum(), all(launch.code(stage, x) for stage in ("stablehlo", "llvm", "ptx", "gcn")))
+print(x.sum(), all(launch.code(stage, x) for stage in ("cpu", "stablehlo", "llvm", "ptx", "gcn")))
 """
 
 

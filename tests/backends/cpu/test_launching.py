@@ -1,0 +1,123 @@
+"""What is compiled and when, and how workers share a launch."""
+
+import json
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from tests.backends.cpu.running import compilations
+
+STRIDED = {
+    "python": """
+def k(y, x, n, step):
+    for i in range(cuda.grid(1), n, cuda.gridsize(1)):
+        y[i] = x[i] * step + 31
+""",
+    "cuda": """__global__ void k(int* y, const int* x, int n, int step) {
+    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+        y[i] = x[i] * step + 31;
+}""",
+}
+
+PROGRAM = """
+import dataclasses, json, sys, numpy as np, kraise_lab as kl
+from kraise_lab.backends.cpu import code, compiler
+kl.cache.configure("cache")
+if sys.argv[1:]:
+    host = code.this_host()
+    features = ",".join(host.features.split(",")[1:]) or "-crc"
+    code.this_host = lambda: dataclasses.replace(host, features=features)
+kl.compile("def k(y): y[cuda.grid(1)] = 7").launch(1, 2, backend="cpu")(y := np.zeros(2))
+counts = kl.cache.counts
+print(json.dumps([y.sum(), counts.hits, counts.misses, compiler.WORKER.is_running, "jax" in sys.modules]))
+"""
+
+
+@pytest.mark.parametrize("language", STRIDED)
+def test_a_new_grid_shape_or_integer_compiles_nothing(language):
+    kernel, counts = kl.compile(STRIDED[language]), [compilations()]
+    for grid, size, n, step in [(4, 256, 256, 2), (5, 256, 256, 2), (1, 77, 77, 2), (900, 70_001, 3, -9)]:
+        y, x = np.zeros(size, np.int32), np.arange(size, dtype=np.int32)
+        kernel.launch(grid, 64, check=False)(y, x, n, step)
+        assert (y[:n] == x[:n] * step + 31).all() and not y[n:].any()
+        counts.append(compilations())
+    assert np.diff(counts).tolist() == [1, 0, 0, 0]
+
+
+def test_a_new_range_and_new_rows_compile_nothing():
+    kernel, counts = kl.compile("def k(y):\n    j, i = cuda.grid(2)\n    y[i, j] = 1000 * i + j"), []
+    for rows, columns in [(30, 40), (31, 50), (100, 19)]:
+        kernel.launch(ndrange=(columns, rows), block=(16, 4))(y := np.zeros((rows, columns)))
+        np.testing.assert_array_equal(y, 1000 * np.arange(rows)[:, None] + np.arange(columns))
+        counts.append(compilations())
+    assert len(set(counts)) == 1
+
+
+def test_the_disk_serves_a_second_process_with_the_same_features_and_no_launch_needs_jax(tmp_path):
+    def run(*words):
+        command = [sys.executable, "-c", PROGRAM, *words]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    cold, warm = [14, 0, 1, True, False], [14, 1, 0, False, False]
+    assert [run(), run(), run("with other features")] == [cold, warm, cold]
+
+
+def test_a_short_launch_copies_no_array(cores):
+    launch = kl.compile("def k(y, x): y[cuda.grid(1)] += x[cuda.grid(1)]").launch(
+        ndrange=1 << 21, check=False
+    )
+    y, x = np.ones((2, 1 << 21), np.float32)
+    launch(y, x)
+    tracemalloc.start()
+    try:
+        launch(y, x)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (y == 3).all() and peak < (y.nbytes + x.nbytes) / 10
+
+
+def test_float_sums_by_atomics_repeat_from_run_to_run(cores):
+    source = """
+def k(total, bins, top, x):
+    i = cuda.grid(1)
+    cuda.atomic.add(total, 0, x[i])
+    cuda.atomic.sub(bins, i % 7, x[i])
+    cuda.atomic.max(top, 0, x[i] - 100)
+"""
+    x = np.random.default_rng(0).standard_normal(7 << 18, np.float32)
+    launch, results = kl.compile(source).launch(ndrange=x.size, check=False), set()
+    for _ in range(6):
+        total, bins, top = np.full(1, 500, "f4"), np.full(7, 500, "f4"), np.full(1, -200, "f4")
+        launch(total, bins, top, x)
+        results.add(total.tobytes() + bins.tobytes())
+    assert len(results) == 1
+    np.testing.assert_allclose(total, 500 + x.sum(dtype="f8"), atol=0.5)
+    np.testing.assert_allclose(bins, 500 - x.reshape(-1, 7).sum(0, "f8"), atol=0.5)
+    assert top[0] == x.max() - 100
+
+
+def test_no_update_is_lost_in_a_table_too_large_to_copy(cores):
+    kernel = kl.compile("def k(bins, at): cuda.atomic.add(bins, at[cuda.grid(1)], 1)")
+    at = np.random.default_rng(0).integers(0, 100, 1 << 21, np.int32)
+    kernel.launch(ndrange=at.size, check=False)(bins := np.zeros(1 << 21, np.float32), at)
+    np.testing.assert_array_equal(bins, np.bincount(at, minlength=bins.size))
+
+
+def test_large_launches_from_several_threads(cores):
+    launch = kl.compile(STRIDED["python"]).launch(4096, 256, check=False)
+
+    def work(step):
+        y, x = np.zeros(1 << 21, np.int32), np.ones(1 << 21, np.int32)
+        launch(y, x, y.size, step)
+        return (y == step + 31).all()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(12)))
