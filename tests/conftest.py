@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+import kraise_lab as kl
 from kraise_lab import cache
 from kraise_lab.errors import BackendError
 from kraise_lab.versions import of_llvm
@@ -29,6 +30,13 @@ def temporary_cache(tmp_path_factory):
 def verified_tensor_ir():
     with verifying_passes():
         yield
+
+
+@pytest.fixture(params=["cpu", "xla"])
+def each_backend(request):
+    """Runs a test once with each back end that needs no GPU as the default."""
+    with kl.configure(backend=request.param):
+        yield request.param
 
 
 def pytest_sessionstart():

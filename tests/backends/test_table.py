@@ -120,7 +120,7 @@ def test_where_it_is_missing_everything_says_why(toy, launch, capsys):
 
 
 def test_it_is_offered_wherever_a_back_end_is_named(toy):
-    with pytest.raises(kl.LaunchError, match="choose from auto, xla, cuda, toy"):
+    with pytest.raises(kl.LaunchError, match="choose from auto, cpu, xla, cuda, toy"):
         scale.launch(2, 4, backend="metal")
     assert parse_flags("--backend toy --show census") == {"--backend": ["toy"], "--show": ["census"]}
     assert completions("--backend t") == ["toy"]

@@ -117,7 +117,7 @@ def test_an_array_that_is_only_loaded_may_be_read_only():
     assert y[0] == 5
 
 
-def test_threads_may_store_different_values_atomically_and_then_agree_on_one():
+def test_threads_may_store_different_values_atomically_and_then_agree_on_one(each_backend):
     source = """
     #include <cuda/atomic>
     __global__ void k(int* y, int* x) {
@@ -127,14 +127,14 @@ def test_threads_may_store_different_values_atomically_and_then_agree_on_one():
         y[threadIdx.x] = last;
     }"""
     y, x = zeros(40), zeros(1)
-    kl.compile(source).launch(1, 40, backend="xla")(y, x)
+    kl.compile(source).launch(1, 40)(y, x)
     assert 1 <= x[0] <= 40 and (y == x[0]).all()
 
 
 @pytest.mark.parametrize("parts", [ORDERED[0], ORDERED[-1]], ids=["accesses", "fences"])
-def test_a_message_arrives_when_raised(parts):
+def test_a_message_arrives_when_it_runs(parts, each_backend):
     out = zeros(2)
-    kl.compile(message(**parts)).launch(2, 32, backend="xla")(out, zeros(1), zeros(2), 0)
+    kl.compile(message(**parts)).launch(2, 32)(out, zeros(1), zeros(2), 0)
     assert out[0] == 42
 
 

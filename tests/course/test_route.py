@@ -200,6 +200,17 @@ def test_an_answer_that_spins_sleeps_or_blocks_ends(answer):
     assert ask(answer, limits=Limits(0.2)).mark == Mark("time limit", "ran for more than 0.2 s")
 
 
+def test_an_answer_may_launch_on_the_cpu_within_its_limits():
+    launch = "import kraise_lab as kl\nkl.compile({!r}).launch(4096, 256, backend='cpu', check=False)(y)\n"
+    start = "y = np.ones(1 << 20, np.int8)\n"
+    ending = start + launch.format("def k(y): y[cuda.grid(1)] = 7") + f"assert y.min() == 7\n{SCALE}"
+    assert ask(ending, limits=Limits(60, 400)).mark.status == "passed"
+    before = set(psutil.Process().children(recursive=True))
+    endless = start + launch.format("def k(y):\n    while y[0]: y[cuda.grid(1)] = 1")
+    assert ask(endless, limits=Limits(1.5)).mark.status == "time limit"
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
 @on_linux
 def test_a_pause_of_the_answer_and_its_watcher_uses_no_time():
     pause = """

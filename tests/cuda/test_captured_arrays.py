@@ -26,7 +26,7 @@ def test_it_is_read_where_it_lies_and_written_in_place(any_machine):
     assert totals.tolist() == [30, 3, 15] and calls[0] == 6
 
 
-def test_it_is_found_through_helpers_objects_and_containers():
+def test_it_is_found_through_helpers_objects_and_containers(each_backend):
     a, b, c, d, e = (cuda.to_device(np.int64([10**n])) for n in range(5))
     settings, tables, by_name = SimpleNamespace(inner=SimpleNamespace(x=a)), (b, 3), {"c": c}
 

@@ -215,7 +215,7 @@ def test_numbas_imports_need_only_their_first_word_changed():
     assert "leaves out" in repr(stencil)
 
 
-def test_random_states_give_each_thread_its_own_repeatable_numbers():
+def test_random_states_give_each_thread_its_own_repeatable_numbers(each_backend):
     kernel = kl.compile("""
 from numba import cuda
 from numba.cuda.random import xoroshiro128p_uniform_float32

@@ -56,7 +56,7 @@ def test_arrays_broadcast_as_in_numpy(shapes):
     np.testing.assert_array_equal(axpy(a, x, y), np.asarray(a * x + y), strict=True)
 
 
-def test_views_in_any_order_and_byte_order():
+def test_views_in_any_order_and_byte_order(each_backend):
     a, x = whole_numbers(4, 6), whole_numbers(3, 4)
     y = whole_numbers(4, 3).astype(">f4")
     assert (axpy(a[::-1, ::2], x.T, y) == a[::-1, ::2] * x.T + y).all()
@@ -88,7 +88,7 @@ def test_a_float_for_an_integer_is_cut_as_in_numba_and_says_so():
         assert above(x, 15.5).tolist() == [False, True, True]
 
 
-def test_a_result_has_the_signatures_type_before_it_is_stored():
+def test_a_result_has_the_signatures_type_before_it_is_stored(each_backend):
     halve = vectorize(["int32(int32)"], target="cuda")(lambda x: x / 2)
     assert halve(np.int32([3]), out=np.zeros(1)).tolist() == [1]
 
@@ -127,7 +127,7 @@ def test_reduce(any_machine):
 
 
 @pytest.mark.parametrize("outer", [[(), ()], [(5,), ()], [(2, 1), (3,)]], ids=str)
-def test_the_outer_axes_of_a_generalised_one_broadcast(outer):
+def test_the_outer_axes_of_a_generalised_one_broadcast(outer, each_backend):
     a, x = whole_numbers(*outer[0], 3, 4), whole_numbers(*outer[1], 4)
     np.testing.assert_array_equal(matvec(a, x), np.einsum("...mn,...n->...m", a, x), strict=True)
 

@@ -29,7 +29,7 @@ def test_a_narrowed_difference_stays_narrow_under_an_or(dtype):
     assert_right(source, 1, 16, np.zeros(16, np.int32), np.arange(20, 0, -1, dtype=dtype))
 
 
-def test_the_least_short_is_its_own_negative():
+def test_the_least_short_is_its_own_negative(each_backend):
     """Seed 55. The GPU gave -10921 here, as if negating -32768 had not wrapped."""
     source = """
     __global__ void third(short* y) {
@@ -37,7 +37,7 @@ def test_the_least_short_is_its_own_negative():
         v /= -3;
         y[0] = ++v;
     }"""
-    launch, y = kl.compile(source).launch(grid=1, block=1, backend="xla"), np.array([-32768], np.int16)
+    launch, y = kl.compile(source).launch(grid=1, block=1), np.array([-32768], np.int16)
     assert launch.replay(y)[0][0] == 10923
     launch(y)
     assert y[0] == 10923

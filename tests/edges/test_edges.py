@@ -1,7 +1,7 @@
 """Every intrinsic of both languages, on its edge values, against what a GPU answered.
 
-`python -m tests.edges.test_edges` takes every row through XLA, where `make test` takes enough
-rows to cover each operation of the IR on each type, but for the operators on integers.
+`python -m tests.edges.test_edges` takes every row through XLA and the CPU, where `make test` takes
+enough rows to cover each operation of the IR on each type, but for the operators on integers.
 """
 
 import re
@@ -30,7 +30,7 @@ def assert_recorded_answers(answers, flushes=False):
     assert not complaints, "\n".join(complaints)
 
 
-def check_simulator_and_xla(every_row_on_xla):
+def check_without_a_gpu(every_row):
     recorded, answers, parts = recording.load(), {}, {}
     for batch in kernels.batches(list(recorded.answers), BATCH):
         answers |= answers_on("simulator", batch)
@@ -39,16 +39,17 @@ def check_simulator_and_xla(every_row_on_xla):
 
     covered, chosen = set(), []
     for row in sorted(parts, key=lambda row: len(parts[row])):
-        if every_row_on_xla or not parts[row] <= covered:
+        if every_row or not parts[row] <= covered:
             covered |= parts[row]
             chosen.append(row)
     assert len(chosen) > 200
     types = {row: answer.type for row, answer in answers.items()}
     assert_recorded_answers(answers_on("xla", chosen, types), flushes=True)
+    assert_recorded_answers(answers_on("cpu", chosen, types))
 
 
-def test_the_simulator_and_xla_give_the_gpus_answers():
-    check_simulator_and_xla(every_row_on_xla=False)
+def test_the_simulator_xla_and_the_cpu_give_the_gpus_answers():
+    check_without_a_gpu(every_row=False)
 
 
 @pytest.mark.gpu
@@ -76,4 +77,4 @@ def test_every_cpp_intrinsic_has_a_recorded_row():
 
 
 if __name__ == "__main__":
-    check_simulator_and_xla(every_row_on_xla=True)
+    check_without_a_gpu(every_row=True)

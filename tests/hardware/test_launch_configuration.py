@@ -29,7 +29,7 @@ __global__ void reverse(float* y, const float* x) {
 }
 """,
 }
-BACKENDS = ["xla", pytest.param("cuda", marks=pytest.mark.gpu)]
+BACKENDS = ["cpu", "xla", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 @pytest.fixture(scope="module", params=REVERSE)

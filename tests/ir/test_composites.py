@@ -131,11 +131,12 @@ def test_a_new_intrinsic_is_one_definition_and_a_spelling(dtype, monkeypatch):
     monkeypatch.setitem(registry.FUNCTIONS, "np.heaviside", registry.FUNCTIONS["np.hypot"])
 
     kernel = kl.compile("def k(y, x):\n    i = cuda.grid(1)\n    y[i] = np.heaviside(x[i], 0.5)\n")
-    launch, x = kernel.launch(1, 3, backend="xla"), np.array([-2, 0, 3], dtype)
+    launch, x = kernel[1, 3], np.array([-2, 0, 3], dtype)
     y = np.zeros_like(x)
     assert launch.replay(y, x)[0].tolist() == [0, 0.5, 1]
-    launch(y, x)
-    assert y.tolist() == [0, 0.5, 1]
+    for backend in ("cpu", "xla"):
+        launch.replace(backend=backend)(y := np.zeros_like(x), x)
+        assert y.tolist() == [0, 0.5, 1]
     assert "heaviside" in launch.code("ir", y, x)
     for stage, wanted in {"cuda": "fminf(", "llvm": "llvm.minnum", "gcn": "v_cndmask"}.items():
         assert wanted in launch.code(stage, y, x)

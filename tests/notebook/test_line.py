@@ -85,7 +85,7 @@ def test_a_sweep_includes_both_ends(text, values):
         ("square[4, 32](y, x) --block 8", "gives no grid and block"),
         ("square[4, 32](y, x) --no-rum", "did you mean --no-run"),
         ("square(y, x) --ndrange n --stirct", "did you mean --strict"),
-        ("square[4, 32](y, x) --backend tpu", "choose from auto, xla, cuda"),
+        ("square[4, 32](y, x) --backend tpu", "choose from auto, cpu, xla, cuda"),
         ("square[4, 32](y, x) --backend", "needs a value"),
         ("square[4, 32](y, x) --strict yes", "takes no value"),
         ("square[4, 32](y, x) --gpu T4 --gpu L4", "given twice"),
@@ -132,7 +132,7 @@ def test_a_mangled_line_works_or_is_refused_in_our_own_words(kernel, at, dropped
     [
         ("k[1, 2](x) --no", ["--no-run", "--no-check"]),
         ("k[1, 2](x) --no-run --no", ["--no-check"]),
-        ("k[1, 2](x) --backend ", ["auto", "xla", "cuda"]),
+        ("k[1, 2](x) --backend ", ["auto", "cpu", "xla", "cuda"]),
         ("k[1, 2](x) --gpu rtx4", ["RTX4090"]),
         ("k[1, 2](x", []),
     ],

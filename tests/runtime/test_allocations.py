@@ -108,10 +108,10 @@ def test_a_kernel_may_step_from_a_slice_to_an_aligned_address():
     assert y[0] == 5 and not launch.check(y, d).ok
 
 
-def test_an_index_past_a_member_is_an_error_where_no_check_saw_it():
+def test_an_index_past_a_member_is_an_error_where_no_check_saw_it(each_backend):
     source = """struct Pair { int a[4], b[4]; };
     __global__ void k(int* y, const int* at) { ((Pair*)y)->a[*at] = 1; }"""
-    launch, y = kl.compile(source).launch(1, 1, backend="xla"), np.zeros(8, np.int32)
+    launch, y = kl.compile(source).launch(1, 1), np.zeros(8, np.int32)
     launch(y, np.array([1], np.int32))
     with pytest.raises(kl.KernelError, match=r"element 5 of `y\.a`") as caught:
         launch(y, np.array([5], np.int32))

@@ -41,7 +41,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("make", LAYOUTS.values(), ids=LAYOUTS)
-def test_any_layout_is_read_and_written(make):
+def test_any_layout_is_read_and_written(make, each_backend):
     y, x = make(), make()
     x[...] = np.arange(12).reshape(3, 4)
     assert copy_2d[1, (3, 4)].replay(y, x)[0].tolist() == x.tolist()
@@ -49,13 +49,13 @@ def test_any_layout_is_read_and_written(make):
     assert y.tolist() == x.tolist()
 
 
-def test_a_view_leaves_the_elements_between_its_own():
+def test_a_view_leaves_the_elements_between_its_own(each_backend):
     memory = np.full(8, -1, np.float32)
     scale[1, 4](memory[::2], np.ones(4, np.float32))
     assert memory.tolist() == [2, -1] * 4
 
 
-def test_a_broadcast_input_and_an_empty_one():
+def test_a_broadcast_input_and_an_empty_one(each_backend):
     y = np.zeros(4, np.float32)
     scale[1, 4](y, np.zeros(0, np.float32))
     assert not y.any()
@@ -64,7 +64,7 @@ def test_a_broadcast_input_and_an_empty_one():
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">f4"])
-def test_the_same_array_twice_aliases(dtype):
+def test_the_same_array_twice_aliases(dtype, each_backend):
     @cuda.jit
     def chain(a, b):
         a[0] = 1
@@ -104,20 +104,20 @@ class Colour(enum.IntEnum):
     ],
     ids=str,
 )
-def test_a_scalar_arrives_whole(value, dtype):
+def test_a_scalar_arrives_whole(value, dtype, each_backend):
     y = np.zeros(1, dtype)
     put[1, 1](y, value)
     assert y[0] == np.array(value, dtype)
 
 
-def test_a_0d_array_can_be_written():
+def test_a_0d_array_can_be_written(each_backend):
     kernel = kl.compile("def store(y):\n    y[()] = 4\n")
     y = np.zeros((), np.int32)
     kernel[1, 1](y)
     assert y == 4
 
 
-def test_tuples_and_named_tuples():
+def test_tuples_and_named_tuples(each_backend):
     kernel = kl.compile("def k(y, point, shape):\n    y[0] = point.x * shape[0] + shape[1]\n")
     y = np.zeros(1, np.float32)
     kernel[1, 1](y, namedtuple("Point", "x y")(0.5, 1), (4, 3))
@@ -129,7 +129,7 @@ class OnlyDlpack:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
-def test_dlpack_and_buffers_are_written_in_place():
+def test_dlpack_and_buffers_are_written_in_place(each_backend):
     y, buffer = np.zeros(4, np.float32), array.array("f", [0] * 4)
     scale[1, 4](OnlyDlpack(y), jnp.ones(4))
     scale[1, 4](buffer, y)
@@ -169,7 +169,7 @@ def test_what_is_no_argument_gets_a_remedy(x, words):
     assert y.all()
 
 
-def test_a_pointer_takes_any_contiguous_shape(scale_cpp):
+def test_a_pointer_takes_any_contiguous_shape(scale_cpp, each_backend):
     y = np.zeros((2, 4), np.float32)
     args = (y, np.ones((4, 2), np.float32), 3, True + 7)
     assert scale_cpp.replay(*args)[0].shape == (2, 4)
@@ -198,7 +198,7 @@ def test_cpp_parameters_convert_nothing_silently(scale_cpp, position, value, wor
         scale_cpp(*args)
 
 
-def test_structs_null_pointers_and_vectors():
+def test_structs_null_pointers_and_vectors(each_backend):
     kernel = kl.compile("""
         struct Line { float slope; int offset; };
         struct Row { int width; float* data; };
@@ -212,7 +212,7 @@ def test_structs_null_pointers_and_vectors():
     assert y.tolist() == [0, 113]
 
 
-def test_device_variables_last_from_launch_to_launch():
+def test_device_variables_last_from_launch_to_launch(each_backend):
     kernel = kl.compile("""
         __constant__ float weights[3] = {1, 2, 3};
         __device__ int calls;
@@ -239,7 +239,7 @@ def test_copies_keep_strides_and_aliasing():
     assert (backwards.tolist(), number, memory[5]) == ([-1, 3, 1], 7, 5)
 
 
-def test_pytorch_tensors_on_the_host():
+def test_pytorch_tensors_on_the_host(each_backend):
     torch = pytest.importorskip("torch")
     for dtype in (torch.float32, torch.bfloat16):
         y = torch.zeros(4, dtype=dtype)

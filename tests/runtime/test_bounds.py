@@ -55,17 +55,17 @@ def at(bad):
     return np.array([1, 1, bad, 1])
 
 
-def on_xla(source, *sizes, **settings):
-    return kl.compile(source).launch(*sizes, backend="xla", **settings)
+def launch_of(source, *sizes, **settings):
+    return kl.compile(source).launch(*sizes, **settings)
 
 
 @pytest.mark.parametrize("language", SCATTER)
-def test_one_bad_index_in_a_launch_that_is_only_sampled(language):
+def test_one_bad_index_in_a_launch_that_is_only_sampled(language, each_backend):
     n, bad = 1 << 20, 700_001
     y, places = np.zeros(n, np.float32), np.arange(n, dtype=np.int32)
     places[bad] = n
     with pytest.raises(kl.KernelError) as caught:
-        on_xla(SCATTER[language], n // 256, 256)(y, places)
+        launch_of(SCATTER[language], n // 256, 256)(y, places)
     (finding,) = caught.value.report.errors
     thread = finding.witness.site.thread
     assert (caught.value.ran, finding.kind, finding.lines) == (True, "out-of-bounds", (3,))
@@ -75,8 +75,8 @@ def test_one_bad_index_in_a_launch_that_is_only_sampled(language):
 
 
 @pytest.mark.parametrize("name", STRAYS)
-def test_a_stray_access_touches_nothing_and_is_reported_at_its_line(name):
-    launch = on_xla(STRAYS[name], 1, 4, shared_bytes=16)
+def test_a_stray_access_touches_nothing_and_is_reported_at_its_line(name, each_backend):
+    launch = launch_of(STRAYS[name], 1, 4, shared_bytes=16)
     launch(rows(), at(1))
     for bad in (4, -5, 2**32 + 1, -(2**33)):
         y, expected = rows(), launch.replay(rows(), at(bad))[0]
@@ -92,25 +92,25 @@ def test_a_stray_access_touches_nothing_and_is_reported_at_its_line(name):
         assert y.tolist() == expected.tolist()
 
 
-def test_a_store_does_not_spill_into_an_argument_that_overlaps():
+def test_a_store_does_not_spill_into_an_argument_that_overlaps(each_backend):
     source = "__global__ void k(float* y, float* z, const int* at) { y[at[0]] = 1; z[0] = 2; }"
     memory = np.zeros(8, np.float32)
-    on_xla(source, 1, 1, check=False)(memory[:4], memory[2:], np.array([6], np.int32))
+    launch_of(source, 1, 1, check=False)(memory[:4], memory[2:], np.array([6], np.int32))
     assert memory.tolist() == [0, 0, 2, 0, 0, 0, 0, 0]
 
 
-def test_a_null_pointer_behind_a_test_of_data():
-    launch = on_xla("__global__ void k(int* y, int* p) { if (y[0]) y[1] = *p; }", 1, 1)
+def test_a_null_pointer_behind_a_test_of_data(each_backend):
+    launch = launch_of("__global__ void k(int* y, int* p) { if (y[0]) y[1] = *p; }", 1, 1)
     launch(np.zeros(2, np.int32), None)
     with pytest.raises(kl.KernelError, match="null pointer"):
         launch(np.ones(2, np.int32), None)
 
 
-def test_a_list_that_overflows_at_a_later_step():
+def test_a_list_that_overflows_at_a_later_step(each_backend):
     source = (
         "def k(cells, count):\n    i = cuda.grid(1)\n    cells[i % 2, cuda.atomic.add(count, i % 2, 1)] = 1"
     )
-    launch, cells, count = on_xla(source, 1, 4), np.zeros((3, 5), np.int32), np.zeros(2, np.int32)
+    launch, cells, count = launch_of(source, 1, 4), np.zeros((3, 5), np.int32), np.zeros(2, np.int32)
     launch(cells, count)
     launch(cells, count)
     with pytest.raises(kl.KernelError, match="index 5 on axis 1"):
@@ -118,9 +118,9 @@ def test_a_list_that_overflows_at_a_later_step():
     assert (cells.sum(1).tolist(), count.tolist()) == ([5, 5, 0], [6, 6])
 
 
-def test_a_time_step_between_two_powers_of_two(monkeypatch):
+def test_a_time_step_between_two_powers_of_two(monkeypatch, each_backend):
     monkeypatch.setattr(verdicts, "CHECKING_SECONDS", 0)
-    launch, history = on_xla("def k(history, step): history[step] = step", 1, 1), np.zeros(50)
+    launch, history = launch_of("def k(history, step): history[step] = step", 1, 1), np.zeros(50)
     for step in range(50):
         launch(history, step)
     with pytest.raises(kl.KernelError, match="index 50") as caught:
@@ -128,8 +128,10 @@ def test_a_time_step_between_two_powers_of_two(monkeypatch):
     assert caught.value.ran and history.tolist() == list(range(50))
 
 
-def test_a_constant_that_changed():
-    launch = on_xla("__constant__ int shift; __global__ void k(int* y) { y[threadIdx.x + shift] = 1; }", 1, 4)
+def test_a_constant_that_changed(each_backend):
+    launch = launch_of(
+        "__constant__ int shift; __global__ void k(int* y) { y[threadIdx.x + shift] = 1; }", 1, 4
+    )
     launch(np.zeros(4, np.int32))
     launch.kernel.symbols["shift"] = 1
     with pytest.raises(kl.KernelError, match="element 4 of `y`"):
@@ -137,9 +139,9 @@ def test_a_constant_that_changed():
     assert y.tolist() == [0, 1, 1, 1]
 
 
-def test_warn_warns_and_false_says_nothing(recwarn):
+def test_warn_warns_and_false_says_nothing(recwarn, each_backend):
     for check, warnings in (("warn", 1), (False, 0)):
-        launch, y = on_xla(GATHER, 1, 4, check=check), np.zeros(4)
+        launch, y = launch_of(GATHER, 1, 4, check=check), np.zeros(4)
         launch(y, np.arange(4.0), at(1))
         recwarn.clear()
         launch(y, np.arange(4.0), at(4))
@@ -149,16 +151,16 @@ def test_warn_warns_and_false_says_nothing(recwarn):
         ] * warnings
 
 
-def test_a_kernel_that_prints_is_guarded_too(capsys):
-    launch = on_xla(SCATTER["python"] + "    print(i)", 1, 4)
+def test_a_kernel_that_prints_is_guarded_too(capsys, each_backend):
+    launch = launch_of(SCATTER["python"] + "    print(i)", 1, 4)
     launch(np.zeros(4), np.arange(4))
     with pytest.raises(kl.KernelError, match="index 4"):
         launch(np.zeros(4), np.arange(1, 5))
     assert capsys.readouterr().out.split() == list("01230123")
 
 
-def test_a_staged_or_fresh_array_gets_its_results_before_the_error():
-    launch, y = on_xla(SCATTER["python"], 1, 4), np.zeros(4, ">f4")
+def test_a_staged_or_fresh_array_gets_its_results_before_the_error(each_backend):
+    launch, y = launch_of(SCATTER["python"], 1, 4), np.zeros(4, ">f4")
     launch(y.copy(), np.arange(4))
     with pytest.raises(kl.KernelError):
         launch(y, np.arange(1, 5))
@@ -166,8 +168,8 @@ def test_a_staged_or_fresh_array_gets_its_results_before_the_error():
 
 
 @pytest.mark.parametrize("x64", [False, True])
-def test_as_jax_raises_eagerly_and_under_every_transformation(x64):
-    function, y, x = on_xla(GATHER, 1, 4).as_jax("y"), np.zeros(4, "f4"), np.arange(4, dtype="f4")
+def test_as_jax_raises_eagerly_and_under_every_transformation(x64, each_backend):
+    function, y, x = launch_of(GATHER, 1, 4).as_jax("y"), np.zeros(4, "f4"), np.arange(4, dtype="f4")
     with enable_x64(x64):
         function(y, x, at(1))
         with pytest.raises(kl.KernelError, match="index 4") as caught:
@@ -178,15 +180,20 @@ def test_as_jax_raises_eagerly_and_under_every_transformation(x64):
         assert slope(x, at(2)).tolist() == [0, 3, 1, 0]
         assert batched(y, x, np.stack([at(0), at(3)])).tolist() == [[1, 1, 0, 1], [1, 1, 3, 1]]
         for call in (lambda: slope(x, at(4)), lambda: batched(y, x, np.stack([at(0), at(4)]))):
-            with pytest.raises(Exception, match=r"(?s)KernelError.*reads `x` out of bounds"):
+            with pytest.raises(Exception, match=r"(?s)KernelError.*\[out-of-bounds\].*reads `x`"):
                 jax.block_until_ready(call())
 
 
-def test_under_jit_warn_warns_and_false_reads_zero():
+def test_a_stray_read_has_no_derivative(each_backend):
+    function, y = launch_of(GATHER, 1, 4, check=False).as_jax("y"), np.zeros(4, "f4")
+    assert jax.jit(jax.grad(lambda x: function(y, x, at(4)).sum()))(y).tolist() == [0, 3, 0, 0]
+
+
+def test_under_jit_warn_warns_and_false_reads_zero(each_backend):
     args = np.zeros(4, "f4"), np.arange(4, dtype="f4"), at(4)
-    assert jax.jit(on_xla(GATHER, 1, 4, check=False).as_jax("y"))(*args).tolist() == [1, 1, 0, 1]
+    assert jax.jit(launch_of(GATHER, 1, 4, check=False).as_jax("y"))(*args).tolist() == [1, 1, 0, 1]
     with pytest.warns(kl.KernelWarning, match="out-of-bounds"):
-        assert jax.jit(on_xla(GATHER, 1, 4, check="warn").as_jax("y"))(*args).tolist() == [1, 1, 0, 1]
+        assert jax.jit(launch_of(GATHER, 1, 4, check="warn").as_jax("y"))(*args).tolist() == [1, 1, 0, 1]
 
 
 @pytest.mark.parametrize("language", ["PYTHON", "CUDA"])
@@ -201,24 +208,23 @@ def test_a_regular_kernel_gets_no_guards(name, language):
 
 def test_what_a_check_cleared_for_any_input_gets_no_guards(monkeypatch):
     monkeypatch.setattr(backends.TABLE["xla"], "doubts", lambda *_: pytest.fail("it was looked at again"))
-    on_xla("def k(y): y[cuda.popc(cuda.threadIdx.x * 3 + 1) * 4 + cuda.threadIdx.x] = 1", 1, 4)(
-        y := np.zeros(16)
-    )
+    source = "def k(y): y[cuda.popc(cuda.threadIdx.x * 3 + 1) * 4 + cuda.threadIdx.x] = 1"
+    launch_of(source, 1, 4, backend="xla")(y := np.zeros(16))
     assert y.sum() == 4
 
 
 @pytest.mark.gpu
-def test_arrays_on_a_gpu_are_guarded():
-    launch, y = on_xla(SCATTER["python"], 1, 4), cuda.to_device(np.zeros(4))
+def test_arrays_on_a_gpu_are_guarded(each_backend):
+    launch, y = launch_of(SCATTER["python"], 1, 4), cuda.to_device(np.zeros(4))
     launch(cuda.to_device(np.zeros(4)), cuda.to_device(np.arange(4)))
     with pytest.raises(kl.KernelError, match="index 4"):
         launch(y, cuda.to_device(np.arange(1, 5)))
     assert y.copy_to_host().tolist() == [0, 1, 1, 1]
 
 
-def test_guards_work_under_shard_map():
+def test_guards_work_under_shard_map(each_backend):
     function, mesh = (
-        on_xla(GATHER, 1, 4).as_jax("y"),
+        launch_of(GATHER, 1, 4).as_jax("y"),
         jax.make_mesh((1,), ("n",), (jax.sharding.AxisType.Auto,)),
     )
     split = jax.shard_map(
@@ -239,17 +245,17 @@ def test_guards_work_under_shard_map():
         "__global__ void k(long long* y, long long* x) { auto p = x; while (*p != 7) p++; *y = p - x; }",
     ],
 )
-def test_a_search_that_runs_off_the_end_stops(source):
-    launch, y = on_xla(source, 1, 1), np.zeros(1, np.int64)
+def test_a_search_that_runs_off_the_end_stops(source, each_backend):
+    launch, y = launch_of(source, 1, 1), np.zeros(1, np.int64)
     launch(y, at(7))
     assert y[0] == 2
     with pytest.raises(kl.KernelError, match=r"(index|element) 4"):
         launch(y, at(1))
 
 
-def test_a_search_with_a_count_runs_to_it():
+def test_a_search_with_a_count_runs_to_it(each_backend):
     source = "def k(y, x):\n    for i in range(40):\n        if x[i] == 7: break\n        y[0] += 1"
-    on_xla(source, 1, 1, check=False)(y := np.zeros(1), at(1))
+    launch_of(source, 1, 1, check=False)(y := np.zeros(1), at(1))
     assert y[0] == 40
 
 

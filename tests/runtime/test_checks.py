@@ -84,7 +84,7 @@ def test_as_jax_takes_always_and_warn():
         assert jax.jit(racy.as_jax("y"))(np.zeros(1))[0] == racy.replay(np.zeros(1))[0][0]
 
 
-def test_warn_says_once_what_both_the_check_and_the_run_find(recwarn):
+def test_warn_says_once_what_both_the_check_and_the_run_find(recwarn, each_backend):
     kl.compile(FILL).launch(1, 8, check="warn")(y := np.zeros(4), 8)
     assert (kinds(recwarn), y.tolist()) == (["out-of-bounds"], [1] * 4)
 

@@ -35,6 +35,7 @@ def floats(n=8):
         lambda: scale.forall(8),
         lambda: scale.forall(8, tpb=3),
         lambda: scale.launch(ndrange=8),
+        lambda: scale.launch(ndrange=8, block=3, backend="xla"),
         lambda: scale.launch(grid=2, block=4, backend="xla", check=False),
     ],
 )
@@ -71,7 +72,7 @@ def test_defaults_and_keywords():
         (lambda: scale.launch(grid=2), "a grid and a block"),
         (lambda: scale.launch(grid=2, ndrange=8), "not both"),
         (lambda: scale.launch(ndrange=-1), "negative"),
-        (lambda: scale.launch(2, 4, backend="metal"), "auto, xla, cuda"),
+        (lambda: scale.launch(2, 4, backend="metal"), "auto, cpu, xla, cuda"),
         (lambda: scale(*floats()), "needs a grid and a block"),
         (lambda: scale[2, 4](floats()[0]), "`x` is missing"),
         (lambda: scale[2, 4](*floats(), 1.0, 2.0), "takes 3 arguments, and got 4"),
@@ -86,7 +87,7 @@ def test_an_illegal_launch_names_its_fault(attempt, words):
         attempt()
 
 
-def test_an_empty_range_runs_nothing():
+def test_an_empty_range_runs_nothing(each_backend):
     total = np.zeros(1, np.int32)
     count.launch(ndrange=0)(total)
     count.forall(0)(total)
@@ -104,16 +105,16 @@ def test_errors_stop_the_launch_every_time_and_leave_the_arguments():
     assert total[0] == 7
 
 
-def test_an_unchecked_run_does_not_excuse_a_checked_one():
+def test_an_unchecked_run_does_not_excuse_a_checked_one(each_backend):
     y = np.zeros(4, np.int32)
-    fill.launch(1, 8, backend="xla", check=False)(y, 8)
+    fill.launch(1, 8, check=False)(y, 8)
     with pytest.raises(kl.KernelError):
-        fill.launch(1, 8, backend="xla")(y, 8)
+        fill.launch(1, 8)(y, 8)
 
 
-def test_an_unchecked_access_out_of_bounds_touches_no_neighbour():
+def test_an_unchecked_access_out_of_bounds_touches_no_neighbour(each_backend):
     memory = np.full(8, -1, np.int32)
-    fill.launch(1, 8, backend="xla", check=False)(memory[:4], 8)
+    fill.launch(1, 8, check=False)(memory[:4], 8)
     assert memory[4:].tolist() == [-1] * 4
 
 
@@ -177,7 +178,7 @@ def test_a_replay_that_never_ends_gives_no_values():
         spin[1, 1].replay(np.zeros(1, np.int32))
 
 
-def test_what_a_kernel_prints_reaches_stdout_once(capsys):
+def test_what_a_kernel_prints_reaches_stdout_once(capsys, each_backend):
     @cuda.jit
     def greet():
         print("thread", cuda.threadIdx.x)
@@ -187,8 +188,8 @@ def test_what_a_kernel_prints_reaches_stdout_once(capsys):
 
 
 @pytest.mark.skipif(gpu.available(), reason="this machine has a GPU")
-def test_without_a_gpu_auto_is_xla_and_cuda_says_what_is_missing():
-    assert scale[2, 4].resolved_backend == "xla"
+def test_without_a_gpu_auto_is_the_cpu_and_cuda_says_what_is_missing():
+    assert scale[2, 4].resolved_backend == "cpu"
     with pytest.raises(kl.BackendError) as caught:
         scale.launch(2, 4, backend="cuda")(*floats())
     assert str(caught.value) == gpu.missing()
@@ -200,6 +201,7 @@ def test_without_a_gpu_auto_is_xla_and_cuda_says_what_is_missing():
         ("ir", "kernel scale("),
         ("tensor", "y["),
         ("stablehlo", "stablehlo.multiply"),
+        ("cpu", "ret"),
         ("cuda", "__global__"),
         ("llvm", "define "),
         ("ptx", ".entry"),
@@ -222,7 +224,7 @@ def test_tune_gives_an_equivalent_launch_and_leaves_the_arguments():
     y, x = floats()
     tuned = scale[2, 4].tune(y, x)
     assert not y.any()
-    assert "raised" in str(tuned.tuning)
+    assert "raised" in str(tuned.tuning) and "compiled" in str(tuned.tuning)
     tuned(y, x)
     assert y.tolist() == (2 * x).tolist()
 

@@ -21,7 +21,7 @@ def result(run):
 @pytest.mark.parametrize(
     "way", [lambda launch: launch, lambda launch: launch.as_jax("y")], ids=["in place", "pure"]
 )
-def test_a_redefined_constant_helper_or_table_is_picked_up(way):
+def test_a_redefined_constant_helper_or_table_is_picked_up(way, each_backend):
     notebook = {"GAIN": 2, "helper": lambda v: v + 1, "TABLE": np.array([100])}
     kernel = compile_module("def k(y):\n    y[0] = helper(GAIN) + TABLE[0]\n", namespace=notebook).kernel()
     run = way(kernel[1, 1])
@@ -44,7 +44,7 @@ def test_a_redefined_constant_is_checked_again():
         result(launch)
 
 
-def test_launches_from_several_threads():
+def test_launches_from_several_threads(each_backend):
     python, cpp = kl.compile(scale.py_func), kl.compile(SCALE_CPP)
 
     def work(number):
@@ -60,7 +60,7 @@ def test_launches_from_several_threads():
         assert all(pool.map(work, range(400)))
 
 
-def test_a_launch_keeps_no_argument_alive():
+def test_a_launch_keeps_no_argument_alive(each_backend):
     y, x = np.zeros(1024, np.float32), cuda.to_device(np.ones(1024, np.float32))
     kl.compile(scale.py_func)[4, 256](y, x)
     references = [weakref.ref(y), weakref.ref(x), weakref.ref(x.memory)]
@@ -100,6 +100,8 @@ def test_jax_keeps_no_compiler_state_for_old_edits():
 
     counts = []
     for edit in range(6):
-        assert result(kl.compile(f"def k(y):\n    y[0] = {edit}.25\n")[1, 1]) == edit + 0.25
+        launch = kl.compile(f"def k(y):\n    y[0] = {edit}.25\n").launch(1, 1, backend="xla")
+        assert result(launch) == edit + 0.25
+        del launch
         counts.append(live_modules())
     assert counts[-1] <= counts[1]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from kraise_lab import cache
+from kraise_lab import backends, cache
 from tests.runtime.kernels import SCALE_CPP, fill, scale
 
 LIBRARY = """
@@ -21,7 +21,8 @@ def ramp(y):
 ramp[1, 4].precompile(((4,), np.float32))
 """
 PROGRAM = """
-import json, numpy as np, kraise_lab as kl
+import json, sys, numpy as np, kraise_lab as kl
+kl.configure(backend=sys.argv[1])
 kl.cache.configure("cache")
 import library
 y, later = np.zeros(4, np.float32), np.zeros(1, np.int32)
@@ -40,10 +41,9 @@ def own_cache(tmp_path):
 
 
 @pytest.fixture
-def no_more_compiling(monkeypatch):
-    from kraise_lab.backends.xla import in_place
-
-    return lambda: monkeypatch.setattr(in_place, "prepare", lambda *_: pytest.fail("compiled again"))
+def no_more_compiling(monkeypatch, each_backend):
+    backend = backends.TABLE[each_backend]
+    return lambda: monkeypatch.setattr(backend, "prepare", lambda *_: pytest.fail("compiled again"))
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def no_more_compiling(monkeypatch):
     ids=str,
 )
 def test_shapes_and_dtypes_are_enough(array, no_more_compiling):
-    launch = kl.compile(scale.py_func).launch(2, 4, backend="xla")
+    launch = kl.compile(scale.py_func).launch(2, 4)
     launch.precompile(array, array, float)
     no_more_compiling()
     y = np.zeros(9, np.float32)[1:]
@@ -61,7 +61,7 @@ def test_shapes_and_dtypes_are_enough(array, no_more_compiling):
 
 
 def test_an_integer_given_as_a_type_takes_any_value(no_more_compiling):
-    launch = kl.compile(SCALE_CPP).launch(2, 4, backend="xla")
+    launch = kl.compile(SCALE_CPP).launch(2, 4)
     launch.precompile(((8,), "f4"), ((8,), "f4"), float, int)
     no_more_compiling()
     for n in (3, 5):
@@ -90,9 +90,10 @@ def test_native_code_is_cached_with_no_gpu(own_cache):
     assert cache.usage()[0] == 1
 
 
-def test_a_library_that_precompiles_starts_warm_and_leaves_later_kernels_working(tmp_path):
+def test_a_library_that_precompiles_starts_warm_and_leaves_later_kernels_working(tmp_path, each_backend):
     def run():
-        done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=tmp_path, capture_output=True, text=True)
+        command = [sys.executable, "-c", PROGRAM, each_backend]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
@@ -121,7 +122,7 @@ def test_a_library_that_precompiles_starts_warm_and_leaves_later_kernels_working
     ],
     ids=["a helper", "a table", "a header"],
 )
-def test_an_edit_is_never_served_stale(own_cache, tmp_path, files):
+def test_an_edit_is_never_served_stale(own_cache, tmp_path, files, each_backend):
     for value in (1, 2):
         for name, text in files.items():
             (tmp_path / name).write_text(text.replace("VALUE", str(value)))
@@ -130,7 +131,7 @@ def test_an_edit_is_never_served_stale(own_cache, tmp_path, files):
         assert y[0] == value
 
 
-def test_truncated_entries_cost_only_a_recompile(own_cache):
+def test_truncated_entries_cost_only_a_recompile(own_cache, each_backend):
     for _ in range(2):
         y = np.zeros(1, np.int32)
         kl.compile("def k(y): y[0] = 496")[1, 1](y)

@@ -66,7 +66,7 @@ def test_an_interrupt_that_a_finaliser_swallows_is_not_lost(usual_interrupts, mo
         safely_interrupted(lambda: bool(Interrupting()))()
 
 
-def test_an_interrupt_stops_a_vast_reduction(usual_interrupts):
+def test_an_interrupt_stops_a_vast_reduction(usual_interrupts, each_backend):
     source = """
     def k(y, x):
         i = cuda.grid(1)
@@ -76,17 +76,17 @@ def test_an_interrupt_stops_a_vast_reduction(usual_interrupts):
         y[i] = total
     """
     y, x = np.zeros(1 << 21, np.float32), np.ones(1 << 21, np.float32)
-    launch = kl.compile(source).launch(ndrange=y.size, backend="xla", check=False)
+    launch = kl.compile(source).launch(ndrange=y.size, check=False)
     launch.precompile(y, x)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         launch(y, x)  # It would take hours, and the process could not end before it did.
-    scale.launch(1, 4, backend="xla")(y[:4], x[:4])
+    scale.launch(1, 4)(y[:4], x[:4])
     assert y.sum() == 8
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_fork_launches_until_its_parent_has_and_then_says_to_use_spawn():
+def test_a_fork_launches_on_xla_until_its_parent_has_and_then_says_to_use_spawn():
     assert output_of("""
         import multiprocessing
 
@@ -105,6 +105,24 @@ def test_a_fork_launches_until_its_parent_has_and_then_says_to_use_spawn():
                     print("spawn" in str(error), pool.map_async(verdict, [0]).get(100)[0])
             launch(y)
     """).split() == ["1.0", "True", "True"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_compiles_and_launches_on_the_cpu_after_its_parent_has():
+    assert output_of("""
+        import multiprocessing
+
+        def total(step):
+            x = np.zeros(1 << 22, np.int8)  # Enough for several workers.
+            source = f"def k(x): x[cuda.grid(1)] += {step}"
+            kl.compile(source).launch(ndrange=x.size, backend="cpu", check=False)(x)
+            return x.mean()
+
+        print(total(1))
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(*pool.map_async(total, [1, 2]).get(100))
+        print(total(3))
+    """).split() == ["1.0", "1.0", "2.0", "3.0"]
 
 
 def again(thing):
@@ -148,11 +166,11 @@ KERNELS = {
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_a_kernel_and_its_launch_pickle_and_the_copies_run(name):
+def test_a_kernel_and_its_launch_pickle_and_the_copies_run(name, each_backend):
     make, answer = KERNELS[name]
-    launch = make().launch(1, 2, backend="xla")
+    launch = make().launch(1, 2)
     launch(np.zeros(2, np.int64))
-    for other in (again(launch), again(again(launch.kernel)).launch(1, 2, backend="xla")):
+    for other in (again(launch), again(again(launch.kernel)).launch(1, 2)):
         other(y := np.zeros(2, np.int64))
         assert (y[0], repr(other)) == (answer, repr(launch))
     assert copy.deepcopy(launch).kernel is launch.kernel

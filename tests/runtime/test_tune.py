@@ -16,16 +16,16 @@ def notes(tuned):
 
 @ON_BOTH
 @pytest.mark.parametrize("place", [np.array, cuda.to_device])
-def test_both_forms_are_timed_and_the_arguments_stay_as_they_were(any_gpu, place):
+def test_every_form_is_timed_and_the_arguments_stay_as_they_were(any_gpu, place):
     y, x = place(np.ones(64, "f4")), place(np.arange(64, dtype="f4"))
     tuned = kl.compile(ACCUMULATE)[2, 32].tune(y, x)
     timed = [trial.backend for trial in tuned.tuning.trials if trial.seconds > 0]
-    assert timed == [backend.name for backend in backends.present()] and timed[:2] == ["cuda", "xla"]
+    assert timed == [backend.name for backend in backends.present()] == ["cuda", "cpu", "xla"]
     assert tuned.backend == tuned.tuning.best.backend
     assert np.asarray(y).tolist() == [1] * 64
-    for launch in tuned.replace(backend="xla"), tuned.replace(backend="cuda"):
-        launch(y, x)
-    assert np.asarray(y).tolist() == list(range(1, 129, 2))
+    for backend in timed:
+        tuned.replace(backend=backend)(y, x)
+    assert np.asarray(y).tolist() == list(range(1, 193, 3))
 
 
 @ON_BOTH
@@ -63,10 +63,10 @@ def test_a_faulty_kernel_is_not_tuned():
 
 def test_the_table_marks_the_best_and_a_tie_keeps_the_first():
     small, large = Geometry((4, 1, 1), (32, 8, 1)), Geometry((1, 1, 1), (1024, 1, 1))
-    trials = Trial("cuda", small, 0.002), Trial("xla", small, 0.00199), Trial("cuda", large, None, "differs")
+    trials = Trial("cuda", small, 0.002), Trial("xla", small, 0.00199), Trial("cpu", large, None, "differs")
     assert str(Tuning(trials)).split("\n") == [
-        "  form           block         ms",
-        "* native        32 x 8      2.000",
-        "  raised        32 x 8      1.990",
-        "  native          1024          -  differs",
+        "  form             block         ms",
+        "* native          32 x 8      2.000",
+        "  raised          32 x 8      1.990",
+        "  compiled          1024          -  differs",
     ]

@@ -111,12 +111,12 @@ def test_device_variables_are_set_and_read_from_python():
     assert (x[0], compiled.symbols["calls"]) == (9, 12)
 
 
-def test_printf(capsys):
+def test_printf(capsys, each_backend):
     body = r"""
     const char* word = x[0] > 1 ? "big" : "small";
     printf("%5.2f|%-4d|%u|%llx|%c|%6s|%s|%*d|100%%|é\n", x[0], -3, -1, 1ull << 40, 'a' + 1, "lit", word, 3, 7);
     """
-    kl.compile(kernel(body)).launch(1, 1, backend="xla")(floats(1.5))
+    kl.compile(kernel(body)).launch(1, 1)(floats(1.5))
     assert capsys.readouterr().out == " 1.50|-3  |4294967295|10000000000|b|   lit|big|  7|100%|é\n"
 
 

@@ -47,8 +47,8 @@ def test_the_checker_raises_no_false_alarm(file, name):
 
 
 @pytest.mark.parametrize(("file", "name"), SOME)
-def test_xla_agrees_with_the_simulator(file, name):
-    judges.assert_agree(judges.on_backend(file, name, "xla"), simulated(file, name))
+def test_a_back_end_agrees_with_the_simulator(file, name, each_backend):
+    judges.assert_agree(judges.on_backend(file, name, each_backend), simulated(file, name))
 
 
 @pytest.mark.gpu

@@ -51,10 +51,10 @@ def test_a_ufunc_fills_its_output_as_numpy_does(names, x, y):
             np.testing.assert_allclose(values, ufunc(*(x, y)[: ufunc.nin]), rtol=1e-15, err_msg=str(ufunc))
 
 
-def test_each_thread_may_call_a_ufunc_on_its_own_row():
+def test_each_thread_may_call_a_ufunc_on_its_own_row(each_backend):
     text = kernel("i = cuda.grid(1)", "np.hypot(np.maximum(x[i], 0, out=out[i]), x[0, :1], out[i])")
     out = np.zeros_like(X)
-    kl.compile(text).launch(1, 2, backend="xla")(out, X)
+    kl.compile(text).launch(1, 2)(out, X)
     np.testing.assert_allclose(out, np.hypot(np.maximum(X, 0), 0.5))
 
 
@@ -156,7 +156,7 @@ def test_a_member_of_an_enum_is_an_argument():
 
 
 @pytest.mark.parametrize(("dtype", "prefix"), [("U4", ""), (">U4", ""), ("S4", "b")])
-def test_strings_in_an_array(dtype, prefix):
+def test_strings_in_an_array(dtype, prefix, each_backend):
     lines = [
         "i = cuda.grid(1)",
         "word = words[i]",
@@ -164,7 +164,7 @@ def test_strings_in_an_array(dtype, prefix):
         f"out[i].size = len(word) + 10 * (word == {prefix}'ab') + 100 * (word < 'abc') + 1000 * bool(word)",
         "out[i].tag = word",
     ]
-    launch = kl.compile(kernel(*lines, parameters="out, words")).launch(1, 4, backend="xla")
+    launch = kl.compile(kernel(*lines, parameters="out, words")).launch(1, 4)
     words = np.array(["ab", "", "abcd", "a\0b"], dtype)
     out = np.zeros(4, np.dtype([("size", "i4"), ("tag", "U3")], align=True))
     replayed = launch.replay(out, words)

@@ -127,9 +127,9 @@ def test_a_grid_group_may_be_made_and_left_unused():
         ("cuda.match_all_sync(0xFFFFFFFF, 7)[0]", 10, [1023] * 3),
     ],
 )
-def test_warp_operations_count_lanes_as_a_gpu_does(expression, block, expected):
+def test_warp_operations_count_lanes_as_a_gpu_does(expression, block, expected, each_backend):
     kernel = kl.compile(f"def k(out):\n    t = cuda.threadIdx.x\n    out[t] = {expression}\n")
     out = np.zeros(block, np.int64)
     assert kernel[1, block].replay(out)[0][:3].tolist() == expected
-    kernel.launch(1, block, backend="xla")(out)
+    kernel.launch(1, block)(out)
     assert out[:3].tolist() == expected

@@ -36,7 +36,7 @@ def test_a_malformed_module_is_an_error_without_a_traceback():
 
 
 def test_a_compile_that_takes_too_long_is_stopped(monkeypatch):
-    monkeypatch.setattr(compiler, "MAX_SECONDS", 0.001)
+    monkeypatch.setattr("kraise_lab.backends.llvm.compiler.MAX_SECONDS", 0.001)
     with pytest.raises(BackendError, match="did not finish"):
         compiler.assembly(module("fadd double %x, 1.0"), NVIDIA)
 
