@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Literal, TypeAlias
 
+from kraise_lab.analysis.going_on import GoingOn
 from kraise_lab.analysis.graph import Graph, steering_operands
 from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS, Edge, Node
-from kraise_lab.ir import Op, Region, Space, ops
+from kraise_lab.ir import Op, Region, Space, Value, ops
 
 Purpose: TypeAlias = Literal["awaited", "tested", "data"]
 """A loop goes on until it changes; it only decides branches; or it reaches a result or an address."""
@@ -24,7 +25,41 @@ def purposes(graph: Graph, polls: Collection[ops.Access]) -> dict[ops.Access, Pu
 
 def spins(graph: Graph, polls: Collection[ops.Access]) -> set[Op]:
     """The loops that may go on until another thread does something."""
-    return {op for op in graph.ops if isinstance(op, ops.Loop) and _awaited(graph, op, polls)}
+    awaited = {op: _awaited(graph, op, polls) for op in graph.ops if isinstance(op, ops.Loop)}
+    return {loop for loop, found in awaited.items() if found and not _only_retries(loop)}
+
+
+def _only_retries(loop: ops.Loop) -> bool:
+    """Whether it goes on only after a compare-and-swap has failed, and then expects what that found.
+
+    Each trip then means that another thread has got further, so none waits for another.
+    """
+    going_on = GoingOn(loop)
+
+    def bits(value: Value) -> Value:
+        op = going_on.definitions.get(value)
+        if not isinstance(op, ops.Apply) or op.result.type.size != op.args[0].type.size:
+            return value
+        keeps = op.intrinsic == "cast" and op.result.type.is_integer and op.args[0].type.is_integer
+        return bits(op.args[0]) if keeps or op.intrinsic == "bitcast" else value
+
+    tests = ((going_on.definitions.get(value), truth) for value, truth in going_on.truths.items())
+    differing = [
+        set(map(bits, op.args))
+        for op, truth in tests
+        if isinstance(op, ops.Apply) and op.intrinsic == ("ne" if truth else "eq")
+    ]
+    swaps = (
+        (op.result, bits(op.compare))
+        for op in Region([loop]).walk()
+        if isinstance(op, ops.Atomic) and op.compare
+    )
+    return any(
+        {found, expected} in differing
+        and expected in loop.params
+        and bits(going_on.following(expected)) is found
+        for found, expected in swaps
+    )
 
 
 def heeded(graph: Graph, polls: Collection[ops.Access]) -> frozenset[ops.Access]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from kraise_lab.analysis.going_on import GoingOn
 from kraise_lab.ir import Builder, Op, Program, Region, Type, Value, ops
 from kraise_lab.ir.cleanup import clean_up
 from kraise_lab.ir.flow import free_values
@@ -20,64 +21,34 @@ def with_steady_counters(program: Program) -> Program:
     return steady
 
 
-def _implied(value: Value, truth: bool, definitions: Mapping[Value, Op]) -> Iterator[tuple[Value, bool]]:
-    yield value, truth
-    op, ways = definitions.get(value), []
-    if isinstance(op, ops.If):
-        ways = [(op.condition, arm is op.then, arm.yields[op.results.index(value)]) for arm in op.regions]
-    elif isinstance(op, ops.Apply) and op.intrinsic == "select":
-        ways = [(op.args[0], taken, op.args[2 - taken]) for taken in (True, False)]
-    elif isinstance(op, ops.Apply) and op.intrinsic in ("not", "and" if truth else "or"):
-        for arg in op.args:
-            yield from _implied(arg, truth != (op.intrinsic == "not"), definitions)
-    if len(ways := [way for way in ways if way[2].constant in (None, truth)]) == 1:
-        condition, taken, result = ways[0]
-        yield from _implied(condition, taken, definitions)
-        yield from _implied(result, truth, definitions)
-
-
 def _steps_unless_done(loop: ops.Loop) -> dict[Value, ops.Apply]:
     """For each such counter, what steps it in the threads that go on."""
-    definitions = {value: op for op in Region([loop]).walk() for value in op.results}
-    following = dict(zip(loop.params, loop.body.yields, strict=True))
-    flags = [
-        flag for flag, truth in _implied(loop.condition, True, definitions) if flag in following and not truth
-    ]
-    if not flags:
+    if all(param.type is not Type.BOOL for param in loop.params):
         return {}
-    going_on = dict(fact for flag in flags for fact in _implied(following[flag], False, definitions))
-    outside, found = {*free_values([loop]), *(v for op in loop.body.ops for v in op.results)}, {}
-    for param, value in following.items():
-        op = last = definitions.get(value)
-        while isinstance(op, ops.If | ops.Apply) and (choice := _choice(op, value)) and choice[0] in going_on:
-            value = choice[1 if going_on[choice[0]] else 2]
-            op = definitions.get(value)
-        if op is last or not isinstance(op, ops.Apply) or op.intrinsic not in ("add", "sub"):
+    going_on, found = GoingOn(loop), {}
+    at_hand = {*free_values([loop]), *(value for op in loop.body.ops for value in op.results)}
+    for param, following in zip(loop.params, loop.body.yields, strict=True):
+        op = going_on.definitions.get(own := going_on.following(param))
+        if own is following or not isinstance(op, ops.Apply) or op.intrinsic not in ("add", "sub"):
             continue
-        is_step = param.type.is_integer and op.args[0] is param and op.args[1] in outside
-        if is_step and _only_tested(loop, param, flags, definitions):
+        is_step = param.type.is_integer and op.args[0] is param and op.args[1] in at_hand
+        if is_step and _only_tested(loop, param, going_on):
             found[param] = op
     return found
 
 
-def _choice(op: ops.If | ops.Apply, result: Value) -> Sequence[Value]:
-    if isinstance(op, ops.If):
-        return [op.condition, *(arm.yields[op.results.index(result)] for arm in op.regions)]
-    return op.args if op.intrinsic == "select" else ()
-
-
-def _only_tested(
-    loop: ops.Loop, param: Value, flags: Sequence[Value], definitions: Mapping[Value, Op]
-) -> bool:
+def _only_tested(loop: ops.Loop, param: Value, going_on: GoingOn) -> bool:
     """Whether the header does nothing with the counter of a thread that is done, but hand it out."""
+
+    def is_skipped(op: Op) -> bool:
+        if not isinstance(op, ops.If) or op.otherwise.ops:
+            return False
+        return {(flag, False) for flag in going_on.flags}.issubset(going_on.implied(op.condition, True))
+
     derived = {param}
     for op in loop.header.ops:
         if not derived.isdisjoint(free_values([op])):
-            is_skipped = isinstance(op, ops.If) and not op.otherwise.ops
-            if not isinstance(op, ops.PURE) and not (
-                is_skipped
-                and all((flag, False) in _implied(op.operands[0], True, definitions) for flag in flags)
-            ):
+            if not (isinstance(op, ops.PURE) or is_skipped(op)):
                 return False
             derived.update(op.results)
     return (derived - {param}).isdisjoint(loop.exits)

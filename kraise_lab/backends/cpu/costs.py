@@ -61,7 +61,8 @@ class Costs:
             return self._nest(op)
         if isinstance(op, ops.Access):
             alone = _ALONE[type(op)] * op.count
-            if self.variation.elements_apart(op) is None:
+            takes_turns = isinstance(op, ops.Atomic) and op.kind in ("cas", "exch", "inc", "dec")
+            if self.variation.elements_apart(op) is None or takes_turns:
                 return _SCATTERED[type(op)] * op.count * self._width, alone
             is_row = self.variation.elements_apart(op) and op.address.ref in self._arguments
             return alone * self.variation.gang.rows + self._vector_operation, alone + _CACHE_MISS * bool(
