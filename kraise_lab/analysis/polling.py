@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from kraise_lab.analysis.going_on import GoingOn
 from kraise_lab.analysis.graph import Graph, steering_operands
-from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS, Edge, Node
+from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS, Edge, Node, Way
 from kraise_lab.ir import Op, Region, Space, Value, ops
 
 Purpose: TypeAlias = Literal["awaited", "tested", "data"]
@@ -25,8 +25,17 @@ def purposes(graph: Graph, polls: Collection[ops.Access]) -> dict[ops.Access, Pu
 
 def spins(graph: Graph, polls: Collection[ops.Access]) -> set[Op]:
     """The loops that may go on until another thread does something."""
-    awaited = {op: _awaited(graph, op, polls) for op in graph.ops if isinstance(op, ops.Loop)}
-    return {loop for loop, found in awaited.items() if found and not _only_retries(loop)}
+    loops = (op for op in graph.ops if isinstance(op, ops.Loop))
+    return {loop for loop in loops if _heeds(graph, loop, polls) and not _only_retries(loop)}
+
+
+def _heeds(graph: Graph, loop: ops.Loop, polls: Collection[ops.Access]) -> bool:
+    """Also through memory, as one thread may look and then tell its block."""
+    inside = set(Region([loop]).walk())
+    if inside.isdisjoint(polls):
+        return False
+    deciding = graph.reach([loop.condition], get_args(Way), lambda edge: edge.op in inside, backward=True)
+    return any(op in inside and op.results[0] in deciding for op in polls)
 
 
 def _only_retries(loop: ops.Loop) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from kraise_lab.analysis.trips import Trips
 from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy
+from kraise_lab.backends.cpu.host import Host
 from kraise_lab.backends.cpu.variation import Variation
 from kraise_lab.ir import Op, Region, Space, Value, ops
 
@@ -17,6 +18,7 @@ _LANES_ON = 0.75
 _MISPREDICTION = 16
 _CACHE_MISS = 3
 """What a lane pays for coming alone to a line that it shares with its neighbours."""
+_LOCK = 30
 _LENGTHY = 25
 # Of one lane, when it runs alone and when it is part of a scattered access.
 _ALONE: dict[type[Op], float] = {ops.Load: 0.75, ops.Store: 1, ops.Atomic: 2}
@@ -32,13 +34,14 @@ class Costs:
         trips: Trips,
         blockwide: Collection[Op],
         rare: Collection[Value],
-        vector_lanes: int,
+        host: Host,
+        locks: bool,
     ) -> None:
         self.variation, self._trips, self._blockwide = variation, trips, blockwide
         self.lane_by_lane: set[Op] = set()
-        self._rare = rare
+        self._rare, self._lock = rare, _LOCK * locks
         self._width = variation.gang.width
-        self._vector_operation = max(self._width / vector_lanes, 1) / 2
+        self._vector_operation = max(4 * self._width / host.vector_bytes, 1) / 2
         self._from_data: set[Value] = set()
         for op in list(body.walk()) * 2:  # A branch or a loop comes before what it holds.
             used = (*op.operands, *(value for region in op.regions for value in region.yields))
@@ -60,14 +63,7 @@ class Costs:
         if isinstance(op, ops.If | ops.Loop):
             return self._nest(op)
         if isinstance(op, ops.Access):
-            alone = _ALONE[type(op)] * op.count
-            takes_turns = isinstance(op, ops.Atomic) and op.kind in ("cas", "exch", "inc", "dec")
-            if self.variation.elements_apart(op) is None or takes_turns:
-                return _SCATTERED[type(op)] * op.count * self._width, alone
-            is_row = self.variation.elements_apart(op) and op.address.ref in self._arguments
-            return alone * self.variation.gang.rows + self._vector_operation, alone + _CACHE_MISS * bool(
-                is_row
-            )
+            return self._access(op)
         if isinstance(op, ops.WarpOp | ops.ActiveMask | ops.Print):
             return 4 * self._vector_operation, float("inf")
         if not isinstance(op, ops.Apply) or op.intrinsic in ("cast", "bitcast"):
@@ -77,6 +73,16 @@ class Costs:
         return count * (
             self._vector_operation if is_vector else _SCALAR_OPERATION
         ), count * _SCALAR_OPERATION * (1 + op.result.type.is_float)
+
+    def _access(self, op: ops.Access) -> tuple[float, float]:
+        is_global, apart = op.address.ref in self._arguments, self.variation.elements_apart(op)
+        lock = self._lock * (is_global and isinstance(op, ops.Atomic))
+        alone = _ALONE[type(op)] * op.count + lock
+        takes_turns = isinstance(op, ops.Atomic) and op.kind in ("cas", "exch", "inc", "dec")
+        if apart is None or takes_turns or (apart and lock):
+            return (_SCATTERED[type(op)] * op.count + lock) * self._width, alone
+        together = alone * self.variation.gang.rows + self._vector_operation
+        return together, alone + _CACHE_MISS * bool(apart and is_global)
 
     def _nest(self, op: ops.If | ops.Loop) -> tuple[float, float]:
         if op.condition in self._rare:

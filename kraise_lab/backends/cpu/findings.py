@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from kraise_lab.backends.cpu.code import Code
 from kraise_lab.backends.cpu.records import LOG_WORDS, PRINT_HEADING, Share
-from kraise_lab.ir import Array, Geometry
+from kraise_lab.backends.cpu.workers import Workers
+from kraise_lab.ir import Geometry
 from kraise_lab.simulate.printing import MAX_PRINTED, OUTPUT_STOPS, format_line
 from kraise_lab.transforms.bounds import UNUSED, Stray
 
 
-def strays_in(code: Code, geometry: Geometry, shares: Array) -> Iterator[Stray]:
-    gang = code.plan.variation.gang
+def strays_in(code: Code, geometry: Geometry, workers: Workers) -> Iterator[Stray]:
+    gang, shares = code.plan.variation.gang, workers.shares
     for number, site in enumerate(code.emitted.sites):
         thread, index, limit = min(shares[:, Share.LOG + number * LOG_WORDS :][:, :LOG_WORDS].tolist())
         if thread != UNUSED:
@@ -22,8 +23,11 @@ def strays_in(code: Code, geometry: Geometry, shares: Array) -> Iterator[Stray]:
             yield Stray(*site, block, gang.rank(lane, geometry.block), index, limit, False)
 
 
-def printed_in(code: Code, buffers: Sequence[Array], shares: Array) -> str:
+def printed_in(code: Code, workers: Workers) -> str | None:
     """Block by block, whichever worker ran each. Blocks that wait for each other have one worker."""
+    buffers, shares = workers.prints, workers.shares
+    if not buffers:
+        return None
     records = np.concatenate([b[:count] for b, count in zip(buffers, shares[:, Share.PRINTED], strict=True)])
     if len(buffers) > 1:
         records = records[(records[:, 0] // code.plan.variation.gang.threads).argsort(kind="stable")]

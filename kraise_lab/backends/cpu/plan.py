@@ -98,12 +98,15 @@ class Plan:
     def costs(self) -> Costs:
         """Of the best gang."""
         choices = (Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs())
-        lanes = self.host.vector_bytes // 4
-        costs = [
-            Costs(self.program.body, choice, self.trips, self.blockwide, self.rare, lanes)
-            for choice in choices
-        ]
-        return min(costs, key=lambda cost: cost.per_thread)
+        return min(map(self._costs, choices), key=lambda cost: cost.per_thread)
+
+    @cached_property
+    def cost_of_locks(self) -> float:
+        """How many times as long it takes if its atomics on global memory must lock."""
+        return self._costs(self.variation, locks=True).per_thread / self.costs.per_thread
+
+    def _costs(self, variation: Variation, locks: bool = False) -> Costs:
+        return Costs(self.program.body, variation, self.trips, self.blockwide, self.rare, self.host, locks)
 
     @property
     def variation(self) -> Variation:

@@ -14,11 +14,14 @@ import numpy as np
 from kraise_lab.backends.cpu.code import Code
 from kraise_lab.backends.cpu.records import LINE, LOG_WORDS, WORD, Control, Share, aligned_zeros
 from kraise_lab.interrupts import held_interrupts
+from kraise_lab.ir import Array
+from kraise_lab.simulate.printing import MAX_PRINTED
 from kraise_lab.transforms.bounds import UNUSED
 
 ENDLESS = UNUSED
 _SECONDS_BETWEEN_LOOKS = 0.1
 _MOST_THREADS = 1024
+_CHUNKS_FOR_A_CORE = 32
 
 
 @functools.cache
@@ -34,12 +37,13 @@ if hasattr(os, "register_at_fork"):
 class Workers:
     """They serve one launch at a time, and may then serve another."""
 
-    def __init__(self, code: Code, count: int, frame_bytes: int, slots: int) -> None:
+    def __init__(self, code: Code, count: int, blocks: int, frame_bytes: int, slots: int) -> None:
         """With ``slots``, that many blocks may be resident, and all workers share their frames."""
-        self._call = code.loaded.call
+        self.count, self._call = count, code.loaded.call
+        self._print_words = code.emitted.print_words if code.emitted.prints else 0
+        self.prints: list[Array] = []
         memory, control = aligned_zeros(Control.SLOTS * WORD + slots * LINE)
         self.control = memory.view(np.int64)
-        self.control[Control.PATIENCE] = ENDLESS
         self._frames, frames = aligned_zeros((slots or count) * frame_bytes)
         words = -(-(Share.LOG + LOG_WORDS * len(code.emitted.sites)) * WORD // LINE) * LINE // WORD
         memory, first = aligned_zeros(count * words * WORD)
@@ -48,17 +52,39 @@ class Workers:
         self.shares[:, Share.CONTROL] = control
         self.shares[:, Share.NUMBER] = np.arange(count)
         self.shares[:, Share.FRAMES] = frames + (0 if slots else frame_bytes) * np.arange(count)
-        self.shares[:, Share.ALONE] = count == 1
-        self.shares[:, Share.LOG :] = UNUSED
+        self.shares[:, Share.CHUNK] = max(blocks // (count * _CHUNKS_FOR_A_CORE), 1) if count > 1 else blocks
+        self.shares[:, [Share.ALONE, Share.TURNS, Share.OWNS_COPIES]] = count == 1
+        self.end()
 
-    def reset(self, patience: int) -> None:
-        self.control[:] = 0
+    def begin(self, patience: int, own_copies: bool) -> None:
         self.control[Control.PATIENCE] = patience
-        self.shares[:, Share.PRINTED] = self.shares[:, Share.STRAYED] = 0
+        if self.count > 1:
+            # With fixed turns each copy gets the same terms in every run, so that float sums repeat.
+            self.shares[:, Share.TURNS], self.shares[:, Share.OWNS_COPIES] = (
+                self.count * own_copies,
+                own_copies,
+            )
+        if self._print_words:
+            self.prints = [
+                np.empty((MAX_PRINTED + 1, self._print_words), np.int64) for _ in range(self.count)
+            ]
+            self.shares[:, Share.PRINTS] = [records.ctypes.data for records in self.prints]
+
+    def end(self) -> None:
+        """Forgets a launch. One that prints nothing and has one worker may then run with no ``begin``."""
+        self.control[:] = 0
+        self.control[Control.PATIENCE] = ENDLESS
+        self.shares[:, Share.PRINTED : Share.LOG] = 0
         self.shares[:, Share.LOG :] = UNUSED
+        self.prints = []
+
+    def run_alone(self, fixed: bytes, arguments: bytes) -> int:
+        return self._call(self.addresses[0], fixed, arguments)
 
     def run_to_the_end(self, fixed: bytes, arguments: Sequence[bytes], then: Callable[[], None]) -> int:
         """This thread is the first worker. An interrupt waits for all of them, and for ``then``."""
+        if self.count == 1:
+            return self.run_alone(fixed, arguments[0])
         calls = [
             functools.partial(self._call, a, fixed, own)
             for a, own in zip(self.addresses, arguments, strict=True)

@@ -100,8 +100,8 @@ class Scattered:
         each = partial(self._touch, w, base, steps, f"[{scale} x i8]", inside, exclusive, operands)
         if not self.tries_row or self.size % scale:
             return each()
-        places = [lane * self.size // scale for lane in range(mask.lanes)]
-        origins = w.binary("sub", steps, integers(steps.element, places))
+        distances = [lane * self.size // scale for lane in range(mask.lanes)]
+        origins = w.binary("sub", steps, integers(steps.element, distances))
         origin = w.lane(origins, w.first(w.binary("or", w.bits(inside), 1 << mask.lanes - 1)))
         is_row = w.negated(w.any(w.both(inside, _on(w, "icmp ne", origins, origin))))
 
