@@ -50,6 +50,12 @@ MOST_EXITS = 6
 MOST_MASKED_TRIPS = 256
 """A bound that comes only from the type of some data is worth running to if it is this small."""
 
+
+def is_worth_aligning(span: int, trips: int) -> bool:
+    """Whether threads that start a loop at different places should go through ``span`` places together."""
+    return 4 * span <= 5 * trips
+
+
 # Stores and their readers
 
 READS_ALWAYS_ALLOWED = 4

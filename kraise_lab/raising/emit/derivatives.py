@@ -14,7 +14,7 @@ from jax.interpreters import ad, batching, mlir
 
 from kraise_lab.errors import LaunchError
 from kraise_lab.raising.emit.operands import varying_alike
-from kraise_lab.raising.emit.products import gated_product, masked_product
+from kraise_lab.raising.emit.products import Masks, gated_product, masked_product
 from kraise_lab.versions.of_jax import enable_x64
 
 Function: TypeAlias = Callable[..., Any]
@@ -39,7 +39,7 @@ def masked_safely(function: Function, smooth: Function | None = None, bounded: b
                     parts.append(
                         gated_product(slope, tangent)
                         if bounded
-                        else masked_product(slope, tangent, primals[0])
+                        else masked_product(slope, tangent, Masks(out=primals[0]))
                     )
             return safe(*primals), functools.reduce(lax.add, parts)
 

@@ -1,12 +1,12 @@
-"""Products, elementwise or contracted, whose derivatives leave out the lanes that did not run.
+"""Products, elementwise or contracted, that leave out the lanes that did not run.
 
-Such a lane gets a zero cotangent, but it holds any value, and zero times infinity is NaN. So going backward a
-lane counts only if it is known to be active, or if its cotangent is not zero, which shows that it is.
+Such a lane holds a zero in one factor, or gets a zero cotangent, but the other factor may hold anything, and
+zero times infinity is NaN. So an element of a masked factor counts only if its mask says so, or if it is not
+zero, which shows that it ran. The result's mask is that of its cotangent.
 """
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -33,35 +33,35 @@ class Labels(NamedTuple):
         return self.a == self.b == self.out
 
 
-class _Way(enum.Enum):
-    FORWARD = enum.auto()
-    BACKWARD = enum.auto()
-    """The first factor is a cotangent, and the mask has its shape."""
-    GATED = enum.auto()
-    """Only the lanes of the mask count, in either direction."""
+class Masks(NamedTuple):
+    """Each has the shape of its array, or is None if every element counts."""
 
+    a: Any = None
+    b: Any = None
+    out: Any = None
 
-_TRANSPOSED = {_Way.FORWARD: _Way.BACKWARD, _Way.BACKWARD: _Way.FORWARD, _Way.GATED: _Way.GATED}
 
 _product = Primitive("masked_product")
 
 
-def masked_product(a: Any, b: Any, active: Any, labels: Labels | None = None) -> Any:
-    """``active`` has the shape of the result. With no labels, so have both factors."""
-    return _bind(a, b, active, labels or _elementwise(a), _Way.FORWARD)
+def masked_product(a: Any, b: Any, masks: Masks, labels: Labels | None = None) -> Any:
+    """With no labels, it is elementwise."""
+    given = [mask for mask in masks if mask is not None]
+    return _product.bind(
+        *varying_alike([a, b, *given]),
+        labels=labels or Labels(*[tuple(range(a.ndim))] * 3),
+        masked=tuple(mask is not None for mask in masks),
+    )
 
 
 def gated_product(slope: Any, tangent: Any) -> Any:
     """Zero wherever the slope is."""
-    return _bind(lax.stop_gradient(slope), tangent, slope != 0, _elementwise(slope), _Way.GATED)
+    return masked_product(lax.stop_gradient(slope), tangent, Masks(a=slope != 0))
 
 
-def _elementwise(a: Any) -> Labels:
-    return Labels(*[tuple(range(a.ndim))] * 3)
-
-
-def _bind(a: Any, b: Any, active: Any, labels: Labels, way: _Way) -> Any:
-    return _product.bind(*varying_alike([a, b, active]), labels=labels, way=way)
+def _masks(given: Sequence[Any], masked: Sequence[bool]) -> Masks:
+    rest = iter(given)
+    return Masks(*[next(rest) if has_one else None for has_one in masked])
 
 
 def _contract(a: Any, b: Any, labels: Labels) -> Any:
@@ -70,31 +70,43 @@ def _contract(a: Any, b: Any, labels: Labels) -> Any:
     return jnp.einsum(a, labels.a, b, labels.b, labels.out, precision=lax.Precision.HIGHEST)
 
 
-def _evaluate(a: Any, b: Any, active: Any, *, labels: Labels, way: _Way) -> Any:
+def _counted(array: Any, mask: Any) -> Any:
+    return lax.full(array.shape, True) if mask is None else mask | (array != 0)
+
+
+def _evaluate(a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
+    masks = _masks(given, masked)
     with enable_x64(True):
         plain = _contract(a, b, labels)
-        if way is _Way.FORWARD:
+        if masks.a is None and masks.b is None:
             return plain
-        counted = active if way is _Way.GATED else active | (a != 0)
         if labels.is_elementwise:
-            return lax.select(counted, plain, lax.full_like(plain, 0))
-        is_plain = jnp.isfinite(plain).all()
-        return lax.cond(is_plain, lambda: plain, lambda: _contract_where(counted, a, b, labels))
+            return lax.select(_counted(a, masks.a) & _counted(b, masks.b), plain, lax.full_like(plain, 0))
+        return lax.cond(jnp.isfinite(plain).all(), lambda: plain, lambda: _with_care(a, b, masks, labels))
 
 
-def _contract_where(counted: Any, a: Any, b: Any, labels: Labels) -> Any:
+def _with_care(a: Any, b: Any, masks: Masks, labels: Labels) -> Any:
     """The terms that are not finite are counted apart. Their sum is infinite if all have one sign."""
-    finite = jnp.isfinite(b)
-    wild = _contract(counted.astype(np.int32), (~finite).astype(np.int32), labels)
-    signs = [
-        (up.astype(np.int32) - down) for up, down in ((a > 0, a < 0), (jnp.isposinf(b), jnp.isneginf(b)))
-    ]
-    balance = _contract(signs[0], signs[1], labels)
+
+    def tallies(array: Any, mask: Any) -> Any:
+        counted = _counted(array, mask).astype(np.int32)
+        sign, finite = (array > 0).astype(np.int32) - (array < 0), jnp.isfinite(array)
+        return jnp.stack([counted, counted * finite, sign, sign * finite])
+
+    every, tame, signs, tame_signs = _contract(tallies(a, masks.a), tallies(b, masks.b), _widened(labels))
+    wild, balance = every - tame, signs - tame_signs
     rest = jnp.where(abs(balance) == wild, balance.astype(a.dtype) * np.inf, np.nan)
-    return _contract(a, jnp.where(finite, b, 0), labels) + jnp.where(wild > 0, rest, 0)
+    finite_a, finite_b = (jnp.where(jnp.isfinite(array), array, 0) for array in (a, b))
+    return _contract(finite_a, finite_b, labels) + jnp.where(wild > 0, rest, 0)
 
 
-def _abstract(a: Any, b: Any, active: Any, *, labels: Labels, way: _Way) -> Any:
+def _widened(labels: Labels, shared: Sequence[bool] = (False, False, False)) -> Labels:
+    """With a first dimension, for all arrays that are not ``shared``, along which nothing is summed."""
+    new = 1 + max((*labels.a, *labels.b), default=0)
+    return Labels(*[own if stays else (new, *own) for own, stays in zip(labels, shared, strict=True)])
+
+
+def _abstract(a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
     if labels.is_elementwise:
         return a
     extents = dict(zip((*labels.a, *labels.b), (*a.shape, *b.shape), strict=True))
@@ -102,42 +114,44 @@ def _abstract(a: Any, b: Any, active: Any, *, labels: Labels, way: _Way) -> Any:
     return a.update(shape=shape, sharding=a.sharding.update(spec=jax.P(*[None] * len(shape))))
 
 
-def _transpose(cotangent: Any, a: Any, b: Any, active: Any, *, labels: Labels, way: _Way) -> list[Any]:
+def _along_a(tangent: Any, a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
+    return masked_product(tangent, b, _masks(given, masked), labels)
+
+
+def _along_b(tangent: Any, a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
+    return masked_product(a, tangent, _masks(given, masked), labels)
+
+
+def _transpose(cotangent: Any, a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
+    """The cotangent changes places with the factor that it is for."""
+    masks, moved = _masks(given, masked), [None] * (2 + len(given))
     if isinstance(cotangent, ad.Zero):
-        return [None] * 3
+        return moved
     if ad.is_undefined_primal(a):
-        moved = _bind(cotangent, b, active, Labels(labels.out, labels.b, labels.a), _TRANSPOSED[way])
-        return [moved, None, None]
-    if way is _Way.FORWARD:
-        return [
-            None,
-            _bind(cotangent, a, active, Labels(labels.out, labels.a, labels.b), _Way.BACKWARD),
-            None,
-        ]
-    return [None, _bind(a, cotangent, active, Labels(labels.a, labels.out, labels.b), way), None]
+        moved[0] = masked_product(cotangent, b, Masks(*masks[::-1]), Labels(*labels[::-1]))
+    else:
+        moved[1] = masked_product(
+            cotangent, a, Masks(masks.out, masks.a, masks.b), Labels(labels.out, labels.a, labels.b)
+        )
+    return moved
 
 
-def _batch(args: Sequence[Any], dims: Sequence[int | None], *, labels: Labels, way: _Way) -> Any:
-    """A matrix that the whole batch shares is not copied."""
-    is_shared = [dim is None and not labels.is_elementwise for dim in dims[:2]]
-    is_shared[0] &= way is _Way.FORWARD and not is_shared[1]
-    a, b, active = (
-        arg if shared else leading
-        for arg, leading, shared in zip(args, batched(args, dims), [*is_shared, False], strict=True)
+def _batch(args: Sequence[Any], dims: Sequence[int | None], *, labels: Labels, masked: Sequence[bool]) -> Any:
+    """A matrix that the whole batch shares, with its mask, is not copied."""
+    roles = [0, 1, *[role for role in range(3) if masked[role]]]
+    varying = {role for role, dim in zip(roles, dims, strict=True) if dim is not None}
+    shared = [role not in varying and not labels.is_elementwise for role in (0, 1)]
+    shared = [shared[0] and not shared[1], shared[1], False]
+    a, b, *given = (
+        arg if shared[role] else leading
+        for role, arg, leading in zip(roles, args, batched(args, dims), strict=True)
     )
-    new = 1 + max((*labels.a, *labels.b), default=0)
-    wider = [own if shared else (new, *own) for own, shared in zip(labels, [*is_shared, False], strict=True)]
-    return _bind(a, b, active, Labels(*wider), way), 0
+    return masked_product(a, b, _masks(given, masked), _widened(labels, shared)), 0
 
 
 _product.def_impl(_evaluate)
 _product.def_abstract_eval(_abstract)
 mlir.register_lowering(_product, mlir.lower_fun(_evaluate, multiple_results=False))
-ad.defjvp(
-    _product,
-    lambda tangent, a, b, active, **params: _bind(tangent, b, active, **params),
-    lambda tangent, a, b, active, **params: _bind(a, tangent, active, **params),
-    None,
-)
+ad.defjvp(_product, _along_a, _along_b)
 ad.primitive_transposes[_product] = _transpose
 batching.primitive_batchers[_product] = _batch

@@ -44,7 +44,7 @@ from kraise_lab.raising.emit.exactness import Exactness, exact_reciprocal
 from kraise_lab.raising.emit.functions import FUNCTIONS
 from kraise_lab.raising.emit.named import Named, common_axes, convert, elementwise, literal
 from kraise_lab.raising.emit.operands import varying_alike
-from kraise_lab.raising.emit.products import Labels, masked_product
+from kraise_lab.raising.emit.products import Labels, Masks, masked_product
 from kraise_lab.raising.emit.reads import Reader
 from kraise_lab.raising.emit.zeros import is_never_minus_zero
 from kraise_lab.raising.passes.contractions import Contraction, as_contraction
@@ -352,9 +352,13 @@ class TermEmitter:
 
     def _contract(self, term: Reduce, contraction: Contraction, type: Type) -> Named:
         left, right = (self.value(side, type).including(term.over) for side in contraction[:2])
+        masks = [
+            None if guard is TRUE or not type.is_float else self.value(guard).along(side.axes)
+            for guard, side in zip(contraction.guards, (left, right), strict=True)
+        ]
         # The side that is summed along its last axis goes first, as in a plain matrix product.
         if right.axes[-1] in term.over and left.axes[-1] not in term.over:
-            left, right = right, left
+            left, right, masks = right, left, masks[::-1]
         batch = [axis for axis in left.axes if axis in right.axes and axis not in term.over]
         summed = [axis for axis in left.axes if axis in term.over]
 
@@ -362,11 +366,12 @@ class TermEmitter:
             axis for side in (left, right) for axis in side.axes if axis not in batch and axis not in summed
         ]
         kept = (*batch, *own)
-        is_masked = self._context.is_differentiated and type.is_float
-        if is_masked and (active := self._context.active(term)):
+        active = self._context.active(term) if self._context.is_differentiated and type.is_float else None
+        masks.append(None if active is None else active.along(kept))
+        if any(mask is not None for mask in masks):
             order = [*kept, *summed]
             labels = Labels(*[tuple(map(order.index, axes)) for axes in (left.axes, right.axes, kept)])
-            return Named(masked_product(left.array, right.array, active.along(kept), labels), kept, True)
+            return Named(masked_product(left.array, right.array, Masks(*masks), labels), kept, True)
 
         def dims(axes: list[Axis]) -> tuple[list[int], list[int]]:
             return [left.axes.index(axis) for axis in axes], [right.axes.index(axis) for axis in axes]

@@ -16,8 +16,8 @@ from kraise_lab.ir import Op, Space, Type, Value, ops
 from kraise_lab.ir.flow import observes_others
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.integers import multiply, wrap
-from kraise_lab.raising.algebra.linear import add, linear, weighted, weighted_bounds
-from kraise_lab.raising.algebra.logic import both, conjuncts, constraints, given, select
+from kraise_lab.raising.algebra.linear import add, form, linear, subtract, weighted, weighted_bounds
+from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, constraints, given, select
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.tensors import Loop, Result, State, Table, Tensor, read
@@ -26,7 +26,9 @@ from kraise_lab.raising.algebra.terms import (
     INT,
     ONE,
     TRUE,
+    ZERO,
     Axis,
+    Const,
     Monoid,
     Term,
     Undefined,
@@ -80,7 +82,8 @@ class KernelEvaluator(Evaluator):
         if trips <= 1:
             return self._unrolled(op, trips, counted=True) or []
         may_unroll = trips <= costs.SHORT_COUNT and self.work < costs.MOST_UNROLLING_WORK
-        results = self._attempt(lambda: self._counted(facts, trips, may_unroll))
+        delay, span = (ZERO, trips) if may_unroll else self._aligned(facts, trips)
+        results = self._attempt(lambda: self._counted(facts, span, delay, may_unroll))
         return (self._unrolled(op, trips, counted=True) or []) if results is None else results
 
     def _is_fixed(self, loop: ops.Loop, load: ops.Load) -> bool:
@@ -138,16 +141,36 @@ class KernelEvaluator(Evaluator):
 
     # Counted loops
 
-    def _induction(self, facts: LoopFacts, param: Value, trip: Term) -> Term:
+    def _step(self, facts: LoopFacts, param: Value) -> Term:
         step = weighted([(sign, self.term(value)) for sign, value in facts.inductions[param]])
-        step = wrap(step, Type.integer(param.type.bits, signed=True))
-        value = add(self.term(facts.loop.initial[facts.loop.params.index(param)]), multiply(step, trip))
-        return wrap(value, param.type)
+        return wrap(step, Type.integer(param.type.bits, signed=True))
 
-    def _condition_at(self, facts: LoopFacts, trip: Term) -> Term:
+    def _induction(self, facts: LoopFacts, param: Value, trip: Term, known: Term = TRUE) -> Term:
+        first = self.term(facts.loop.initial[facts.loop.params.index(param)])
+        return wrap(add(first, multiply(self._step(facts, param), trip)), param.type, known)
+
+    def _aligned(self, facts: LoopFacts, trips: int) -> tuple[Term, int]:
+        """How long each thread waits so that all are at one place, and the trips that they then make.
+
+        In ``for j in range(i, n)`` every thread then reads the same ``x[j]``, and the triangle is a guard.
+        """
+        for param in facts.inductions:
+            step = self._step(facts, param)
+            if not isinstance(step, Const) or not (stride := step.bounds.low):
+                continue
+            atoms = linear(self._induction(facts, param, ZERO))[1]
+            lead = form(0, {a: n // stride for a, n in atoms.items() if n % stride == 0 and not a.data})
+            delay = add(lead, -lead.bounds.low)
+            if delay is not ZERO and delay.bounds.high < MOST_TRIPS:
+                span = trip_count(partial(self._condition_at, facts, delay=delay), self.guard)
+                if span and costs.is_worth_aligning(span, trips):
+                    return delay, span
+        return ZERO, trips
+
+    def _condition_at(self, facts: LoopFacts, trip: Term, delay: Term = ZERO) -> Term:
         """Variables that are not inductions are unknown here."""
         params = [
-            self._induction(facts, param, trip) if param in facts.inductions else _unknown(param)
+            self._induction(facts, param, subtract(trip, delay)) if param in facts.inductions else _unknown(param)
             for param in facts.loop.params
         ]
         touches = len(self.memory.touches)
@@ -155,7 +178,7 @@ class KernelEvaluator(Evaluator):
         del self.memory.touches[touches:]
         return condition
 
-    def _counted(self, facts: LoopFacts, trips: int, may_unroll: bool) -> Sequence[Term] | None:
+    def _counted(self, facts: LoopFacts, trips: int, delay: Term, may_unroll: bool) -> Sequence[Term] | None:
         op, counter = facts.loop, Axis(trips, "k")
         carried = [param for param in op.params if param not in facts.inductions]
         variables = self._variables(
@@ -163,10 +186,13 @@ class KernelEvaluator(Evaluator):
         )
         planes = self._carry_planes(facts)
         touches = len(self.memory.touches)
+        trip = subtract(counter, delay)
+        begun = at_least_zero(trip)
         params = [
-            variables[p].current if p in variables else self._induction(facts, p, counter) for p in op.params
+            variables[p].current if p in variables else self._induction(facts, p, trip, begun) for p in op.params
         ]
-        condition = self._header(op, params)[0]
+        with self.entering(op, begun):
+            condition = both(begun, self._header(op, params)[0])
         with self._one_trip(op, counter, variables, planes):
             with self.entering(op, condition):
                 following = dict(zip(op.params, self.run(op.body), strict=True))
