@@ -5,10 +5,10 @@ None of them changes a result, except for the order of a float sum. ``make bench
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, reachable
-from kraise_lab.raising.algebra.terms import Axis, Const, Op, Read, Reduce, Term, size_of, walk
+from kraise_lab.raising.algebra.terms import Axis, Const, Op, Read, Reduce, Term, reads_in, size_of, walk
 
 # How far the algebra searches. Each keeps the time to raise in proportion to the kernel.
 
@@ -56,6 +56,11 @@ def is_worth_aligning(span: int, trips: int) -> bool:
     return 4 * span <= 5 * trips
 
 
+def trips_in_a_batch(threads: int, width: int) -> int:
+    """Of a ragged loop, whose trips each have ``width`` lanes. Every batch also takes a pass over threads."""
+    return max(threads, (1 << 14) // width, 2)
+
+
 # Stores and their readers
 
 READS_ALWAYS_ALLOWED = 4
@@ -76,9 +81,17 @@ def is_cheap_to_repeat(update: Update) -> bool:
     """Whether computing its value at each read costs less than a pass over memory to keep it."""
     if update.combine and any(all(axis not in i.free for i in update.index) for axis in update.axes):
         return False
-    if update.value.height or update.guard.height:
-        return False
-    operations = [term for term in walk(update.terms[:2], lambda term: term.data) if isinstance(term, Op)]
+    return not (update.value.height or update.guard.height) and _are_cheap(update.terms[:2], lambda t: t.data)
+
+
+def is_cheap_on_each_trip(term: Term) -> bool:
+    """Whether a loop that does not change it should still compute it, rather than read it."""
+    gathers = any(index.data for found in reads_in([term]) for index in found.args)
+    return not (term.height or gathers) and _are_cheap([term], lambda part: True)
+
+
+def _are_cheap(terms: Iterable[Term], enter: Callable[[Term], object]) -> bool:
+    operations = [term for term in walk(terms, enter) if isinstance(term, Op)]
     return len(operations) <= _CHEAP_OPERATIONS and all(
         term.name in _CHEAP_ON_FLOATS or not term.type.is_float for term in operations
     )
@@ -159,6 +172,11 @@ _GUESSED_TRIPS = 64
 """Of an inner loop whose count comes from data."""
 _CHEAP_TRIPS_IN_A_STEP = 4
 _MOST_CHEAP_TERMS = 48
+
+
+def is_worth_ranking(elements: int, atomics: int) -> bool:
+    """Whether a pass over all the elements costs less than doing the atomics in turn."""
+    return elements <= _WORK_OF_A_TRIP * 4 * atomics
 
 
 def trips_in_a_step(loop: Loop) -> int:

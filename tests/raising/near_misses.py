@@ -99,6 +99,31 @@ FAMILIES = {
         w[«4¦5» * i] = x[i]; w[«4¦5» * i + «1¦2»] «=¦+=» x[i + «1¦2»];
         «¦if (t > 0)» w[4 * i + «2¦1¦3»] = «x[i + 2]¦x[i + 3]¦w[4 * i]¦2»;
         y[i] = w[4 * i + «0¦1¦2»];""",
+    "triangle": """
+        T total = «0¦x[i]»; int count = «0¦t»; «int¦unsigned¦short» j;
+        for (j = «i¦i + 1¦t¦2 * t¦191 - i»; j < «n¦150¦i + 100 && j < n»; j += «1¦2¦3») {
+            total «+=¦= total / 2 +» x[j] * «w[t * 20 + 1]¦w[j]¦count»; count += 2;
+            «¦atomicAdd(&w[2000 + j], x[i]);¦if (j == 170) break;¦if (j > i + 40) break;»
+        }
+        y[i] = (int)total «¦+ j¦+ count»;""",
+    "break": """
+        T total = 0; «int¦unsigned char» k = «0¦t % 4»;
+        for (; «k < 40¦¦k < t»; k += «1¦3») {
+            «¦total += 1;¦w[i * 20 + k % 20] += 1;¦if (k == 5) continue;»
+            if («k > t¦k >= t¦k + t > 70¦k == 3 * t || k > 90¦k > 30 || t == 9¦k > 50 || x[k + t] > 4¦k > 9 && t > 9 || k > 60»)
+                «break;¦return;¦{ k += 7; break; }¦{ total = -total; break; }»
+            total += x[k] * «2¦k¦x[i]»;
+        }
+        y[i] = total «¦+ k»;""",
+    "ragged": """
+        «int¦unsigned¦long long¦short» e, from = 8 + (int)x[«i¦b¦i / 2»], to = 9 + «3¦20» * abs((int)x[«i + 1¦b + 1»]);
+        T total = «0¦x[i]», top = -3;
+        «¦if (t % 3)¦if (x[i] > 0)» for (e = from «¦+ t % 4»; e «<¦<=» to «¦&& t != 7¦&& e < 20»; e += «1¦2¦3¦4») {
+            «¦if (x[e] > 0)¦if (e % 2)» total «+=¦-=¦=¦= total / 2 +» x[e] * «x[8 + (int)x[e]]¦x[i]¦e¦(total > 0)»;
+            «¦if (x[e] > top) top = x[e];¦top = min(top, x[e + t]);¦for (int k = 0; k < 14; ++k) top += x[e + k];»
+            «¦atomicAdd(&w[e], x[i]);¦w[i] = x[e];¦w[i] += x[e];¦w[i * 20 + e % 7] = e;¦{ w[i] += 1; w[i] = -w[i]; }¦w[i * 20 + (int)atomicAdd(&w[i * 20 + 19], (T)0) % 2 + 1] = e;»
+        }
+        y[i] = (int)total + top «¦+ (t % 3 && x[i] > 0 ? e : 0)»;""",
     "private histogram": """
         s[t] = «0¦1¦b»; __syncthreads();
         atomicAdd(&s[«(int)x[i] + 8¦t»], «1¦x[i]»); __syncthreads();

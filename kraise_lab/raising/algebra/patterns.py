@@ -81,6 +81,15 @@ def combine_all(monoid: Monoid, terms: Sequence[Term]) -> Term:
     return result
 
 
+def unfused(monoid: Monoid, term: Term) -> Term:
+    """An ``fma`` into a sum that is regrouped counts as a product."""
+    guard, value = guarded(monoid, term)
+    if not monoid.rounds or not any(map(is_fused_product, parts := operands(monoid, value))):
+        return term
+    products = [floating("mul", part.args[:2]) if is_fused_product(part) else part for part in parts]
+    return select(guard, combine_all(monoid.starting(False), products), monoid.identity)
+
+
 def guarded(monoid: Monoid, term: Term) -> tuple[Term, Term]:
     """Splits ``value if guard else identity``."""
     guard: Term = TRUE

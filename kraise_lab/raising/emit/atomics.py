@@ -70,5 +70,18 @@ def counter(memory: Any, index: Any, values: Any) -> tuple[Any, Any]:
     ), totals - added
 
 
+def claims(memory: Any, index: Any, values: Any, compares: Any) -> tuple[Any, Any]:
+    """Swaps that all expect one value. The first to change an element makes those after it fail."""
+    inside = (index >= 0) & (index < memory.size)
+    before, turn = memory.at[index].get(mode="clip"), lax.iota(index.dtype, index.size)
+    changes = inside & (_bits(before) == _bits(compares)) & (_bits(values) != _bits(compares))
+    nobody = lax.full(memory.shape, index.size, index.dtype)
+    first = (
+        nobody.at[jnp.where(changes, index, memory.size)].min(turn, mode="drop").at[index].get(mode="clip")
+    )
+    after = memory.at[jnp.where(changes & (turn == first), index, memory.size)].set(values, mode="drop")
+    return after, lax.select(turn > first, values.at[first].get(mode="clip"), before)
+
+
 def _reinterpreted(array: Any, dtype: Any) -> Any:
     return array if array.dtype == dtype else lax.bitcast_convert_type(array, dtype)

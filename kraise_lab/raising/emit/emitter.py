@@ -24,7 +24,7 @@ from kraise_lab.raising.algebra.tensors import (
     Update,
     reachable,
 )
-from kraise_lab.raising.algebra.terms import TRUE, Axis, Reduce, Term, walk
+from kraise_lab.raising.algebra.terms import INT, TRUE, Axis, Free, Read, Reduce, Term, walk
 from kraise_lab.raising.emit import atomics, scalars
 from kraise_lab.raising.emit.activity import Activity
 from kraise_lab.raising.emit.derivatives import forward_only
@@ -184,8 +184,11 @@ class _Scope:
         )
         memory = lax.reshape(self.array(tensor.tensors[0]), (tensor.size,))
         one_element = tensor.size and all(i.free.isdisjoint(tensor.axes) for i in index)
+        claims = tensor.kind == "cas" and tensor.size and compare.free.isdisjoint(tensor.axes)
         if tensor.kind == "add" and tensor.element is tensor.type and tensor.type.is_integer and one_element:
             memory, old = atomics.counter(memory, flat, values)
+        elif claims and tensor.element is tensor.type and costs.is_worth_ranking(tensor.size, flat.size):
+            memory, old = atomics.claims(memory, flat, values, compares)
         else:
             memory, old = atomics.in_turn(tensor.kind, memory, flat, values, compares)
         old = Named(lax.reshape(old, [axis.extent for axis in order]), order).along(tensor.axes)
@@ -242,13 +245,28 @@ class _Scope:
         return dict(zip(loop.states, final, strict=True))
 
     def _hoist(self, loop: Loop) -> None:
-        """Computes before the loop the tensors and reductions that it does not change."""
+        """Computes before the loop the tensors and the costly terms that it does not change."""
         available = {*self._arrays, *self._counters}
         for tensor in reachable(loop.inputs()):
             if tensor.free <= available:
                 self.array(tensor)
                 continue
-            inner = tensor.free - available
-            for term in walk(tensor.terms, lambda term: term.height):
-                if isinstance(term, Reduce) and not isinstance(tensor, Loop) and inner.isdisjoint(term.free):
-                    self._terms.value(term)
+            if not isinstance(tensor, Loop):
+                for term in _unchanging(tensor, tensor.free - available):
+                    self._terms.settle(term, getattr(tensor, "axes", ()))
+
+
+def _unchanging(tensor: Tensor, changing: Free) -> list[Term]:
+    """The largest terms that are worth computing once. An integer's dtype depends on its use."""
+
+    def is_whole(term: Term) -> bool:
+        is_array = isinstance(term, Reduce) or set(term.axes) <= {*tensor.bound, *tensor.free}
+        return (
+            is_array
+            and changing.isdisjoint(term.free)
+            and (term.type is not INT or isinstance(term, Reduce | Read))
+        )
+
+    above = list(walk(tensor.terms, lambda term: not is_whole(term)))
+    found = dict.fromkeys([*tensor.terms, *[arg for term in above for arg in term.args]])
+    return [term for term in found if is_whole(term) and not costs.is_cheap_on_each_trip(term)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -113,6 +113,13 @@ class TermEmitter:
             with self._context.at_line_of(term):
                 self._done[term, own] = self._compute(term, own).to(own)
         return self._done[term, own]
+
+    def settle(self, term: Term, order: Sequence[Axis]) -> None:
+        """Computes it now, with its dimensions in the order of those that will read it."""
+        value = self.value(term)
+        if set(value.axes) <= set(order):
+            axes = tuple(axis for axis in order if axis in value.axes)
+            self._done[term, storage_type(term)] = Named(value.along(axes), axes, value.from_data)
 
     def stored(self, term: Term, type: Type) -> Named:
         """The value, for a tensor whose readers do not know how it was computed."""

@@ -232,6 +232,8 @@ class _Forwarder:
         ]
         if any(expansion.height for expansion in expansions) and any(map(_revisits, further)):
             return False
+        if any(i.data for found in reads for i in found.args) and len(reads_in(update.terms[:2])) > 2:
+            return False  # One gather would become several.
         if costs.is_cheap_to_repeat(update):
             per_tensor = max((sum(a.tensor is b.tensor for b in further) for a in further), default=0)
             if update in self._whole and further:

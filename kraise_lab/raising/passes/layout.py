@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kraise_lab.raising import costs
-from kraise_lab.raising.algebra.arithmetic import combine, floating, is_fused_product
+from kraise_lab.raising.algebra.arithmetic import combine, is_fused_product
 from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
-from kraise_lab.raising.algebra.patterns import combine_all, guarded, operands
+from kraise_lab.raising.algebra.patterns import combine_all, guarded, unfused
 from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
 from kraise_lab.raising.algebra.rewrite import Rewriter, map_tensors, substitute
@@ -168,9 +168,8 @@ def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
     if not isinstance(term, Reduce):
         return None
     guard, value = guarded(term.monoid, term.body)
-    if term.monoid.rounds and any(map(is_fused_product, parts := operands(term.monoid, value))):
-        products = [floating("mul", part.args[:2]) if is_fused_product(part) else part for part in parts]
-        value = inherit(combine_all(term.monoid.starting(False), products), origin_of(term))
+    if (products := unfused(term.monoid, value)) is not value:
+        value = inherit(products, origin_of(term))
     domain = Domain(term.over, guard, [value])
     _straighten(domain)
     result = inherit(reduce_where(term.monoid, domain.axes, domain.guard, domain.terms[0]), origin_of(term))

@@ -140,9 +140,9 @@ class Closer:
         if closed is None:
             return False
         _, final, during = closed
-        self.final_values[variable.state] = inherit(_fitted(final, variable.type), origin_of(following))
+        self.final_values[variable.state] = inherit(fitted(final, variable.type), origin_of(following))
         self._terms[variable.state] = []
-        during = _fitted(during, variable.type)
+        during = fitted(during, variable.type)
         self._replace(
             variable.state, lambda index: substitute(during, dict(zip(variable.axes, index, strict=True)))
         )
@@ -159,7 +159,7 @@ class Closer:
         )
 
     def accumulated(self, following: Term, variable: Variable) -> Closed | None:
-        counter, found = self._counter, _accumulation(following, variable, self._counter)
+        counter, found = self._counter, accumulation(following, variable, self._counter)
         if not found or not self._is_explicit([found[0]]):
             return None
         # The additions that the reduction stands for, the innermost first.
@@ -247,7 +247,7 @@ PLANE_RULES: tuple[Rule[Tensor, [Closer, Stores, Trip], Tensor], ...] = (
 
 
 def _overwrites(plane: Stores, stores: Trip) -> bool:
-    return not plane.independent and not _accumulate([store for store, _ in stores])
+    return not plane.independent and not accumulate([store for store, _ in stores])
 
 
 def _chain(plane: Stores, counter: Axis) -> list[Update] | None:
@@ -258,12 +258,12 @@ def _chain(plane: Stores, counter: Axis) -> list[Update] | None:
         tensor = tensor.base
     fixed = all(counter not in term.free for store in stores for term in (store.guard, *store.index))
     promising = (
-        plane.independent or _accumulate(stores) or (fixed and not any(store.combine for store in stores))
+        plane.independent or accumulate(stores) or (fixed and not any(store.combine for store in stores))
     )
     return stores[::-1] if tensor is plane.state and promising else None
 
 
-def _accumulate(stores: Sequence[Update]) -> bool:
+def accumulate(stores: Sequence[Update]) -> bool:
     return all(s.combine and s.combine.regroups and s.combine == stores[0].combine for s in stores)
 
 
@@ -276,11 +276,11 @@ def _at_trip(tensor: Tensor, stores: Trip, counter: Axis, trip: Term) -> Tensor:
     return tensor
 
 
-def _fitted(term: Term, type: Type) -> Term:
+def fitted(term: Term, type: Type) -> Term:
     return wrap(term, type) if type.is_integer else term
 
 
-def _accumulation(following: Term, variable: Variable, counter: Axis) -> Accumulation | None:
+def accumulation(following: Term, variable: Variable, counter: Axis) -> Accumulation | None:
     if found := as_update(following, variable.current, variable.type if variable.type.is_integer else None):
         monoid, operand = found
         return operand, lambda fold: combine(monoid, variable.first, fold(monoid, operand))

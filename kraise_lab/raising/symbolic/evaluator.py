@@ -166,7 +166,7 @@ class Evaluator:
 
     def evaluate(self, op: Op) -> None:
         self.work += 1
-        results = self._results(op)
+        results = self.results(op)
         if op.results:
             origin = None if self.used.isdisjoint(op.results) else self.origin(op)
             self.bind(op.results, [inherit(term, origin) for term in results])
@@ -175,7 +175,7 @@ class Evaluator:
             if self.journal:
                 self.journal.evaluated(op)
 
-    def _results(self, op: Op) -> Sequence[Term]:
+    def results(self, op: Op) -> Sequence[Term]:
         match op:
             case ops.Apply():
                 term = apply(op.intrinsic, self.terms(op.args), op.args[0].type, op.result.type, self.guard)
@@ -214,6 +214,12 @@ class Evaluator:
 
     def loop(self, op: ops.Loop) -> Sequence[Term]:
         raise NotImplementedError
+
+    def header(self, op: ops.Loop, params: Sequence[Term]) -> tuple[Term, list[Term]]:
+        """A loop's condition, and its results if that fails."""
+        self.bind(op.params, params)
+        condition, *exits = self.run(op.header)
+        return given(self.guard, condition), exits
 
     def _branch(self, op: ops.If) -> Sequence[Term]:
         condition = given(self.guard, self.term(op.condition))

@@ -8,27 +8,26 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kraise_lab.analysis.graph import graph_of
-from kraise_lab.analysis.intervals import Interval, weighted_sum
+from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.analysis.loops import varying_axes
 from kraise_lab.analysis.widths import needing_high_bits
 from kraise_lab.ir import Op, Space, Type, Value, ops
 from kraise_lab.ir.flow import observes_others
 from kraise_lab.raising import costs
-from kraise_lab.raising.algebra.integers import multiply, wrap
-from kraise_lab.raising.algebra.linear import add, form, linear, subtract, weighted, weighted_bounds
-from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, constraints, given, select
+from kraise_lab.raising.algebra.integers import wrap
+from kraise_lab.raising.algebra.linear import linear, subtract
+from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, select
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
+from kraise_lab.raising.algebra.rules import apply_first
 from kraise_lab.raising.algebra.tensors import Loop, Result, State, Table, Tensor, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
     ONE,
     TRUE,
-    ZERO,
     Axis,
-    Const,
     Monoid,
     Term,
     Undefined,
@@ -42,17 +41,21 @@ from kraise_lab.raising.algebra.terms import (
 from kraise_lab.raising.names import users_names
 from kraise_lab.raising.problem import Problem
 from kraise_lab.raising.symbolic.closing import Closer, Stores, Variable, as_tensor, trips_are_independent
+from kraise_lab.raising.symbolic.counting import Count, Counting
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
 from kraise_lab.raising.symbolic.memory import Touch
+from kraise_lab.raising.symbolic.ragged import RAGGED_RULES, RaggedTrip
 from kraise_lab.raising.symbolic.storage import Plane
-from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, trip_count
+from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
 from kraise_lab.raising.symbolic.warps import ANY
 
 if TYPE_CHECKING:
     from kraise_lab.raising.journal import Journal
 
 _IRREGULAR = ("shl", "shr", "pow")
+_SOLITARY = (*ops.PURE, ops.Access, ops.Assert, ops.Print, ops.If, ops.Loop)
+"""The operations that neither meet other threads nor order memory."""
 
 
 class KernelEvaluator(Evaluator):
@@ -73,18 +76,20 @@ class KernelEvaluator(Evaluator):
         for invariant in facts.invariants:
             self.evaluate(invariant)
         if self.problem.general or (self.interleaved and op is self.program.body.ops[-1]):
-            return self._masked_while(facts)
-        countable = facts.pure_header and facts.inductions
-        trips = trip_count(partial(self._condition_at, facts), self.guard) if countable else None
-        if trips is None:
+            return self._masked_while(facts, None)
+        counting = Counting(self, facts) if facts.pure_header else None
+        count = counting.count() if counting else None
+        if counting is None or count is None:
             results = self._attempt(lambda: self._unrolled(op, costs.MOST_UNROLLED_TRIPS, counted=False))
-            return self._masked_while(facts) if results is None else results
-        if trips <= 1:
-            return self._unrolled(op, trips, counted=True) or []
-        may_unroll = trips <= costs.SHORT_COUNT and self.work < costs.MOST_UNROLLING_WORK
-        delay, span = (ZERO, trips) if may_unroll else self._aligned(facts, trips)
-        results = self._attempt(lambda: self._counted(facts, span, delay, may_unroll))
-        return (self._unrolled(op, trips, counted=True) or []) if results is None else results
+            if results is None and counting:
+                results = self._attempt(lambda: self._ragged(facts, counting))
+            return self._masked_while(facts, counting) if results is None else results
+        if count.trips <= 1:
+            return self._unrolled(op, count.trips, counted=True) or []
+        may_unroll = count.trips <= costs.SHORT_COUNT and self.work < costs.MOST_UNROLLING_WORK
+        together = count if may_unroll else counting.aligned(count)
+        results = self._attempt(lambda: self._counted(facts, counting, together, may_unroll))
+        return (self._unrolled(op, count.trips, counted=True) or []) if results is None else results
 
     def _is_fixed(self, loop: ops.Loop, load: ops.Load) -> bool:
         written = self.storage.written_in([*loop.header.walk(), *loop.body.walk()])
@@ -108,11 +113,6 @@ class KernelEvaluator(Evaluator):
             return nullcontext()
         return self.journal.one_trip(op, counter, [*variables.values()], [*planes.values()])
 
-    def _header(self, op: ops.Loop, params: Sequence[Term]) -> tuple[Term, list[Term]]:
-        self.bind(op.params, params)
-        condition, *exits = self.run(op.header)
-        return given(self.guard, condition), exits
-
     # Unrolling
 
     def _unrolled(self, op: ops.Loop, most: int, counted: bool) -> Sequence[Term] | None:
@@ -123,7 +123,7 @@ class KernelEvaluator(Evaluator):
         results: list[Term] = []
         for trip in range(most + 1):
             with self.entering(op, alive):
-                condition, exits = self._header(op, params)
+                condition, exits = self.header(op, params)
             results = [select(alive, new, old) for new, old in zip(exits, results or exits, strict=True)]
             alive = both(alive, condition)
             if both(self.guard, alive) is FALSE or (counted and trip == most):
@@ -141,58 +141,20 @@ class KernelEvaluator(Evaluator):
 
     # Counted loops
 
-    def _step(self, facts: LoopFacts, param: Value) -> Term:
-        step = weighted([(sign, self.term(value)) for sign, value in facts.inductions[param]])
-        return wrap(step, Type.integer(param.type.bits, signed=True))
-
-    def _induction(self, facts: LoopFacts, param: Value, trip: Term, known: Term = TRUE) -> Term:
-        first = self.term(facts.loop.initial[facts.loop.params.index(param)])
-        return wrap(add(first, multiply(self._step(facts, param), trip)), param.type, known)
-
-    def _aligned(self, facts: LoopFacts, trips: int) -> tuple[Term, int]:
-        """How long each thread waits so that all are at one place, and the trips that they then make.
-
-        In ``for j in range(i, n)`` every thread then reads the same ``x[j]``, and the triangle is a guard.
-        """
-        for param in facts.inductions:
-            step = self._step(facts, param)
-            if not isinstance(step, Const) or not (stride := step.bounds.low):
-                continue
-            atoms = linear(self._induction(facts, param, ZERO))[1]
-            lead = form(0, {a: n // stride for a, n in atoms.items() if n % stride == 0 and not a.data})
-            delay = add(lead, -lead.bounds.low)
-            if delay is not ZERO and delay.bounds.high < MOST_TRIPS:
-                span = trip_count(partial(self._condition_at, facts, delay=delay), self.guard)
-                if span and costs.is_worth_aligning(span, trips):
-                    return delay, span
-        return ZERO, trips
-
-    def _condition_at(self, facts: LoopFacts, trip: Term, delay: Term = ZERO) -> Term:
-        """Variables that are not inductions are unknown here."""
-        params = [
-            self._induction(facts, param, subtract(trip, delay)) if param in facts.inductions else _unknown(param)
-            for param in facts.loop.params
-        ]
-        touches = len(self.memory.touches)
-        condition = self._header(facts.loop, params)[0]
-        del self.memory.touches[touches:]
-        return condition
-
-    def _counted(self, facts: LoopFacts, trips: int, delay: Term, may_unroll: bool) -> Sequence[Term] | None:
-        op, counter = facts.loop, Axis(trips, "k")
-        carried = [param for param in op.params if param not in facts.inductions]
-        variables = self._variables(
-            facts, carried, [self.term(op.initial[op.params.index(p)]) for p in carried]
-        )
+    def _counted(
+        self, facts: LoopFacts, counting: Counting, count: Count, may_unroll: bool
+    ) -> Sequence[Term] | None:
+        op, trips, counter = facts.loop, count.trips, Axis(count.trips, "k")
+        variables = self._variables_besides_inductions(facts)
         planes = self._carry_planes(facts)
         touches = len(self.memory.touches)
-        trip = subtract(counter, delay)
-        begun = at_least_zero(trip)
-        params = [
-            variables[p].current if p in variables else self._induction(facts, p, trip, begun) for p in op.params
-        ]
-        with self.entering(op, begun):
-            condition = both(begun, self._header(op, params)[0])
+        trip = subtract(counter, count.delay)
+        present = both(at_least_zero(trip), counting.has_not_broken(trip))
+        known = counting.at(trip, at_least_zero(trip))
+        with self.entering(op, present):
+            condition = both(
+                present, self.header(op, [known.get(p) or variables[p].current for p in op.params])[0]
+            )
         with self._one_trip(op, counter, variables, planes):
             with self.entering(op, condition):
                 following = dict(zip(op.params, self.run(op.body), strict=True))
@@ -207,13 +169,13 @@ class KernelEvaluator(Evaluator):
             stores.independent = self._is_independent(facts, plane, touched, counter)
         closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
         lasting = [stores.state for plane, stores in planes.items() if self._outlasts(plane, facts)]
-        lasting += [variable.state for variable in variables.values()]
+        lasting += [variable.state for param, variable in variables.items() if param not in known]
         unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
         sequential = [*closer.recurrent, *unclosed]
         if may_unroll and sequential and not _tangles(sequential, touched, trips):
             return None
-        known = [state.name for state in closer.recurrent if state.name in users_names(self.program)]
-        names = ", ".join(dict.fromkeys(known)) or "a value" * bool(closer.recurrent)
+        named = [state.name for state in closer.recurrent if state.name in users_names(self.program)]
+        names = ", ".join(dict.fromkeys(named)) or "a value" * bool(closer.recurrent)
         reason = f"{names} depends on the trip before" if names else "its stores overlap from trip to trip"
         if any(state.type.is_float and state.type.size < 4 for state in closer.recurrent):
             reason += " (16-bit floats round at every step, where a sum in float32 would be a reduction)"
@@ -225,9 +187,14 @@ class KernelEvaluator(Evaluator):
             if condition is TRUE
             else reduce_where(Monoid("add", INT), [counter], condition, ONE)
         )
-        finals = {param: self._induction(facts, param, made) for param in facts.inductions}
+        finals = counting.at(made)
         finals |= {p: closer.final_values.get(v.state) or _result(loop, v) for p, v in variables.items()}
-        return self._header(op, [finals[param] for param in op.params])[1]
+        return self.header(op, [finals[param] for param in op.params])[1]
+
+    def _variables_besides_inductions(self, facts: LoopFacts) -> dict[Value, Variable]:
+        first = dict(zip(facts.loop.params, self.terms(facts.loop.initial), strict=True))
+        carried = [param for param in first if param not in facts.inductions]
+        return self._variables(facts, carried, [first[param] for param in carried])
 
     def _outlasts(self, plane: Plane, facts: LoopFacts) -> bool:
         """Whether what the loop leaves in a plane is likely to be used. A tile is usually written afresh."""
@@ -249,19 +216,51 @@ class KernelEvaluator(Evaluator):
             [touch for touch in touched if touch.place.plane is plane], counter, others
         )
 
+    # Ragged loops
+
+    def _ragged(self, facts: LoopFacts, counting: Counting) -> Sequence[Term] | None:
+        is_alone = all(isinstance(inner, _SOLITARY) for inner in facts.operations)
+        count = counting.own_count() if is_alone and self.problem.max_trips is None else None
+        if count is None or not any(self.threads.among(found) for found in reads_in([count])):
+            return None
+        op, counter = facts.loop, Axis(max(count.bounds.high, 2), "k")
+        variables, planes = self._variables_besides_inductions(facts), self._carry_planes(facts)
+        touches, known = len(self.memory.touches), counting.at(counter)
+        self.header(op, [known.get(param) or variables[param].current for param in op.params])
+        with self._one_trip(op, counter, variables, planes), self.entering(op, TRUE):
+            following = dict(zip(op.params, self.run(op.body), strict=True))
+            for param, variable in variables.items():
+                variable.following = following[param]
+        touched = self.memory.touches[touches:]
+        if not any(counter in touch.place.index.free and touch.place.index.data for touch in touched):
+            return None  # In step, it needs no gather.
+        for plane, stores in planes.items():
+            stores.last = self.memory[plane]
+            stores.independent = self._is_independent(facts, plane, touched, counter)
+        trip = RaggedTrip(
+            counter, self.guard, self.threads.axes, [*variables.values()], [*planes.values()], self.origin(op)
+        )
+        flat = apply_first(RAGGED_RULES, count, trip)
+        if flat is None:
+            return None
+        for plane, stores in planes.items():
+            self.memory[plane] = flat.planes[stores.state]
+        finals = counting.at(count) | {p: flat.values[v.state] for p, v in variables.items()}
+        return self.header(op, [finals[param] for param in op.params])[1]
+
     # Loops that stay loops
 
-    def _masked_while(self, facts: LoopFacts) -> Sequence[Term]:
+    def _masked_while(self, facts: LoopFacts, counting: Counting | None) -> Sequence[Term]:
         op = facts.loop
         waits = next((inner for inner in facts.operations if observes_others(inner, self.used)), None)
-        if waits and not self.interleaved:
+        if waits and not self.interleaved and not (counting and counting.own_count()):
             start = self.enclosing[0][0] if self.enclosing else op
             raise NeedsInterleaving(start, waits, "threads may wait for each other in this loop")
         if facts.pure_header:
             carried, first = list(op.params), self.terms(op.initial)
         else:
             # The header runs once before the loop and then after each body, and its results are carried.
-            self._header(op, self.terms(op.initial))
+            self.header(op, self.terms(op.initial))
             carried = [
                 v
                 for v in dict.fromkeys([*op.header.yields, *facts.header_values_used_by_body()])
@@ -269,22 +268,26 @@ class KernelEvaluator(Evaluator):
             ]
             first = self.terms(carried)
         bound = self.problem.max_trips
-        counter = Axis(MOST_TRIPS if bound is None else bound, "k")
-        variables = self._variables(
-            facts, carried, first, self._induction_bounds(facts) if facts.pure_header else {}
+        most = counting.most_trips() if counting else None
+        counter = Axis(
+            min(MOST_TRIPS if bound is None else bound, MOST_TRIPS if most is None else most + 1), "k"
         )
+        variables = self._variables(facts, carried, first, counting.bounds() if counting else {})
         planes = self._carry_planes(facts)
 
         def test(values: Sequence[Term]) -> Term:
             self.bind(carried, values)
-            return self._header(op, values)[0] if facts.pure_header else self.term(op.condition)
+            return self.header(op, values)[0] if facts.pure_header else self.term(op.condition)
 
-        condition = test([variable.current for variable in variables.values()])
+        # Threads that are still here have all made the same number of trips, so they can share a count.
+        shared = counting.at(counter) if counting and most is not None else {}
+        shared = {param: term for param, term in shared.items() if param.type.is_integer}
+        condition = test([shared.get(param, variable.current) for param, variable in variables.items()])
         with self._one_trip(op, counter, variables, planes):
             with self.entering(op, condition):
                 following = self.run(op.body)
                 if not facts.pure_header:
-                    self._header(op, following)
+                    self.header(op, following)
                     following = self.terms(carried)
             for variable, term in zip(variables.values(), following, strict=True):
                 variable.following = select(condition, term, variable.current)
@@ -298,26 +301,6 @@ class KernelEvaluator(Evaluator):
         if bound is not None:
             self.fail(op, unfinished)
         return self.terms(op.exits)
-
-    def _induction_bounds(self, facts: LoopFacts) -> Mapping[Value, Interval]:
-        """A variable that steps towards its test stops within a step of it, and so may need fewer bits."""
-        op, found = facts.loop, {}
-        probes = {p: Axis(1 << 40) for p in facts.inductions if p.type is Type.I64}
-        params = [add(probes[p], -(1 << 39)) if p in probes else _unknown(p) for p in op.params]
-        touches = len(self.memory.touches)
-        condition = self._header(op, params)[0] if probes else TRUE
-        del self.memory.touches[touches:]
-        for param, probe in probes.items():
-            start = self._induction(facts, param, integer(0)).bounds
-            step = weighted_bounds([(sign, self.term(value)) for sign, value in facts.inductions[param]])
-            for constraint in constraints(condition):
-                weight = linear(constraint)[1].get(probe)
-                if weight == (-1 if step[0] >= 0 else 1 if step[1] <= 0 else 0):
-                    last = -weight * weighted_bounds([(1, constraint), (-weight, probe)])[1] - (1 << 39)
-                    bounds = start.join(weighted_sum(last, [(1, step)]))
-                    if bounds.magnitude < 1 << 38:
-                        found[param] = bounds
-        return found
 
     def _variables(
         self,
@@ -391,10 +374,6 @@ def _tangles(sequential: Sequence[State], touched: Sequence[Touch], trips: int) 
 
 def _result(loop: Loop, variable: Variable) -> Term:
     return read(Result(loop, variable.state, variable.state), variable.axes)
-
-
-def _unknown(param: Value) -> Term:
-    return read(State(param.name, Type.I32 if param.type is Type.REF else param.type, ()), ())
 
 
 def _is_irregular(index: Term, counter: Axis) -> bool:

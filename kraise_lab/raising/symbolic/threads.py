@@ -46,14 +46,19 @@ class Threads:
 
     def at_rank(self, term: Term, rank: Term) -> Term:
         """The value of a term in another thread of the block."""
-        mapping = {}
-        for axis in reversed(self.thread_axes):
-            mapping[axis] = rank if axis is self.thread_axes[0] else remainder(rank, axis.extent)
-            rank = quotient(rank, axis.extent)
-        return substitute(term, mapping)
+        return substitute(term, as_digits(rank, self.thread_axes))
 
     def among(self, term: Term) -> frozenset[Axis]:
         return frozenset(axis for axis in self.axes if axis in term.free)
+
+
+def as_digits(number: Term, axes: Sequence[Axis]) -> dict[Axis, Term]:
+    """The point of the axes that has this number, with the last axis running fastest."""
+    digits = {}
+    for axis in reversed(axes):
+        digits[axis] = number if axis is axes[0] else remainder(number, axis.extent)
+        number = quotient(number, axis.extent)
+    return digits
 
 
 def _coordinates(extents: Sequence[int], prefix: str) -> list[Term]:
