@@ -51,11 +51,6 @@ MOST_MASKED_TRIPS = 256
 """A bound that comes only from the type of some data is worth running to if it is this small."""
 
 
-def is_worth_aligning(span: int, trips: int) -> bool:
-    """Whether threads that start a loop at different places should go through ``span`` places together."""
-    return 4 * span <= 5 * trips
-
-
 def trips_in_a_batch(threads: int, width: int) -> int:
     """Of a ragged loop, whose trips each have ``width`` lanes. Every batch also takes a pass over threads."""
     return max(threads, (1 << 14) // width, 2)
@@ -71,6 +66,12 @@ MOST_OVERLAP = 128
 """How many points may combine into each element through overlapping windows, before a scatter is cheaper."""
 SMALL_AXIS = 8
 """Up to this length, comparing an index with each position is cheaper than a scatter."""
+MOST_TANGLED_STAGES = 5
+"""Of the stores to one array that interleave, and that forwarding fails to simplify. More are a network."""
+FEW_READS = 2
+"""Of a stage that forwarding is folding into a reduction."""
+LARGEST_TABLE = 1 << 13
+"""Of indices that are worked out while raising."""
 _CHEAP_OPERATIONS = 12
 _CHEAP_ON_FLOATS = frozenset(
     {"select", "ge0", "all", "any", "not", "cast", "bitcast", "neg", "add", "sub", "mul", "min", "max"}

@@ -35,6 +35,7 @@ _FATES: dict[Fate, str] = {
     "where each element comes from (a gather).",
     "named": "What was stored to {} costs too much to repeat, so the part that is read keeps a name.",
     "merged": "The private copies of {} are only ever combined, so they become one.",
+    "scanned": "This store to {} and those before it leave a scan, which its loads now read.",
     "unread": "The loads of {} do not need this store, and read what was there before it.",
     "kept": "This store to {} cannot be turned round, so it stays a scatter.",
 }

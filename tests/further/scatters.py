@@ -83,7 +83,14 @@ def bin_means(means, labels, x, per_block):
 
 
 SAMPLES = [
-    Sample("sparse_rows", SPARSE_ROWS, sparse_problem, sparse_rows, (300, 300_001), ("gather", "while")),
+    Sample(
+        "sparse_rows",
+        SPARSE_ROWS,
+        sparse_problem,
+        sparse_rows,
+        (300, 300_001),
+        ("gather", "scatter", "while"),
+    ),
     Sample(
         "padded_rows",
         PADDED_ROWS,

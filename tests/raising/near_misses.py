@@ -124,6 +124,34 @@ FAMILIES = {
             «¦atomicAdd(&w[e], x[i]);¦w[i] = x[e];¦w[i] += x[e];¦w[i * 20 + e % 7] = e;¦{ w[i] += 1; w[i] = -w[i]; }¦w[i * 20 + (int)atomicAdd(&w[i * 20 + 19], (T)0) % 2 + 1] = e;»
         }
         y[i] = (int)total + top «¦+ (t % 3 && x[i] > 0 ? e : 0)»;""",
+    "tree scan": """
+        s[«2 * t¦t»] = x[i]; s[«2 * t + 1¦t + 64»] = x[i + 64];
+        for (int d = 1; d < «128¦64»; d *= 2) {
+            __syncthreads();
+            int r = (t + 1) * 2 * d - 1;
+            if (r < 128 «¦&& r != 31¦&& b != 1¦&& x[t] < 5») s[r] = «s[r] + s[r - d]¦s[r] - s[r - d]¦max(s[r], s[r - d])¦s[r] + s[r - 1]»;
+        }
+        __syncthreads();
+        if (t == 0) { «¦w[b] = s[127];» s[127] = «0¦1¦x[b]¦s[127]»; }
+        for (int d = «64¦32»; d > «0¦1»; d /= 2) {
+            __syncthreads();
+            int r = (t + 1) * 2 * d - 1;
+            if (r < 128) { T left = s[r - d]; s[r - d] = «s[r]¦left¦0»; s[r] += «left¦2 * left¦left + left»; }
+        }
+        __syncthreads();
+        y[i] = s[«t¦127 - t¦8 + (int)x[i]»] «¦+ s[t + 64]»;""",
+    "network": """
+        s[t] = x[i]; «¦s[t + 64] = 1;¦if (t % 2) s[t / 2 + 64] = 2;» __syncthreads();
+        «¦for (int pass = 0; pass < 13; ++pass)» for (int k = 2; k <= 16; k *= 2) for (int j = k / 2; j > 0; j /= 2) {
+            int other = t ^ j;
+            if (other > t «¦&& t < 50¦&& i < 150¦&& t % 5») {
+                T mine = s[t], theirs = s[other];
+                «if ((mine > theirs) == !(t & k))¦if (x[t] > 0)¦» { s[t] = «theirs¦max(theirs, mine) - 1¦x[i + j]»; s[other] «=¦= 1 -» mine; }
+            }
+            __syncthreads();
+            «¦if (k == 8 && j == 2) w[i] = s[63 - t];¦if (j == 8 && t == 0) s[6 + (int)x[b]] = 9;¦if (j == 4) atomicAdd(&s[t / 2], 1);» __syncthreads();
+        }
+        y[i] = s[«t¦t / 2¦8 + (int)x[i]¦(t + b) % 64»];""",
     "private histogram": """
         s[t] = «0¦1¦b»; __syncthreads();
         atomicAdd(&s[«(int)x[i] + 8¦t»], «1¦x[i]»); __syncthreads();

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.raising.algebra.terms import (
+    Axis,
     Const,
     Quotient,
     Sum,
@@ -177,6 +178,15 @@ def _proper_quotient(offset: int, parts: list[Digit], divisor: int) -> Term:
 
 def remainder(numerator: Term, divisor: int) -> Term:
     return weighted([(1, numerator), (-divisor, quotient(numerator, divisor))])
+
+
+def as_digits(number: Term, axes: Sequence[Axis]) -> dict[Axis, Term]:
+    """The point of the axes that has this number, with the last axis running fastest."""
+    point = {}
+    for axis in reversed(axes):
+        point[axis] = number if axis is axes[0] else remainder(number, axis.extent)
+        number = quotient(number, axis.extent)
+    return point
 
 
 def masked(term: Term, mask: int) -> Term:

@@ -6,6 +6,7 @@ Fused, a sorting network is exponentially large. Up to JAX 0.11 the CPU back end
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,11 +22,15 @@ def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
     """The tensors at which too many paths of reads, each of which XLA may compute afresh, come together."""
     paths: dict[Tensor, int] = {}
     fenced: set[Tensor] = set()
-    for tensor in reachable(roots):
+    tensors = list(reachable(roots))
+    reads = reads_in(term for tensor in tensors for term in tensor.terms)
+    gathers = Counter(found.tensor for found in reads if any(index.data for index in found.args))
+    for tensor in tensors:
         if isinstance(tensor, Update):
             sources = [tensor.base, *[found.tensor for found in reads_in(tensor.terms)]]
             paths[tensor] = max(sum(paths.get(source, 0) for source in sources), 1)
-            if paths[tensor] > costs.MOST_PATHS and tensor not in roots:
+            is_shared = gathers[tensor] > 1 and tensor.is_definition and tensor.value.data
+            if (paths[tensor] > costs.MOST_PATHS or is_shared) and tensor not in roots:
                 fenced.add(tensor)
                 paths[tensor] = 1
     return fenced

@@ -7,6 +7,7 @@ zero, which shows that it ran. The result's mask is that of its cotangent.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -114,12 +115,12 @@ def _abstract(a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool
     return a.update(shape=shape, sharding=a.sharding.update(spec=jax.P(*[None] * len(shape))))
 
 
-def _along_a(tangent: Any, a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
-    return masked_product(tangent, b, _masks(given, masked), labels)
-
-
-def _along_b(tangent: Any, a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
-    return masked_product(a, tangent, _masks(given, masked), labels)
+def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, labels: Labels, masked: Sequence[bool]) -> Any:
+    a, b, *given = primals
+    masks = _masks(given, masked)
+    pairs = [(tangents[0], b), (a, tangents[1])]
+    parts = [masked_product(x, y, masks, labels) for x, y in pairs if ad.Zero not in (type(x), type(y))]
+    return masked_product(a, b, masks, labels), functools.reduce(ad.add_tangents, parts)
 
 
 def _transpose(cotangent: Any, a: Any, b: Any, *given: Any, labels: Labels, masked: Sequence[bool]) -> Any:
@@ -152,6 +153,6 @@ def _batch(args: Sequence[Any], dims: Sequence[int | None], *, labels: Labels, m
 _product.def_impl(_evaluate)
 _product.def_abstract_eval(_abstract)
 mlir.register_lowering(_product, mlir.lower_fun(_evaluate, multiple_results=False))
-ad.defjvp(_product, _along_a, _along_b)
+ad.primitive_jvps[_product] = _jvp
 ad.primitive_transposes[_product] = _transpose
 batching.primitive_batchers[_product] = _batch

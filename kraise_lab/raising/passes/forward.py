@@ -7,8 +7,8 @@ that they read. Tiles, halos and register arrays vanish here, and so does whatev
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -27,6 +27,7 @@ from kraise_lab.raising.algebra.terms import (
     TRUE,
     Axis,
     Const,
+    Quotient,
     Read,
     Term,
     Wrap,
@@ -36,10 +37,12 @@ from kraise_lab.raising.algebra.terms import (
     walk,
 )
 from kraise_lab.raising.passes.inverse import Inverse, element, invert, nested
+from kraise_lab.raising.passes.networks import in_rows, is_stage, memory_of
 from kraise_lab.raising.passes.pairs import Pairer
+from kraise_lab.raising.passes.prefixes import as_prefixes
 from kraise_lab.raising.passes.privatised import merged_copies
 
-Fate: TypeAlias = Literal["substituted", "defined", "named", "merged", "unread", "kept"]
+Fate: TypeAlias = Literal["substituted", "defined", "named", "merged", "scanned", "unread", "kept"]
 Watcher: TypeAlias = Callable[[Tensor, Fate, Callable[[], list[Tensor]]], None]
 """Told what became of each tensor, with a way to ask for the whole program as it then stands."""
 
@@ -69,11 +72,31 @@ def forward(
 
     In each group of terms, the rest matter only where the first, a guard, holds.
     """
-    return _Forwarder(floor, substituting).run(groups, tensors, watcher)
+    networks: frozenset[Hashable] = frozenset()
+    record = current_record()
+    fired, mark = record.fired.copy(), record.journal.mark() if record.journal else None
+    while True:
+        try:
+            settled, final = _Forwarder(floor, substituting, networks).run(groups, tensors, watcher)
+            return settled, in_rows(final, networks)
+        except _Tangled as tangle:
+            networks |= {tangle.memory}
+            record.fired = fired.copy()
+            if record.journal and mark:
+                record.journal.rewind(mark)
+
+
+class _Tangled(Exception):
+    """Forwarding makes the stores to this memory only more complicated, so it starts again without them."""
+
+    def __init__(self, memory: Hashable) -> None:
+        self.memory = memory
 
 
 class _Forwarder:
-    def __init__(self, floor: int, substituting: bool) -> None:
+    def __init__(self, floor: int, substituting: bool, networks: frozenset[Hashable]) -> None:
+        self._networks = networks
+        self._tangles: Counter[Hashable] = Counter()
         self._floor = floor
         self._substituting = substituting
         self._tidy = tidier()
@@ -143,6 +166,14 @@ class _Forwarder:
             terms[:] = [self._tidy.visit(function(t)) if t.latest >= tensor.serial else t for t in terms]
 
     def _settle(self, tensor: Tensor) -> Fate:
+        is_loose = self._substituting and tensor not in self._whole
+        if (
+            isinstance(tensor, Update)
+            and is_loose
+            and (scanned := apply_first(STAGE_RULES, tensor, self._floor))
+        ):
+            self._replace_reads(tensor, scanned)
+            return "scanned"
         if not isinstance(tensor, Update) or not (inverse := self._inverse(tensor)):
             if self._merge_copies(tensor):
                 return "merged"
@@ -166,6 +197,7 @@ class _Forwarder:
                 expansions[tuple(index)] = self._tidy.visit(self._pair.visit(value))
             return expansions[tuple(index)]
 
+        self._count_tangle(tensor, inverse, reads)
         values = [expand(found.args) for found in reads]
         if values and apply_first(STORE_RULES, tensor, self, reads, values) is not None:
             readers = self._readers_of(tensor) if is_explained() else ()
@@ -185,6 +217,13 @@ class _Forwarder:
         if reads:
             self._keep_region(tensor, inverse.position, body, reads)
         return "named" if reads else "substituted"
+
+    def _count_tangle(self, update: Update, inverse: Inverse, reads: Sequence[Read]) -> None:
+        interleaves = any(isinstance(part, Quotient) for part in walk([inverse.written]))
+        if len(reads) > costs.FEW_READS and interleaves and is_stage(update):
+            self._tangles[memory_of(update)] += 1
+            if self._tangles[memory_of(update)] > costs.MOST_TANGLED_STAGES:
+                raise _Tangled(memory_of(update))
 
     def _readers_of(self, tensor: Tensor) -> list[_Kept]:
         updates = (kept for kept in self._kept if isinstance(kept.template, Update))
@@ -212,7 +251,8 @@ class _Forwarder:
 
     def _inverse(self, update: Update) -> Inverse | None:
         if update not in self._inverses:
-            self._inverses[update] = invert(update) if self._substituting else None
+            is_wanted = self._substituting and memory_of(update) not in self._networks
+            self._inverses[update] = invert(update) if is_wanted else None
         return self._inverses[update]
 
     def _skipping_misses(self, tensor: Tensor, index: Sequence[Term]) -> Term:
@@ -291,6 +331,13 @@ STORE_RULES = (
         "A load gives what was stored there, so the stored expression takes its place and the memory is "
         "not needed.",
         _substitutes,
+    ),
+)
+STAGE_RULES = (
+    Rule(
+        "turn stages that leave each element a prefix into a scan",
+        "Followed element by element, these stores combine everything up to some place, each thing once.",
+        as_prefixes,
     ),
 )
 SCATTER_RULES = (

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.ir import Type, Value, ops
-from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale, subtract, weighted, weighted_bounds
@@ -149,7 +148,7 @@ class Counting:
             lead = form(0, {a: n // stride for a, n in atoms.items() if n % stride == 0 and not a.data})
             delay = add(lead, -lead.bounds.low)
             together = self.count(delay) if 0 < delay.bounds.high < MOST_TRIPS else None
-            if together and together.trips and costs.is_worth_aligning(together.trips, count.trips):
+            if together and 0 < together.trips <= count.trips:
                 return together
         return count
 

@@ -198,8 +198,8 @@ class KernelEvaluator(Evaluator):
 
     def _outlasts(self, plane: Plane, facts: LoopFacts) -> bool:
         """Whether what the loop leaves in a plane is likely to be used. A tile is usually written afresh."""
-        if plane.space is not Space.LOCAL:
-            return plane.space is Space.GLOBAL
+        if plane.space is Space.GLOBAL:
+            return True
         outside = set(self.program.body.walk()).difference(facts.operations)
         return any(isinstance(op, ops.Load) and plane in self.storage.touched_by(op) for op in outside)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Type
 from kraise_lab.raising import costs
-from kraise_lab.raising.algebra.linear import form, linear, subtract, weighted
+from kraise_lab.raising.algebra.linear import as_digits, form, linear, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, conjuncts, equal, extreme, less, select
 from kraise_lab.raising.algebra.patterns import guarded, unfused
 from kraise_lab.raising.algebra.record import Origin, inherit, origin_of
@@ -49,7 +49,6 @@ from kraise_lab.raising.algebra.terms import (
 )
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.symbolic.closing import Stores, Variable, accumulate, accumulation, fitted
-from kraise_lab.raising.symbolic.threads import as_digits
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
 from kraise_lab.raising.symbolic.warps import ANY
 

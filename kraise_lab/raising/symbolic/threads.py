@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kraise_lab.ir import Geometry, ops
-from kraise_lab.raising.algebra.linear import quotient, remainder, weighted
+from kraise_lab.raising.algebra.linear import as_digits, quotient, remainder, weighted
 from kraise_lab.raising.algebra.logic import both, less
 from kraise_lab.raising.algebra.rewrite import substitute
 from kraise_lab.raising.algebra.terms import ZERO, Axis, Term, integer
@@ -50,15 +50,6 @@ class Threads:
 
     def among(self, term: Term) -> frozenset[Axis]:
         return frozenset(axis for axis in self.axes if axis in term.free)
-
-
-def as_digits(number: Term, axes: Sequence[Axis]) -> dict[Axis, Term]:
-    """The point of the axes that has this number, with the last axis running fastest."""
-    digits = {}
-    for axis in reversed(axes):
-        digits[axis] = number if axis is axes[0] else remainder(number, axis.extent)
-        number = quotient(number, axis.extent)
-    return digits
 
 
 def _coordinates(extents: Sequence[int], prefix: str) -> list[Term]:
