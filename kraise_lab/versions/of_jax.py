@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import jax
+import jax.export
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -74,6 +75,13 @@ def as_varying(array: Any, axes: tuple[str, ...]) -> Any:
     if hasattr(lax, "pcast"):
         return lax.pcast(array, axes, to="varying")
     return lax.pvary(array, axes)  # type: ignore[attr-defined]
+
+
+def lowers_for_one_device(context: Any) -> bool:
+    """Whether a lowering rule is at work for the default platform alone, with nothing to partition."""
+    module = context.module_context
+    is_default = [*module.platforms] == [jax.export.default_export_platform()]
+    return is_default and getattr(module.axis_context, "num_devices", None) == 1
 
 
 def cbrt(x: Any) -> Any:

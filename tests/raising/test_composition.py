@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from kraise_lab import cache
+from kraise_lab.backends.raised import problems
 from tests.raising.test_samples import case_launch, workload_launch
 from tests.samples import workload
 
@@ -43,6 +46,25 @@ def test_export_survives_serialisation(name):
     ours, theirs, arrays = closed(name, "PYTHON")
     exported = jax.export.deserialize(jax.export.export(jax.jit(ours))(*arrays).serialize())
     np.testing.assert_allclose(exported.call(*arrays), theirs(*arrays), rtol=1e-4)
+
+
+def test_a_second_process_would_raise_only_for_a_transformation(tmp_path, monkeypatch):
+    def function():
+        source = "__global__ void k(float* y, float* x, double c) { assert(c > 0); y[0] = c * x[0] * x[1]; }"
+        raised = kl.compile(source).launch(grid=1, block=1, backend="xla", check=False).as_jax("y")
+        return lambda x, c=0.5: raised(np.zeros(1, "f4"), x, c)[0]
+
+    monkeypatch.setattr(cache._settings, "folder", tmp_path)
+    x = np.array([3, 4], "f4")
+    assert jax.jit(function())(x) == 6
+    warm = function()
+    with mock.patch.object(problems, "raise_kernel", side_effect=AssertionError):
+        assert jax.jit(warm)(x) == warm(x) == 6
+        with pytest.raises(kl.LaunchError, match="assertion failed"):
+            warm(x, -1.0)
+    assert jax.grad(warm)(x).tolist() == [2, 1.5]
+    assert jax.vmap(warm)(np.stack([x, 2 * x])).tolist() == [6, 24]
+    assert jax.export.export(jax.jit(closed("square")[0]), platforms=["cpu", "tpu"])(*closed("square")[2])
 
 
 def test_launches_in_one_jit_fuse():

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax.custom_derivatives import SymbolicZero
 
-from kraise_lab.backends.raised.tracing import traceable
+from kraise_lab.backends.raised.reuse import Reusable
 from kraise_lab.errors import warn
 from kraise_lab.ir import Type
 from kraise_lab.raising import Function
@@ -18,35 +18,31 @@ from kraise_lab.raising.emit import Options
 from kraise_lab.raising.emit.derivatives import forward_only
 
 
-def jitted_function(function: Function) -> Callable[..., Any]:
-    run, name = traceable(function), function.problem.program.name
-    line, above = _line_with_doubles(function), function.problem.program.source.lines_above
-    reason = (
-        f"{name} keeps float64 arrays (line {line and line + above}), "
-        "so its reverse-mode derivative needs JAX's x64 mode\n"
-        'help: call jax.config.update("jax_enable_x64", True), or compute in float32 '
-        "(in Python, a float32 with a run-time integer gives float64: write float32(n))"
-    )
-    bits_line = _line_with_floats_as_bits(function)
-    lost = (
-        f"{name} handles floats through their bits (line {bits_line and bits_line + above}), "
-        "and no derivative flows through those"
-    )
+def jitted_function(raised: Reusable) -> Callable[..., Any]:
+    name, above = raised.problem.program.name, raised.problem.program.source.lines_above
 
     @jax.custom_jvp
     def kernel(arrays: Sequence[Any], scalars: Sequence[Any]) -> tuple[list[Any], Any]:
-        return run(arrays, scalars, Options(traced=True))
+        return raised(arrays, scalars)
 
     def rule(primals: Any, tangents: Any) -> Any:
         """Only here is the program made with the masks that its derivatives need."""
-        if bits_line:
-            warn(UserWarning(lost))
+        if bits_line := _line_with_floats_as_bits(raised.function):
+            lost = f"{name} handles floats through their bits (line {bits_line + above})"
+            warn(UserWarning(f"{lost}, and no derivative flows through those"))
+        line = _line_with_doubles(raised.function)
+        reason = (
+            f"{name} keeps float64 arrays (line {line and line + above}), "
+            "so its reverse-mode derivative needs JAX's x64 mode\n"
+            'help: call jax.config.update("jax_enable_x64", True), or compute in float32 '
+            "(in Python, a float32 with a run-time integer gives float64: write float32(n))"
+        )
         values, structure = jax.tree.flatten(primals)
         moving = {n: t for n, t in enumerate(jax.tree.leaves(tangents)) if not isinstance(t, SymbolicZero)}
 
         def along(changed: dict[int, Any]) -> tuple[list[Any], Any]:
             arrays, scalars = jax.tree.unflatten(structure, [changed.get(n, v) for n, v in enumerate(values)])
-            outputs, failed = run(arrays, scalars, Options(traced=True, differentiated=True))
+            outputs, failed = raised.run(arrays, scalars, Options(traced=True, differentiated=True))
             return [
                 forward_only(output, reason, unless_x64=True) for output in outputs
             ] if line else outputs, failed

@@ -20,14 +20,15 @@ from kraise_lab.backends.raised.differentiable import jitted_function
 from kraise_lab.backends.raised.failures import unless_failed
 from kraise_lab.backends.raised.problems import (
     array_positions,
-    function_for,
     separate_layout,
 )
+from kraise_lab.backends.raised.reuse import Reusable
+from kraise_lab.backends.raised.stored import Interface
 from kraise_lab.backends.values import known_integers
 from kraise_lab.cache import Recent
 from kraise_lab.errors import LaunchError, warn
 from kraise_lab.ir import Geometry, Program, ScalarParam
-from kraise_lab.raising import Fault, Function, Problem
+from kraise_lab.raising import Problem
 
 _families: Recent[tuple[Any, ...], _Family] = Recent(64)
 
@@ -37,7 +38,7 @@ class Attempt(NamedTuple):
     """Those that the kernel may write, by position."""
     failed: jax.Array | None
     """A flag for each of the faults, if there are any."""
-    faults: Sequence[Fault]
+    faults: Sequence[str]
 
 
 def apply(
@@ -53,7 +54,7 @@ def apply(
     arrays, failed, faults = family.attempt(values, static)
     if failed is None:
         return arrays
-    return unless_failed(arrays, failed, [LaunchError(str(fault)) for fault in faults])
+    return unless_failed(arrays, failed, [LaunchError(fault) for fault in faults])
 
 
 def attempt(program: Program, geometry: Geometry, values: Sequence[Any], static: Collection[int]) -> Attempt:
@@ -77,7 +78,7 @@ class _Family:
         self._problem = problem
         self._steering = analysis.compiled_in(problem.program).positions
         self._warned = {frozenset[int]()}
-        self._jitted: Recent[Problem, tuple[Function, Callable[..., Any]]] = Recent(16)
+        self._jitted: Recent[Problem, tuple[Interface, Callable[..., Any]]] = Recent(16)
         self._positions = array_positions(problem.program)
 
     def attempt(self, values: Sequence[Any], static: Collection[int]) -> Attempt:
@@ -92,17 +93,14 @@ class _Family:
         problem = replace(self._problem, known=known_integers(program, values, static), narrow=narrow)
         found = self._jitted.get(problem)
         if found is None:
-            function = function_for(problem)
-            self._jitted[problem] = found = function, jitted_function(function)
-        function, jitted = found
+            raised = Reusable(problem)
+            self._jitted[problem] = found = raised.interface, jitted_function(raised)
+        interface, jitted = found
         arrays = [array_argument(values[position]) for position in self._positions]
-        scalars = [
-            scalar_argument(fields[position][field], tensor.type)
-            for (position, field), tensor in function.scalars.items()
-        ]
-        outputs, failed = _partitioned(jitted, function, arrays)(arrays, scalars)
-        positions = (self._positions[allocation] for allocation in function.outputs)
-        return Attempt(dict(zip(positions, outputs, strict=True)), failed, function.faults)
+        scalars = [scalar_argument(fields[n][field], type) for n, field, type in interface.scalars]
+        outputs, failed = _partitioned(jitted, interface, arrays)(arrays, scalars)
+        positions = (self._positions[allocation] for allocation in interface.outputs)
+        return Attempt(dict(zip(positions, outputs, strict=True)), failed, interface.faults)
 
     def warn_of_traced_integers(self, values: Sequence[Any]) -> None:
         positions = frozenset(position for position in self._steering if is_traced(values[position]))
@@ -119,15 +117,17 @@ class _Family:
         self._warned.add(positions)
 
 
-def _partitioned(jitted: Callable[..., Any], function: Function, arrays: Sequence[Any]) -> Callable[..., Any]:
+def _partitioned(
+    jitted: Callable[..., Any], interface: Interface, arrays: Sequence[Any]
+) -> Callable[..., Any]:
     """Under explicit mesh axes, leaves the partitioning to XLA and shards each output like its argument."""
     shardings = [jax.typeof(array).sharding for array in arrays]
     split = [sharding for sharding in shardings if any(sharding.spec)]
     if not split:
         return jitted
     replicated = split[0].update(spec=jax.P())
-    placed = [shardings[n] if any(shardings[n].spec) else replicated for n in function.outputs]
+    placed = [shardings[n] if any(shardings[n].spec) else replicated for n in interface.outputs]
     result: Callable[..., Any] = jax.sharding.auto_axes(
-        jitted, out_sharding=(placed, replicated if function.faults else None)
+        jitted, out_sharding=(placed, replicated if interface.faults else None)
     )
     return result

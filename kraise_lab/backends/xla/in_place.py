@@ -9,10 +9,10 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import jax
-import jax.export
 import numpy as np
 
 from kraise_lab.analysis.references import written_params
+from kraise_lab.backends.raised import stored
 from kraise_lab.backends.raised.problems import (
     array_positions,
     function_for,
@@ -21,7 +21,7 @@ from kraise_lab.backends.raised.problems import (
 )
 from kraise_lab.backends.raised.tracing import specification, traceable
 from kraise_lab.backends.simulated import simulated
-from kraise_lab.backends.xla import interrupts, stored
+from kraise_lab.backends.xla import interrupts
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Geometry, Program, ScalarParam, ops
 from kraise_lab.raising import Function, Problem, scheduled
@@ -109,7 +109,7 @@ class _Executable:
         params = problem.program.params
         self._scalars = [
             (n, param, field)
-            for n, field in self._interface.scalars
+            for n, field, _ in self._interface.scalars
             if isinstance(param := params[n], ScalarParam)
         ]
 
@@ -117,14 +117,11 @@ class _Executable:
         self, problem: Problem
     ) -> tuple[stored.Interface, Callable[..., Any], tuple[Any, ...]]:
         key = stored.key_of(problem)
-        if found := stored.load(key):
-            interface, exported = found
+        interface = stored.interface_for(key, lambda: function_for(problem))
+        if exported := stored.load(key):
             specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in exported.in_avals]
             return interface, exported.call, jax.tree.unflatten(exported.in_tree, specs)[0]
         function = function_for(problem)
-        interface = stored.Interface(
-            list(function.scalars), list(function.outputs), list(map(str, function.faults))
-        )
         run, operands = traceable(function), specification(function)
         self._polls = _loops_for_long(function)
         if self._polls:
@@ -133,12 +130,8 @@ class _Executable:
                 return run(arrays, scalars, Options(keep_going=interrupts.keep_going(ticket)))
 
             return interface, interruptible, (*operands, jax.ShapeDtypeStruct((), np.uint32))
-        exported = jax.export.export(jax.jit(lambda arrays, scalars: run(arrays, scalars, Options())))(
-            *operands
-        )
-        stored.store(key, interface, exported)
-        # JAX keeps each program that is called. The original would keep a megabyte of MLIR alive with it.
-        return interface, jax.export.deserialize(exported.serialize()).call, operands
+        exported = stored.export(key, lambda arrays, scalars: run(arrays, scalars, Options()), operands)
+        return interface, exported.call, operands
 
     def run(self, values: Sequence[Any]) -> None:
         given = [values[position] for position in self._positions]

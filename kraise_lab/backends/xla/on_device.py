@@ -89,7 +89,7 @@ class _OnDevice:
         def kernel(_gate: Any, *operands: Any) -> tuple[dict[int, Any], Any]:
             given = known | {n: x.view(dtypes[n]) for n, x in zip(self._operands, operands, strict=True)}
             attempt = raised.attempt(program, geometry, [given[n] for n in range(len(dtypes))], static)
-            self._faults = list(map(str, attempt.faults))
+            self._faults = list(attempt.faults)
             return attempt.arrays, attempt.failed
 
         here = self._token.sharding

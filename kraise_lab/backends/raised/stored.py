@@ -1,10 +1,10 @@
-"""Raised programs on disk, as exported StableHLO under a line of JSON."""
+"""Raised programs on disk: how to call each as JSON, and each form of it as exported StableHLO."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,17 +14,17 @@ import numpy as np
 
 from kraise_lab import cache
 from kraise_lab.errors import Span
-from kraise_lab.ir import Buffer, Op, Value
-from kraise_lab.raising import Problem
+from kraise_lab.ir import Buffer, Op, Type, Value
+from kraise_lab.raising import Function, Problem
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Interface(NamedTuple):
     """How to call a raised program, and to read what it gives."""
 
-    scalars: list[tuple[int, int]]
-    """The position and the field of each scalar operand."""
+    scalars: list[tuple[int, int, Type]]
+    """The position, the field and the type of each scalar operand."""
     outputs: list[int]
     """The allocation of each result."""
     faults: list[str]
@@ -60,13 +60,23 @@ def _describe(item: Any, numbers: dict[int, int]) -> Iterator[str]:
         yield repr(item)
 
 
-def store(key: str, interface: Interface, exported: jax.export.Exported) -> None:
-    cache.store(key, json.dumps(interface._asdict()).encode() + b"\n" + bytes(exported.serialize()))
+def interface_for(key: str, raised: Callable[[], Function]) -> Interface:
+    def described() -> bytes:
+        function = raised()
+        scalars = [(*place, tensor.type.name) for place, tensor in function.scalars.items()]
+        return json.dumps([scalars, [*function.outputs], [*map(str, function.faults)]]).encode()
+
+    scalars, outputs, faults = json.loads(cache.fetch(cache.key("interface", key), described))
+    return Interface([(position, field, Type[name]) for position, field, name in scalars], outputs, faults)
 
 
-def load(key: str) -> tuple[Interface, jax.export.Exported] | None:
+def export(key: str, function: Callable[..., Any], types: Sequence[Any]) -> jax.export.Exported:
+    data = jax.export.export(jax.jit(function))(*types).serialize()
+    cache.store(key, bytes(data))
+    # JAX keeps each program that is called. The original would keep a megabyte of MLIR alive with it.
+    return jax.export.deserialize(data)
+
+
+def load(key: str) -> jax.export.Exported | None:
     data = cache.load(key)
-    if data is None:
-        return None
-    heading, _, program = data.partition(b"\n")
-    return Interface(**json.loads(heading)), jax.export.deserialize(bytearray(program))
+    return None if data is None else jax.export.deserialize(bytearray(data))
