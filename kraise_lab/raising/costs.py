@@ -45,6 +45,10 @@ MOST_UNROLLING_WORK = 12_000
 """Operations evaluated, after which nested loops stop multiplying the time to compile."""
 MOST_UNROLLED_LOCAL_STORES = 160
 """Each makes a new local array for every thread, and a longer chain takes XLA minutes."""
+MOST_REGISTERS = 64
+"""Of one local array whose elements become a loop's variables. XLA compiles a kernel for each."""
+LONGEST_PERIOD = 4
+"""Of a ring of buffers that a loop goes round. That many trips are evaluated as one."""
 MOST_EXITS = 6
 """Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
 MOST_MASKED_TRIPS = 256
@@ -70,6 +74,8 @@ MOST_TANGLED_STAGES = 5
 """Of the stores to one array that interleave, and that forwarding fails to simplify. More are a network."""
 FEW_READS = 2
 """Of a stage that forwarding is folding into a reduction."""
+LARGEST_SEARCH = 1 << 20
+"""Of the points at which a test is tried, to see whether it always holds."""
 LARGEST_TABLE = 1 << 13
 """Of indices that are worked out while raising."""
 _CHEAP_OPERATIONS = 12
@@ -140,6 +146,8 @@ MOST_TAPS = 128
 """A sliding window is unrolled into shifted slices. A longer one would be too slow to compile."""
 TAPS_IN_A_CHUNK = 16
 """Of a longer window, which is a loop. It is enough to hide the pass over the total."""
+MOST_CASES = 16
+"""Of a reduction that chooses a different value at each step, and so is written out."""
 SHORT_REDUCTION = 4
 """XLA vectorises along a reduced axis, so one this short is faster written out."""
 MANY_RESULTS = 1024
@@ -172,6 +180,8 @@ _WORK_OF_A_TRIP = 256
 _GUESSED_TRIPS = 64
 """Of an inner loop whose count comes from data."""
 _CHEAP_TRIPS_IN_A_STEP = 4
+_CHEAP_UPDATES_IN_A_STEP = 16
+"""Of a counted loop. The kernel for each variable may compute all the others again."""
 _MOST_CHEAP_TERMS = 48
 
 
@@ -181,21 +191,21 @@ def is_worth_ranking(elements: int, atomics: int) -> bool:
 
 
 def trips_in_a_step(loop: Loop) -> int:
-    """A trip of a masked loop changes nothing for threads that have left it, so spare trips are harmless.
+    """Where a trip is only a little arithmetic on each thread's variables, XLA fuses several into one pass.
 
-    Where a trip is only a little arithmetic on each thread's variables, XLA fuses several into one pass
-    over memory.
+    A trip of a masked loop changes nothing for threads that have left it, so spare trips are harmless
+    unless it counts them.
     """
-    if loop.condition is None:
-        return 1
     changing = _recomputed(loop, [following for _, following in loop.carried.values()])
     terms = list(walk([term for tensor in changing for term in tensor.terms]))
     is_cheap = (
         len(terms) <= _MOST_CHEAP_TERMS
         and all(isinstance(tensor, Update) and tensor.index == tensor.axes for tensor in changing)
-        and all(loop.counter not in term.free and _is_elementwise(term) for term in terms)
+        and all(map(_is_elementwise, terms))
     )
-    return _CHEAP_TRIPS_IN_A_STEP if is_cheap else 1
+    if loop.condition is None:
+        return max(_CHEAP_UPDATES_IN_A_STEP // len(loop.states) ** 2, 1) if is_cheap and loop.states else 1
+    return _CHEAP_TRIPS_IN_A_STEP if is_cheap and all(loop.counter not in term.free for term in terms) else 1
 
 
 def _recomputed(loop: Loop, roots: Iterable[Tensor]) -> list[Tensor]:
@@ -218,7 +228,7 @@ def may_run_long(loop: Loop) -> bool:
 
 
 def steps_between_polls(loop: Loop) -> int:
-    return max(_WORK_BETWEEN_POLLS // (_work(loop) * trips_in_a_step(loop)), 1)
+    return max(_WORK_BETWEEN_POLLS // (_work(loop) * (trips_in_a_step(loop) if loop.condition else 1)), 1)
 
 
 def _work(loop: Loop) -> int:

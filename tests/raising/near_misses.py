@@ -152,6 +152,28 @@ FAMILIES = {
             «¦if (k == 8 && j == 2) w[i] = s[63 - t];¦if (j == 8 && t == 0) s[6 + (int)x[b]] = 9;¦if (j == 4) atomicAdd(&s[t / 2], 1);» __syncthreads();
         }
         y[i] = s[«t¦t / 2¦8 + (int)x[i]¦(t + b) % 64»];""",
+    "winner": """
+        T best = «-9¦x[i]¦5¦0»; int where = «-1¦t», last = 7;
+        for (int k = 0; k < «30¦t¦t % 2»; ++k) {
+            T v = x[k + t] «¦* -w[k]¦/ (T)2»;
+            if («v > best¦v >= best¦v < best¦best >= v¦v > best + 1¦v + 1 > best» «¦&& k % 3¦&& w[k] > 0¦&& where < 9») {
+                «best = v;¦best = v + 1;¦¦if (k != 4) best = v;» where = «k¦2 * k + t¦(int)w[k]¦where + 2»;
+            }
+            «¦if (v == 2) last = k;¦if (k + t < 40) last = (int)v;¦if (k > t && 3 * k < 70) last = (int)v + k;¦if (best == 4) last = k;»
+        }
+        y[i] = where + 100 * last «¦+ 1000 * best»;""",
+    "rolling": """
+        T behind = «x[t]¦0», here = x[t + 64], ahead = 1, q[3] = {x[t], x[t + «64¦1»], 2};
+        s[t] = 3; s[t + 64] = x[i]; __syncthreads();
+        for (int k = 1, side = 0; k < «19¦18¦15 + b»; ++k, side = «1 - side¦side¦(side + 1) % 3 % 2») {
+            «¦if (t < 50)¦if (k < 17)¦if (k > 2 && k + t < 70)¦if (x[t] > 0)¦if (k % 2)» ahead = w[64 * (k + 1) + t];
+            «¦if (k + 2 < 19)¦if (t % 8)» s[64 * «side¦(k & 1)¦(k % 3 / 2)¦0» + t] = «here¦ahead¦q[1]»;
+            __syncthreads();
+            if (b == 0) w[2000 + 64 * k + t] = behind + s[64 * «(1 - side)¦side¦(k % 2)» + (t + 1) % 64] + q[«0¦t % 3»];
+            __syncthreads();
+            behind = here; here = ahead «¦- here»; q[0] = q[1]; q[1] = q[2]; q[2] = ahead «¦- q[0]»;
+        }
+        y[i] = behind «¦+ ahead¦+ s[t]¦+ q[t % 3]»;""",
     "private histogram": """
         s[t] = «0¦1¦b»; __syncthreads();
         atomicAdd(&s[«(int)x[i] + 8¦t»], «1¦x[i]»); __syncthreads();

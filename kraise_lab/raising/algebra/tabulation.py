@@ -37,10 +37,10 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def tabulated(term: Term, axes: Sequence[Axis]) -> Array | None:
+def tabulated(term: Term, axes: Sequence[Axis], most: int = costs.LARGEST_TABLE) -> Array | None:
     """With a dimension for each axis. None unless it is a small table that depends on nothing else."""
     is_known = all(isinstance(found.tensor, Table) for found in reads_in([term]))
-    if not (is_known and term.free.issubset(axes)) or size_of(axes) > costs.LARGEST_TABLE:
+    if not (is_known and term.free.issubset(axes)) or size_of(axes) > most:
         return None
     shape = [axis.extent for axis in axes]
     values: dict[Term, Any] = dict(zip(axes, np.indices(shape, np.int64, sparse=True), strict=True))

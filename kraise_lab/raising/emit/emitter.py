@@ -204,13 +204,15 @@ class _Scope:
 
         first = carried([self.array(tensor) for tensor, _ in loop.carried.values()])
 
+        together = costs.trips_in_a_step(loop)
+
         def inside(trip: Any, states: Sequence[Any]) -> _Scope:
             arrays = dict(self._arrays)
             arrays.update(zip(loop.states, states, strict=True))
             return _Scope(self._shared, arrays, {**self._counters, loop.counter: trip}, self._terms)
 
         def step(trip: Any, states: Sequence[Any]) -> tuple[Any, list[Any]]:
-            for _ in range(costs.trips_in_a_step(loop)):
+            for _ in range(together if loop.condition else 1):
                 scope = inside(trip, states)
                 states = [scope.array(tensor) for _, tensor in loop.carried.values()]
             return lax.add(trip, literal(1, Type.I32)), carried(states)
@@ -229,7 +231,10 @@ class _Scope:
                 if loop.reason == CHUNKED and self.is_differentiated
                 else step
             )
-            final = lax.scan(lambda carry, _: (body(*carry), None), start, length=loop.counter.extent)[0][1]
+            trips = loop.counter.extent
+            final = lax.scan(lambda carry, _: (body(*carry), None), start, length=trips, unroll=together)[0][
+                1
+            ]
         else:
             final = lax.while_loop(lambda carry: goes_on(*carry), lambda carry: step(*carry), start)[1]
             if self.is_differentiated:

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.domain import Domain
-from kraise_lab.raising.algebra.linear import bounds_of, form, linear
-from kraise_lab.raising.algebra.logic import at_least_zero, negate, select
-from kraise_lab.raising.algebra.rewrite import Rewriter
+from kraise_lab.raising.algebra.linear import add, bounds_of, form, linear
+from kraise_lab.raising.algebra.logic import assuming, at_least_zero, negate, select
+from kraise_lab.raising.algebra.rewrite import Rewriter, substitute_all
 from kraise_lab.raising.algebra.rules import Rule, apply_first
-from kraise_lab.raising.algebra.terms import Read, Term, is_op, walk
+from kraise_lab.raising.algebra.tabulation import tabulated
+from kraise_lab.raising.algebra.terms import FALSE, TRUE, Read, Term, integer, is_op, walk
 
 
 def absorb_borders(term: Term) -> Term:
@@ -53,7 +54,38 @@ def _absorbed(term: Term) -> Term | None:
     return None
 
 
+def _first_trips(term: Term) -> Term | None:
+    """Values that roll through several variables leave a special case for each of the first few trips."""
+    test = term.args[0] if is_op(term, "select") else term
+    if not is_op(test, "ge0") or test.data or len(test.free) != 1:
+        return None
+    (axis,) = test.axes
+    cases = min(costs.MOST_CHOICES, axis.extent - 1)
+    general = assuming(at_least_zero(add(axis, -cases)), term)
+    if general is term or not isinstance(general, Read):
+        return None
+    pairs = (substitute_all([term, general], {axis: integer(n)}) for n in range(cases))
+    return general if all(ours is theirs for ours, theirs in pairs) else None
+
+
+def _settled(term: Term) -> Term | None:
+    if term.data or not (is_op(term, "all") or is_op(term, "any")):
+        return None
+    holds = tabulated(term, term.axes, costs.LARGEST_SEARCH)
+    return None if holds is None else TRUE if holds.all() else None if holds.any() else FALSE
+
+
 RULES = (
+    Rule(
+        "decide a test by trying every index",
+        "Its parts can each hold or fail, but together they always come out the same.",
+        _settled,
+    ),
+    Rule(
+        "drop the special cases of the first few trips",
+        "What the variables were given before the loop is what earlier trips would have left in them.",
+        _first_trips,
+    ),
     Rule(
         "test a whole block or row at once",
         "The test comes out the same for every thread of a block or row, so it needs only the coarser index.",

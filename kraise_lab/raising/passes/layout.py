@@ -8,6 +8,7 @@ from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine, is_fused_product
 from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
+from kraise_lab.raising.algebra.logic import constraints
 from kraise_lab.raising.algebra.patterns import combine_all, guarded, unfused
 from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where, tidy
@@ -16,7 +17,6 @@ from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, define, reachable, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
-    ONE,
     TRUE,
     ZERO,
     Axis,
@@ -26,6 +26,7 @@ from kraise_lab.raising.algebra.terms import (
     Reduce,
     Term,
     Undefined,
+    integer,
     is_op,
     reads_in,
     size_of,
@@ -127,10 +128,25 @@ def _regrouped(update: Update, base: Tensor, guard: Term, value: Term) -> Tensor
         if not (domain.narrow() or domain.merge(indices, [*indices, *domain.terms[1:]])):
             break
     _straighten(domain, domain.terms[1:] if scattered else ())
+    guard, value, *index = (_reductions(tidy(term), update) for term in (domain.guard, *domain.terms))
+    domain = Domain(domain.axes, guard, [value, *index])
+    while _rejoin(domain):
+        domain.guard, *domain.terms = map(absorb_borders, (domain.guard, *domain.terms))
     if domain.guard is FALSE:
         return base
-    guard, value, *index = (_reductions(tidy(term), update) for term in (domain.guard, *domain.terms))
+    guard, value, *index = domain.guard, *domain.terms
     return Update(base, domain.axes, index, guard, value, update.combine, update.origin or origin_of(value))
+
+
+def _rejoin(domain: Domain) -> bool:
+    """Makes one axis of a tile's number and the place in it, if no index still tells them apart."""
+    indices = [*_indices([domain.guard, *domain.terms]), *domain.terms[1:]]
+    ranges = [test for test in constraints(domain.guard) if len(test.free) == 2]
+    if not (domain.merge(ranges, indices) or domain.merge(indices, [domain.guard, *domain.terms])):
+        return False
+    while domain.narrow():
+        pass
+    return True
 
 
 def _indices(terms: Sequence[Term]) -> list[Term]:
@@ -180,9 +196,21 @@ def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
 
 def _unpaired(term: Reduce, counters: frozenset[object]) -> Term | None:
     """Two neighbours that never joined a longer reduction are best left as they were written."""
-    if size_of(term.over) > 2 or is_op(term.body, "mul"):
+    return None if size_of(term.over) > 2 or is_op(term.body, "mul") else _written_out(term)
+
+
+def _by_cases(term: Reduce, counters: frozenset[object]) -> Term | None:
+    """As one over the elements of a local array does, if each was given its own value."""
+    if len(term.over) > 1 or size_of(term.over) > costs.MOST_CASES:
         return None
-    return combine_all(term.monoid, [substitute(term.body, {term.over[0]: side}) for side in (ZERO, ONE)])
+    choices = [part for part in walk([term.body], lambda part: part.data) if is_op(part, "select")]
+    cases = [c for c in choices if c.args[0].free == {*term.over} and c.args[1].data and c.args[2].data]
+    return _written_out(term) if 2 * len(cases) >= size_of(term.over) else None
+
+
+def _written_out(term: Reduce) -> Term:
+    axis = max(term.over, key=lambda axis: axis.extent)
+    return combine_all(term.monoid, [substitute(term.body, {axis: integer(n)}) for n in range(axis.extent)])
 
 
 def _windowed(term: Reduce, counters: frozenset[object]) -> Term:
@@ -199,6 +227,11 @@ REDUCTION_RULES: tuple[Rule[Reduce, [frozenset[object]], Term], ...] = (
         "write out a reduction of two values",
         "A pair that joined no longer reduction is best left as it was written.",
         _unpaired,
+    ),
+    Rule(
+        "write out a reduction that chooses each of its values",
+        "Written out, each term knows its own value, and nothing is left to choose.",
+        _by_cases,
     ),
     Rule(
         "compute once what a sliding window reads many times",

@@ -26,6 +26,7 @@ from kraise_lab.raising.algebra.terms import (
     fitting,
     integer,
     intern,
+    reads_in,
     size_of,
     walk,
 )
@@ -37,12 +38,15 @@ CHUNKED = "it would not fit in memory at once"
 
 def schedule(roots: Sequence[Tensor], limit: int) -> list[Tensor]:
     ordered = list(reachable(roots))
-    scheduler = _Scheduler(limit, [term for tensor in ordered if not tensor.free for term in tensor.terms])
+    scheduler = _Scheduler(limit, ordered)
     return map_tensors(roots, ordered, scheduler.tensor)
 
 
 class _Scheduler:
-    def __init__(self, limit: int, outermost: Sequence[Term]) -> None:
+    def __init__(self, limit: int, tensors: Sequence[Tensor]) -> None:
+        outermost = [term for tensor in tensors if not tensor.free for term in tensor.terms]
+        self._loops = {loop.counter: loop for loop in tensors if isinstance(loop, Loop)}
+        self._ahead: dict[Term, Tensor] = {}
         self._limit = limit
         self._chunked: dict[Term, Tensor] = {}
         # Sums over the same arguments often share most of their work, as the three forces on a body do.
@@ -112,6 +116,28 @@ class _Scheduler:
             ]
             self._run_together([other for other in independent if other not in self._chunked], counters)
         return read(self._chunked[own], axes)
+
+    def ahead_of_loop(self, term: Term, counters: frozenset[object]) -> Term | None:
+        loops = [self._loops[axis] for axis in term.axes if axis in self._loops]
+        if not isinstance(term, Reduce) or not loops or (loop := loops[-1]).condition is not None:
+            return None
+        outer = counters - {loop.counter}
+        is_opaque = any(loop.counter in found.tensor.free for found in reads_in([term]))
+        if is_opaque or not term.free.isdisjoint(loop.states):
+            return None
+        own, axes = _standardised(term, counters)
+        if own not in self._ahead:
+            trip = Axis(loop.counter.extent)
+            every = substitute(own, {loop.counter: trip})
+            points = [trip, *sorted([a for a in own.axes if a not in counters], key=lambda axis: axis.name)]
+            if (
+                not isinstance(every, Reduce)
+                or not as_contraction(every, outer)
+                or size_of(points) > self._limit
+            ):
+                return None
+            self._ahead[own] = self.tensor(define("ahead", points, inherit(every, origin_of(term))))
+        return read(self._ahead[own], [loop.counter, *axes])
 
     def _run_together(self, group: Sequence[Reduce], counters: frozenset[object]) -> None:
         axis, length = self._chunking(group[0], counters) or (group[0].over[0], 1)
@@ -193,6 +219,11 @@ def _tap(monoid: Monoid, over: Sequence[Axis], body: Term, counters: frozenset[o
 
 
 OUTER_RULES: tuple[Rule[Term, [_Scheduler, Sequence[Reduce], frozenset[object]], Term], ...] = (
+    Rule(
+        "compute the dot products of all a loop's trips before it",
+        "They need nothing from the trip before, and together they are one matrix product.",
+        lambda term, scheduler, siblings, counters: scheduler.ahead_of_loop(term, counters),
+    ),
     Rule(
         "run a reduction that would not fit in memory in chunks",
         "All its elements at once would be a huge array, so a loop takes them a chunk at a time.",

@@ -17,12 +17,13 @@ from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import combine
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, form, linear
-from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less, select
+from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less
 from kraise_lab.raising.algebra.patterns import as_update
 from kraise_lab.raising.algebra.record import inherit, is_explained, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import (
     Rewriter,
+    in_context,
     substitute,
     substitute_all,
 )
@@ -41,6 +42,7 @@ from kraise_lab.raising.algebra.terms import (
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.inverse import invert
 from kraise_lab.raising.symbolic.comparisons import Accumulation, Fold, best_by_comparison
+from kraise_lab.raising.symbolic.last_writes import Contest, Write, over_a_range, wherever
 from kraise_lab.raising.symbolic.memory import Touch
 
 
@@ -87,6 +89,8 @@ class Closer:
         self.final_planes: dict[State, Tensor] = {}
         self._counter = counter
         self._limit = limit
+        self._variables = variables
+        self._is_guarded = False
         self._floor = counter.serial
         self._states = frozenset([*(v.state for v in variables), *(p.state for p in planes)])
         self._chains = {plane.state: _chain(plane, counter) for plane in planes}
@@ -98,7 +102,9 @@ class Closer:
         for plane in planes:
             if plane.independent:
                 self._replace(plane.state, partial(read, plane.first))
-        pending: list[Variable | Stores] = [*variables, *planes]
+        # Once the best value so far has a closed form, nothing shows which variables went with it.
+        pending: list[Variable | Stores] = [v for v in variables if not self._close_variable(v, WINNER_RULES)]
+        pending += planes
         while closed := [item for item in pending if self._close(item)]:
             pending = [item for item in pending if item not in closed]
         self.recurrent = [item.state for item in pending if self._is_read(item.state)]
@@ -121,9 +127,20 @@ class Closer:
             lambda term: state in term.free,
         )
         self._terms = {
-            key: [[rewriter.visit(term) for term in group] for group in groups]
+            key: [self._decided([rewriter.visit(term) for term in group]) for group in groups]
             for key, groups in self._terms.items()
         }
+
+    def _decided(self, group: list[Term]) -> list[Term]:
+        """A value from the trip before is used under a guard that shows that there was such a trip."""
+        if not self._is_guarded:
+            return group
+        return [
+            in_context(
+                group[0] if place else TRUE, term, lambda part: self._counter in part.free and part.data, ()
+            )
+            for place, term in enumerate(group)
+        ]
 
     def _is_explicit(self, terms: Sequence[Term]) -> bool:
         """Whether the terms depend on the trip only through the counter."""
@@ -132,11 +149,15 @@ class Closer:
         return not opaque and all(self._states.isdisjoint(term.free) for term in terms)
 
     def _close(self, item: Variable | Stores) -> bool:
-        return self._close_variable(item) if isinstance(item, Variable) else self._close_plane(item)
+        return (
+            self._close_variable(item, VARIABLE_RULES)
+            if isinstance(item, Variable)
+            else self._close_plane(item)
+        )
 
-    def _close_variable(self, variable: Variable) -> bool:
+    def _close_variable(self, variable: Variable, rules: VariableRules) -> bool:
         following = self._terms[variable.state][0][0]
-        closed = apply_first(VARIABLE_RULES, following, self, variable)
+        closed = apply_first(rules, following, self, variable)
         if closed is None:
             return False
         _, final, during = closed
@@ -149,14 +170,26 @@ class Closer:
         return True
 
     def overwritten(self, following: Term, variable: Variable) -> Closed | None:
-        counter = self._counter
-        if not self._is_explicit([following]):
+        write = Write.of(following, variable.current)
+        if not self._is_explicit(write):
             return None
-        final = substitute(following, {counter: integer(counter.extent - 1)})
-        earlier = substitute(following, {counter: add(counter, -1)})
-        return Closed(
-            variable.current, final, select(at_least_zero(add(counter, -1)), earlier, variable.first)
-        )
+        if found := over_a_range(write, variable.first, self._counter):
+            self._is_guarded |= write.guard is not TRUE
+            return Closed(variable.current, *found)
+        final = wherever(write, variable.first, self._counter)
+        return final and Closed(variable.current, final, variable.current)
+
+    def set_by_winner(self, following: Term, variable: Variable) -> Closed | None:
+        write, counter = Write.of(following, variable.current), self._counter
+        for best in self._variables:
+            terms = self._terms[best.state] if best is not variable else []
+            contest = Contest.of(write.guard, best.current, terms[0][0]) if terms else None
+            if contest and self._is_explicit([contest.others, contest.candidate, write.value]):
+                trip = contest.winner(best.first, counter)
+                return trip and Closed(
+                    variable.current, write.at(counter, trip, TRUE, variable.first), variable.current
+                )
+        return None
 
     def accumulated(self, following: Term, variable: Variable) -> Closed | None:
         counter, found = self._counter, accumulation(following, variable, self._counter)
@@ -218,10 +251,19 @@ class Closer:
         return tensor
 
 
-VARIABLE_RULES: tuple[Rule[Term, [Closer, Variable], Closed], ...] = (
+VariableRules: TypeAlias = tuple[Rule[Term, [Closer, Variable], Closed], ...]
+
+WINNER_RULES: VariableRules = (
+    Rule(
+        "take a variable that goes with the best value from the trip that wins",
+        "It changes just when the best value does, so one reduction over values and trips finds it.",
+        lambda following, closer, variable: closer.set_by_winner(following, variable),
+    ),
+)
+VARIABLE_RULES: VariableRules = (
     Rule(
         "take a variable that each trip overwrites from the last trip",
-        "No trip needs the value before, so only the last trip's counts.",
+        "No trip needs the value before, so only the last trip that writes it counts.",
         lambda following, closer, variable: closer.overwritten(following, variable),
     ),
     Rule(

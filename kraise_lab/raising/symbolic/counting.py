@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kraise_lab.analysis.intervals import Interval, weighted_sum
 from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.ir import Type, Value, ops
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, form, linear, scale, subtract, weighted, weighted_bounds
@@ -23,7 +24,18 @@ from kraise_lab.raising.algebra.logic import (
     select,
 )
 from kraise_lab.raising.algebra.tensors import State, read
-from kraise_lab.raising.algebra.terms import FALSE, ONE, TRUE, ZERO, Axis, Const, Term, next_serial
+from kraise_lab.raising.algebra.terms import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Axis,
+    Const,
+    Quotient,
+    Term,
+    next_serial,
+    walk,
+)
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, own_trip_count, trip_count
 
@@ -32,6 +44,10 @@ class Count(NamedTuple):
     trips: int
     delay: Term = ZERO
     """How many of them each thread waits before its first."""
+    cycle: Sequence[Mapping[Value, Term]] = ({},)
+    """Each of them is a round of as many of the kernel's own, each of which knows these variables."""
+    whole: int = 0
+    """If there are rounds, the kernel's own trips, of which the last few are left over."""
 
 
 class Counting:
@@ -45,6 +61,8 @@ class Counting:
         self._evaluator, self._loop = evaluator, facts.loop
         self._definitions = {result: op for op in facts.operations for result in op.results}
         self._first = dict(zip(self._loop.params, evaluator.terms(self._loop.initial), strict=True))
+        loops = [self._loop, *[op for op in facts.operations if isinstance(op, ops.Loop)]]
+        self._params = {param for loop in loops for param in loop.params}
         self._following = dict(zip(self._loop.params, self._loop.body.yields, strict=True))
         self.steps = {
             param: _signed(weighted([(sign, evaluator.term(value)) for sign, value in steps]), param)
@@ -79,7 +97,7 @@ class Counting:
                     return visit(op.value)
                 case _ if isinstance(op, ops.PURE):
                     return self._evaluator.results(op)[0]
-            return _unknown(value) if op or value in self._first else self._evaluator.term(value)
+            return _unknown(value) if op or value in self._params else self._evaluator.term(value)
 
         return [visit(value) for value in values]
 
@@ -151,6 +169,35 @@ class Counting:
             if together and 0 < together.trips <= count.trips:
                 return together
         return count
+
+    def in_rounds(self, count: Count, stores: Sequence[ops.Store]) -> Count:
+        """If the stores go round a ring of buffers, all but the last trips are taken a round at a time."""
+        trip = Axis(count.trips)
+        if self.flags or not stores or self._test(self.at(trip)) is not TRUE:
+            return count
+        addresses = [store.address for store in stores]
+        indices = [v for a in addresses for v in (a.ref, a.offset, *[part.index for part in a.subscripts])]
+        parts = walk(self._sketch(indices, self.at(trip)), lambda term: trip in term.free)
+        periods = [part.divisor for part in parts if isinstance(part, Quotient) and part.free == {trip}]
+        for period in range(2, min(costs.LONGEST_PERIOD, count.trips // 3) + 1):
+            cycle = self._cycle(period)
+            if period in periods or any(values != cycle[0] for values in cycle):
+                return Count((count.trips - 1) // period, ZERO, cycle, count.trips)
+        return count
+
+    def _cycle(self, period: int) -> list[dict[Value, Term]]:
+        """For each trip of a round, the variables that are constants then, and come back to their first."""
+        params = [p for p, first in self._first.items() if isinstance(first, Const) and p not in self.steps]
+        while True:
+            history = [{param: self._first[param] for param in params}]
+            for _ in range(period):
+                terms = self._sketch([self._following[param] for param in params], history[-1])
+                history.append(dict(zip(params, terms, strict=True)))
+            constant = [param for param in params if all(isinstance(h[param], Const) for h in history)]
+            returning = [param for param in constant if history[-1][param] is history[0][param]]
+            if len(returning) == len(params):
+                return history[:-1]
+            params = returning
 
     def own_count(self) -> Term | None:
         """The trips of each thread, if it knows them when it starts."""

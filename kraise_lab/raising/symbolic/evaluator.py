@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from kraise_lab.analysis.contributions import Feeds, mask_of
 from kraise_lab.analysis.references import written_buffers
+from kraise_lab.analysis.widths import needing_high_bits
 from kraise_lab.errors import Span
 from kraise_lab.ir import Op, Region, ScalarParam, Space, Type, Value, ops, source_line, source_lines, span_of
 from kraise_lab.ir.flow import may_meet_elsewhere, used_values
@@ -47,6 +48,7 @@ class Evaluator:
         self.memory = Memory(self.threads.axes)
         self.warps = Warps(self.threads)
         self.used = used_values(self.program)
+        self.wide = needing_high_bits(self.program)
         self.values: dict[Value, Term] = {}
         self.scalars: dict[tuple[int, int], Input] = {}
         self.remarks: list[tuple[int | None, str]] = []

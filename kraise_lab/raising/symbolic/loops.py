@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from kraise_lab.analysis.graph import graph_of
-from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.loop_facts import LoopFacts
-from kraise_lab.analysis.loops import varying_axes
-from kraise_lab.analysis.widths import needing_high_bits
-from kraise_lab.ir import Op, Space, Type, Value, ops
+from kraise_lab.ir import Space, Value, ops
 from kraise_lab.ir.flow import observes_others
 from kraise_lab.raising import costs
-from kraise_lab.raising.algebra.integers import wrap
-from kraise_lab.raising.algebra.linear import linear, subtract
+from kraise_lab.raising.algebra.linear import linear, scale, weighted
 from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, select
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.rules import apply_first
-from kraise_lab.raising.algebra.tensors import Loop, Result, State, Table, Tensor, read
+from kraise_lab.raising.algebra.tensors import State, Table
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
@@ -30,21 +25,19 @@ from kraise_lab.raising.algebra.terms import (
     Axis,
     Monoid,
     Term,
-    Undefined,
-    fitting,
     integer,
     is_op,
     reads_in,
     walk,
-    zero,
 )
 from kraise_lab.raising.names import users_names
 from kraise_lab.raising.problem import Problem
-from kraise_lab.raising.symbolic.closing import Closer, Stores, Variable, as_tensor, trips_are_independent
+from kraise_lab.raising.symbolic.carrying import Carrying, NeedsRegisters
+from kraise_lab.raising.symbolic.closing import Closer
 from kraise_lab.raising.symbolic.counting import Count, Counting
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
-from kraise_lab.raising.symbolic.memory import Touch
+from kraise_lab.raising.symbolic.memory import Place, Touch
 from kraise_lab.raising.symbolic.ragged import RAGGED_RULES, RaggedTrip
 from kraise_lab.raising.symbolic.storage import Plane
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
@@ -53,6 +46,7 @@ from kraise_lab.raising.symbolic.warps import ANY
 if TYPE_CHECKING:
     from kraise_lab.raising.journal import Journal
 
+_COUNT = Monoid("add", INT)
 _IRREGULAR = ("shl", "shr", "pow")
 _SOLITARY = (*ops.PURE, ops.Access, ops.Assert, ops.Print, ops.If, ops.Loop)
 """The operations that neither meet other threads nor order memory."""
@@ -64,7 +58,6 @@ class KernelEvaluator(Evaluator):
     ) -> None:
         super().__init__(problem, carve, interleaved, journal)
         self._facts: dict[ops.Loop, LoopFacts] = {}
-        self._wide = needing_high_bits(self.program)
         self._too_long: set[ops.Loop] = set()
 
     def loop(self, op: ops.Loop) -> Sequence[Term]:
@@ -76,49 +69,61 @@ class KernelEvaluator(Evaluator):
         for invariant in facts.invariants:
             self.evaluate(invariant)
         if self.problem.general or (self.interleaved and op is self.program.body.ops[-1]):
-            return self._masked_while(facts, None)
+            return self._attempt(partial(self._masked_while, facts, None)) or []
         counting = Counting(self, facts) if facts.pure_header else None
         count = counting.count() if counting else None
         if counting is None or count is None:
-            results = self._attempt(lambda: self._unrolled(op, costs.MOST_UNROLLED_TRIPS, counted=False))
+            results = self._attempt(lambda _: self._unrolled(op, costs.MOST_UNROLLED_TRIPS, counted=False))
             if results is None and counting:
-                results = self._attempt(lambda: self._ragged(facts, counting))
-            return self._masked_while(facts, counting) if results is None else results
+                results = self._attempt(partial(self._ragged, facts, counting))
+            if results is None:
+                results = self._attempt(partial(self._masked_while, facts, counting))
+            return results or []
         if count.trips <= 1:
             return self._unrolled(op, count.trips, counted=True) or []
         may_unroll = count.trips <= costs.SHORT_COUNT and self.work < costs.MOST_UNROLLING_WORK
-        together = count if may_unroll else counting.aligned(count)
-        results = self._attempt(lambda: self._counted(facts, counting, together, may_unroll))
+        together = count if may_unroll else counting.in_rounds(count, self._tile_stores(facts))
+        together = counting.aligned(count) if together is count and not may_unroll else together
+        results = self._attempt(partial(self._counted, facts, counting, together, may_unroll))
         return (self._unrolled(op, count.trips, counted=True) or []) if results is None else results
+
+    def _tile_stores(self, facts: LoopFacts) -> list[ops.Store]:
+        stores = [op for op in facts.operations if isinstance(op, ops.Store)]
+        return [
+            op
+            for op in stores
+            if any(plane.space is not Space.GLOBAL for plane in self.storage.touched_by(op))
+        ]
 
     def _is_fixed(self, loop: ops.Loop, load: ops.Load) -> bool:
         written = self.storage.written_in([*loop.header.walk(), *loop.body.walk()])
         return not any(plane in written for plane in self.storage.touched_by(load))
 
-    def _attempt(self, strategy: Callable[[], Sequence[Term] | None]) -> Sequence[Term] | None:
+    def _attempt(
+        self, strategy: Callable[[Sequence[Place]], Sequence[Term] | None], registers: Sequence[Place] = ()
+    ) -> Sequence[Term] | None:
+        """A strategy that gives None leaves no trace."""
         memory, remarks, fired = self.memory.copy(), len(self.remarks), self.record.fired.copy()
         mark = self.journal.mark() if self.journal else None
-        results = strategy()
+        try:
+            results, registers = strategy(registers), ()
+        except NeedsRegisters as need:
+            results, registers = None, need.places
         if results is None:
             self.memory, self.record.fired = memory, fired
             del self.remarks[remarks:]
             if self.journal and mark:
                 self.journal.rewind(mark)
-        return results
-
-    def _one_trip(
-        self, op: ops.Loop, counter: Axis, variables: Mapping[Value, Variable], planes: Mapping[Plane, Stores]
-    ) -> AbstractContextManager[None]:
-        if not self.journal:
-            return nullcontext()
-        return self.journal.one_trip(op, counter, [*variables.values()], [*planes.values()])
+        return self._attempt(strategy, registers) if registers else results
 
     # Unrolling
 
-    def _unrolled(self, op: ops.Loop, most: int, counted: bool) -> Sequence[Term] | None:
+    def _unrolled(
+        self, op: ops.Loop, most: int, counted: bool, first: Sequence[Term] | None = None
+    ) -> Sequence[Term] | None:
         if op in self._too_long and not counted:
             return None
-        params = self.terms(op.initial)
+        params = self.terms(op.initial) if first is None else first
         alive: Term = TRUE
         results: list[Term] = []
         for trip in range(most + 1):
@@ -142,59 +147,57 @@ class KernelEvaluator(Evaluator):
     # Counted loops
 
     def _counted(
-        self, facts: LoopFacts, counting: Counting, count: Count, may_unroll: bool
+        self, facts: LoopFacts, counting: Counting, count: Count, may_unroll: bool, registers: Sequence[Place]
     ) -> Sequence[Term] | None:
         op, trips, counter = facts.loop, count.trips, Axis(count.trips, "k")
-        variables = self._variables_besides_inductions(facts)
-        planes = self._carry_planes(facts)
-        touches = len(self.memory.touches)
-        trip = subtract(counter, count.delay)
-        present = both(at_least_zero(trip), counting.has_not_broken(trip))
-        known = counting.at(trip, at_least_zero(trip))
-        with self.entering(op, present):
-            condition = both(
-                present, self.header(op, [known.get(p) or variables[p].current for p in op.params])[0]
-            )
-        with self._one_trip(op, counter, variables, planes):
-            with self.entering(op, condition):
-                following = dict(zip(op.params, self.run(op.body), strict=True))
-            for param, variable in variables.items():
-                variable.following = select(condition, following[param], variable.current)
-
-        touched = self.memory.touches[touches:]
+        carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
+        condition = self._run_round(op, counting, count, carrying, counter)
+        touched = carrying.touched
         if may_unroll and any(_is_irregular(touch.place.index, counter) for touch in touched):
             return None
-        for plane, stores in planes.items():
-            stores.last = self.memory[plane]
-            stores.independent = self._is_independent(facts, plane, touched, counter)
-        closer = Closer(counter, list(variables.values()), list(planes.values()), self.problem.size_limit)
-        lasting = [stores.state for plane, stores in planes.items() if self._outlasts(plane, facts)]
-        lasting += [variable.state for param, variable in variables.items() if param not in known]
+        carrying.ask_for_registers()
+        carrying.find_independent(counter)
+        closer = Closer(counter, carrying.variables, [*carrying.planes.values()], self.problem.size_limit)
+        counts = [variable for value, variable in carrying.named.items() if value in counting.at(counter)]
+        lasting = [stores.state for plane, stores in carrying.planes.items() if self._outlasts(plane, facts)]
+        lasting += [variable.state for variable in carrying.variables if variable not in counts]
         unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
         sequential = [*closer.recurrent, *unclosed]
         if may_unroll and sequential and not _tangles(sequential, touched, trips):
             return None
-        named = [state.name for state in closer.recurrent if state.name in users_names(self.program)]
-        names = ", ".join(dict.fromkeys(named)) or "a value" * bool(closer.recurrent)
-        reason = f"{names} depends on the trip before" if names else "its stores overlap from trip to trip"
-        if any(state.type.is_float and state.type.size < 4 for state in closer.recurrent):
-            reason += " (16-bit floats round at every step, where a sum in float32 would be a reduction)"
-        loop = self._sequential(op, counter, None, variables, planes, reason, closer.final_planes)
+        values, planes = carrying.as_loop(counter, None, self._why_sequential(closer.recurrent))
         if not unclosed:
             self.remark(op, f"a loop of {trips} trips, which became an axis")
-        made = (
-            integer(trips)
-            if condition is TRUE
-            else reduce_where(Monoid("add", INT), [counter], condition, ONE)
-        )
-        finals = counting.at(made)
-        finals |= {p: closer.final_values.get(v.state) or _result(loop, v) for p, v in variables.items()}
-        return self.header(op, [finals[param] for param in op.params])[1]
+        carried = carrying.feeding([state for state in closer.recurrent if state in unclosed])
+        closed = {state: value for state, value in closer.final_values.items() if state not in carried}
+        rounds = integer(trips) if condition is TRUE else reduce_where(_COUNT, [counter], condition, ONE)
+        finals = counting.at(scale(rounds, len(count.cycle)))
+        finals |= carrying.leave(values | closed, planes | closer.final_planes) | dict(count.cycle[0])
+        params = [finals[param] for param in op.params]
+        if count.whole:
+            return self._unrolled(op, count.whole - trips * len(count.cycle), True, params)
+        return self.header(op, params)[1]
 
-    def _variables_besides_inductions(self, facts: LoopFacts) -> dict[Value, Variable]:
-        first = dict(zip(facts.loop.params, self.terms(facts.loop.initial), strict=True))
-        carried = [param for param in first if param not in facts.inductions]
-        return self._variables(facts, carried, [first[param] for param in carried])
+    def _besides_inductions(self, facts: LoopFacts) -> dict[Value, Term]:
+        first = zip(facts.loop.params, self.terms(facts.loop.initial), strict=True)
+        return {param: term for param, term in first if param not in facts.inductions}
+
+    def _run_round(
+        self, op: ops.Loop, counting: Counting, count: Count, carrying: Carrying, counter: Axis
+    ) -> Term:
+        """Evaluates the body, and gives the loop's condition. In a round of several trips it holds."""
+        values = {value: variable.current for value, variable in carrying.named.items()}
+        with carrying.one_trip(counter):
+            for place, constants in enumerate(count.cycle):
+                trip = weighted([(len(count.cycle), counter), (-1, count.delay)], place)
+                condition = both(at_least_zero(trip), counting.has_not_broken(trip))
+                values = {**values, **counting.at(trip, at_least_zero(trip)), **constants}
+                with self.entering(op, condition):
+                    condition = both(condition, self.header(op, [values[param] for param in op.params])[0])
+                with self.entering(op, condition):
+                    values = dict(zip(op.params, self.run(op.body), strict=True))
+            carrying.end_trip(condition, values)
+        return condition
 
     def _outlasts(self, plane: Plane, facts: LoopFacts) -> bool:
         """Whether what the loop leaves in a plane is likely to be used. A tile is usually written afresh."""
@@ -203,54 +206,46 @@ class KernelEvaluator(Evaluator):
         outside = set(self.program.body.walk()).difference(facts.operations)
         return any(isinstance(op, ops.Load) and plane in self.storage.touched_by(op) for op in outside)
 
-    def _is_independent(
-        self, facts: LoopFacts, plane: Plane, touched: Sequence[Touch], counter: Axis
-    ) -> bool:
-        if plane is self.failed or plane in self.storage.written_in(
-            o for o in facts.operations if isinstance(o, ops.Access) and o.is_atomic
-        ):
-            return False
-        talking = self.threads.thread_axes if facts.synchronises else ()
-        others = frozenset(self.threads.axes if facts.crosses_blocks else talking)
-        return trips_are_independent(
-            [touch for touch in touched if touch.place.plane is plane], counter, others
-        )
+    def _why_sequential(self, recurrent: Sequence[State]) -> str:
+        named = [state.name for state in recurrent if state.name in users_names(self.program)]
+        names = ", ".join(dict.fromkeys(named)) or "a value" * bool(recurrent)
+        reason = f"{names} depends on the trip before" if names else "its stores overlap from trip to trip"
+        if any(state.type.is_float and state.type.size < 4 for state in recurrent):
+            reason += " (16-bit floats round at every step, where a sum in float32 would be a reduction)"
+        return reason
 
     # Ragged loops
 
-    def _ragged(self, facts: LoopFacts, counting: Counting) -> Sequence[Term] | None:
+    def _ragged(
+        self, facts: LoopFacts, counting: Counting, registers: Sequence[Place]
+    ) -> Sequence[Term] | None:
         is_alone = all(isinstance(inner, _SOLITARY) for inner in facts.operations)
         count = counting.own_count() if is_alone and self.problem.max_trips is None else None
         if count is None or not any(self.threads.among(found) for found in reads_in([count])):
             return None
         op, counter = facts.loop, Axis(max(count.bounds.high, 2), "k")
-        variables, planes = self._variables_besides_inductions(facts), self._carry_planes(facts)
-        touches, known = len(self.memory.touches), counting.at(counter)
-        self.header(op, [known.get(param) or variables[param].current for param in op.params])
-        with self._one_trip(op, counter, variables, planes), self.entering(op, TRUE):
-            following = dict(zip(op.params, self.run(op.body), strict=True))
-            for param, variable in variables.items():
-                variable.following = following[param]
-        touched = self.memory.touches[touches:]
-        if not any(counter in touch.place.index.free and touch.place.index.data for touch in touched):
+        carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
+        self.header(op, carrying.at_start(op.params, counting.at(counter)))
+        with carrying.one_trip(counter), self.entering(op, TRUE):
+            carrying.end_trip(TRUE, dict(zip(op.params, self.run(op.body), strict=True)))
+        if not any(
+            counter in touch.place.index.free and touch.place.index.data for touch in carrying.touched
+        ):
             return None  # In step, it needs no gather.
-        for plane, stores in planes.items():
-            stores.last = self.memory[plane]
-            stores.independent = self._is_independent(facts, plane, touched, counter)
-        trip = RaggedTrip(
-            counter, self.guard, self.threads.axes, [*variables.values()], [*planes.values()], self.origin(op)
-        )
+        carrying.find_independent(counter)
+        stores = [*carrying.planes.values()]
+        trip = RaggedTrip(counter, self.guard, self.threads.axes, carrying.variables, stores, self.origin(op))
         flat = apply_first(RAGGED_RULES, count, trip)
         if flat is None:
             return None
-        for plane, stores in planes.items():
-            self.memory[plane] = flat.planes[stores.state]
-        finals = counting.at(count) | {p: flat.values[v.state] for p, v in variables.items()}
+        finals = counting.at(count) | carrying.leave(*flat)
         return self.header(op, [finals[param] for param in op.params])[1]
 
     # Loops that stay loops
 
-    def _masked_while(self, facts: LoopFacts, counting: Counting | None) -> Sequence[Term]:
+    def _masked_while(
+        self, facts: LoopFacts, counting: Counting | None, registers: Sequence[Place]
+    ) -> Sequence[Term]:
         op = facts.loop
         waits = next((inner for inner in facts.operations if observes_others(inner, self.used)), None)
         if waits and not self.interleaved and not (counting and counting.own_count()):
@@ -261,19 +256,15 @@ class KernelEvaluator(Evaluator):
         else:
             # The header runs once before the loop and then after each body, and its results are carried.
             self.header(op, self.terms(op.initial))
-            carried = [
-                v
-                for v in dict.fromkeys([*op.header.yields, *facts.header_values_used_by_body()])
-                if v.constant is None
-            ]
+            results = dict.fromkeys([*op.header.yields, *facts.header_values_used_by_body()])
+            carried = [value for value in results if value.constant is None]
             first = self.terms(carried)
-        bound = self.problem.max_trips
-        most = counting.most_trips() if counting else None
+        bound, most = self.problem.max_trips, counting.most_trips() if counting else None
         counter = Axis(
             min(MOST_TRIPS if bound is None else bound, MOST_TRIPS if most is None else most + 1), "k"
         )
-        variables = self._variables(facts, carried, first, counting.bounds() if counting else {})
-        planes = self._carry_planes(facts)
+        bounds = counting.bounds() if counting else None
+        carrying = Carrying(self, facts, dict(zip(carried, first, strict=True)), registers, bounds)
 
         def test(values: Sequence[Term]) -> Term:
             self.bind(carried, values)
@@ -281,88 +272,24 @@ class KernelEvaluator(Evaluator):
 
         # Threads that are still here have all made the same number of trips, so they can share a count.
         shared = counting.at(counter) if counting and most is not None else {}
-        shared = {param: term for param, term in shared.items() if param.type.is_integer}
-        condition = test([shared.get(param, variable.current) for param, variable in variables.items()])
-        with self._one_trip(op, counter, variables, planes):
+        condition = test(carrying.at_start(carried, {p: t for p, t in shared.items() if p.type.is_integer}))
+        with carrying.one_trip(counter):
             with self.entering(op, condition):
                 following = self.run(op.body)
                 if not facts.pure_header:
                     self.header(op, following)
                     following = self.terms(carried)
-            for variable, term in zip(variables.values(), following, strict=True):
-                variable.following = select(condition, term, variable.current)
-        for plane, stores in planes.items():
-            stores.last = self.memory[plane]
+            carrying.end_trip(condition, dict(zip(carried, following, strict=True)))
+        if not self.interleaved:
+            carrying.ask_for_registers()
         going = both(self.guard, condition)
         anyone = reduction(ANY, [axis for axis in self.threads.axes if axis in going.free], going)
         reason = "its trip count is known only at run time"
-        loop = self._sequential(op, counter, anyone if bound is None else None, variables, planes, reason, {})
-        unfinished = test([_result(loop, variable) for variable in variables.values()])
+        finals = carrying.leave(*carrying.as_loop(counter, anyone if bound is None else None, reason))
+        unfinished = test([*finals.values()])
         if bound is not None:
             self.fail(op, unfinished)
         return self.terms(op.exits)
-
-    def _variables(
-        self,
-        facts: LoopFacts,
-        carried: Sequence[Value],
-        first: Sequence[Term],
-        bounds: Mapping[Value, Interval] | None = None,
-    ) -> dict[Value, Variable]:
-        varying = varying_axes(
-            graph_of(self.program),
-            facts.loop,
-            lambda value: self.threads.among(self.term(value)),
-            self._own_axes,
-        )
-        variables = {}
-        for value, term in zip(carried, first, strict=True):
-            along = varying[value] | varying[facts.loop.condition] | self.threads.among(term)
-            axes = tuple(axis for axis in self.threads.axes if axis in along or self.problem.general)
-            known = (bounds or {}).get(value)
-            type = fitting(known) if known else Type.I32 if value.type is Type.REF else value.type
-            if type.is_integer and type.bits == 64 and value not in self._wide:
-                type, term = Type.I32, wrap(term, Type.I32)
-            state = State(value.name or "_v", type, [axis.extent for axis in axes], known)
-            start = zero(term.type) if isinstance(term, Undefined) else term
-            variables[value] = Variable(state, axes, type, start, start)
-        return variables
-
-    def _own_axes(self, op: Op) -> Sequence[Axis]:
-        if isinstance(op, ops.Coordinate):
-            return self.threads.coordinate(op.kind, op.axis).axes
-        if isinstance(op, ops.Load):
-            return [axis for plane in self.storage.touched_by(op) for axis in plane.owners]
-        if isinstance(op, ops.Barrier):
-            return self.threads.block_axes
-        return () if isinstance(op, (*ops.PURE, ops.GridSync)) else self.threads.axes
-
-    def _carry_planes(self, facts: LoopFacts) -> dict[Plane, Stores]:
-        written = self.storage.written_in(facts.operations)
-        planes = {}
-        for plane in written + [self.failed] * any(op in self.faults for op in facts.operations):
-            first = self.memory[plane]
-            self.memory[plane] = state = State(first.name, first.type, first.shape)
-            planes[plane] = Stores(state, first, state, independent=False)
-        return planes
-
-    def _sequential(
-        self,
-        op: ops.Loop,
-        counter: Axis,
-        condition: Term | None,
-        variables: Mapping[Value, Variable],
-        planes: Mapping[Plane, Stores],
-        reason: str,
-        closed: Mapping[State, Tensor],
-    ) -> Loop:
-        """The loop as it is. Only the results that have no closed form, and are used, will keep it."""
-        carried = {v.state: (as_tensor(v, v.first), as_tensor(v, v.following)) for v in variables.values()}
-        carried |= {stores.state: (stores.first, stores.last) for stores in planes.values()}
-        loop = Loop(counter, condition, carried, self.origin(op), reason)
-        for plane, stores in planes.items():
-            self.memory[plane] = closed.get(stores.state) or Result(loop, stores.state, stores.state)
-        return loop
 
 
 def _tangles(sequential: Sequence[State], touched: Sequence[Touch], trips: int) -> bool:
@@ -370,10 +297,6 @@ def _tangles(sequential: Sequence[State], touched: Sequence[Touch], trips: int) 
     chases = any(not touch.place.index.free.isdisjoint(sequential) for touch in touched)
     stores = sum(touch.writes and touch.place.plane.space is Space.LOCAL for touch in touched)
     return chases or trips * stores > costs.MOST_UNROLLED_LOCAL_STORES
-
-
-def _result(loop: Loop, variable: Variable) -> Term:
-    return read(Result(loop, variable.state, variable.state), variable.axes)
 
 
 def _is_irregular(index: Term, counter: Axis) -> bool:

@@ -49,6 +49,7 @@ from kraise_lab.raising.algebra.terms import (
 )
 from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.symbolic.closing import Stores, Variable, accumulate, accumulation, fitted
+from kraise_lab.raising.symbolic.comparisons import Accumulation
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
 from kraise_lab.raising.symbolic.warps import ANY
 
@@ -77,14 +78,13 @@ class Flattened(NamedTuple):
 
 def _flattened(count: Term, trip: RaggedTrip) -> Flattened | None:
     """What the loop leaves, if it only accumulates and stores."""
-    chains = {plane.state: _writes(plane) for plane in trip.planes}
-    sums = [accumulation(v.following, v, trip.counter) for v in trip.variables]
-    if None in chains.values() or None in sums:
+    chains = [_writes(plane) for plane in trip.planes]
+    sums = {v: found for v in trip.variables if (found := accumulation(v.following, v, trip.counter))}
+    if None in chains or len(sums) < len(trip.variables):
         return None
-    folds: list[tuple[Variable, Monoid, Term]] = []
-    for variable, found in zip(trip.variables, filter(None, sums), strict=True):
-        found[1](lambda monoid, operand, v=variable: _noted(folds, v, monoid, operand))  # type: ignore[misc]
-    writes = sorted([write for chain in chains.values() for write in chain or ()], key=lambda w: w.serial)
+    planes = {write: plane for plane, chain in zip(trip.planes, chains, strict=True) for write in chain or ()}
+    writes = sorted(planes, key=lambda write: write.serial)
+    folds = [(variable, *fold) for variable, found in sums.items() for fold in _folds(found)]
     groups = [*[list(write.terms) for write in writes], *[[TRUE, operand] for _, _, operand in folds]]
     if not any(isinstance(write, Atomics) for write in writes):
         groups = forward(groups, [], trip.counter.serial)[0]
@@ -92,22 +92,30 @@ def _flattened(count: Term, trip: RaggedTrip) -> Flattened | None:
     if not all(batch.can_hold(term, writes) for terms in groups for term in terms):
         return None
     for write, terms in zip(writes, groups, strict=False):
-        batch.write(next(p for p in trip.planes if write in (chains[p.state] or ())), write, terms)
+        batch.write(planes[write], write, terms)
     totals = [
-        batch.total(v, monoid, terms[1])
-        for (v, monoid, _), terms in zip(folds, groups[len(writes) :], strict=True)
+        (batch.total(variable, monoid, operand), variable.axes)
+        for (variable, monoid, _), (_, operand) in zip(folds, groups[len(writes) :], strict=True)
     ]
     loop = batch.loop()
-    results = (
-        read(Result(loop, state, state), v.axes) for state, (v, _, _) in zip(totals, folds, strict=True)
-    )
+    results = (read(Result(loop, state, state), axes) for state, axes in totals)
     values = {
-        variable.state: inherit(
-            fitted(found[1](lambda *_: next(results)), variable.type), origin_of(variable.following)
-        )
-        for variable, found in zip(trip.variables, filter(None, sums), strict=True)
+        v.state: inherit(fitted(finish(lambda *_: next(results)), v.type), origin_of(v.following))
+        for v, (_, finish) in sums.items()
     }
-    return Flattened(values, {state: Result(loop, state, state) for state in chains})
+    return Flattened(values, {plane.state: Result(loop, plane.state, plane.state) for plane in trip.planes})
+
+
+def _folds(found: Accumulation) -> list[tuple[Monoid, Term]]:
+    """The reductions that it asks for, in order."""
+    asked = []
+
+    def fold(monoid: Monoid, operand: Term) -> Term:
+        asked.append((monoid, operand))
+        return operand
+
+    found[1](fold)
+    return asked
 
 
 RAGGED_RULES = (
@@ -117,13 +125,6 @@ RAGGED_RULES = (
         _flattened,
     ),
 )
-
-
-def _noted(
-    folds: list[tuple[Variable, Monoid, Term]], variable: Variable, monoid: Monoid, operand: Term
-) -> Term:
-    folds.append((variable, monoid, operand))
-    return operand
 
 
 def _writes(plane: Stores) -> list[Update | Atomics] | None:
