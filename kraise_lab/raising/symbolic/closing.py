@@ -177,7 +177,7 @@ class Closer:
             self._is_guarded |= write.guard is not TRUE
             return Closed(variable.current, *found)
         final = wherever(write, variable.first, self._counter)
-        return final and Closed(variable.current, final, variable.current)
+        return Closed(variable.current, final, variable.current) if final else None
 
     def set_by_winner(self, following: Term, variable: Variable) -> Closed | None:
         write, counter = Write.of(following, variable.current), self._counter
@@ -186,9 +186,8 @@ class Closer:
             contest = Contest.of(write.guard, best.current, terms[0][0]) if terms else None
             if contest and self._is_explicit([contest.others, contest.candidate, write.value]):
                 trip = contest.winner(best.first, counter)
-                return trip and Closed(
-                    variable.current, write.at(counter, trip, TRUE, variable.first), variable.current
-                )
+                final = write.at(counter, trip, TRUE, variable.first) if trip else None
+                return Closed(variable.current, final, variable.current) if final else None
         return None
 
     def accumulated(self, following: Term, variable: Variable) -> Closed | None:
