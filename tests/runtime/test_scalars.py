@@ -57,7 +57,7 @@ def shifted(way, language, **settings):
     convert = ARGUMENTS.get(way, int)
     if way == "a complex number":
         convert = (lambda n: (0.0, float(n))) if language == "cuda" else (lambda n: n * 1j)
-    launch = kl.compile(source, lang=language).launch(1, 32, **{"backend": "xla"} | settings)
+    launch = kl.compile(source, lang=language).launch(1, 32, **settings)
     return launch, lambda n: (np.zeros(32, np.int32), np.zeros(32, np.int32), convert(n))
 
 

@@ -11,7 +11,7 @@ from tests.view.kernels import TREE_SUM
 
 
 def inspect(source, grid, block, /, *args, **options):
-    return kl.compile(source).launch(grid, block, backend="xla").inspect(*args, **options)
+    return kl.compile(source).launch(grid, block, backend="cpu").inspect(*args, **options)
 
 
 def sum_view(source=TREE_SUM, **options):

@@ -112,7 +112,7 @@ def test_a_wrong_result_is_the_verdict_and_its_elements_are_marked():
 def test_inspecting_and_timing_change_no_argument_and_no_device_variable():
     source = "__device__ int calls = 5;\n__global__ void k(int* y) { y[0] += ++calls; }"
     kernel, y = kl.compile(source), np.zeros(1, "i4")
-    view = kernel.launch(1, 1, backend="xla").inspect(y)
+    view = kernel.launch(1, 1, backend="cpu").inspect(y)
     assert min(view.compute("time").seconds) > 0
     assert (view.outputs["y"][0], y[0], kernel.symbols["calls"]) == (6, 0, 5)
 
@@ -136,7 +136,7 @@ def test_a_part_that_fails_says_why_and_leaves_the_rest():
 
 
 def test_an_empty_range_has_nothing_to_draw():
-    page = page_of(kl.compile(SQUARE).launch(ndrange=0, backend="xla").inspect(np.zeros(0), np.zeros(0)))
+    page = page_of(kl.compile(SQUARE).launch(ndrange=0, backend="cpu").inspect(np.zeros(0), np.zeros(0)))
     for name in ("checks", "timeline", "launch"):
         assert "The range is empty" in words_of(panel(page, name))
         assert not panel(page, name).select("img, .kl-verbatim, [data-ask]")

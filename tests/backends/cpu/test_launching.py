@@ -26,7 +26,7 @@ def k(y, x, n, step):
 
 PROGRAM = """
 import dataclasses, json, sys, numpy as np, kraise_lab as kl
-from kraise_lab.backends.cpu import code, compiler
+from kraise_lab.backends.cpu import code
 kl.cache.configure("cache")
 if sys.argv[1:]:
     host = code.this_host()
@@ -34,7 +34,7 @@ if sys.argv[1:]:
     code.this_host = lambda: dataclasses.replace(host, features=features)
 kl.compile("def k(y): y[cuda.grid(1)] = 7").launch(1, 2, backend="cpu")(y := np.zeros(2))
 counts = kl.cache.counts
-print(json.dumps([y.sum(), counts.hits, counts.misses, compiler.WORKER.is_running, "jax" in sys.modules]))
+print(json.dumps([y.sum(), counts.hits, counts.misses, "jax" in sys.modules]))
 """
 
 
@@ -65,7 +65,7 @@ def test_the_disk_serves_a_second_process_with_the_same_features_and_no_launch_n
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
-    cold, warm = [14, 0, 1, True, False], [14, 1, 0, False, False]
+    cold, warm = [14, 0, 1, False], [14, 1, 0, False]
     assert [run(), run(), run("with other features")] == [cold, warm, cold]
 
 

@@ -126,8 +126,6 @@ def interrupted():
 @pytest.mark.parametrize(("place", "blocks"), [(np.array, 1), (np.array, 200), (cuda.to_device, 200)])
 @pytest.mark.parametrize("name", ENDLESS)
 def test_an_interrupt_stops_an_endless_kernel_and_leaves_its_arrays(name, place, blocks):
-    if (name, blocks) == ("a flag", 1):
-        pytest.xfail("a small launch that waits for a flag is tried in this thread, and never returns")
     launch = kl.compile(ENDLESS[name]).launch(blocks, 64, check=False)
     y = place(np.ones(blocks * 64, np.int32))
     launch.precompile((y.shape, y.dtype))
