@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from kraise_lab.analysis.trips import Trips
-from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy
 from kraise_lab.backends.cpu.host import Host
 from kraise_lab.backends.cpu.variation import Variation
-from kraise_lab.ir import Op, Region, Space, Value, ops
+from kraise_lab.ir import Op, Region, Space, Type, Value, ops
+from kraise_lab.ir.elementary import ELEMENTARY
+from kraise_lab.ir.intrinsics import INTRINSICS
 
 _USUAL_TRIPS, _MOST_TRIPS = 16, 64
 """The first is for a loop whose count is not known until the launch."""
@@ -24,6 +25,13 @@ _LENGTHY = 25
 _ALONE: dict[type[Op], float] = {ops.Load: 0.75, ops.Store: 1, ops.Atomic: 2}
 _SCATTERED: dict[type[Op], float] = {ops.Load: 1.5, ops.Store: 2.5, ops.Atomic: 3.5}
 _SCALAR_OPERATION = 0.2
+
+
+def is_lengthy(name: str, type: Type) -> bool:
+    """Whether it takes tens of instructions or more."""
+    intrinsic = INTRINSICS[name]
+    is_composite = type in intrinsic.composite_for and not intrinsic.predicate and not intrinsic.symbol
+    return type.is_float and (name in ELEMENTARY or is_composite or name in ("floordiv", "mod"))
 
 
 class Costs:

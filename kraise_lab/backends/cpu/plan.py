@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,10 +25,12 @@ _COMMUTING = {"add": "add", "sub": "add"} | {kind: kind for kind in ("min", "max
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    original: Program
     program: Program
     facts: Facts
     host: Host
+    users_accesses: Sequence[ops.Access]
+    users_buffers: frozenset[Buffer]
+    """Transforms keep the accesses to these in order, and add none."""
     scheduler: ops.Loop | None = None
     """The loop of ``transforms.interleave``, on whose trips a block makes way for others."""
     rare: frozenset[Value] = frozenset()
@@ -64,9 +67,9 @@ class Plan:
     @cached_property
     def sources(self) -> dict[Op, ops.Access]:
         """The user's access that each of ours stands for."""
-        refs, known = referents(self.program), set(self.original.buffers)
+        refs, known = referents(self.program), self.users_buffers
         own = (op for op in accesses_of(self.program) if known.issuperset(refs[op.address.ref]))
-        return dict(zip(own, accesses_of(self.original), strict=True))
+        return dict(zip(own, self.users_accesses, strict=True))
 
     @cached_property
     def totals(self) -> dict[Buffer, str]:

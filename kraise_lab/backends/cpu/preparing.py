@@ -19,10 +19,14 @@ from kraise_lab.transforms.interleave import interleave
 from kraise_lab.transforms.orders import orders_as_fences
 from kraise_lab.transforms.records import drop_records
 from kraise_lab.transforms.remembering import LONGEST_ROW, rereads, with_memories
+from kraise_lab.transforms.repeated_loads import repeated_loads, without_repeats
 
 
 def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
-    plan = Plan(original, orders_as_fences(drop_records(original)), facts, host)
+    repeats = repeated_loads(original)
+    accesses = [op for op in accesses_of(original) if op not in repeats]
+    program = orders_as_fences(drop_records(without_repeats(original, repeats)))
+    plan = Plan(program, facts, host, accesses, frozenset(original.buffers))
     if plan.uses(ops.Loop):
         plan = replace(plan, program=with_steady_counters(_with_patience(plan.program)))
     if start := _first_wait(plan):

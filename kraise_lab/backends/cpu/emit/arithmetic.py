@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kraise_lab.backends.cpu.emit import halves
-from kraise_lab.backends.cpu.emit.vectors import Function
+from kraise_lab.backends.cpu.emit.vectors import FALSE, Function
 from kraise_lab.backends.llvm import writer
 from kraise_lab.backends.llvm.instructions import FLOAT_COMPARISONS, on_integers
 from kraise_lab.backends.llvm.writer import Operand
@@ -41,13 +41,6 @@ def literal(number: Scalar, type: Type) -> Operand:
     return writer.literal(number, type)
 
 
-def is_lengthy(name: str, type: Type) -> bool:
-    """Whether it takes tens of instructions or more."""
-    intrinsic = INTRINSICS[name]
-    is_composite = type in intrinsic.composite_for and not intrinsic.predicate and not intrinsic.symbol
-    return type.is_float and (name in ELEMENTARY or is_composite or name in ("floordiv", "mod"))
-
-
 @dataclass(frozen=True)
 class Arithmetic:
     """Gives formulas their meaning as instructions. A number's item is an operand, or a literal of the IR."""
@@ -76,7 +69,9 @@ class Arithmetic:
             return [inner.operand(inner.apply(name, numbers))]
 
         key = name, self.lanes, *[(arg.type, repr(arg.known)) for arg in args]
-        (result,) = self.w.outlined(key, [self.operand(a) for a in args if a.known is None], write, cold)
+        (result,) = self.w.outlined(
+            key, [a.item.repeated or a.item for a in args if a.known is None], write, cold
+        )
         return self.number(result, args[0].type)
 
     def apply(self, name: str, args: Sequence[Number], to: Type | None = None) -> Number:
@@ -161,12 +156,19 @@ class Arithmetic:
         def one_by_one(w: Function, *args: Operand) -> list[Operand]:
             return [on_integers(w, "div", args, type)]
 
-        if type.bits < 64:
-            return self.number(by_floats()[0], type)
-        is_small = w.all(self.operand(abs(a.to(Type.F64)) < _EXACT_IN_DOUBLE))
-        operands = self.operand(a), self.operand(divisor)
-        (quotient,) = w.choose(is_small, by_floats, lambda: w.outlined(("div", type), operands, one_by_one))
-        return self.number(quotient, type)
+        def by_any() -> list[Operand]:
+            if type.bits < 64:
+                return by_floats()
+            is_small = w.all(self.operand(abs(a.to(Type.F64)) < _EXACT_IN_DOUBLE))
+            operands = self.operand(a), self.operand(divisor)
+            return w.choose(is_small, by_floats, lambda: w.outlined(("div", type), operands, one_by_one))
+
+        shared = self.operand(b).repeated
+        if shared is None or type.is_signed:
+            return self.number(by_any()[0], type)
+        is_power = w.binary("icmp eq", w.overloaded("ctpop", shared), 1)
+        shift = self.number(w.overloaded("cttz", shared, FALSE), type)
+        return self.number(w.choose(is_power, lambda: [self.operand(a >> shift)], by_any)[0], type)
 
     def _truncated(self, x: Number, type: Type) -> Number:
         whole = self.w.convert("fptosi" if type.is_signed else "fptoui", self.operand(x), element_of(type))
@@ -189,7 +191,7 @@ class Arithmetic:
         elif result.is_float:
             opcode = "sitofp" if source.is_signed else "uitofp"
         else:
-            return replace(x, item=w.resize(self.operand(x), element, source.is_signed), type=result)
+            return self.number(w.resize(self.operand(x), element, source.is_signed), result)
         return self.number(w.convert(opcode, self.operand(x), element), result)
 
     def _clamped(self, x: Number, type: Type) -> Number:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import partial
 
+from kraise_lab.backends.cpu.costs import is_lengthy
 from kraise_lab.backends.cpu.emit import grid
-from kraise_lab.backends.cpu.emit.arithmetic import is_lengthy
 from kraise_lab.backends.cpu.emit.frames import Crossings
 from kraise_lab.backends.cpu.emit.launch import FRAME, SHARE, Launch
 from kraise_lab.backends.cpu.emit.memory import Memory
@@ -24,6 +24,7 @@ from kraise_lab.transforms.phases import Branch, Mark, Meeting, Move, Phase, Ste
 
 RESUME = Operand("ptr", "%resume")
 
+_MOST_UNROLLED_WORK = 256
 _TRIPS_IN_A_TURN = 8
 _MOST_LENGTHY_IN_LINE = 8
 
@@ -126,6 +127,8 @@ class Block:
                     loop.leave_unless(self._holds(step.condition))
                     self._steps(step.body)
                     self.threads.poll(step.op)
+                    if self._plan.trips.work_of(step.op) <= _MOST_UNROLLED_WORK:
+                        loop.metadata = w.module.unrolled()
                     if step.op is self._plan.scheduler:
                         self._write("trips", trips := w.binary("add", self._read("trips", i32(0)), 1))
                         w.when(

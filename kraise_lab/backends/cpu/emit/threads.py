@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 
+from kraise_lab.backends.cpu.costs import is_lengthy
 from kraise_lab.backends.cpu.emit import warps
-from kraise_lab.backends.cpu.emit.arithmetic import element_of, is_lengthy, literal, stored_element
+from kraise_lab.backends.cpu.emit.arithmetic import element_of, literal, stored_element
 from kraise_lab.backends.cpu.emit.memory import Memory
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import Function
