@@ -48,7 +48,7 @@ def test_a_large_matrix_product_goes_to_xla(name, language):
 @pytest.mark.parametrize(
     ("name", "size", "source", "reason"),
     [
-        ("transpose", 1024, None, "no matrix product"),
+        ("saxpy", 1 << 20, None, "no matrix product"),
         ("matmul", 40, None, "too small"),
         ("matmul", LARGE, MATMUL + "        if acc < 0: print(acc)\n", "it prints"),
         (
