@@ -61,7 +61,6 @@ class Variation:
         self._forms: dict[Value, Form] = {}
         self._known: dict[Value, int | None] = {}
         self._own = SCATTERED if gang.width > 1 else Form(Level.GANG)
-        self._undefined = {op.result for op in program.body.walk() if isinstance(op, ops.Undefined)}
         self._region(program.body)
 
     def known(self, value: Value) -> int | None:
@@ -78,12 +77,6 @@ class Variation:
 
     def fits(self, value: Value, type: Type) -> bool:
         return value.type.is_integer and self.ranges.of(value).fits(type)
-
-    def sole_source(self, sources: Sequence[Value]) -> Value | None:
-        """The one number that a branch assigns. Threads that went the other way may as well have it too."""
-        assigned = [value for value in sources if value not in self._undefined]
-        is_sole = len(assigned) == 1 and assigned[0].type.is_integer and self.of(assigned[0]).is_uniform
-        return assigned[0] if is_sole else None
 
     def is_aligned(self, value: Value) -> bool:
         """Whether its low bits are the lane's place in its row."""
@@ -139,8 +132,6 @@ class Variation:
         for result, (a, b) in joins(op):
             if self.of(op.condition).is_uniform:
                 self._forms[result] = self._chosen(op, self.of(a).join(self.of(b)))
-            elif op not in self._blockwide and self.sole_source((a, b)):
-                self._forms[result] = Form(Level.GANG)
             else:
                 self._forms[result] = SCATTERED
 

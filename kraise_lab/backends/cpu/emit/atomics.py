@@ -107,10 +107,21 @@ class Update:
             old = w.load(element, pointer)
             w.store(self.updated(w, old, operands), pointer)
             return old
-        # A locked instruction at a misaligned address can end the process. A GPU would fault there.
         skew = w.binary("and", w.convert("ptrtoint", pointer, "i64"), self.type.size - 1)
-        is_skewed, nothing = w.rarely(w.binary("icmp ne", skew, 0)), literal(0, self.type)
-        return w.choose(is_skewed, lambda: [nothing], lambda: [self._locked(w, pointer, operands)])[0]
+        return w.choose(
+            w.binary("icmp ne", skew, 0),
+            lambda: w.outlined(self, [pointer, *operands], self._misaligned, cold=True),
+            lambda: [self._locked(w, pointer, operands)],
+        )[0]
+
+    def _misaligned(self, w: Function, pointer: Operand, *operands: Operand) -> list[Operand]:
+        """A locked instruction could end the process here, so one lock serves all such updates."""
+        lock = w.module.lock()
+        with w.loop([]) as loop:
+            loop.leave_unless(w.binary("icmp ne", w.atomically("xchg", lock, i32(1)), 0))
+        old = self._once(w, pointer, operands, alone=True)
+        w.atomically("xchg", lock, i32(0))
+        return [old]
 
     def _locked(self, w: Function, pointer: Operand, operands: Sequence[Operand]) -> Operand:
         element, bits = operands[0].element, w.to_bits(operands[0])

@@ -16,7 +16,7 @@ from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import PRINT_HEADING, WORD, Control, Share, Status
 from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Op, Region, Value, ops, source_lines
-from kraise_lab.ir.flow import free_values, joins
+from kraise_lab.ir.flow import free_values
 from kraise_lab.simulate.printing import MAX_PRINTED
 
 _QUESTIONS = (ops.Coordinate, ops.Extent, ops.Stride)
@@ -136,14 +136,7 @@ class Threads:
             found.append(
                 arm() if is_cheap else w.choose(w.any(lanes), arm, partial(self._blanks, op.results))
             )
-        pairs, parts = zip(*found, strict=True), []
-        for result, sources in joins(op):
-            own = [next(pairs) for _ in values.blanks(result)]
-            if values.is_uniform(result):
-                parts.append(own[0][values.variation.sole_source(sources) is sources[1]])
-            else:
-                parts += [w.select(condition, *pair) for pair in own]
-        values.assemble(op.results, parts)
+        values.assemble(op.results, [w.select(condition, *pair) for pair in zip(*found, strict=True)])
 
     def _is_cheap(self, region: Region) -> bool:
         """Whether it is better run for no lane than tested for."""

@@ -57,6 +57,10 @@ class Module:
             self._helpers[key] = name, whole.type, results
         return self._helpers[key]
 
+    def lock(self) -> Operand:
+        self.declarations["lock"] = "@lock = internal global i32 0"
+        return Operand("ptr", "@lock")
+
     def unrolled(self) -> str:
         """The metadata for a loop that is to be written out in full."""
         name = f"!{FIRST_FREE_METADATA + len(self._metadata)}"
