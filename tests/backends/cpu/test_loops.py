@@ -1,0 +1,109 @@
+"""The rewritings of loops keep the simulator's results, whether or not they would be chosen here."""
+
+import numpy as np
+import pytest
+
+import kraise_lab as kl
+from kraise_lab.analysis.ranges import Ranges
+from kraise_lab.analysis.trips import Trips
+from kraise_lab.backends.cpu import code, costs, preparing
+from kraise_lab.ir import Space, ops
+
+ROWS, COLUMNS = 70, 150
+HEAD = (
+    "__global__ void k(int* y, const int* x, int rows, int columns) {\n"
+    " int i = blockIdx.x * blockDim.x + threadIdx.x, s = 0;\n if (i >= rows) return;\n"
+)
+BODIES = {
+    "a break that hands its counter out": """int j;
+        for (j = 0; j < columns; j++) { if (x[i * columns + j] == 3) break; s += x[j]; }
+        y[i] = 1000 * s + j;""",
+    "a return, a break and a continue": """for (int j = columns - 1; j >= 0; j -= 2) {
+            int v = x[i * columns + j];
+            if (v == 0) continue;
+            if (v == 19) { y[i] = -j; return; }
+            if (v == 18) break;
+            s += v * x[j];
+        }
+        y[i] = s;""",
+    "a counter that the test itself uses": """for (int j = 0; atomicAdd(y + i, j), j < 9; j++)
+            if (x[i + j] > 15) break;""",
+    "a triangle": "for (int j = i + 1; j < rows; j++) s = 3 * s + x[j * columns + 1]; y[i] = s;",
+    "a triangle that some skip": "for (int j = i - 5; j <= 40; j++) if (j >= 0) s += j * x[j]; y[i] = s;",
+    "a row past what is remembered": """for (int c = 0; c < 3; c++)
+            for (int j = 0; j < columns; j++) if ((i + j + c) % 3) s += x[i * columns + j] * x[c + j];
+        y[i] = s;""",
+    "another row on each outer trip": """for (int r = 0; r < 2; r++) for (int c = 0; c < 3; c++)
+            for (int j = 0; j < 5; j++) s += (c + 1) * x[i * columns + 7 * r + j];
+        y[i] = s;""",
+    "a number that one arm assigns": """int base; bool on = x[i] & 1;
+        if (on) { base = 2 * rows; for (int j = 0; j < x[i]; j++) s += x[x[x[j] + i]]; }
+        if (on) y[i] = base + s;""",
+    "a local array and a sparse loop": """int seen[4] = {};
+        for (int j = 0; j < x[i]; j++) seen[x[x[j] * i] & 3] += j;
+        y[i] = seen[0] - seen[1] + 5 * seen[3];""",
+    "a swap that retries": """int old = atomicAdd(y, 0), expected;
+        do { expected = old; old = atomicCAS(y, expected, max(expected, x[i] * i)); } while (old != expected);""",
+}
+
+
+def launch_and_arguments(name, block):
+    source = HEAD + BODIES[name] + "\n}"
+    x = np.random.default_rng(0).integers(0, 20, ROWS * COLUMNS, np.int32)
+    launch = kl.compile(source).launch(-(-ROWS // block), block, check=False)
+    return launch, [np.zeros(ROWS, np.int32), x, ROWS, COLUMNS]
+
+
+def plan_of(name):
+    launch, args = launch_and_arguments(name, 64)
+    binding, geometry, items = launch._bind(tuple(args))
+    return code.code_for(binding.job(geometry), binding.values(items)).plan
+
+
+@pytest.mark.parametrize(("block", "lanes_on"), [(64, 1000), (24, 0.001)], ids=["together", "lane by lane"])
+@pytest.mark.parametrize("name", BODIES)
+def test_a_rewritten_loop_gives_the_simulators_result(name, block, lanes_on, monkeypatch):
+    monkeypatch.setattr(costs, "_LANES_ON", lanes_on)
+    monkeypatch.setattr(preparing, "_better", lambda plan, changed: changed)
+    launch, args = launch_and_arguments(name, block)
+    expected = launch.simulate(*args).values[0]
+    launch(*args)
+    assert expected.any()
+    np.testing.assert_array_equal(args[0], expected)
+
+
+@pytest.mark.parametrize("name", ["a break that hands its counter out", "a triangle"])
+def test_what_every_thread_reads_alike_is_read_once(name):
+    plan = plan_of(name)
+    last = [op for op in plan.operations if isinstance(op, ops.Load)][-1]
+    assert plan.variation.of(last.result).is_uniform
+
+
+def test_a_row_that_is_read_again_is_remembered():
+    assert any(buffer.space is Space.LOCAL for buffer in plan_of("a row past what is remembered").program.buffers)
+
+
+def test_a_swap_that_only_retries_needs_no_scheduler():
+    assert plan_of("a swap that retries").scheduler is None
+
+
+@pytest.mark.parametrize(
+    ("loop", "most"),
+    [
+        ("int j = 0; j < 10; j += 3", 4),
+        ("int j = 9; j >= 0; j--", 10),
+        ("int j = 64; j > 0; j /= 2", 8),
+        ("int j = 1; j < 64; j *= 2", 7),
+        ("int j = 0; j < 64; j *= 2", np.inf),
+        ("int j = 64; j >= 0; j >>= 1", np.inf),
+        ("unsigned j = 9; j >= 0; j--", np.inf),
+        ("unsigned char j = 0; j < 300; j++", np.inf),
+        ("int j = 0; j < 10; j += y[0]", np.inf),
+        ("int j = 0; j != 7; j += 2", np.inf),
+    ],
+)
+def test_only_a_loop_that_must_end_has_a_bound(loop, most):
+    launch = kl.compile(f"__global__ void k(int* y) {{ for ({loop}) y[0] = j; }}")[1, 1]
+    program = launch.bind(np.zeros(1, np.int32)).program
+    (op,) = (op for op in program.body.walk() if isinstance(op, ops.Loop))
+    assert Trips(program, Ranges(program, {})).most(op) == most
