@@ -35,7 +35,24 @@ def _heeds(graph: Graph, loop: ops.Loop, polls: Collection[ops.Access]) -> bool:
     if inside.isdisjoint(polls):
         return False
     deciding = graph.reach([loop.condition], get_args(Way), lambda edge: edge.op in inside, backward=True)
-    return any(op in inside and op.results[0] in deciding for op in polls)
+    return any(op in inside and op.results[0] in deciding and not _moves_on(graph, loop, op) for op in polls)
+
+
+def _moves_on(graph: Graph, loop: ops.Loop, op: ops.Access) -> bool:
+    """Whether it takes a ticket, or claims the first empty slot, in memory that nothing else frees."""
+    memories = {graph.memories[buffer] for buffer in graph.targets[op]}
+    writes = (other for other in graph.targets if not isinstance(other, ops.Load))
+    others = [other for other in writes if any(graph.memories[b] in memories for b in graph.targets[other])]
+    if not isinstance(op, ops.Atomic) or not all(
+        isinstance(o, ops.Atomic) and o.kind == op.kind for o in others
+    ):
+        return False
+    if op.kind == "add":
+        return all(isinstance(other, ops.Atomic) and (other.value.constant or 0) > 0 for other in others)
+    if others != [op] or op.compare is None or op.compare.constant is None:
+        return False
+    moving = graph.reach(loop.params, ARITHMETIC)
+    return any(value in moving for value in op.address.operands)
 
 
 def _only_retries(loop: ops.Loop) -> bool:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.ir import Op, Program, Region, Value, ops
 
 
 class Trips:
-    def __init__(self, program: Program, ranges: Ranges) -> None:
-        self._ranges = ranges
+    def __init__(self, program: Program, ranges: Ranges, weights: Mapping[Op, float] | None = None) -> None:
+        """An operation counts once, unless it has a weight."""
+        self._ranges, self._weights = ranges, weights or {}
         self._definitions = {value: op for op in program.body.walk() for value in op.results}
         self._work: dict[Op, float] = {}
 
@@ -29,7 +32,9 @@ class Trips:
             trips, body = self.most(op), self.work(op.body)
             # Zero times infinity would be NaN.
             self._work[op] = (trips + 1) * (self.work(op.header) + 1) + (trips and body and trips * body)
-        return self._work.get(op) or 1 + sum([self.work(region) for region in op.regions])
+        return self._work.get(op) or self._weights.get(op, 1) + sum(
+            [self.work(region) for region in op.regions]
+        )
 
     def _steps(self, param: Value, following: Value) -> float:
         op = self._definitions.get(self._uncast(following))

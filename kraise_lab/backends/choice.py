@@ -47,7 +47,7 @@ def choose_for(choice: str, job: Job, values: Sequence[Any], static: frozenset[i
         return Choice(usual, "it has no matrix product")
     if job.prints:
         return Choice(usual, "it prints")
-    work = Effort(job).of(values) if is_open(choice, job, values) else 0
+    work = Effort(job, job.program, {}).of(values).operations if is_open(choice, job, values) else 0
     if math.isinf(work):
         return Choice(usual, "its data decide how long it loops")
     if work < max(_LEAST_MULTIPLY_ADDS, _LEAST_WORK_PER_BYTE * _bytes(values)):

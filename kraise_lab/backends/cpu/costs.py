@@ -25,6 +25,8 @@ _LENGTHY = 25
 _ALONE: dict[type[Op], float] = {ops.Load: 0.75, ops.Store: 1, ops.Atomic: 2}
 _SCATTERED: dict[type[Op], float] = {ops.Load: 1.5, ops.Store: 2.5, ops.Atomic: 3.5}
 _SCALAR_OPERATION = 0.2
+_ALONE_WEIGHT, _FAR_WEIGHT = 8, 32
+"""The second is for an address that comes from memory, and so may miss every cache."""
 
 
 def is_lengthy(name: str, type: Type) -> bool:
@@ -62,6 +64,28 @@ class Costs:
         self._arguments = {op.result for op in references if op.buffer and op.buffer.space is Space.GLOBAL}
         self.per_thread = self._region(body)[0] / self._width
 
+    def weights(self, region: Region, is_alone: bool = False) -> dict[Op, float]:
+        """How many plain operations in a full vector each may take as long as, for one thread."""
+        found: dict[Op, float] = {}
+        for op in region.ops:
+            found[op] = _ALONE_WEIGHT if is_alone else min(_ALONE_WEIGHT, ops.WARP_SIZE / self._width)
+            if isinstance(op, ops.Apply) and (
+                op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type)
+            ):
+                found[op] *= _LENGTHY
+            elif isinstance(op, ops.Access) and op.address.ref in self._arguments:
+                is_far = not self._from_data.isdisjoint(op.address.operands)
+                found[op] *= (
+                    _FAR_WEIGHT
+                    if is_far
+                    else _ALONE_WEIGHT
+                    if self.variation.elements_apart(op) is None
+                    else 1
+                )
+            for inner in op.regions:
+                found |= self.weights(inner, is_alone or op in self.lane_by_lane)
+        return found
+
     def _region(self, region: Region) -> tuple[float, float]:
         """For the gang at its best, and for one lane alone."""
         costs = [self._op(op) for op in region.ops]
@@ -84,7 +108,7 @@ class Costs:
 
     def _access(self, op: ops.Access) -> tuple[float, float]:
         is_global, apart = op.address.ref in self._arguments, self.variation.elements_apart(op)
-        lock = self._lock * (is_global and isinstance(op, ops.Atomic))
+        lock = self._lock * (is_global and isinstance(op, ops.Atomic) and op.kind != "cas")
         alone = _ALONE[type(op)] * op.count + lock
         takes_turns = isinstance(op, ops.Atomic) and op.kind in ("cas", "exch", "inc", "dec")
         if apart is None or takes_turns or (apart and lock):

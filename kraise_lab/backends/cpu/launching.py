@@ -16,7 +16,7 @@ from kraise_lab.backends.cpu.host import cores
 from kraise_lab.backends.cpu.records import LINE, Share, Status, fixed_words, passed_buffers
 from kraise_lab.backends.cpu.totals import Totals
 from kraise_lab.backends.cpu.workers import ENDLESS, Workers
-from kraise_lab.backends.effort import Effort
+from kraise_lab.backends.effort import Effort, Work
 from kraise_lab.backends.guards import tell_of_strays
 from kraise_lab.backends.job import Job
 from kraise_lab.errors import BackendError, at_line
@@ -26,8 +26,8 @@ from kraise_lab.ir import Array, Buffer
 _WORK_FOR_A_CORE = 1 << 21
 """With less, waking a thread takes longer than it saves."""
 _SHORT_WORK = 1 << 33
-"""About a second's. So much, or so much for each byte of the arguments, is finished before an interrupt."""
-_SHORT_WORK_PER_BYTE = 64
+_SHORT_OPERATIONS_PER_BYTE = 32
+"""A launch is finished before an interrupt if it takes about a second, or a few passes over its arguments."""
 _TRIAL_THREADS, _TRIAL_BYTES, _TRIAL_WORK = 1 << 12, 1 << 16, 1 << 17
 """A launch this small is first tried in the caller's thread, for this much work, even if it may never end."""
 _RESIDENT_THREADS, _RESIDENT_BLOCKS = 1 << 19, 1 << 13
@@ -41,7 +41,7 @@ class Launcher:
     def __init__(self, job: Job, values: Sequence[Any]) -> None:
         self._job, self._code = job, code_for(job, values)
         program, geometry, plan, emitted = job.program, job.geometry, self._code.plan, self._code.emitted
-        self._effort, self._totals = Effort(job, plan.program), Totals(plan, values)
+        self._effort, self._totals = Effort(job, plan.program, plan.weights), Totals(plan, values)
         self._frame_bytes = emitted.frame_bytes + -(-geometry.shared_bytes // LINE) * LINE
         resident = min(_RESIDENT_BLOCKS, _RESIDENT_THREADS // geometry.threads_per_block, geometry.blocks)
         self._slots = geometry.blocks if plan.syncs_grid else resident * plan.suspends
@@ -53,9 +53,7 @@ class Launcher:
         self._table_addresses = [table.ctypes.data for table in self._tables]
         self._pack = struct.Struct(f"{len(self._arrays) + len(self._tables)}P").pack
         self._written = job.written(values)
-        self._short_work = max(
-            _SHORT_WORK, _SHORT_WORK_PER_BYTE * sum(values[n].nbytes for n in self._arrays)
-        )
+        self._passes = _SHORT_OPERATIONS_PER_BYTE * sum(values[n].nbytes for n in self._arrays)
         is_small = sum(values[n].nbytes for n in self._written) <= _TRIAL_BYTES
         has_few = geometry.blocks * geometry.threads_per_block <= _TRIAL_THREADS
         self._is_tried_here = is_small and has_few and not plan.suspends
@@ -64,7 +62,7 @@ class Launcher:
 
     def run(self, values: Sequence[Any], stream: int) -> str | None:
         work = self._effort.of(values)
-        if work >= 2 * _WORK_FOR_A_CORE or not self._is_plain:
+        if work.weighted >= 2 * _WORK_FOR_A_CORE or not self._is_plain:
             return self._run(values, work)
         workers = self._workers(1)
         if status := workers.run_alone(self._fixed, self._arguments(values)):
@@ -83,9 +81,9 @@ class Launcher:
         except IndexError:
             return Workers(self._code, count, self._job.geometry.blocks, self._frame_bytes, self._slots)
 
-    def _run(self, values: Sequence[Any], work: float) -> str | None:
+    def _run(self, values: Sequence[Any], work: Work) -> str | None:
         plan, emitted, blocks = self._code.plan, self._code.emitted, self._job.geometry.blocks
-        is_short = work <= self._short_work and not plan.scheduler
+        is_short = (work.weighted <= _SHORT_WORK or work.operations <= self._passes) and not plan.scheduler
         saved = {} if is_short and not emitted.assertions else {n: values[n].copy("K") for n in self._written}
         try:
             status = Status.STOPPED.value
@@ -94,7 +92,7 @@ class Launcher:
                 if status == Status.STOPPED:
                     _restore(values, saved)
             if status == Status.STOPPED:
-                workers, status = self._attempt(values, self._count(work), ENDLESS, is_short)
+                workers, status = self._attempt(values, self._count(work.weighted), ENDLESS, is_short)
             if status & Status.FAILED:
                 sys.stdout.write(findings.printed_in(self._code, workers) or "")
                 op = emitted.assertions[max(workers.shares[:, Share.ASSERTION])]

@@ -90,6 +90,13 @@ class Plan:
         }
 
     @cached_property
+    def has_only_totals(self) -> bool:
+        """Whether copies of those leave no atomic that must lock."""
+        refs = referents(self.program)
+        updated = (b for op in self.operations if isinstance(op, ops.Atomic) for b in refs[op.address.ref])
+        return all(buffer in self.totals or buffer.space is not Space.GLOBAL for buffer in updated)
+
+    @cached_property
     def unaliased(self) -> list[Buffer]:
         return [param.buffer for position, param in self.program_arrays if self.facts.array(position).alone]
 
@@ -107,6 +114,10 @@ class Plan:
     def cost_of_locks(self) -> float:
         """How many times as long it takes if its atomics on global memory must lock."""
         return self._costs(self.variation, locks=True).per_thread / self.costs.per_thread
+
+    @cached_property
+    def weights(self) -> dict[Op, float]:
+        return self.costs.weights(self.program.body)
 
     def _costs(self, variation: Variation, locks: bool = False) -> Costs:
         return Costs(self.program.body, variation, self.trips, self.blockwide, self.rare, self.host, locks)

@@ -35,9 +35,8 @@ class Totals:
 
     def workers(self, count: int) -> int:
         """Fewer that need no locks may beat more that do."""
-        if count <= self._most_workers or not self._ways:
-            return count
-        return self._most_workers if self._most_workers * self._plan.cost_of_locks > count else count
+        unlocked = min(count, self._most_workers) if self._plan.has_only_totals else 1
+        return count if unlocked == count or unlocked * self._plan.cost_of_locks <= count else unlocked
 
     def copies(self, values: Sequence[Any], count: int) -> list[list[Any]]:
         """The values for each worker but the first. There are none if they must all share."""

@@ -62,6 +62,18 @@ class Variation:
         self._known: dict[Value, int | None] = {}
         self._own = SCATTERED if gang.width > 1 else Form(Level.GANG)
         self._region(program.body)
+        self.likely_strides = self._short_rows(program)
+        """An array that is only indexed ``[..., 0]`` to ``[..., 2]`` probably has rows of three."""
+
+    def _short_rows(self, program: Program) -> dict[Value, int]:
+        lengths: dict[Value, int] = {}
+        for op in program.body.walk():
+            if isinstance(op, ops.Access) and len(op.address.subscripts) > 1:
+                row, last = op.address.subscripts[-2:]
+                if last.extent and self.known(last.stride) == 1 and self.known(row.stride) is None:
+                    length = self.ranges.at(op, last.index).high + 1
+                    lengths[row.stride] = max(length, lengths.get(row.stride, 0))
+        return {stride: length for stride, length in lengths.items() if 1 < length <= FURTHEST_APART}
 
     def known(self, value: Value) -> int | None:
         """An integer or a bool that is the same in every launch which the code serves."""
@@ -94,6 +106,7 @@ class Variation:
         total = 0
         for subscript in subscripts:
             step, stride = self.of(subscript.index).step, self.known(subscript.stride)
+            stride = self.likely_strides.get(subscript.stride) if stride is None else stride
             is_flat = all(self.of(value).step == 0 for value in (subscript.stride, subscript.extent) if value)
             if step is None or not is_flat or (step and stride is None):
                 return None

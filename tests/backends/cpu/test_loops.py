@@ -42,6 +42,8 @@ BODIES = {
     "a local array and a sparse loop": """int seen[4] = {};
         for (int j = 0; j < x[i]; j++) seen[x[x[j] * i] & 3] += j;
         y[i] = seen[0] - seen[1] + 5 * seen[3];""",
+    "a probe for an empty slot": """for (int h = i % 5; atomicCAS(y + h, 0, 7); h = (h + 1) % rows) {}""",
+    "a queue of work": """while ((s = atomicAdd(y, 1)) < rows - 1) y[s + 1] = x[s];""",
     "a swap that retries": """int old = atomicAdd(y, 0), expected;
         do { expected = old; old = atomicCAS(y, expected, max(expected, x[i] * i)); } while (old != expected);""",
 }
@@ -80,11 +82,24 @@ def test_what_every_thread_reads_alike_is_read_once(name):
 
 
 def test_a_row_that_is_read_again_is_remembered():
-    assert any(buffer.space is Space.LOCAL for buffer in plan_of("a row past what is remembered").program.buffers)
+    assert any(
+        buffer.space is Space.LOCAL for buffer in plan_of("a row past what is remembered").program.buffers
+    )
 
 
-def test_a_swap_that_only_retries_needs_no_scheduler():
-    assert plan_of("a swap that retries").scheduler is None
+@pytest.mark.parametrize("name", ["a swap that retries", "a probe for an empty slot"])
+def test_a_loop_that_waits_for_nobody_needs_no_scheduler(name):
+    assert plan_of(name).scheduler is None
+
+
+@pytest.mark.parametrize("channels", [3, 4, 7])
+def test_rows_that_are_longer_than_their_indices_suggest(channels):
+    source = (
+        "def k(y, x):\n    i, j = cuda.grid(2)\n    for c in range(3):\n        y[i, j, c] = 255 - x[i, j, c]"
+    )
+    x = np.random.default_rng(0).integers(0, 256, (32, 48, channels), np.uint8)
+    kl.compile(source).launch((2, 3), (16, 16), check=False)(y := np.zeros_like(x), x)
+    np.testing.assert_array_equal(y, (255 - x) * (np.arange(channels) < 3))
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,9 @@ class _Driver:
         self._control = w.load("ptr", w.at(SHARE, Share.CONTROL * WORD))
         self._frames = w.load("ptr", w.at(SHARE, Share.FRAMES * WORD))
         self._blocks = self._word("blocks")
-        self._grid = [self._word(("grid_dim", axis)) for axis in range(3)]
+        # Blocks follow each other along the axis that a gang's lanes do, as their memory then does too.
+        self._order = plan.variation.gang.order
+        self._grid = [self._word(("grid_dim", axis)) for axis in self._order]
         if plan.suspends:
             self._take_turns()
         else:
@@ -100,8 +102,14 @@ class _Driver:
         return [w.binary("urem", block, columns), w.binary("urem", row, rows), w.binary("udiv", row, rows)]
 
     def _run(self, frame: Operand, resume: Operand, block: Operand, index: Sequence[Operand]) -> Operand:
-        """Returns from the launch if the block was stopped, or failed."""
+        """Returns from the launch if the block was stopped, or failed. The block is counted in our order."""
         w = self._w
+        if self._order != (0, 1, 2):
+            index, sides = (
+                [each[self._order.index(axis)] for axis in range(3)] for each in (index, self._grid)
+            )
+            row = w.binary("add", w.binary("mul", index[2], sides[1]), index[1])
+            block = w.binary("add", w.binary("mul", row, sides[0]), index[0])
         args = [SHARE, FIXED, ARGUMENTS, resume, frame, block, *(w.resize(number, "i32") for number in index)]
         args += [*self._passed.values(), *(w.at(frame, offset) for offset in self._offsets.values())]
         status = w.value("i32", f"call i32 @block({', '.join(map(str, args))})")

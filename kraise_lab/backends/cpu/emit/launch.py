@@ -23,7 +23,8 @@ SHARE, FIXED, ARGUMENTS, FRAME = (
 BLOCK = Operand("i64", "%block")
 BLOCK_INDEX = [Operand("i32", f"%block.{axis}") for axis in "xyz"]
 
-_MOST_STACK_BYTES = 32 << 10
+_MOST_STACK_BYTES, _MOST_IN_REGISTERS = 16 << 10, 2 << 10
+"""A local array goes on the stack only so that LLVM can move it to registers."""
 
 
 class Launch:
@@ -85,7 +86,7 @@ class Launch:
         sizes = {op.element.size for op in accesses if buffer in refs[op.address.ref]}
         lane_bytes, spacing = (sizes.pop(), width) if len(sizes) == 1 else (max(size, 1), 1)
         total = -(-size * width // LINE) * LINE
-        if total <= self._stack_room:
+        if total <= min(self._stack_room, _MOST_IN_REGISTERS):
             self._stack_room -= total
             base = w.allocate(buffer.name, f"[{total} x i8]", LINE)
             # LLVM would take an index that is read from unwritten memory as whatever suits it.

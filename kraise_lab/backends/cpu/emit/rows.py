@@ -64,6 +64,12 @@ class Rows:
         """Whether all that ``touch`` touches is in bounds, with no negative index."""
         w, op = self._w, self._op
         conditions = [self._values.holds(value) for value in op.address.operands]
+        variation = self._values.variation
+        for s in op.address.subscripts:
+            if variation.of(s.index).step and (likely := variation.likely_strides.get(s.stride)):
+                conditions += [
+                    w.binary("icmp eq", self._values.first(s.stride, n), likely) for n in range(self._rows)
+                ]
         if self._apart and self._update:
             conditions.append(self._place.exclusive)
         if self._apart and not (self._writes_some or isinstance(op, ops.Load)):
