@@ -68,7 +68,7 @@ class Facts:
     integers: tuple[tuple[int, Interval | None], ...] = ()
     """Like ``arrays``, by the parameter's position."""
     block: Dim3 | None = None
-    """Known only when every side is a power of two, since other sizes tend to follow the data's shape."""
+    """``of`` gives it only if every side is a power of two, as other sizes tend to follow the data."""
     block_limit: Dim3 = MAX_BLOCK
     small_grid: bool = False
     """Fewer than SMALL threads lie along each axis."""
@@ -121,7 +121,7 @@ class Facts:
         return given
 
     def _coordinate(self, op: ops.Coordinate) -> Interval:
-        threads = self.block_limit[op.axis]
+        threads = (self.block or self.block_limit)[op.axis]
         blocks = min((SMALL - 1) // threads if self.small_grid else MAX_GRID[0], MAX_GRID[op.axis])
         return {
             "thread": Interval(0, threads - 1),

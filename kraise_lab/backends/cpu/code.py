@@ -22,6 +22,7 @@ from kraise_lab.ir import Listing, Program
 from kraise_lab.ir.recursion import deep_recursion
 
 _KEPT = 256
+_ROUND_WIDTH = 16
 
 
 @dataclass(frozen=True)
@@ -61,4 +62,6 @@ def _facts(job: Job, values: Sequence[Any]) -> Facts:
     for (first, a), (second, b) in itertools.combinations(arrays, 2):
         if (first in written or second in written) and np.may_share_memory(a, b):
             overlapping |= {first, second}
-    return replace(Facts.of(job.program, job.geometry, values, frozenset(overlapping)), integers=())
+    facts, block = Facts.of(job.program, job.geometry, values, frozenset(overlapping)), job.geometry.block
+    # Such a width is the programmer's choice, where others tend to follow the data's shape.
+    return replace(facts, integers=(), block=facts.block or (block if block[0] % _ROUND_WIDTH == 0 else None))

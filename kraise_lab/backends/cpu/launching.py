@@ -94,15 +94,19 @@ class Launcher:
             if status == Status.STOPPED:
                 workers, status = self._attempt(values, self._count(work.weighted), ENDLESS, is_short)
             if status & Status.FAILED:
-                sys.stdout.write(findings.printed_in(self._code, workers) or "")
-                op = emitted.assertions[max(workers.shares[:, Share.ASSERTION])]
-                raise BackendError(
-                    at_line(op.complaint, op.span), hint="launch.check(...) says in which thread"
-                )
+                raise self._failure(workers)
         except BaseException:
             _restore(values, saved)
             raise
         return self._conclude(values, workers, status)
+
+    def _failure(self, workers: Workers) -> BackendError:
+        sys.stdout.write(findings.printed_in(self._code, workers) or "")
+        op = self._code.emitted.assertions[max(workers.shares[:, Share.ASSERTION])]
+        hint = "launch.check(...) says in which thread"
+        if stray := next(findings.strays_in(self._code, self._job.geometry, workers), None):
+            hint = f"line {stray.op.span.user.number} had gone out of bounds, where a read gives 0; {hint}"
+        return BackendError(at_line(op.complaint, op.span), hint=hint)
 
     def _count(self, work: float) -> int:
         wanted = int(min(work / _WORK_FOR_A_CORE, self._job.geometry.blocks))

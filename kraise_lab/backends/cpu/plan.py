@@ -135,12 +135,19 @@ class Plan:
         box, warp = self.facts.block_limit, ops.WARP_SIZE
         # As on a GPU, a warp prints together, and old code finds its volatile accesses in step.
         if self.uses(ops.WarpOp, ops.ActiveMask, ops.Print) or self._has_volatile_shared():
-            return [Gang(warp, box, by_rank=not self.facts.block and box[1:] != (1, 1))]
+            return [Gang(warp, box, by_rank=not self._box_keeps_warps())]
         if self.scheduler:
             return [Gang(1, box)]
         width = min(self.host.vector_bytes // 2, math.prod(box))
         orders = [order for order in ((0, 1, 2), (1, 0, 2), (2, 1, 0)) if box[order[0]] > 1] or [(0, 1, 2)]
         return [Gang(min(width, box[order[0]] * MOST_ROWS), box, order) for order in orders]
+
+    def _box_keeps_warps(self) -> bool:
+        block, box = self.facts.block, self.facts.block_limit
+        if not block:
+            return box[1:] == (1, 1)
+        slowest = max((axis for axis in range(3) if box[axis] > 1), default=0)
+        return block[0] % ops.WARP_SIZE == 0 or block[:slowest] == box[:slowest]
 
     def _has_volatile_shared(self) -> bool:
         refs = referents(self.program)

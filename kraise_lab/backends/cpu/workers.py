@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import reduce
+from concurrent.futures import Future, wait
+from functools import partial, reduce
 from operator import or_
 
 import numpy as np
 
 from kraise_lab.backends.cpu.code import Code
+from kraise_lab.backends.cpu.pool import POOL
 from kraise_lab.backends.cpu.records import LINE, LOG_WORDS, WORD, Control, Share, aligned_zeros
 from kraise_lab.interrupts import held_interrupts
 from kraise_lab.ir import Array
@@ -20,18 +19,7 @@ from kraise_lab.transforms.bounds import UNUSED
 
 ENDLESS = UNUSED
 _SECONDS_BETWEEN_LOOKS = 0.1
-_MOST_THREADS = 1024
 _CHUNKS_FOR_A_CORE = 32
-
-
-@functools.cache
-def _pool() -> ThreadPoolExecutor:
-    """It starts a thread only when none is idle."""
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="kraise-lab-cpu")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class Workers:
@@ -78,6 +66,10 @@ class Workers:
         self.shares[:, Share.LOG :] = UNUSED
         self.prints = []
 
+    def _calls(self, fixed: bytes, arguments: Sequence[bytes]) -> list[Callable[[], int]]:
+        pairs = zip(self.addresses, arguments, strict=True)
+        return [partial(self._call, address, fixed, own) for address, own in pairs]
+
     def run_alone(self, fixed: bytes, arguments: bytes) -> int:
         return self._call(self.addresses[0], fixed, arguments)
 
@@ -85,13 +77,9 @@ class Workers:
         """This thread is the first worker. An interrupt waits for all of them, and for ``then``."""
         if self.count == 1:
             return self.run_alone(fixed, arguments[0])
-        calls = [
-            functools.partial(self._call, a, fixed, own)
-            for a, own in zip(self.addresses, arguments, strict=True)
-        ]
-        futures: list[Future[int]] = []
+        calls = self._calls(fixed, arguments)
         with held_interrupts():
-            futures += [_pool().submit(call) for call in calls[1:]]
+            futures = [POOL.submit(call) for call in calls[1:]]
             statuses = [calls[0]()]
             for call, future in zip(calls[1:], futures, strict=True):
                 statuses.append(call() if future.cancel() else future.result())
@@ -103,10 +91,7 @@ class Workers:
         futures: list[Future[int]] = []
         try:
             with held_interrupts():
-                futures += [
-                    _pool().submit(self._call, a, fixed, own)
-                    for a, own in zip(self.addresses, arguments, strict=True)
-                ]
+                futures += map(POOL.submit, self._calls(fixed, arguments))
             # On Windows a wait with no timeout cannot be interrupted.
             while wait(futures, _SECONDS_BETWEEN_LOOKS).not_done:
                 pass

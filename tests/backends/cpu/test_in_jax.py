@@ -63,3 +63,12 @@ def test_a_large_launch_has_several_workers_inside_xla(cores):
     size = 1 << 21
     f = kl.compile(SCALED_SQUARE).launch(ndrange=size, check=False).as_jax("y")
     assert (jax.jit(lambda x: f(x, x + 1, 2.0, size) - 1)(jnp.ones(size)) == 8).all()
+
+
+def test_subnormal_numbers_are_kept_on_xlas_threads_and_afterwards(cores):
+    size = 1 << 20
+    launch = kl.compile("def k(y, x):\n    i = cuda.grid(1)\n    y[i] = x[i] * x[i]")[size // 256, 256]
+    x, y = np.full(size, 1e-20, np.float32), np.zeros(size, np.float32)
+    np.testing.assert_array_equal(jax.jit(launch.as_jax("y"))(y, x), x * x)
+    launch(y, x)
+    assert y.all()

@@ -121,3 +121,28 @@ def test_large_launches_from_several_threads(cores):
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(12)))
+
+
+def test_a_thread_that_outlives_the_main_one_can_launch():
+    program = """
+import threading, numpy as np, kraise_lab as kl
+source = "def k(y):\\n    while y[cuda.grid(1)] < 3:\\n        y[cuda.grid(1)] += 1"
+launch, y = kl.compile(source).launch(100, 64, backend="cpu", check=False), np.zeros(6400)
+launch(y.copy())
+threading.Thread(target=lambda: (threading.main_thread().join(), launch(y), print(y.sum()))).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "19200.0\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    "block", [(96, 1, 1), (32, 3, 2), (96, 2, 1), (16, 3, 1), (16, 3, 3), (48, 3, 1), (5, 7, 2)]
+)
+def test_warps_follow_the_ranks_in_any_block(block):
+    source = """__global__ void k(unsigned* y) {
+        int rank = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+        y[rank] = __reduce_add_sync(__activemask(), rank); }"""
+    y = np.zeros(np.prod(block), np.uint32)
+    kl.compile(source).launch(1, block, check=False)(y)
+    ranks = np.arange(y.size)
+    np.testing.assert_array_equal(y, np.bincount(ranks // 32, ranks)[ranks // 32])

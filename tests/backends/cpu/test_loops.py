@@ -45,7 +45,8 @@ BODIES = {
     "a probe for an empty slot": """for (int h = i % 5; atomicCAS(y + h, 0, 7); h = (h + 1) % rows) {}""",
     "a queue of work": """while ((s = atomicAdd(y, 1)) < rows - 1) y[s + 1] = x[s];""",
     "a swap that retries": """int old = atomicAdd(y, 0), expected;
-        do { expected = old; old = atomicCAS(y, expected, max(expected, x[i] * i)); } while (old != expected);""",
+        do { expected = old; old = atomicCAS(y, expected, max(expected, x[i] * i)); }
+        while (old != expected);""",
 }
 
 

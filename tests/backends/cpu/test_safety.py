@@ -162,3 +162,18 @@ def k(flag):
 """
     with pytest.raises(kl.BackendError, match="<kernel>:4"):
         kl.compile(source).launch(20, 32, check=False)(np.zeros(2, np.int32))
+
+
+def test_an_index_that_was_never_assigned_stays_inside_its_array():
+    source = """__global__ void k(int* y, int n) {
+        int own[8] = {}, t = threadIdx.x, at;
+        if (t < n && n < 8) at = n;
+        own[at] = t; y[t] = own[t & 7]; }"""
+    kl.compile(source).launch(1, 64, check=False)(y := np.zeros(64, np.int32), 1_000_000)
+    np.testing.assert_array_equal(y, np.arange(64) * (np.arange(64) % 8 == 0))
+
+
+def test_a_failed_assertion_names_a_stray_read_before_it():
+    launch = kl.compile("def k(x):\n    v = x[cuda.grid(1)]\n    assert v > 0").launch(1, 8, check=False)
+    with pytest.raises(kl.BackendError, match="line 2 had gone out of bounds"):
+        launch(np.ones(7))

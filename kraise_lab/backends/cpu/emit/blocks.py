@@ -181,9 +181,12 @@ class Block:
             loop.leave_unless(w.binary("icmp ult", gang, gangs))
             self.launch.first_lane = w.binary("mul", gang, self._gang.width)
             nobody = Operand("i1", "zeroinitializer", self._gang.width)
-            mask = self._read(phase.threads, nobody, gang) if phase.threads else self.launch.existing()
+            if phase.threads:
+                has_any = w.any(mask := self._read(phase.threads, nobody, gang))
+            else:
+                has_any, mask = self.launch.existing()
             body = partial(self._gang_runs, phase, gang, mask)
-            marked = body() if is_true(mask) else w.choose(w.any(mask), body, lambda: [nobody] * len(marks))
+            marked = body() if is_true(has_any) else w.choose(has_any, body, lambda: [nobody] * len(marks))
             for mark, lanes in zip(marks, marked, strict=True):
                 self._write(mark.subset, lanes, gang)
             totals = [

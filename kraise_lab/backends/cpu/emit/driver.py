@@ -9,6 +9,7 @@ from kraise_lab.backends.cpu.emit.blocks import RESUME, Block
 from kraise_lab.backends.cpu.emit.frames import PADDING
 from kraise_lab.backends.cpu.emit.launch import ARGUMENTS, BLOCK, BLOCK_INDEX, FIXED, FRAME, SHARE
 from kraise_lab.backends.cpu.emit.vectors import Module
+from kraise_lab.backends.cpu.host import Host
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import (
     LINE,
@@ -25,6 +26,8 @@ from kraise_lab.backends.llvm.writer import Operand, i32, i64
 from kraise_lab.ir import Listing, Space, ops
 
 ENTRY = "launch"
+
+_USUAL_MXCSR = 0x1F80
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,25 @@ def emit(plan: Plan, fixed: Sequence[Fixed]) -> Emitted:
         threads.print_words,
         threads.assertions,
     )
+
+
+def _define_entry(module: Module, host: Host) -> None:
+    """A thread of XLA's, and any that it starts, flushes subnormal numbers to zero. This one must not."""
+    w, params = module.function(), f"{SHARE}, {FIXED}, {ARGUMENTS}"
+    restore = []
+    if host.triple.startswith("x86_64"):
+        theirs, ours = w.spilled(i32(0)), w.spilled(i32(_USUAL_MXCSR))
+        w.call("void", "llvm.x86.sse.stmxcsr", theirs)
+        w.call("void", "llvm.x86.sse.ldmxcsr", ours)
+        restore = [("llvm.x86.sse.ldmxcsr", theirs)]
+    elif host.triple.startswith(("aarch64", "arm64")):
+        restore = [("llvm.aarch64.set.fpcr", w.call("i64", "llvm.aarch64.get.fpcr"))]
+        w.call("void", "llvm.aarch64.set.fpcr", i64(0))
+    status = w.value("i32", f"call i32 @work({params})")
+    for intrinsic, mode in restore:
+        w.call("void", intrinsic, mode)
+    w.do(f"ret {status}")
+    module.define(f"i32 @{ENTRY}({params})", w)
 
 
 class _Driver:
@@ -85,7 +107,8 @@ class _Driver:
         else:
             self._take_chunks()
         w.do(f"ret {w.resize(self._own(Share.STRAYED), 'i32')}")
-        module.define(f"i32 @{ENTRY}({SHARE}, {FIXED}, {ARGUMENTS})", w)
+        module.define(f"internal i32 @work({SHARE}, {FIXED}, {ARGUMENTS}) noinline", w)
+        _define_entry(module, plan.host)
 
     def _word(self, key: Fixed) -> Operand:
         return self._w.load("i64", self._w.at(FIXED, self._fixed.index(key) * WORD))

@@ -152,9 +152,10 @@ class Launch:
         rank, x, y = (maker.number(operand, Type.I32) for operand in (numbers, self._side(0), self._side(1)))
         return maker.operand(rank % x if axis == 0 else rank / x % y if axis == 1 else rank / (x * y))
 
-    def existing(self) -> Operand:
-        """The lanes of the running gang that are threads of the launch."""
-        w, gang, facts, mask = self._w, self._gang, self._plan.facts, self._w.splat(TRUE, self._gang.width)
+    def existing(self) -> tuple[Operand, Operand]:
+        """Whether the running gang has threads of the launch at all, and if so in which lanes."""
+        w, gang, facts = self._w, self._gang, self._plan.facts
+        conditions, mask = [], w.splat(TRUE, gang.width)
         for axis in range(3):
             limit = self._side(axis)
             if axis in facts.ragged_axes:
@@ -163,10 +164,12 @@ class Launch:
                 limit = w.resize(w.overloaded("smin", left, w.resize(limit, "i64")), "i32")
             elif not gang.by_rank and gang.side(axis) in (1, limit.known):
                 continue
-            mask = w.both(
-                mask, w.binary("icmp slt", self._along(axis, self._numbers()), w.splat(limit, gang.width))
-            )
-        return mask
+            if not gang.by_rank and gang.period(axis) * (limit.known or 1) % gang.width == 0:
+                conditions.append(w.binary("icmp slt", self._along(axis, self.first_lane), limit))
+            else:
+                inside = w.binary("icmp slt", self._along(axis, self._numbers()), w.splat(limit, gang.width))
+                mask = w.both(mask, inside)
+        return w.every([*conditions, w.any(mask)]), mask
 
     def thread(self) -> Operand:
         w = self._w
