@@ -7,6 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kraise_lab.analysis import compiled_in
+from kraise_lab.analysis.facts import element_strides, position_of
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.analysis.trips import Trips
@@ -26,6 +27,8 @@ class Work(NamedTuple):
 
     operations: float
     weighted: float
+    may_fail: bool
+    """Whether an assertion may."""
 
 
 class Effort:
@@ -34,11 +37,11 @@ class Effort:
     def __init__(self, job: Job, program: Program, weights: Mapping[Op, float]) -> None:
         """``program`` is the job's, or a form of it whose loops are easier to count."""
         self._geometry, self._program, self._weights = job.geometry, program, weights
-        self._loops = job.uses(ops.Loop)
+        self._needs_ranges = job.uses(ops.Loop) or job.uses(ops.Assert)
         self._integers: list[tuple[int, ScalarParam]] = [
             (position, param)
             for position, param in enumerate(program.params)
-            if self._loops
+            if self._needs_ranges
             and isinstance(param, ScalarParam)
             and position in compiled_in(job.program).positions
         ]
@@ -55,20 +58,32 @@ class Effort:
         )
         work = self._known.get(sizes)
         if work is None:
-            threads = self._geometry.blocks * self._geometry.threads_per_block
-            own = self._per_thread(values, sizes)
-            self._known[sizes] = work = Work(*(n * threads if own[0] < _UNTOLD else math.inf for n in own))
+            self._known[sizes] = work = self._work(values, sizes)
         return work
 
-    def _per_thread(self, values: Sequence[Any], sizes: Sequence[tuple[Value, int]]) -> list[float]:
-        program, ways = self._program, (dict[Op, float](), self._weights)
-        if not self._loops:
-            return [sum(weights.get(op, 1) for op in program.body.walk()) for weights in ways]
+    def _work(self, values: Sequence[Any], sizes: Sequence[tuple[Value, int]]) -> Work:
+        program, threads = self._program, self._geometry.blocks * self._geometry.threads_per_block
+        everything = list(program.body.walk())
+        if not self._needs_ranges:
+            return Work(
+                threads * len(everything), threads * sum(self._weights.get(op, 1) for op in everything), False
+            )
         given = given_by_launch(program, self._geometry, values, ())
         given |= {field: _of_size(size).meet(Interval.of(field.type)) for field, size in sizes}
+        for op in everything:
+            if isinstance(op, ops.Stride) and (position := position_of(program, op.buffer)) is not None:
+                given[op.result] = Interval.at(element_strides(values[position])[op.axis])
         with deep_recursion():
             ranges = Ranges(program, given)
-            return [Trips(program, ranges, weights).work(program.body) for weights in ways]
+            plain, weighted = (
+                Trips(program, ranges, way).work(program.body) for way in (None, self._weights)
+            )
+        may_fail = any(ranges.of(op.condition).has(False) for op in everything if isinstance(op, ops.Assert))
+        return (
+            Work(threads * plain, threads * weighted, may_fail)
+            if plain < _UNTOLD
+            else Work(math.inf, math.inf, may_fail)
+        )
 
 
 def _size_of(number: int) -> int:

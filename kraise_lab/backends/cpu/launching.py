@@ -82,9 +82,9 @@ class Launcher:
             return Workers(self._code, count, self._job.geometry.blocks, self._frame_bytes, self._slots)
 
     def _run(self, values: Sequence[Any], work: Work) -> str | None:
-        plan, emitted, blocks = self._code.plan, self._code.emitted, self._job.geometry.blocks
+        plan, blocks = self._code.plan, self._job.geometry.blocks
         is_short = (work.weighted <= _SHORT_WORK or work.operations <= self._passes) and not plan.scheduler
-        saved = {} if is_short and not emitted.assertions else {n: values[n].copy("K") for n in self._written}
+        saved = {} if is_short and not work.may_fail else {n: values[n].copy("K") for n in self._written}
         try:
             status = Status.STOPPED.value
             if self._is_tried_here and not is_short:

@@ -177,3 +177,11 @@ def test_a_failed_assertion_names_a_stray_read_before_it():
     launch = kl.compile("def k(x):\n    v = x[cuda.grid(1)]\n    assert v > 0").launch(1, 8, check=False)
     with pytest.raises(kl.BackendError, match="line 2 had gone out of bounds"):
         launch(np.ones(7))
+
+
+def test_a_branch_whose_result_is_the_same_either_way():
+    source = (
+        "def k(y):\n    i = cuda.grid(1)\n    v = 0\n    if y[i] > 3:\n        v = y[i] % 1\n    y[i] = v + 7"
+    )
+    kl.compile(source).launch(1, 64, check=False)(y := np.arange(64))
+    assert (y == 7).all()

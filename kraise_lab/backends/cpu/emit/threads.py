@@ -136,7 +136,9 @@ class Threads:
             found.append(
                 arm() if is_cheap else w.choose(w.any(lanes), arm, partial(self._blanks, op.results))
             )
-        values.assemble(op.results, [w.select(condition, *pair) for pair in zip(*found, strict=True)])
+        # Only a result that the ranges settle is a scalar, and that is never looked at.
+        pairs = zip(*found, strict=True)
+        values.assemble(op.results, [w.select(condition, a, b) if a.lanes else a for a, b in pairs])
 
     def _is_cheap(self, region: Region) -> bool:
         """Whether it is better run for no lane than tested for."""
