@@ -112,6 +112,8 @@ class Ranges:
             return Interval(1 - a.high, 1 - a.low)
         if logical:
             return Interval(*map(min if op.intrinsic == "and" else max, a, b))
+        if op.intrinsic in ("eq", "ne") and a == b and a.is_point:
+            return Interval.at(int(op.intrinsic == "eq"))
         if op.intrinsic in ("eq", "ne"):
             return Interval.at(int(op.intrinsic == "ne")) if a.high < b.low or b.high < a.low else None
         if op.intrinsic in ("gt", "ge"):
