@@ -21,8 +21,8 @@ _LEAST_MULTIPLY_ADDS = 1 << 26
 """With fewer, a launch on the CPU takes a millisecond or two, and XLA never repays its compiling."""
 _LEAST_WORK_PER_BYTE = 64
 _LEAST_BYTES = 1 << 19
-_MOST_OTHER_WORK = 0.25
-"""The share of the raised form that may lie outside its matrix products."""
+_MOST_OTHER_WORK = 1 / 32
+"""The share of the raised form that may lie outside its matrix products, where XLA is far slower."""
 
 
 class Choice(NamedTuple):

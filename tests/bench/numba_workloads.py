@@ -194,3 +194,103 @@ def spmv_thread(y, indptr, indices, data, x, rows):
 def spmv_warp(y, indptr, indices, data, x):
     for row in prange(y.size):
         y[row] = _row_times(row, indptr, indices, data, x)
+
+
+@inlined
+def _hits_box(boxes, node, ix, iy, iz, limit):
+    x0, x1 = boxes[node, 0] * ix, boxes[node, 3] * ix
+    y0, y1 = boxes[node, 1] * iy, boxes[node, 4] * iy
+    z0, z1 = boxes[node, 2] * iz, boxes[node, 5] * iz
+    enter = max(min(x0, x1), min(y0, y1), min(z0, z1))
+    leave = min(max(x0, x1), max(y0, y1), max(z0, z1))
+    return (enter <= leave) & (enter < limit)
+
+
+@parallel
+def bvh_trace(depth, boxes, links, spheres, width, height):
+    half, one = float32(0.5), float32(1)
+    for py in prange(height):
+        stack = np.empty(24, np.int32)
+        for px in range(width):
+            u, v = (float32(px) + half) / float32(width) - half, (float32(py) + half) / float32(height) - half
+            dz = one / math.sqrt(u * u + v * v + one)
+            dx, dy = u * dz, v * dz
+            ix, iy, iz = one / dx, one / dy, one / dz
+            stack[0], top, nearest = 0, 1, float32(1000)
+            while top > 0:
+                top -= 1
+                node = stack[top]
+                if not _hits_box(boxes, node, ix, iy, iz, nearest):
+                    continue
+                left, right = links[node, 0], links[node, 1]
+                if left >= 0:
+                    stack[top], stack[top + 1] = right, left
+                    top += 2
+                else:
+                    cx, cy, cz = spheres[right, 0], spheres[right, 1], spheres[right, 2]
+                    along = cx * dx + cy * dy + cz * dz
+                    ox, oy, oz = cx - along * dx, cy - along * dy, cz - along * dz
+                    gap = spheres[right, 3] * spheres[right, 3] - (ox * ox + oy * oy + oz * oz)
+                    if gap > 0:
+                        nearest = min(nearest, along - math.sqrt(gap))
+            depth[py, px] = nearest
+
+
+@inlined
+def _draw(state):
+    after = uint32(state * uint32(1664525) + uint32(1013904223))
+    return after, (float32(after >> 9) + float32(0.5)) / float32(8388608)
+
+
+@parallel
+def neutron_slab(tally, collisions, seeds, thickness, albedo, n):
+    reflected = transmitted = 0
+    for i in prange(n):
+        state, x, mu, count = seeds[i], float32(0), float32(1), 0
+        while True:
+            state, u = _draw(state)
+            x -= mu * math.log(u)
+            if x < 0 or x > thickness:
+                break
+            count += 1
+            state, u = _draw(state)
+            if u > albedo:
+                break
+            state, u = _draw(state)
+            mu = float32(2) * u - float32(1)
+        collisions[i] = count
+        reflected += 1 if x < 0 else 0
+        transmitted += 1 if x > thickness else 0
+    tally[0] += reflected
+    tally[1] += n - reflected - transmitted
+    tally[2] += transmitted
+
+
+@parallel
+def sph_density(rho, pos, mass, cell_start, h, cells, n):
+    scale = 315 / (64 * math.pi * h**9)
+    for i in prange(n):
+        x, y, z = pos[i, 0], pos[i, 1], pos[i, 2]
+        cx, cy, cz = int(x / h), int(y / h), int(z / h)
+        total = 0.0
+        for gz in range(max(cz - 1, 0), min(cz + 2, cells)):
+            for gy in range(max(cy - 1, 0), min(cy + 2, cells)):
+                row = (gz * cells + gy) * cells
+                for j in range(cell_start[row + max(cx - 1, 0)], cell_start[row + min(cx + 2, cells)]):
+                    r2 = (x - pos[j, 0]) ** 2 + (y - pos[j, 1]) ** 2 + (z - pos[j, 2]) ** 2
+                    total += mass[j] * max(h * h - r2, 0.0) ** 3
+        rho[i] = total * scale
+
+
+@parallel
+def triangle_count(triangles, offsets, sources, targets, edges):
+    for u in prange(triangles.size):
+        common, first, end = 0, offsets[u], offsets[u + 1]
+        for e in range(first, end):
+            i, j, j_end = first, offsets[targets[e]], offsets[targets[e] + 1]
+            while i < end and j < j_end:
+                a, b = targets[i], targets[j]
+                common += a == b
+                i += a <= b
+                j += a >= b
+        triangles[u] += common

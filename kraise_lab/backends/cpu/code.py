@@ -63,5 +63,6 @@ def _facts(job: Job, values: Sequence[Any]) -> Facts:
         if (first in written or second in written) and np.may_share_memory(a, b):
             overlapping |= {first, second}
     facts, block = Facts.of(job.program, job.geometry, values, frozenset(overlapping)), job.geometry.block
-    # Such a width is the programmer's choice, where others tend to follow the data's shape.
-    return replace(facts, integers=(), block=facts.block or (block if block[0] % _ROUND_WIDTH == 0 else None))
+    # Other blocks tend to follow the data's shape.
+    is_chosen = block[0] % _ROUND_WIDTH == 0 or (block[1] > 1 and job.geometry.blocks > 1)
+    return replace(facts, integers=(), block=block if is_chosen else facts.block)

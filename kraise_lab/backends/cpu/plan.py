@@ -41,6 +41,10 @@ class Plan:
         return list(self.program.body.walk())
 
     @cached_property
+    def definitions(self) -> dict[Value, Op]:
+        return {value: op for op in self.operations for value in op.results}
+
+    @cached_property
     def ranges(self) -> Ranges:
         return Ranges(self.program, self.facts.bounds(self.program))
 

@@ -1,7 +1,8 @@
 """How each value differs between the threads of a block, which decides how it is held.
 
 Memory is safe only while the code keeps to what ``Ranges`` assumes. A range holds in the lanes that are on,
-so a region that touches memory runs only if some lane is. And a value that was never assigned is zero.
+so a region whose indices rest on its condition runs only if some lane is.
+And a value that was never assigned is zero.
 """
 
 from __future__ import annotations

@@ -43,7 +43,6 @@ class Block:
         self.memory = Memory(plan, self._values, SHARE)
         self.memory.thread = self.launch.thread
         self.threads = Threads(plan, self._values, self.memory, SHARE, self.launch.define)
-        self._definitions = {value: op for op in plan.operations for value in op.results}
         self._homes: dict[Hashable, Operand | int] = {}
         self._resumptions = ["begin"]
         w.do("br label %dispatch")
@@ -235,7 +234,7 @@ class Block:
         ]
         if len(acting) != 1 or gang.box[1:] != (1, 1) or not isinstance(branch := acting[0], ops.If):
             return everyone
-        test = self._definitions.get(branch.condition)
+        test = self._plan.definitions.get(branch.condition)
         if branch.results or branch.otherwise.ops or not isinstance(test, ops.Apply):
             return everyone
         if test.intrinsic not in ("lt", "le", "eq") or not self._is_thread(test.args[0]):
@@ -251,7 +250,7 @@ class Block:
         return w.resize(needed, "i32")
 
     def _is_thread(self, value: Value) -> bool:
-        op = self._definitions.get(value)
+        op = self._plan.definitions.get(value)
         if isinstance(op, ops.Apply) and op.intrinsic == "cast" and self._plan.ranges.is_exact(op):
             return self._is_thread(op.args[0])
         return isinstance(op, ops.Coordinate) and (op.kind, op.axis) == ("thread", 0)

@@ -11,8 +11,8 @@ from kraise_lab.ir import Op, Value, ops
 from kraise_lab.ir.flow import free_values
 from kraise_lab.transforms.phases import Move, Phase
 
-PADDING = 2048
-"""The bytes before and after a shared array, which lanes that are off may touch."""
+PADDING = 2304
+"""The bytes before and after a shared array, which lanes that are off may touch: over twice a row's span."""
 _MOST_RECOMPUTED = 24
 
 

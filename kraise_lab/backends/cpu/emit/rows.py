@@ -10,6 +10,7 @@ from functools import cached_property, partial, reduce
 
 from kraise_lab.backends.cpu.emit.arithmetic import stored_element
 from kraise_lab.backends.cpu.emit.atomics import Update
+from kraise_lab.backends.cpu.emit.frames import PADDING
 from kraise_lab.backends.cpu.emit.places import Place
 from kraise_lab.backends.cpu.emit.scattered import Limits
 from kraise_lab.backends.cpu.emit.values import Values
@@ -41,7 +42,7 @@ class Rows:
         self._apart = values.variation.elements_apart(op) or 0
         self._is_uniform = all(map(values.is_uniform, op.address.operands))
         self._rows = 1 if self._is_uniform else self._gang.rows
-        self._is_padded = place.buffer.space is Space.SHARED and (self._rows == 1 or is_true(mask))
+        self._is_padded = place.buffer.space is Space.SHARED
         self._writes_some = self._is_padded or host.masks(self._size)
 
     def serve(self) -> bool:
@@ -87,6 +88,13 @@ class Rows:
         # The ranges speak only of lanes that are on.
         trusts = self._is_padded or is_true(self._mask) or (self._rows == 1 and not self._apart)
         tests, width = [], self._size * self._op.count
+        if self._is_padded and self._rows > 1 and not is_true(self._mask):
+            # A row with no lane on may lie anywhere.
+            start, size = (
+                self._w.binary("add", x, n * PADDING // 2)
+                for n, x in enumerate((self._starts[row], self._place.size), 1)
+            )
+            tests.append((start, 0, size, 1))
         for subscript, axis in zip(address.subscripts, limits.axes, strict=True):
             if subscript.extent and (axis.is_tested or not trusts):
                 step, extent = variation.of(subscript.index).step, self._values.first(subscript.extent, row)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 
+from kraise_lab.analysis.references import referents
 from kraise_lab.backends.cpu.costs import is_lengthy
 from kraise_lab.backends.cpu.emit import warps
 from kraise_lab.backends.cpu.emit.arithmetic import element_of, literal, stored_element
@@ -15,7 +16,7 @@ from kraise_lab.backends.cpu.emit.vectors import Function
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import PRINT_HEADING, WORD, Control, Share, Status
 from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
-from kraise_lab.ir import Op, Region, Value, ops, source_lines
+from kraise_lab.ir import Op, Region, Space, Type, Value, ops, source_lines
 from kraise_lab.ir.flow import free_values
 from kraise_lab.simulate.printing import MAX_PRINTED
 
@@ -132,7 +133,7 @@ class Threads:
         found = []
         for region, truth in zip(op.regions, (condition, w.negated(condition)), strict=True):
             arm = partial(self._arm, op, region, lanes := w.both(mask, truth))
-            is_cheap = self._is_cheap(region)
+            is_cheap = self._is_cheap(region, self._compares_data(op.condition))
             found.append(
                 arm() if is_cheap else w.choose(w.any(lanes), arm, partial(self._blanks, op.results))
             )
@@ -140,16 +141,32 @@ class Threads:
         pairs = zip(*found, strict=True)
         values.assemble(op.results, [w.select(condition, a, b) if a.lanes else a for a, b in pairs])
 
-    def _is_cheap(self, region: Region) -> bool:
+    def _compares_data(self, condition: Value) -> bool:
+        """Whether it only compares what each lane has read, so that no index's range depends on it."""
+        op = self._plan.definitions.get(condition)
+        if isinstance(op, ops.Apply) and (op.intrinsic == "cast" or op.result.type is Type.BOOL):
+            return all(self._compares_data(arg) for arg in op.args)
+        return isinstance(op, ops.Load) and not self._values.is_uniform(condition)
+
+    def _is_cheap(self, region: Region, may_touch_local: bool) -> bool:
         """Whether it is better run for no lane than tested for."""
         for count, op in enumerate(region.walk()):
-            if count >= _CHEAPER_THAN_A_BRANCH or not isinstance(op, (*ops.PURE, ops.If)):
+            if count >= _CHEAPER_THAN_A_BRANCH:
+                return False
+            if not isinstance(op, (*ops.PURE, ops.If)) and not (may_touch_local and self._is_register(op)):
                 return False
             if isinstance(op, ops.Apply) and (
                 op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type)
             ):
                 return False
         return True
+
+    def _is_register(self, op: Op) -> bool:
+        if not isinstance(op, ops.Load | ops.Store) or not all(
+            map(self._values.is_uniform, op.address.operands)
+        ):
+            return False
+        return all(buffer.space is Space.LOCAL for buffer in referents(self._plan.program)[op.address.ref])
 
     def _loop(self, op: ops.Loop, mask: Operand) -> None:
         w, values = self._w, self._values
@@ -168,9 +185,15 @@ class Threads:
             self._region(op.body, mask)
             self.poll(op)
             loop.following = [*self._parts(op.body.yields, op.params), *([] if together else [mask, *exits])]
-            if together and self._plan.trips.work_of(op) <= _MOST_UNROLLED_WORK:
+            if together and self._is_worth_unrolling(op):
                 loop.metadata = w.module.unrolled()
         values.assemble(op.results, exits)
+
+    def _is_worth_unrolling(self, op: ops.Loop) -> bool:
+        """One that only works on local arrays gains most, as they can then live in registers."""
+        accesses = [inner for inner in Region([op]).walk() if isinstance(inner, ops.Access)]
+        is_local = bool(accesses) and all(map(self._is_register, accesses))
+        return self._plan.trips.work_of(op) <= _MOST_UNROLLED_WORK * (4 if is_local else 1)
 
     def poll(self, op: ops.Loop) -> None:
         """On each trip of a loop that may be long, stops the block if the launch has lost patience."""
