@@ -48,7 +48,7 @@ MOST_UNROLLED_LOCAL_STORES = 160
 MOST_REGISTERS = 64
 """Of one local array whose elements become a loop's variables. XLA compiles a kernel for each."""
 LONGEST_PERIOD = 4
-"""Of a ring of buffers that a loop goes round. That many trips are evaluated as one."""
+"""Of a ring of buffers that a loop goes round. Each of its parts is a store that a load must look through."""
 MOST_EXITS = 6
 """Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
 MOST_MASKED_TRIPS = 256

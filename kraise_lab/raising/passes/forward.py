@@ -23,7 +23,6 @@ from kraise_lab.raising.algebra.rewrite import Rewriter, in_context, retarget, s
 from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import Blank, Loop, Result, StandIn, Tensor, Update, define, read
 from kraise_lab.raising.algebra.terms import (
-    FALSE,
     TRUE,
     Axis,
     Const,
@@ -36,7 +35,7 @@ from kraise_lab.raising.algebra.terms import (
     reads_in,
     walk,
 )
-from kraise_lab.raising.passes.inverse import Inverse, element, invert, nested
+from kraise_lab.raising.passes.inverse import Inverse, element, invert, may_hit, nested
 from kraise_lab.raising.passes.networks import in_rows, is_stage, memory_of
 from kraise_lab.raising.passes.pairs import Pairer
 from kraise_lab.raising.passes.prefixes import as_prefixes
@@ -259,7 +258,7 @@ class _Forwarder:
         while (
             isinstance(tensor, Update) and tensor.serial > self._floor and (inverse := self._inverse(tensor))
         ):
-            if substitute(inverse.written, dict(zip(inverse.position, index, strict=True))) is not FALSE:
+            if may_hit(tensor, inverse, index):
                 break
             tensor = tensor.base
         return read(tensor, index)

@@ -16,7 +16,7 @@ from kraise_lab.raising.algebra.record import inherit
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction, substitute, substitute_all
 from kraise_lab.raising.algebra.tensors import Update, read
-from kraise_lab.raising.algebra.terms import FALSE, ZERO, Axis, Monoid, Term, size_of
+from kraise_lab.raising.algebra.terms import FALSE, ZERO, Axis, Monoid, Quotient, Term, size_of, walk
 
 
 class Inverse(NamedTuple):
@@ -68,6 +68,18 @@ def invert(update: Update) -> Inverse | None:
 def element(update: Update, inverse: Inverse) -> Term:
     """The value at ``inverse.position``, written or not."""
     return inherit(select(inverse.written, inverse.value, read(update.base, inverse.position)), update.origin)
+
+
+def may_hit(update: Update, inverse: Inverse, index: Sequence[Term]) -> bool:
+    """False only if it never writes that element. A ring of buffers is tried at each turn of its counter."""
+    written = substitute(inverse.written, dict(zip(inverse.position, index, strict=True)))
+    for part in walk([written], lambda part: not part.data and not update.free.isdisjoint(part.free)):
+        if isinstance(part, Quotient) and part.divisor <= costs.LONGEST_PERIOD and len(part.free) == 1:
+            (counter,) = part.axes
+            rounds = Axis(-(-counter.extent // part.divisor))
+            turns = (scale(rounds, part.divisor, turn) for turn in range(part.divisor))
+            return any(substitute(written, {counter: turn}) is not FALSE for turn in turns)
+    return written is not FALSE
 
 
 def _straightened(update: Update) -> Domain:

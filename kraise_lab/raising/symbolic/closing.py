@@ -16,8 +16,8 @@ from kraise_lab.analysis.intervals import hull
 from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import combine
 from kraise_lab.raising.algebra.integers import wrap
-from kraise_lab.raising.algebra.linear import add, form, linear
-from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, less
+from kraise_lab.raising.algebra.linear import form, linear
+from kraise_lab.raising.algebra.logic import bounds_given, less
 from kraise_lab.raising.algebra.patterns import as_update
 from kraise_lab.raising.algebra.record import inherit, is_explained, joined, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
@@ -34,7 +34,6 @@ from kraise_lab.raising.algebra.terms import (
     Axis,
     Read,
     Term,
-    integer,
     reads_in,
     size_of,
     walk,
@@ -44,6 +43,7 @@ from kraise_lab.raising.passes.inverse import invert
 from kraise_lab.raising.symbolic.comparisons import Accumulation, Fold, best_by_comparison
 from kraise_lab.raising.symbolic.last_writes import Contest, Write, over_a_range, wherever
 from kraise_lab.raising.symbolic.memory import Touch
+from kraise_lab.raising.symbolic.rewritten import Ring, Trip, with_first_trips_apart
 
 
 @dataclass(eq=False)
@@ -67,10 +67,6 @@ class Stores:
     """The plane at the end of the body."""
     independent: bool
     """Whether no trip touches an element that another writes."""
-
-
-Trip: TypeAlias = Sequence[tuple[Update, list[Term]]]
-"""The stores of one trip, each with its terms as they now stand."""
 
 
 class Closed(NamedTuple):
@@ -222,19 +218,23 @@ class Closer:
         if chain is None or not all(map(self._is_explicit, terms)):
             return False
         stores = list(zip(chain, terms, strict=True))
+        ring = Ring.of(stores, counter) if _overwrites(plane, stores) else None
+        if _overwrites(plane, stores) and ring is None:
+            return False
         if final := apply_first(PLANE_RULES, plane.last, self, plane, stores):
             self.final_planes[plane.state] = final
-        if _overwrites(plane, stores) and self._is_read(plane.state):
-            before = _at_trip(plane.first, stores, counter, add(counter, -1))
-            self._terms[plane.state] = []
-            self._replace(plane.state, lambda index: read(before, index))
-            self._forward()
+        is_read = self._is_read(plane.state)
         self._terms[plane.state] = []
+        if ring and is_read:
+            self._replace(plane.state, partial(read, ring.before_each_trip(plane.first)))
+            self._forward()
+            for terms in [group for groups in self._terms.values() for group in groups if ring.period > 1]:
+                terms[:] = [with_first_trips_apart(term, counter) for term in terms]
         return True
 
     def at_last_trip(self, plane: Stores, stores: Trip) -> Tensor | None:
-        last = integer(self._counter.extent - 1)
-        return _at_trip(plane.first, stores, self._counter, last) if _overwrites(plane, stores) else None
+        ring = Ring.of(stores, self._counter) if _overwrites(plane, stores) else None
+        return ring.at_end(plane.first) if ring else None
 
     def over_all_trips(self, plane: Stores, stores: Trip) -> Tensor | None:
         tensor = plane.first
@@ -297,24 +297,15 @@ def _chain(plane: Stores, counter: Axis) -> list[Update] | None:
     while isinstance(tensor, Update):
         stores.append(tensor)
         tensor = tensor.base
-    fixed = all(counter not in term.free for store in stores for term in (store.guard, *store.index))
-    promising = (
-        plane.independent or accumulate(stores) or (fixed and not any(store.combine for store in stores))
-    )
+    places = [term for store in stores for term in (store.guard, *store.index)]
+    waits = any(isinstance(item, State) for term in places for item in term.free)
+    is_ring = Ring.of([(store, [*store.terms]) for store in stores], counter)
+    promising = plane.independent or accumulate(stores) or is_ring or waits
     return stores[::-1] if tensor is plane.state and promising else None
 
 
 def accumulate(stores: Sequence[Update]) -> bool:
     return all(s.combine and s.combine.regroups and s.combine == stores[0].combine for s in stores)
-
-
-def _at_trip(tensor: Tensor, stores: Trip, counter: Axis, trip: Term) -> Tensor:
-    for store, (guard, value, *index) in stores:
-        happened = both(guard, at_least_zero(trip))
-        tensor = Update(
-            tensor, store.axes, index, happened, substitute(value, {counter: trip}), origin=store.origin
-        )
-    return tensor
 
 
 def fitted(term: Term, type: Type) -> Term:

@@ -12,7 +12,16 @@ from kraise_lab.ir import Type, Value, ops
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import apply
 from kraise_lab.raising.algebra.integers import multiply, wrap
-from kraise_lab.raising.algebra.linear import add, form, linear, scale, subtract, weighted, weighted_bounds
+from kraise_lab.raising.algebra.linear import (
+    add,
+    form,
+    linear,
+    quotient,
+    scale,
+    subtract,
+    weighted,
+    weighted_bounds,
+)
 from kraise_lab.raising.algebra.logic import (
     assuming,
     at_least_zero,
@@ -26,15 +35,14 @@ from kraise_lab.raising.algebra.logic import (
 from kraise_lab.raising.algebra.tensors import State, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
+    INT,
     ONE,
     TRUE,
     ZERO,
     Axis,
     Const,
-    Quotient,
     Term,
     next_serial,
-    walk,
 )
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS, own_trip_count, trip_count
@@ -44,10 +52,6 @@ class Count(NamedTuple):
     trips: int
     delay: Term = ZERO
     """How many of them each thread waits before its first."""
-    cycle: Sequence[Mapping[Value, Term]] = ({},)
-    """Each of them is a round of as many of the kernel's own, each of which knows these variables."""
-    whole: int = 0
-    """If there are rounds, the kernel's own trips, of which the last few are left over."""
 
 
 class Counting:
@@ -75,6 +79,9 @@ class Counting:
         ]
         if self.flags:
             self.steps |= self._steps_until_break()
+        self._cycles: dict[Value, list[Term]] = {}
+        for period in range(costs.LONGEST_PERIOD, 1, -1):
+            self._cycles |= self._cycle(period)
 
     def _sketch(self, values: Sequence[Value], params: Mapping[Value, Term]) -> list[Term]:
         """By arithmetic alone. What memory, inner loops and the other parameters give is unknown."""
@@ -119,12 +126,13 @@ class Counting:
         return steps
 
     def at(self, trip: Term, known: Term = TRUE) -> dict[Value, Term]:
-        """The inductions and the flags of a thread that has come so far."""
+        """The inductions, cycles and flags of a thread that has come so far."""
         inductions = {
             param: wrap(add(self._first[param], multiply(step, trip)), param.type, known)
             for param, step in self.steps.items()
         }
-        return inductions | dict.fromkeys(self.flags, FALSE)
+        cycles = {param: _periodic(values, trip) for param, values in self._cycles.items()}
+        return inductions | cycles | dict.fromkeys(self.flags, FALSE)
 
     def _test(self, params: Mapping[Value, Term]) -> Term:
         touches = self._evaluator.memory.touches
@@ -170,23 +178,8 @@ class Counting:
                 return together
         return count
 
-    def in_rounds(self, count: Count, stores: Sequence[ops.Store]) -> Count:
-        """If the stores go round a ring of buffers, all but the last trips are taken a round at a time."""
-        trip = Axis(count.trips)
-        if self.flags or not stores or self._test(self.at(trip)) is not TRUE:
-            return count
-        addresses = [store.address for store in stores]
-        indices = [v for a in addresses for v in (a.ref, a.offset, *[part.index for part in a.subscripts])]
-        parts = walk(self._sketch(indices, self.at(trip)), lambda term: trip in term.free)
-        periods = [part.divisor for part in parts if isinstance(part, Quotient) and part.free == {trip}]
-        for period in range(2, min(costs.LONGEST_PERIOD, count.trips // 3) + 1):
-            cycle = self._cycle(period)
-            if period in periods or any(values != cycle[0] for values in cycle):
-                return Count((count.trips - 1) // period, ZERO, cycle, count.trips)
-        return count
-
-    def _cycle(self, period: int) -> list[dict[Value, Term]]:
-        """For each trip of a round, the variables that are constants then, and come back to their first."""
+    def _cycle(self, period: int) -> dict[Value, list[Term]]:
+        """The values of each integer that goes round this many constants, as the choice of a buffer does."""
         params = [p for p, first in self._first.items() if isinstance(first, Const) and p not in self.steps]
         while True:
             history = [{param: self._first[param] for param in params}]
@@ -196,7 +189,7 @@ class Counting:
             constant = [param for param in params if all(isinstance(h[param], Const) for h in history)]
             returning = [param for param in constant if history[-1][param] is history[0][param]]
             if len(returning) == len(params):
-                return history[:-1]
+                return {p: [h[p] for h in history[:-1]] for p in params if self._first[p].type is INT}
             params = returning
 
     def own_count(self) -> Term | None:
@@ -226,6 +219,16 @@ class Counting:
                     if bounds.magnitude < 1 << 38 and not self.flags:
                         found[param] = bounds
         return found
+
+
+def _periodic(values: Sequence[Term], trip: Term) -> Term:
+    """``values[trip % len(values)]``, as a sum of the jumps so far."""
+    period = len(values)
+    jumps = [
+        (values[n].bounds.low - values[n - 1].bounds.low, quotient(add(trip, -n % period), period))
+        for n in range(period)
+    ]
+    return weighted(jumps, values[0].bounds.low)
 
 
 def _signed(step: Term, param: Value) -> Term:

@@ -11,7 +11,7 @@ from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.ir import Space, Value, ops
 from kraise_lab.ir.flow import observes_others
 from kraise_lab.raising import costs
-from kraise_lab.raising.algebra.linear import linear, scale, weighted
+from kraise_lab.raising.algebra.linear import linear, subtract
 from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, select
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
@@ -82,18 +82,9 @@ class KernelEvaluator(Evaluator):
         if count.trips <= 1:
             return self._unrolled(op, count.trips, counted=True) or []
         may_unroll = count.trips <= costs.SHORT_COUNT and self.work < costs.MOST_UNROLLING_WORK
-        together = count if may_unroll else counting.in_rounds(count, self._tile_stores(facts))
-        together = counting.aligned(count) if together is count and not may_unroll else together
+        together = count if may_unroll else counting.aligned(count)
         results = self._attempt(partial(self._counted, facts, counting, together, may_unroll))
         return (self._unrolled(op, count.trips, counted=True) or []) if results is None else results
-
-    def _tile_stores(self, facts: LoopFacts) -> list[ops.Store]:
-        stores = [op for op in facts.operations if isinstance(op, ops.Store)]
-        return [
-            op
-            for op in stores
-            if any(plane.space is not Space.GLOBAL for plane in self.storage.touched_by(op))
-        ]
 
     def _is_fixed(self, loop: ops.Loop, load: ops.Load) -> bool:
         written = self.storage.written_in([*loop.header.walk(), *loop.body.walk()])
@@ -118,12 +109,10 @@ class KernelEvaluator(Evaluator):
 
     # Unrolling
 
-    def _unrolled(
-        self, op: ops.Loop, most: int, counted: bool, first: Sequence[Term] | None = None
-    ) -> Sequence[Term] | None:
+    def _unrolled(self, op: ops.Loop, most: int, counted: bool) -> Sequence[Term] | None:
         if op in self._too_long and not counted:
             return None
-        params = self.terms(op.initial) if first is None else first
+        params = self.terms(op.initial)
         alive: Term = TRUE
         results: list[Term] = []
         for trip in range(most + 1):
@@ -151,14 +140,19 @@ class KernelEvaluator(Evaluator):
     ) -> Sequence[Term] | None:
         op, trips, counter = facts.loop, count.trips, Axis(count.trips, "k")
         carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
-        condition = self._run_round(op, counting, count, carrying, counter)
+        trip = subtract(counter, count.delay)
+        present = both(at_least_zero(trip), counting.has_not_broken(trip))
+        known = counting.at(trip, at_least_zero(trip))
+        with self.entering(op, present):
+            condition = both(present, self.header(op, carrying.at_start(op.params, known))[0])
+        self._run_trip(op, carrying, counter, condition)
         touched = carrying.touched
         if may_unroll and any(_is_irregular(touch.place.index, counter) for touch in touched):
             return None
         carrying.ask_for_registers()
         carrying.find_independent(counter)
         closer = Closer(counter, carrying.variables, [*carrying.planes.values()], self.problem.size_limit)
-        counts = [variable for value, variable in carrying.named.items() if value in counting.at(counter)]
+        counts = [variable for value, variable in carrying.named.items() if value in known]
         lasting = [stores.state for plane, stores in carrying.planes.items() if self._outlasts(plane, facts)]
         lasting += [variable.state for variable in carrying.variables if variable not in counts]
         unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
@@ -170,34 +164,19 @@ class KernelEvaluator(Evaluator):
             self.remark(op, f"a loop of {trips} trips, which became an axis")
         carried = carrying.feeding([state for state in closer.recurrent if state in unclosed])
         closed = {state: value for state, value in closer.final_values.items() if state not in carried}
-        rounds = integer(trips) if condition is TRUE else reduce_where(_COUNT, [counter], condition, ONE)
-        finals = counting.at(scale(rounds, len(count.cycle)))
-        finals |= carrying.leave(values | closed, planes | closer.final_planes) | dict(count.cycle[0])
-        params = [finals[param] for param in op.params]
-        if count.whole:
-            return self._unrolled(op, count.whole - trips * len(count.cycle), True, params)
-        return self.header(op, params)[1]
+        made = integer(trips) if condition is TRUE else reduce_where(_COUNT, [counter], condition, ONE)
+        finals = counting.at(made) | carrying.leave(values | closed, planes | closer.final_planes)
+        return self.header(op, [finals[param] for param in op.params])[1]
 
     def _besides_inductions(self, facts: LoopFacts) -> dict[Value, Term]:
         first = zip(facts.loop.params, self.terms(facts.loop.initial), strict=True)
         return {param: term for param, term in first if param not in facts.inductions}
 
-    def _run_round(
-        self, op: ops.Loop, counting: Counting, count: Count, carrying: Carrying, counter: Axis
-    ) -> Term:
-        """Evaluates the body, and gives the loop's condition. In a round of several trips it holds."""
-        values = {value: variable.current for value, variable in carrying.named.items()}
+    def _run_trip(self, op: ops.Loop, carrying: Carrying, counter: Axis, condition: Term) -> None:
         with carrying.one_trip(counter):
-            for place, constants in enumerate(count.cycle):
-                trip = weighted([(len(count.cycle), counter), (-1, count.delay)], place)
-                condition = both(at_least_zero(trip), counting.has_not_broken(trip))
-                values = {**values, **counting.at(trip, at_least_zero(trip)), **constants}
-                with self.entering(op, condition):
-                    condition = both(condition, self.header(op, [values[param] for param in op.params])[0])
-                with self.entering(op, condition):
-                    values = dict(zip(op.params, self.run(op.body), strict=True))
-            carrying.end_trip(condition, values)
-        return condition
+            with self.entering(op, condition):
+                following = dict(zip(op.params, self.run(op.body), strict=True))
+            carrying.end_trip(condition, following)
 
     def _outlasts(self, plane: Plane, facts: LoopFacts) -> bool:
         """Whether what the loop leaves in a plane is likely to be used. A tile is usually written afresh."""
@@ -226,8 +205,7 @@ class KernelEvaluator(Evaluator):
         op, counter = facts.loop, Axis(max(count.bounds.high, 2), "k")
         carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
         self.header(op, carrying.at_start(op.params, counting.at(counter)))
-        with carrying.one_trip(counter), self.entering(op, TRUE):
-            carrying.end_trip(TRUE, dict(zip(op.params, self.run(op.body), strict=True)))
+        self._run_trip(op, carrying, counter, TRUE)
         if not any(
             counter in touch.place.index.free and touch.place.index.data for touch in carrying.touched
         ):
