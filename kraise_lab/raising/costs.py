@@ -24,6 +24,8 @@ MOST_SPLIT_EXTREMES = 2
 """A test of a min or a max is split into cases, which double with each one."""
 MOST_OPERANDS = 256
 """Listed for a sum. A shared subterm, as in repeated doubling, would be listed exponentially often."""
+MOST_UNWRAPPED_OPERANDS = 8
+"""Of an inner sum that is merged into an outer one. The rounds of a cipher would each repeat all before."""
 UNWRAP_DEPTH = 4
 """How deep inner wraps are sought. A hash nests them without end, and gains nothing."""
 MOST_CHOICES, CHOICE_DEPTH = 8, 4
@@ -37,10 +39,18 @@ LONGEST_RUN = 16
 
 # Loops
 
+LONG_RUN, FEWEST_REPEATS = 600, 8
+"""Of the operations that repeat, and of their repeats, from which on they are rolled up into a loop."""
+VERY_LONG_RUN = 1500
+"""The same, if the loop must look its indices up in a table."""
+LONGEST_LAG = 16
+"""In repeats, between a value and its use. Each costs the loop a variable."""
 MOST_UNROLLED_TRIPS = 64
 """Of a loop that is not counted. It is enough for one that halves a 64-bit variable."""
 SHORT_COUNT = 12
 """A counted loop of up to this many trips is unrolled if it cannot be an axis, so that XLA can fuse it."""
+MOST_WORK_OF_ONE_LOOP = 1500
+"""Operations in all the trips of a short loop that is unrolled. The rounds of a cipher have more."""
 MOST_UNROLLING_WORK = 12_000
 """Operations evaluated, after which nested loops stop multiplying the time to compile."""
 MOST_UNROLLED_LOCAL_STORES = 160
@@ -172,6 +182,8 @@ def folds_before_extreme(size: int, length: int) -> int:
 
 MOST_PATHS = 16
 """Of reads that reach one tensor. XLA may compute each afresh when it fuses, so more need a fence."""
+MOST_PATHS_IN_A_TERM = 1 << 18
+"""The same for arithmetic, where a repeat costs far less than a pass over memory."""
 _WORK_BETWEEN_POLLS = 1 << 26
 """Elements, which take a CPU some tens of milliseconds: a call to Python is then lost in them."""
 _POLLS_IN_A_LONG_RUN = 16

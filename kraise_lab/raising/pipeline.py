@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from kraise_lab.analysis.contributions import in_vain
 from kraise_lab.analysis.intervals import Interval, weighted_sum
-from kraise_lab.ir import Program, Type, source_line
+from kraise_lab.ir import Program, Type, source_line, source_lines
 from kraise_lab.ir.recursion import deep_recursion
 from kraise_lab.raising.algebra.logic import bounds_given
 from kraise_lab.raising.algebra.record import recording
@@ -19,6 +19,7 @@ from kraise_lab.raising.passes.forward import forward
 from kraise_lab.raising.passes.layout import lay_out
 from kraise_lab.raising.passes.schedule import schedule
 from kraise_lab.raising.problem import Function, Problem
+from kraise_lab.raising.rolling import rolled
 from kraise_lab.raising.steps import Pass, Steps
 from kraise_lab.raising.symbolic.loops import KernelEvaluator
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
@@ -32,7 +33,11 @@ if TYPE_CHECKING:
 
 def raise_kernel(problem: Problem, journal: Journal | None = None) -> Function:
     with deep_recursion():
-        function = _evaluate(replace(problem, program=lower(problem.program, is_a_term)), journal)
+        program, repeats = rolled(lower(problem.program, is_a_term))
+        function = _evaluate(replace(problem, program=program), journal)
+    for line in {line for op in repeats for line in source_lines(op.span, program)}:
+        function.record.reached |= 1 << line
+        function.remarks.append((line, "a repeat of earlier operations, rolled up with them into a loop"))
     watcher = journal.settled if journal else None
     passes: dict[Pass, Callable[[list[Tensor]], list[Tensor]]] = {
         "Forward": lambda roots: forward([], roots, 0, not problem.general, watcher)[1],

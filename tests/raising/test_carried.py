@@ -175,23 +175,43 @@ def test_a_break_on_an_index_leaves_a_reduction():
     assert_agrees_with_simulator(launch, args)
 
 
+ROUNDS = {
+    "cipher": "{0} += ({1} << 4 ^ {1} >> 5) + ({2} & ~{3}) + {4}u * 40503u * 40503u; {3} ^= {0} + x[{4}];",
+    "stages": "s[t] = {0}; __syncthreads(); if (t < {4}) {1} += s[(t + {4}) % 32] * 3 + {2}; __syncthreads();",
+}
+
+
+@pytest.mark.parametrize("kind", ROUNDS)
+@pytest.mark.parametrize("odd_one", [None, 30])
+def test_rounds_that_are_written_out_are_rolled_up(kind, odd_one):
+    names = "abcdabcd"
+    rounds = [ROUNDS[kind].format(*names[-n % 4 :][:4], 7 if n == odd_one else n) for n in range(180)]
+    start = "__shared__ unsigned s[32]; unsigned a = x[t], b = t, c = 5, d = x[i + 1];"
+    launch = launch_of("unsigned* y, unsigned* x", "\n".join([start, *rounds, "y[i] = a + 3 * b ^ c - d;"]))
+    args = [np.zeros(32, np.uint32), np.random.default_rng(0).integers(0, 1 << 32, 180, np.uint32)]
+    raised = launch.raised(*args)
+    assert "for step < " in str(raised)
+    assert "rolled up" in raised.notes[50]
+    assert_agrees_with_simulator(launch, args)
+
+
 def test_a_product_keeps_its_order_and_so_does_not_overflow():
     launch = launch_of("float* y, float* x", "float p = 1; for (int k = 0; k < 70; ++k) p *= x[k]; y[i] = p;")
     assert_same_bits(launch, [np.zeros(32, np.float32), np.tile(np.array([1e30, 1e-30], np.float32), 35)])
 
 
 def test_a_network_has_the_value_and_the_derivative_of_what_it_computes():
-    body = """__shared__ float s[64]; s[t] = x[i + 32 * blockIdx.x]; s[t + 32] = x[i + 32 * blockIdx.x + 32];
-        for (int h = 1; h < 64; h *= 2) {
+    body = """__shared__ float s[256]; int at = 256 * blockIdx.x + t; s[t] = x[at]; s[t + 128] = x[at + 128];
+        for (int h = 1; h < 256; h *= 2) {
             __syncthreads();
-            int at = t / h * 2 * h + t % h; float a = s[at], b = s[at + h];
-            s[at] = a + b; s[at + h] = a - b;
+            int low = t / h * 2 * h + t % h; float a = s[low], b = s[low + h];
+            s[low] = a + b; s[low + h] = a - b;
         }
-        __syncthreads(); y[i + 32 * blockIdx.x] = s[t]; y[i + 32 * blockIdx.x + 32] = s[t + 32];"""
-    launch = launch_of("float* y, float* x", body, 3)
-    y, x, weights = np.random.default_rng(0).integers(-3, 4, (3, 3, 64)).astype(np.float32)
+        __syncthreads(); y[at] = s[t]; y[at + 128] = s[t + 128];"""
+    launch = launch_of("float* y, float* x", body, 3, 128)
+    y, x, weights = np.random.default_rng(0).integers(-3, 4, (3, 3, 256)).astype(np.float32)
     assert any("network" in rule.name for rule in launch.raised(y, x).rules)
-    signs = (-1.0) ** np.bitwise_count(np.arange(64)[:, None] & np.arange(64))
+    signs = (-1.0) ** np.bitwise_count(np.arange(256)[:, None] & np.arange(256))
     result, pull_back = jax.vjp(lambda x: launch.as_jax("y")(y, x), x)
     np.testing.assert_array_equal(result, x @ signs)
     np.testing.assert_array_equal(pull_back(weights)[0], weights @ signs)

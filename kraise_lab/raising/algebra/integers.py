@@ -52,7 +52,7 @@ def _unwrapped(term: Term, bits: int, depth: int) -> Term:
     if isinstance(term, Wrap) and term.width.bits >= bits:
         return term.args[0] if term.width.bits == bits else _unwrapped(term.args[0], bits, depth)
     if depth and isinstance(term, Sum):
-        parts = [_unwrapped(arg, bits, depth - 1) for arg in term.args]
+        parts = [arg if _is_long(arg) else _unwrapped(arg, bits, depth - 1) for arg in term.args]
         weights = [_smallest(weight, bits) for weight in term.coefficients]
         return weighted(zip(weights, parts, strict=True), _smallest(term.offset, bits))
     if depth and is_op(term, "select"):
@@ -65,6 +65,10 @@ def _unwrapped(term: Term, bits: int, depth: int) -> Term:
         )
         return inherit(result, origin_of(term))
     return term
+
+
+def _is_long(term: Term) -> bool:
+    return isinstance(term, Wrap) and len(term.args[0].args) > costs.MOST_UNWRAPPED_OPERANDS
 
 
 def _smallest(value: int, bits: int) -> int:

@@ -29,7 +29,7 @@ from kraise_lab.raising.emit import atomics, scalars
 from kraise_lab.raising.emit.activity import Activity
 from kraise_lab.raising.emit.derivatives import forward_only
 from kraise_lab.raising.emit.disguises import hidden
-from kraise_lab.raising.emit.fences import fence, to_fence
+from kraise_lab.raising.emit.fences import fence, terms_to_fence, to_fence
 from kraise_lab.raising.emit.named import Named, literal
 from kraise_lab.raising.emit.operands import varying_alike
 from kraise_lab.raising.emit.pacing import polled
@@ -67,7 +67,7 @@ def emit(function: Function, inputs: Mapping[Tensor, Any], options: Options) -> 
         roots = function.roots
         shared = _Shared(
             options,
-            to_fence(roots),
+            {*to_fence(roots), *terms_to_fence(roots)},
             signless(roots),
             function.record,
             activity,
@@ -81,7 +81,7 @@ def emit(function: Function, inputs: Mapping[Tensor, Any], options: Options) -> 
 @dataclass(frozen=True)
 class _Shared:
     options: Options
-    fenced: set[Tensor]
+    fenced: set[Tensor | Term]
     signless: set[Term]
     record: Record
     activity: Activity | None
@@ -122,6 +122,9 @@ class _Scope:
 
     def shows_sign_of_zero(self, term: Term) -> bool:
         return term not in self._shared.signless
+
+    def is_fenced(self, term: Term) -> bool:
+        return term in self._shared.fenced
 
     def active(self, term: Term) -> Named | None:
         assert self._shared.activity

@@ -15,7 +15,7 @@ from jax import lax
 
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.tensors import Tensor, Update, reachable
-from kraise_lab.raising.algebra.terms import reads_in
+from kraise_lab.raising.algebra.terms import Term, in_order, reads_in, walk
 
 
 def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
@@ -33,6 +33,20 @@ def to_fence(roots: Sequence[Tensor]) -> set[Tensor]:
             if (paths[tensor] > costs.MOST_PATHS or is_shared) and tensor not in roots:
                 fenced.add(tensor)
                 paths[tensor] = 1
+    return fenced
+
+
+def terms_to_fence(roots: Sequence[Tensor]) -> set[Term]:
+    """The same within one expression, as in the rounds of a cipher that are written out."""
+    terms = list(walk(term for tensor in reachable(roots) for term in tensor.terms))
+    users = Counter(arg for term in terms for arg in set(term.args))
+    paths: dict[Term, int] = {}
+    fenced: set[Term] = set()
+    for term in in_order(terms):
+        paths[term] = max(sum(paths[arg] for arg in term.args), 1)
+        if paths[term] > costs.MOST_PATHS_IN_A_TERM and users[term] > 1:
+            fenced.add(term)
+            paths[term] = 1
     return fenced
 
 

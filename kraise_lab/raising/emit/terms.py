@@ -41,6 +41,7 @@ from kraise_lab.raising.emit import extremes, scalars
 from kraise_lab.raising.emit.derivatives import SMOOTH, masked_safely
 from kraise_lab.raising.emit.disguises import hidden, rounded_bfloat16
 from kraise_lab.raising.emit.exactness import Exactness, exact_reciprocal
+from kraise_lab.raising.emit.fences import fence
 from kraise_lab.raising.emit.functions import FUNCTIONS
 from kraise_lab.raising.emit.named import Named, common_axes, convert, elementwise, literal
 from kraise_lab.raising.emit.operands import varying_alike
@@ -79,6 +80,8 @@ class Context(Protocol):
 
     def shows_sign_of_zero(self, term: Term) -> bool: ...
 
+    def is_fenced(self, term: Term) -> bool: ...
+
     def active(self, term: Term) -> Named | None:
         """The lanes in which the term is known to be used, or None for all. Only while differentiating."""
 
@@ -111,7 +114,9 @@ class TermEmitter:
             own = type
         if (term, own) not in self._done:
             with self._context.at_line_of(term):
-                self._done[term, own] = self._compute(term, own).to(own)
+                value = self._compute(term, own).to(own)
+            is_fenced = self._context.is_fenced(term)
+            self._done[term, own] = value._replace(array=fence(value.array)) if is_fenced else value
         return self._done[term, own]
 
     def settle(self, term: Term, order: Sequence[Axis]) -> None:

@@ -157,7 +157,8 @@ class KernelEvaluator(Evaluator):
         lasting += [variable.state for variable in carrying.variables if variable not in counts]
         unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
         sequential = [*closer.recurrent, *unclosed]
-        if may_unroll and sequential and not _tangles(sequential, touched, trips):
+        is_short = trips * len(facts.operations) <= costs.MOST_WORK_OF_ONE_LOOP
+        if may_unroll and is_short and sequential and not _tangles(sequential, touched, trips):
             return None
         values, planes = carrying.as_loop(counter, None, self._why_sequential(closer.recurrent))
         if not unclosed:
