@@ -17,6 +17,7 @@ from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.strides import needs_gather, placement
 from kraise_lab.raising.passes.windows import window_pairs
 from kraise_lab.raising.problem import Function
+from kraise_lab.raising.symbolic.ragged import RAGGED
 
 _NOUNS = {"add": "sum", "min": "minimum", "max": "maximum", "any": "logical or", "all": "logical and"}
 
@@ -120,6 +121,11 @@ def describe(tensor: Tensor, function: Function) -> Iterator[tuple[int | None, s
             )
         case Loop() if not _has_loop(program, tensor.line) and tensor.line == program.span.line:
             yield tensor.line, "stays general: one loop gives each thread its turn, until all have ended"
+        case Loop() if tensor.reason == RAGGED:
+            yield (
+                tensor.line,
+                f"the trips of all threads, end to end in batches, because {tensor.reason}",
+            )
         case Loop():
             advice = "a range whose bounds come from shapes or static integers can become an axis"
             yield tensor.line, f"stays general: a masked while loop, because {tensor.reason} ({advice})"

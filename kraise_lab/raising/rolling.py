@@ -6,7 +6,7 @@ XLA then compiles one round of a cipher, or one stage between barriers, in place
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -87,7 +87,7 @@ def _definitions(operations: Sequence[Op]) -> list[Value]:
     return [v for op in Region([*operations]).walk() for v in (*getattr(op, "params", ()), *op.results)]
 
 
-def _shape(op: Op) -> Hashable:
+def _shape(op: Op) -> object:
     """All of an operation but its values. A failure names its own line, so none is like another."""
     if isinstance(op, ops.Assert | ops.Print):
         return op
@@ -103,7 +103,7 @@ def _shape(op: Op) -> Hashable:
 
 def _runs(operations: Sequence[Op], least: int) -> list[_Run]:
     """Those that look alike, with the shortest period first."""
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[object, int] = {}
     if sum(1 for _ in Region([*operations]).walk()) < least:
         return []
     shapes = np.array([numbers.setdefault(_shape(op), len(numbers)) for op in operations])

@@ -228,8 +228,8 @@ class Closer:
         if ring and is_read:
             self._replace(plane.state, partial(read, ring.before_each_trip(plane.first)))
             self._forward()
-            for terms in [group for groups in self._terms.values() for group in groups if ring.period > 1]:
-                terms[:] = [with_first_trips_apart(term, counter) for term in terms]
+            for group in [group for groups in self._terms.values() for group in groups if ring.period > 1]:
+                group[:] = [with_first_trips_apart(term, counter) for term in group]
         return True
 
     def at_last_trip(self, plane: Stores, stores: Trip) -> Tensor | None:
