@@ -103,7 +103,7 @@ FAMILIES = {
         T total = «0¦x[i]»; int count = «0¦t»; «int¦unsigned¦short» j;
         for (j = «i¦i + 1¦t¦2 * t¦191 - i»; j < «n¦150¦i + 100 && j < n»; j += «1¦2¦3») {
             total «+=¦= total / 2 +» x[j] * «w[t * 20 + 1]¦w[j]¦count»; count += 2;
-            «¦atomicAdd(&w[2000 + j], x[i]);¦if (j == 170) break;¦if (j > i + 40) break;»
+            «¦atomicAdd(&w[2000 + j], x[i]);¦if (j >= 100) break;¦if (j == 170) break;¦if (j > i + 40) break;»
         }
         y[i] = (int)total «¦+ j¦+ count»;""",
     "break": """

@@ -175,6 +175,18 @@ def test_a_break_on_an_index_leaves_a_reduction():
     assert_agrees_with_simulator(launch, args)
 
 
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "for (int k = t; k < 32; ++k) { s += x[k]; if (k >= 20) break; }",
+        "for (int k = 0; k < t || k > t + 3; ++k) { s += x[k]; if (k > t + 3) break; }",
+    ],
+)
+def test_a_thread_makes_the_trip_that_it_breaks_on_and_no_later_one(loop):
+    launch = launch_of("float* y, float* x", f"float s = 0; {loop} y[i] = s;")
+    assert_same_bits(launch, [np.zeros(32, np.float32), np.arange(64, dtype=np.float32)])
+
+
 ROUNDS = {
     "cipher": "{0} += ({1} << 4 ^ {1} >> 5) + ({2} & ~{3}) + {4}u * 40503u * 40503u; {3} ^= {0} + x[{4}];",
     "stages": "s[t] = {0}; __syncthreads(); if (t < {4}) {1} += s[(t + {4}) % 32] * 3 + {2}; __syncthreads();",

@@ -17,14 +17,12 @@ from kraise_lab.raising.algebra.linear import (
     form,
     linear,
     quotient,
-    scale,
     subtract,
     weighted,
     weighted_bounds,
 )
 from kraise_lab.raising.algebra.logic import (
     assuming,
-    at_least_zero,
     both,
     constraints,
     either,
@@ -32,6 +30,7 @@ from kraise_lab.raising.algebra.logic import (
     negate,
     select,
 )
+from kraise_lab.raising.algebra.rewrite import substitute
 from kraise_lab.raising.algebra.tensors import State, read
 from kraise_lab.raising.algebra.terms import (
     FALSE,
@@ -42,6 +41,7 @@ from kraise_lab.raising.algebra.terms import (
     Axis,
     Const,
     Term,
+    integer,
     next_serial,
 )
 from kraise_lab.raising.symbolic.evaluator import Evaluator
@@ -146,11 +146,12 @@ class Counting:
         params = self.at(subtract(trip, delay))
         return both(self._test(params), self._stays(params))
 
-    def has_not_broken(self, trip: Term) -> Term:
+    def has_not_broken(self, counter: Axis) -> Term:
         """Before this trip. Only for a loop with a ``count``, whose breaks would repeat on later trips."""
         if not self.flags:
             return TRUE
-        return either(less(trip, ONE), self._stays(self.at(add(trip, -1), at_least_zero(add(trip, -1)))))
+        before = Axis(counter.extent)
+        return either(less(counter, ONE), substitute(self._completes(before), {before: add(counter, -1)}))
 
     def count(self, delay: Term = ZERO) -> Count | None:
         """The most trips that any thread begins."""
@@ -158,7 +159,7 @@ class Counting:
         trips = trip_count(partial(self._completes, delay=delay), guard) if self.steps else None
         if trips is None:
             return None
-        if self.flags and both(guard, self._test(self.at(scale(delay, -1, trips)))) is not FALSE:
+        if self.flags and both(guard, self._test(self.at(integer(trips)))) is not FALSE:
             trips += 1
         return Count(trips, delay)
 
@@ -167,7 +168,8 @@ class Counting:
 
         In ``for j in range(i, n)`` every thread then reads the same ``x[j]``, and the triangle is a guard.
         """
-        for param, step in self.steps.items():
+        # A thread that breaks at once has still begun a trip, which may lie past the places that are counted.
+        for param, step in () if self.flags else self.steps.items():
             if not isinstance(step, Const) or not (stride := step.bounds.low):
                 continue
             atoms = linear(self._first[param])[1]

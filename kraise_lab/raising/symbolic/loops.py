@@ -141,7 +141,7 @@ class KernelEvaluator(Evaluator):
         op, trips, counter = facts.loop, count.trips, Axis(count.trips, "k")
         carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
         trip = subtract(counter, count.delay)
-        present = both(at_least_zero(trip), counting.has_not_broken(trip))
+        present = both(at_least_zero(trip), counting.has_not_broken(counter))
         known = counting.at(trip, at_least_zero(trip))
         with self.entering(op, present):
             condition = both(present, self.header(op, carrying.at_start(op.params, known))[0])

@@ -245,7 +245,7 @@ class _Batch:
             return
         if write.combine:
             value = unfused(write.combine, value)
-        elif not plane.independent and self._trip.counter in terms[1].free:
+        elif not plane.independent and not terms[1].free.isdisjoint([self._trip.counter, *self._carried]):
             guard = both(guard, self._is_last(base, axes, index, guard))
         self._carried[plane.state] = (
             first,
