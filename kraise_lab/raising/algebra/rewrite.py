@@ -8,7 +8,7 @@ from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import combine, rebuild_op
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import quotient, weighted
-from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, given, negate
+from kraise_lab.raising.algebra.logic import assuming, at_least_zero, both, conjuncts, negate
 from kraise_lab.raising.algebra.record import inherit, inherit_folded, is_explained, origin_of
 from kraise_lab.raising.algebra.tensors import Tensor, read
 from kraise_lab.raising.algebra.terms import (
@@ -156,13 +156,12 @@ def in_context(known: Term, term: Term, enter: Callable[[Term], object], tests: 
         if not enter(part) or len(done) > costs.MOST_CONTEXTS:
             return part
         if (known, part) not in done:
-            contexts, operands = [known] * len(part.args), [*part.args]
+            contexts = [known] * len(part.args)
             if is_op(part, "select"):
-                operands[0] = given(known, operands[0])
                 contexts[1:] = under(known, part.args[0]), under(known, negate(part.args[0]))
             elif isinstance(part, Reduce) and not known.free.isdisjoint(part.over):
                 contexts = [TRUE]
-            args = [visit(context, arg) for context, arg in zip(contexts, operands, strict=True)]
+            args = [visit(context, arg) for context, arg in zip(contexts, part.args, strict=True)]
             done[known, part] = rebuild(part, args)
         return done[known, part]
 
