@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 from kraise_lab.analysis.graph import Graph
-from kraise_lab.ir import Op, Region, Value, ops
+from kraise_lab.ir import Op, Region, Type, Value, ops
 
 Steps: TypeAlias = list[tuple[int, Value]]
 """Signed values, the same on every trip, whose sum is added to a variable."""
@@ -22,8 +22,11 @@ class LoopFacts:
         self._inner = graph.reach([*loop.params, *fixed], {"operand"}, lambda edge: edge.op in movable)
         self.invariants = [op for op in movable if op.result not in self._inner]
         """The pure operations at the top of the loop that give the same on every trip."""
+        steady = set(_steady_flags(loop.header, set(loop.params)))
         self.pure_header = all(
-            isinstance(op, (*ops.PURE, ops.If)) or (isinstance(op, ops.Load) and is_fixed_load(op))
+            isinstance(op, (*ops.PURE, ops.If))
+            or op in steady
+            or (isinstance(op, ops.Load) and is_fixed_load(op))
             for op in loop.header.walk()
         )
         self.synchronises = any(isinstance(op, ops.Barrier | ops.WarpSync) for op in self.operations)
@@ -57,6 +60,27 @@ class LoopFacts:
         defined = {*self.loop.params, *(result for op in self.loop.header.ops for result in op.results)}
         used = [value for op in self.loop.body.walk() for value in _uses(op)]
         return [value for value in dict.fromkeys([*used, *self.loop.body.yields]) if value in defined]
+
+
+def _steady_flags(region: Region, moving: set[Value]) -> Iterator[Op]:
+    """The assertions, and the flags that are set, alike on every trip. Repeating one changes nothing.
+
+    The guard of a load whose address the loop does not change has these. Adds to ``moving`` as it goes.
+    """
+    for op in region.ops:
+        is_steady = moving.isdisjoint(op.operands)
+        if is_steady and isinstance(op, ops.If):
+            for inner in op.regions:
+                yield from _steady_flags(inner, moving)
+        elif is_steady and (isinstance(op, ops.Assert) or _sets_a_flag(op)):
+            yield op
+        if not moving.isdisjoint(_uses(op)):
+            moving.update(value for inner in Region([op]).walk() for value in inner.results)
+
+
+def _sets_a_flag(op: Op) -> bool:
+    """Only a guard has an atomic on a bool, and it ignores the result."""
+    return isinstance(op, ops.Atomic) and op.kind == "or" and op.element is Type.BOOL
 
 
 def _uses(op: Op) -> list[Value]:

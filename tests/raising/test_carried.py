@@ -121,6 +121,17 @@ def test_ragged_rows_span_batches_and_may_be_empty(step):
         assert y[2] == x[:20_000].sum()
 
 
+def test_a_guarded_bound_leaves_a_loop_ragged_and_is_still_reported():
+    body = "int r = rows[i]; float s = 0; for (int e = p[r]; e < p[r + 1]; ++e) s += x[e]; y[i] = s;"
+    launch = launch_of("float* y, int* rows, int* p, float* x", body, block=2).replace(check=True)
+    y, starts, x = np.zeros(2, np.float32), np.array([0, 3, 4], np.int32), np.arange(4, dtype=np.float32)
+    function, rows = jax.jit(lambda rows: launch.as_jax("y")(y, rows, starts, x)), np.array([1, 0], np.int32)
+    assert "cumsum" in function.lower(rows).as_text()
+    assert function(rows).tolist() == [3, 3]
+    with pytest.raises(Exception, match=r"p\[r \+ 1\]"):
+        function(rows + 1).block_until_ready()
+
+
 def test_a_ragged_sum_has_derivatives():
     starts, x = ragged_rows()
     starts, x = np.maximum(starts - 19_990, 0), x[19_990:]
