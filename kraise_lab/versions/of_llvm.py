@@ -5,6 +5,7 @@ A light worker imports this, so it imports little.
 
 from __future__ import annotations
 
+import functools
 import re
 from types import ModuleType
 
@@ -145,6 +146,7 @@ def _with_old_intrinsics(module: str) -> str:
     return module + _OLD_INTRINSICS
 
 
+@functools.cache
 def binding() -> ModuleType:
     """``llvmlite.binding``, for a process of our own: Numba would not work in one with these settings."""
     if LLVM < 20:
