@@ -64,7 +64,8 @@ def test_gcn_encodes_to_an_object_file(name):
 @pytest.mark.parametrize("arch", [None, "gfx1201"])
 @pytest.mark.parametrize("name", programs.OPERATIONS)
 def test_the_text_of_gcn_assembles(name, arch):
-    assert assemble_gcn(arch, code(TRIALS[name](), "gcn", arch)).startswith(ELF)
+    text = code(TRIALS[name](), "gcn", arch)
+    assert assemble_gcn(text.target, text).startswith(ELF)
 
 
 def test_without_libdevice_ptx_names_what_to_link_and_then_links(monkeypatch):
