@@ -7,6 +7,7 @@ from typing import Any
 
 from kraise_lab import gpu
 from kraise_lab.backends.job import Job, Runner
+from kraise_lab.errors import KernelError, KernelWarning
 
 
 def is_on_device(values: Sequence[Any]) -> bool:
@@ -24,10 +25,18 @@ def through_the_host(
 
     def run(values: Sequence[Any], stream: int) -> str | None:
         mirrored = gpu.mirror(values, stream)
-        printed = run_on_host(mirrored, stream)
-        for position in written:
-            if mirrored[position] is not values[position]:
-                gpu.copy(values[position], mirrored[position], stream)
+
+        def copy_back() -> None:
+            for position in written:
+                if mirrored[position] is not values[position]:
+                    gpu.copy(values[position], mirrored[position], stream)
+
+        try:
+            printed = run_on_host(mirrored, stream)
+        except (KernelError, KernelWarning):  # It has run.
+            copy_back()
+            raise
+        copy_back()
         return printed
 
     return run

@@ -122,7 +122,7 @@ class Arithmetic:
         if name in ELEMENTARY:
             return ELEMENTARY[name](*args)
         if name in ("min", "max"):
-            return _extreme(name, *(args[::-1] if args[0].known is not None else args))
+            return self._extreme(name, *(args[::-1] if args[0].known is not None else args))
         if name == "signbit":
             return args[0].bits_as(Type.integer(args[0].type.bits, signed=True)) < 0
         w, operands = self.w, list(map(self.operand, args))
@@ -132,6 +132,26 @@ class Arithmetic:
             return self.number(w.value(operands[0].element, f"fneg {operands[0]}", self.lanes), result)
         opcode = f"fcmp {FLOAT_COMPARISONS[name]}" if name in FLOAT_COMPARISONS else f"f{name}"
         return self.number(w.binary(opcode, *operands), result)
+
+    def _extreme(self, name: str, a: Number, b: Number) -> Number:
+        """A NaN loses to a number, and -0 is less than +0. Only ``b`` may be a literal."""
+        w, known, plain = self.w, b.known, where(a < b if name == "min" else a > b, a, b)
+        if (
+            known is not None
+            and known == known
+            and (known or math.copysign(1, known) == (-1, 1)[name == "max"])
+        ):
+            return plain
+
+        def careful() -> list[Operand]:
+            word = Type.integer(a.type.bits, signed=False)
+            merged = apply("or" if name == "min" else "and", a.bits_as(word), b.bits_as(word))
+            return [self.operand(where(b.differs(b), a, where(a.equals(b), merged.bits_as(a.type), plain)))]
+
+        if self.lanes:
+            return self.number(careful()[0], a.type)
+        is_odd = w.rarely(w.binary("fcmp ueq", self.operand(a), self.operand(b)))
+        return self.number(w.choose(is_odd, careful, lambda: [self.operand(plain)])[0], a.type)
 
     def _remainder(self, name: str, a: Number, b: Number) -> Number:
         """An index that wraps round is seldom past twice the length."""
@@ -199,14 +219,3 @@ class Arithmetic:
         whole = where(x >= float(most + 1), most, self._truncated(where(x > least, x, least), type))
         for_nan = fold("cast", [(math.nan, x.type)], type)
         return whole if for_nan == least else where(x.differs(x), for_nan, whole)
-
-
-def _extreme(name: str, a: Number, b: Number) -> Number:
-    """A NaN loses to a number, and -0 is less than +0. Only ``b`` may be a literal."""
-    plain = where(a < b if name == "min" else a > b, a, b)
-    known = b.known
-    if known is not None and known == known and (known or math.copysign(1, known) == (-1, 1)[name == "max"]):
-        return plain
-    word = Type.integer(a.type.bits, signed=False)
-    merged = apply("or" if name == "min" else "and", a.bits_as(word), b.bits_as(word)).bits_as(a.type)
-    return where(b.differs(b), a, where(a.equals(b), merged, plain))
