@@ -86,6 +86,14 @@ def test_arrays_on_a_gpu_reach_it_through_the_host(host_gpu, toy, launch):
     assert (y.copy_to_host()[7], toy.runs) == (21, 1)
 
 
+def test_arrays_on_a_gpu_keep_what_a_launch_that_strays_wrote(host_gpu):
+    launch = kl.compile("def k(y, at): y[at[cuda.grid(1)]] = 1").launch(1, 4, backend="cpu")
+    launch(cuda.to_device(np.zeros(4)), cuda.to_device(np.arange(4)))
+    with pytest.raises(kl.KernelError, match="index 4"):
+        launch(y := cuda.to_device(np.zeros(4)), cuda.to_device(np.arange(1, 5)))
+    assert y.copy_to_host().tolist() == [0, 1, 1, 1]
+
+
 def test_precompile_prepares_what_a_call_runs(toy, launch):
     launch.precompile((8, "f4"), (8, "f4"), float)
     assert (len(toy.prepared), toy.runs) == (1, 0)

@@ -41,6 +41,8 @@ class Problem:
     def __init__(self, sample, size):
         self.sample = sample
         self.settings, self.args = sample.problem(sample.SIZES[size])
+        # Or JAX would be timed on half the bytes.
+        jax.config.update("jax_enable_x64", any(arg.dtype == np.float64 for arg in self.args if arg.ndim))
 
     @cached_property
     def reference(self):
