@@ -1,4 +1,4 @@
-"""Raised kernels against hand-written JAX and against PoCL, interleaved in one run."""
+"""Raised kernels against hand-written JAX, interleaved in one run. bench_cpu has the workloads' run times."""
 
 import argparse
 import statistics
@@ -9,9 +9,9 @@ import jax
 
 import kraise_lab as kl
 from kraise_lab import cache
-from tests.bench.contenders import Problem, jitted, verified_jit
+from tests.bench.contenders import jitted, verified_jit
 from tests.further import SAMPLES
-from tests.samples import WORKLOADS, workload
+from tests.samples import BASIC_WORKLOADS, workload
 
 LANGUAGES = ("PYTHON", "CUDA")
 clock = time.perf_counter
@@ -29,13 +29,6 @@ def interleaved(functions, rounds):
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
-def pocl(sample):
-    try:
-        return Problem(sample, "cpu").by_pocl().run
-    except (ImportError, RuntimeError):
-        return None
-
-
 def launch_of(sample, language, settings, check):
     return kl.compile(getattr(sample, language), sample.KERNEL).launch(**settings, backend="xla", check=check)
 
@@ -46,26 +39,6 @@ def summary(title, ratios):
             f"{title}: geometric mean {statistics.geometric_mean(ratios):.2f}x,"
             f" from {min(ratios):.2f}x to {max(ratios):.2f}x\n"
         )
-
-
-def workloads(names, rounds):
-    print(f"{'workload':20}{'JAX, ms':>9}{'Python':>9}{'CUDA':>9}{'PoCL':>9}")
-    ratios, speedups = [], []
-    for name in names:
-        sample = workload(name)
-        settings, args = sample.problem(sample.SIZES["cpu"])
-        reference = jitted(sample.tensor, args)
-        raised = [
-            verified_jit(sample, launch_of(sample, lang, settings, False), args, reference())
-            for lang in LANGUAGES
-        ]
-        peer = pocl(sample)
-        base, *times = interleaved([reference, *raised, *filter(None, [peer])], rounds)
-        print(f"{name:20}{1e3 * base:9.1f}" + "".join(f"{t / base:8.2f}x" for t in times), flush=True)
-        ratios += [t / base for t in times[:2]]
-        speedups += [times[2] / t for t in times[:2] if peer]
-    summary("time against hand-written JAX", ratios)
-    summary("speed against PoCL", speedups)
 
 
 def further(names, rounds):
@@ -127,14 +100,14 @@ def main():
     global clock
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="workloads or further kernels; all by default")
-    parser.add_argument("--only", choices=["workloads", "further", "latency"])
+    parser.add_argument("--only", choices=["further", "latency"])
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--cpu-time", action="store_true", help="steadier than wall time on a busy machine")
     options = parser.parse_args()
     clock = time.process_time if options.cpu_time else clock
     with tempfile.TemporaryDirectory() as folder:
         cache.configure(folder)
-        for part, names in ((workloads, WORKLOADS), (further, SAMPLES), (latency, WORKLOADS)):
+        for part, names in ((further, SAMPLES), (latency, BASIC_WORKLOADS)):
             chosen = [name for name in names if name in (options.names or names)]
             if chosen and options.only in (None, part.__name__):
                 part(chosen, options.rounds)

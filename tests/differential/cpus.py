@@ -26,7 +26,7 @@ def unusual_choices(random):
     if random.random() < 0.5:
         patches.append((preparing, "_better", lambda plan, changed: changed))
     if random.random() < 0.3:
-        patches.append((launching, "_SHORT_WORK", 0))
+        patches.append((launching.Launcher, "_is_short", lambda self, work: False))
     with ExitStack() as stack:
         for patch in patches:
             stack.enter_context(mock.patch.object(*patch))

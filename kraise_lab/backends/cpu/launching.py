@@ -25,7 +25,8 @@ from kraise_lab.ir import Array, Buffer
 
 _WORK_FOR_A_CORE = 1 << 21
 """With less, waking a thread takes longer than it saves."""
-_SHORT_WORK = 1 << 33
+_SHORT_OPERATIONS, _SHORT_WORK = 1 << 36, 1 << 33
+"""The second is for what the slow operations add, whose weights are less cautious."""
 _SHORT_OPERATIONS_PER_BYTE = 32
 """A launch is finished before an interrupt if it takes about a second, or a few passes over its arguments."""
 _TRIAL_THREADS, _TRIAL_BYTES, _TRIAL_WORK = 1 << 12, 1 << 16, 1 << 17
@@ -82,13 +83,14 @@ class Launcher:
             return Workers(self._code, count, self._job.geometry.blocks, self._frame_bytes, self._slots)
 
     def _run(self, values: Sequence[Any], work: Work) -> str | None:
-        plan, blocks = self._code.plan, self._job.geometry.blocks
-        is_short = (work.weighted <= _SHORT_WORK or work.operations <= self._passes) and not plan.scheduler
+        is_short = self._is_short(work)
         saved = {} if is_short and not work.may_fail else {n: values[n].copy("K") for n in self._written}
         try:
             status = Status.STOPPED.value
             if self._is_tried_here and not is_short:
-                workers, status = self._attempt(values, 1, _TRIAL_WORK // blocks, ends_soon=True)
+                workers, status = self._attempt(
+                    values, 1, _TRIAL_WORK // self._job.geometry.blocks, ends_soon=True
+                )
                 if status == Status.STOPPED:
                     _restore(values, saved)
             if status == Status.STOPPED:
@@ -99,6 +101,10 @@ class Launcher:
             _restore(values, saved)
             raise
         return self._conclude(values, workers, status)
+
+    def _is_short(self, work: Work) -> bool:
+        is_quick = work.operations <= _SHORT_OPERATIONS and work.weighted - work.operations <= _SHORT_WORK
+        return (is_quick or work.operations <= self._passes) and not self._code.plan.scheduler
 
     def _failure(self, workers: Workers) -> BackendError:
         sys.stdout.write(findings.printed_in(self._code, workers) or "")
