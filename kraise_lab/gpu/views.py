@@ -16,6 +16,8 @@ from kraise_lab.ir import Array, DType
 LEGACY_STREAM = 1
 """The default stream, as the CUDA array interface and DLPack spell it."""
 
+_LINE = 64
+
 
 @dataclass(eq=False, slots=True)
 class DeviceView:
@@ -78,6 +80,13 @@ class DeviceView:
 
 def address_of(array: Array | DeviceView) -> int:
     return array.pointer if isinstance(array, DeviceView) else int(array.__array_interface__["data"][0])
+
+
+def aligned_zeros(size: int) -> tuple[Array, int]:
+    """Bytes of the host that start a cache line, and their address. Untouched pages take no room."""
+    raw = np.zeros(size + _LINE, np.uint8)
+    skip = -address_of(raw) % _LINE
+    return raw[skip : skip + size], address_of(raw) + skip
 
 
 def stand_in(array: Array | DeviceView) -> Array:

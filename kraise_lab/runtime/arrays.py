@@ -11,16 +11,15 @@ import numpy as np
 
 from kraise_lab import gpu
 from kraise_lab.errors import LaunchError
-from kraise_lab.gpu.views import address_of, stand_in
+from kraise_lab.gpu.views import aligned_zeros, stand_in
 from kraise_lab.ir import Array, DType
 from kraise_lab.ir.runs import Runs
 from kraise_lab.runtime import omissions
 from kraise_lab.runtime.allocations import Allocation, Placement
 from kraise_lab.runtime.settings import natural
 
-_XLA_ALIGNMENT = 64
-"""XLA reads an array on the host where it lies if it is so aligned, and otherwise copies it first."""
 _WORTH_ALIGNING = 1 << 16
+"""XLA reads an array on the host where it lies if it starts a cache line, and otherwise copies it first."""
 
 
 class DeviceIndexError(LaunchError, IndexError):
@@ -208,10 +207,10 @@ def host_zeros(shape: tuple[int, ...], dtype: DType, order: Literal["C", "F"] = 
     try:
         if (nbytes := math.prod(shape) * dtype.itemsize) < _WORTH_ALIGNING:
             return np.zeros(shape, dtype, order)
-        raw = np.zeros(nbytes + _XLA_ALIGNMENT, np.uint8)
+        raw, _ = aligned_zeros(nbytes)
     except (MemoryError, ValueError):
         raise LaunchError(f"an array of {dtype}{list(shape)} does not fit this machine's memory") from None
-    return np.ndarray(shape, dtype, raw, -address_of(raw) % _XLA_ALIGNMENT, order=order)
+    return np.ndarray(shape, dtype, raw, order=order)
 
 
 def checked_order(order: object) -> Literal["C", "F"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from dataclasses import dataclass
 
 import psutil
@@ -46,5 +47,7 @@ def this_host() -> Host:
 
 def cores() -> int:
     """Those that this process may use now."""
+    if hasattr(os, "sched_getaffinity"):  # psutil would read files first, for a tenth of a millisecond.
+        return len(os.sched_getaffinity(0))
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1

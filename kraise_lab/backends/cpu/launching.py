@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -126,12 +126,11 @@ class Launcher:
     ) -> tuple[Workers, int]:
         workers, copies = self._workers(count), self._totals.copies(values, count)
         workers.begin(patience, own_copies=bool(copies))
-        arguments = [self._arguments(own) for own in (values, *copies)] * (1 if copies else count)
-        merge = partial(self._totals.merge, values, copies)
-        if ends_soon:
-            return workers, workers.run_to_the_end(self._fixed, arguments, merge)
-        status = workers.run_until_interrupted(self._fixed, arguments)
-        merge()
+        arguments = [self._arguments(own) for own in (values, *copies)]
+        run = workers.run_to_the_end if ends_soon else workers.run_until_interrupted
+        with held_interrupts() if copies and ends_soon else nullcontext():
+            status = run(self._fixed, arguments)
+            self._totals.merge(values, copies)
         return workers, status
 
     def _conclude(self, values: Sequence[Any], workers: Workers, status: int) -> str | None:

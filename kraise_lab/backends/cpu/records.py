@@ -6,8 +6,6 @@ import enum
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
 from kraise_lab.analysis.facts import element_strides
 from kraise_lab.ir import Buffer, Geometry, Member, Program, ScalarParam, Space, ops
 
@@ -110,10 +108,3 @@ def passed_buffers(program: Program) -> list[Buffer]:
     arguments = [param.buffer for param in program.array_params]
     tables = (b for b in program.buffers if b.space in (Space.GLOBAL, Space.CONSTANT) and b not in arguments)
     return [*arguments, *tables]
-
-
-def aligned_zeros(size: int) -> tuple[Any, int]:
-    """Memory that starts a line, and its address. Pages that nothing touches take no room."""
-    raw = np.zeros(size + LINE, np.uint8)
-    skip = -raw.ctypes.data % LINE
-    return raw[skip : skip + size], raw.ctypes.data + skip

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
-from functools import partial, reduce
-from operator import or_
+from collections.abc import Sequence
 
 import numpy as np
 
+from kraise_lab.backends.cpu import pool
 from kraise_lab.backends.cpu.code import Code
-from kraise_lab.backends.cpu.pool import POOL
-from kraise_lab.backends.cpu.records import LINE, LOG_WORDS, WORD, Control, Share, aligned_zeros
-from kraise_lab.interrupts import held_interrupts
+from kraise_lab.backends.cpu.records import LINE, LOG_WORDS, WORD, Control, Share
+from kraise_lab.gpu.views import aligned_zeros
 from kraise_lab.ir import Array
 from kraise_lab.simulate.printing import MAX_PRINTED
 from kraise_lab.transforms.bounds import UNUSED
 
 ENDLESS = UNUSED
-_SECONDS_BETWEEN_LOOKS = 0.1
+_MICROSECONDS_BETWEEN_LOOKS = 50_000
+"""A signal ends a wait sooner, but not on Windows, nor if another thread gets it."""
+_FOR_EVER = -1
+_PATIENCE = int(Control.PATIENCE)
 _CHUNKS_FOR_A_CORE = 32
 
 
@@ -27,16 +27,16 @@ class Workers:
 
     def __init__(self, code: Code, count: int, blocks: int, frame_bytes: int, slots: int) -> None:
         """With ``slots``, that many blocks may be resident, and all workers share their frames."""
-        self.count, self._call = count, code.loaded.call
+        self.count, self._loaded, self._call = count, code.loaded, code.loaded.call
         self._print_words = code.emitted.print_words if code.emitted.prints else 0
         self.prints: list[Array] = []
+        self._own_copies = False
         memory, control = aligned_zeros(Control.SLOTS * WORD + slots * LINE)
         self.control = memory.view(np.int64)
         self._frames, frames = aligned_zeros((slots or count) * frame_bytes)
         words = -(-(Share.LOG + LOG_WORDS * len(code.emitted.sites)) * WORD // LINE) * LINE // WORD
-        memory, first = aligned_zeros(count * words * WORD)
+        memory, self._address = aligned_zeros(count * words * WORD)
         self.shares = memory.view(np.int64).reshape(count, words)
-        self.addresses = [first + number * words * WORD for number in range(count)]
         self.shares[:, Share.CONTROL] = control
         self.shares[:, Share.NUMBER] = np.arange(count)
         self.shares[:, Share.FRAMES] = frames + (0 if slots else frame_bytes) * np.arange(count)
@@ -46,7 +46,8 @@ class Workers:
 
     def begin(self, patience: int, own_copies: bool) -> None:
         self.control[Control.PATIENCE] = patience
-        if self.count > 1:
+        if self.count > 1 and own_copies != self._own_copies:
+            self._own_copies = own_copies
             # With fixed turns each copy gets the same terms in every run, so that float sums repeat.
             self.shares[:, Share.TURNS], self.shares[:, Share.OWNS_COPIES] = (
                 self.count * own_copies,
@@ -66,38 +67,36 @@ class Workers:
         self.shares[:, Share.LOG :] = UNUSED
         self.prints = []
 
-    def _calls(self, fixed: bytes, arguments: Sequence[bytes]) -> list[Callable[[], int]]:
-        pairs = zip(self.addresses, arguments, strict=True)
-        return [partial(self._call, address, fixed, own) for address, own in pairs]
-
     def run_alone(self, fixed: bytes, arguments: bytes) -> int:
-        return self._call(self.addresses[0], fixed, arguments)
+        return self._call(self._address, fixed, arguments)
 
-    def run_to_the_end(self, fixed: bytes, arguments: Sequence[bytes], then: Callable[[], None]) -> int:
-        """This thread is the first worker. An interrupt waits for all of them, and for ``then``."""
+    def run_to_the_end(self, fixed: bytes, arguments: Sequence[bytes]) -> int:
+        """This thread is the first worker, so an interrupt waits. One set of arguments may serve them all."""
         if self.count == 1:
             return self.run_alone(fixed, arguments[0])
-        calls = self._calls(fixed, arguments)
-        with held_interrupts():
-            futures = [POOL.submit(call) for call in calls[1:]]
-            statuses = [calls[0]()]
-            for call, future in zip(calls[1:], futures, strict=True):
-                statuses.append(call() if future.cancel() else future.result())
-            then()
-        return reduce(or_, statuses)
+        crew = pool.hire(self.count - 1, self._loaded)
+        try:
+            return self._start(crew, 1, fixed, b"".join(arguments), len(arguments))
+        finally:
+            pool.dismiss(crew)
 
     def run_until_interrupted(self, fixed: bytes, arguments: Sequence[bytes]) -> int:
         """This thread only waits, so that it can hear an interrupt and stop them."""
-        futures: list[Future[int]] = []
+        joined, join = b"".join(arguments), self._loaded.join
+        crew = pool.hire(self.count, self._loaded)
         try:
-            with held_interrupts():
-                futures += map(POOL.submit, self._calls(fixed, arguments))
-            # On Windows a wait with no timeout cannot be interrupted.
-            while wait(futures, _SECONDS_BETWEEN_LOOKS).not_done:
+            self._start(crew, 0, fixed, joined, len(arguments))
+            while (status := join(crew.mailboxes, self.count, _MICROSECONDS_BETWEEN_LOOKS)) < 0:
                 pass
-        except BaseException:
-            self.control[Control.PATIENCE] = -1
-            with held_interrupts():
-                wait(futures)
-            raise
-        return reduce(or_, [future.result() for future in futures])
+            return status
+        finally:
+            # Python takes no signal until a call returns, so a second interrupt cannot leave them running.
+            self.control[_PATIENCE] = -1
+            join(crew.mailboxes, self.count, _FOR_EVER)
+            pool.dismiss(crew)
+
+    def _start(self, crew: pool.Crew, first: int, fixed: bytes, arguments: bytes, sets: int) -> int:
+        apart, share_bytes = len(arguments) // sets if sets > 1 else 0, self.shares.strides[0]
+        return self._loaded.start(
+            crew.mailboxes, first, self.count, self._address, share_bytes, fixed, arguments, apart
+        )

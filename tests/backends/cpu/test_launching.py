@@ -1,6 +1,7 @@
 """What is compiled and when, and how workers share a launch."""
 
 import json
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -146,3 +147,20 @@ def test_warps_follow_the_ranks_in_any_block(block):
     kl.compile(source).launch(1, block, check=False)(y)
     ranks = np.arange(y.size)
     np.testing.assert_array_equal(y, np.bincount(ranks // 32, ranks)[ranks // 32])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork")
+def test_a_forked_child_starts_threads_of_its_own():
+    program = """
+import os, numpy as np, kraise_lab as kl
+source = "def k(y):\\n    while y[cuda.grid(1)] < 3:\\n        y[cuda.grid(1)] += 1"
+launch, y = kl.compile(source).launch(100, 64, backend="cpu", check=False), np.zeros(6400)
+launch(y.copy())
+if child := os.fork():
+    os.waitpid(child, 0)
+launch(y)
+os.write(1, b"%d " % y.sum())
+child or os._exit(0)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=100)
+    assert done.stdout == "19200 19200 ", done.stderr
