@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 from kraise_lab.analysis.going_on import GoingOn
 from kraise_lab.analysis.graph import Graph, steering_operands
-from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS, Edge, Node, Way
+from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS, Node, Way
 from kraise_lab.ir import Op, Region, Space, Value, ops
 
 Purpose: TypeAlias = Literal["awaited", "tested", "data"]
@@ -26,16 +26,24 @@ def purposes(graph: Graph, polls: Collection[ops.Access]) -> dict[ops.Access, Pu
 def spins(graph: Graph, polls: Collection[ops.Access]) -> set[Op]:
     """The loops that may go on until another thread does something."""
     loops = (op for op in graph.ops if isinstance(op, ops.Loop))
-    return {loop for loop in loops if _heeds(graph, loop, polls) and not _only_retries(loop)}
+    # Also through memory, as one thread may look and then tell its block.
+    return {
+        loop
+        for loop in loops
+        if any(not _moves_on(graph, loop, op) for op in _deciding(graph, loop, polls, get_args(Way)))
+        and not _only_retries(loop)
+    }
 
 
-def _heeds(graph: Graph, loop: ops.Loop, polls: Collection[ops.Access]) -> bool:
-    """Also through memory, as one thread may look and then tell its block."""
+def _deciding(
+    graph: Graph, loop: ops.Loop, polls: Collection[ops.Access], ways: Collection[Way]
+) -> list[ops.Access]:
+    """The polls inside a loop that reach its condition in these ways."""
     inside = set(Region([loop]).walk())
     if inside.isdisjoint(polls):
-        return False
-    deciding = graph.reach([loop.condition], get_args(Way), lambda edge: edge.op in inside, backward=True)
-    return any(op in inside and op.results[0] in deciding and not _moves_on(graph, loop, op) for op in polls)
+        return []
+    reached = graph.reach([loop.condition], ways, lambda edge: edge.op in inside, backward=True)
+    return [op for op in polls if op in inside and any(value in reached for value in op.results)]
 
 
 def _moves_on(graph: Graph, loop: ops.Loop, op: ops.Access) -> bool:
@@ -96,15 +104,8 @@ def heeded(graph: Graph, polls: Collection[ops.Access]) -> frozenset[ops.Access]
 
 
 def _awaited(graph: Graph, loop: ops.Loop, polls: Collection[ops.Access]) -> list[ops.Access]:
-    inside = set(Region([loop]).walk())
-
-    def within(edge: Edge) -> bool:
-        return edge.op in inside
-
-    if inside.isdisjoint(polls):
+    if not (spinning := _deciding(graph, loop, polls, IN_REGISTERS | {"control"})):
         return []
-    deciding = graph.reach([loop.condition], IN_REGISTERS | {"control"}, within, backward=True)
-    spinning = [op for op in polls if op in inside and op in deciding]
     flags = {buffer for op in spinning for buffer in graph.targets[op]}
     # The first look may come before the loop.
     first = graph.reach([loop.condition], ARITHMETIC, backward=True)

@@ -1,6 +1,6 @@
 """The ways to run a kernel. Each is a folder here, and a row of ``TABLE``."""
 
-from kraise_lab.backends.choice import Choice, choose_for, is_open
+from kraise_lab.backends.choice import Choice, Chooser
 from kraise_lab.backends.interface import Backend, Tool
 from kraise_lab.backends.job import Job, Options, Runner
 from kraise_lab.backends.listings import Stage
@@ -11,6 +11,7 @@ __all__ = [
     "TABLE",
     "Backend",
     "Choice",
+    "Chooser",
     "Job",
     "Options",
     "Runner",
@@ -18,8 +19,6 @@ __all__ = [
     "Tool",
     "choices",
     "choose",
-    "choose_for",
-    "is_open",
     "present",
     "stages",
     "under_jax",

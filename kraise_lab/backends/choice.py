@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from kraise_lab.backends.cpu import Cpu
@@ -31,38 +32,47 @@ class Choice(NamedTuple):
     """Completes "as". It is empty where there was nothing to choose."""
 
 
-def is_open(choice: str, job: Job, values: Sequence[Any]) -> bool:
-    """Whether the integer arguments may decide it, for arrays of these sizes."""
-    if choice != AUTO or choose(choice).name != Cpu.name or _bytes(values) < _LEAST_BYTES:
-        return False
-    return _sums_products(job.program) and not job.prints and not TABLE[Xla.name].missing()
+class Chooser:
+    """For launches on one grid and one set of shapes."""
 
+    def __init__(self, wish: str, job: Job, arrays: Sequence[Any]) -> None:
+        self._job, self._usual = job, choose(wish)
+        self._has_a_say = wish == AUTO and self._usual.name == Cpu.name
+        self._bytes = sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
+        self.is_open = (
+            self._has_a_say
+            and self._bytes >= _LEAST_BYTES
+            and _sums_products(job.program)
+            and not job.prints
+            and not TABLE[Xla.name].missing()
+        )
+        """Whether the integer arguments may decide it."""
 
-def choose_for(choice: str, job: Job, values: Sequence[Any], static: frozenset[int]) -> Choice:
-    """``static`` are the integers that XLA could compile in."""
-    usual = choose(choice)
-    if choice != AUTO or usual.name != Cpu.name:
-        return Choice(usual)
-    if not _sums_products(job.program):
-        return Choice(usual, "it has no matrix product")
-    if job.prints:
-        return Choice(usual, "it prints")
-    work = Effort(job, job.program, {}).of(values).operations if is_open(choice, job, values) else 0
-    if math.isinf(work):
-        return Choice(usual, "its data decide how long it loops")
-    if work < max(_LEAST_MULTIPLY_ADDS, _LEAST_WORK_PER_BYTE * _bytes(values)):
-        return Choice(usual, "it is too small to gain by a library's matrix product")
-    from kraise_lab.backends.raised.problems import function_for, problem_for
-    from kraise_lab.raising.workload import workload_of
+    @cached_property
+    def _effort(self) -> Effort:
+        return Effort(self._job, self._job.program, {})
 
-    products, rest = workload_of(function_for(problem_for(job.program, job.geometry, values, static)))
-    if products < _LEAST_MULTIPLY_ADDS or rest > _MOST_OTHER_WORK * products:
-        return Choice(usual, "its raised form is not mostly large matrix products")
-    return Choice(TABLE[Xla.name], "it is mostly matrix products, which become library calls")
+    def choose(self, values: Sequence[Any], static: frozenset[int]) -> Choice:
+        """``static`` are the integers that XLA could compile in."""
+        job, usual = self._job, self._usual
+        if not self._has_a_say:
+            return Choice(usual)
+        if not _sums_products(job.program):
+            return Choice(usual, "it has no matrix product")
+        if job.prints:
+            return Choice(usual, "it prints")
+        work = self._effort.of(values).operations if self.is_open else 0
+        if math.isinf(work):
+            return Choice(usual, "its data decide how long it loops")
+        if work < max(_LEAST_MULTIPLY_ADDS, _LEAST_WORK_PER_BYTE * self._bytes):
+            return Choice(usual, "it is too small to gain by a library's matrix product")
+        from kraise_lab.backends.raised.problems import function_for, problem_for
+        from kraise_lab.raising.workload import workload_of
 
-
-def _bytes(values: Sequence[Any]) -> int:
-    return sum(math.prod(value.shape) * value.dtype.itemsize for value in values)
+        products, rest = workload_of(function_for(problem_for(job.program, job.geometry, values, static)))
+        if products < _LEAST_MULTIPLY_ADDS or rest > _MOST_OTHER_WORK * products:
+            return Choice(usual, "its raised form is not mostly large matrix products")
+        return Choice(TABLE[Xla.name], "it is mostly matrix products, which become library calls")
 
 
 @per_program

@@ -36,7 +36,7 @@ def present() -> Iterator[Backend]:
 
 
 def choose(choice: str) -> Backend:
-    """It need not be present. For one launch, ``choice.choose_for`` may know better."""
+    """It need not be present. For one launch, ``choice.Chooser`` may know better."""
     return next(present()) if choice == AUTO else TABLE[choice]
 
 

@@ -267,7 +267,8 @@ class Launch:
             Notices(only_warns=False).before_running(report)
         vary_block = self.block is None and not self.settings.whole_blocks
         job, values = binding.job(geometry), binding.values(items)
-        given = backends.choose_for(self.backend, job, values, compiled_in(job.program).positions).backend
+        chooser = backends.Chooser(self.backend, job, [items[n] for n in binding.arrays])
+        given = chooser.choose(values, compiled_in(job.program).positions).backend
         tuning = tune(job, values, given, vary_block)
         tuned = self.replace(backend=tuning.best.backend, block=tuning.best.geometry.block)
         tuned.tuning = tuning

@@ -74,10 +74,9 @@ class Specialisation:
             on_strays=self._notices.after_running if settings.check else None,
         )
         self.is_empty = settings.is_empty
-        self._wish = settings.backend
-        self._is_open = backends.is_open(self._wish, self.job, [items[n] for n in binding.arrays])
+        self._chooser = backends.Chooser(settings.backend, self.job, [items[n] for n in binding.arrays])
         self._compiles_integers = (
-            backend.compiles_integers or self._is_open
+            backend.compiles_integers or self._chooser.is_open
         ) and binding.compiled is not None
         self._lock = template.lock
         self._aliasing = Aliasing(binding.arrays, items)
@@ -109,14 +108,14 @@ class Specialisation:
                 return Verdict.of(told())
             return self._verdicts.check_if_new(values, context, told)
 
-    def backend_for(self, verdict: Verdict) -> Backend:
-        return backend_despite(verdict.errors, self.backend)
+    def backend_for(self, verdict: Verdict, chosen: Backend | None = None) -> Backend:
+        return backend_despite(verdict.errors, chosen or self.backend)
 
     def choice(self, values: Sequence[Any]) -> backends.Choice:
         """Where a launch with no errors would run now."""
         with self._lock:
-            static = self._integers.would_observe(values) if self._is_open else frozenset()
-        return backends.choose_for(self._wish, self.job, values, static)
+            static = self._integers.would_observe(values) if self._chooser.is_open else frozenset()
+        return self._chooser.choose(values, static)
 
     def static(self, values: Sequence[Any]) -> frozenset[int]:
         """The positions of the integers to compile in for this call."""
@@ -212,9 +211,8 @@ class Specialisation:
             return lambda values, stream: None
         with self._lock:
             static = self.static(values) if self._compiles_integers else frozenset()
-            backend = backend_despite(
-                verdict.errors, self.choice(values).backend if self._is_open else self.backend
-            )
+            chosen = self._chooser.choose(values, static).backend if self._chooser.is_open else None
+            backend = self.backend_for(verdict, chosen)
             static = static if backend.compiles_integers else frozenset()
             key = backend, overlaps, known_integers(self.job.program, values, static) if static else ()
             cleared = verdict.cleared and backend.guards_accesses

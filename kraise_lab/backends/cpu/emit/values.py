@@ -55,12 +55,8 @@ class Values:
         return self.variation.of(value).is_uniform
 
     def _item(self, value: Value) -> Operand | Run:
-        known = self._literal(value)
-        return (
-            self.held[value]
-            if known is None or known.constant is None
-            else literal(known.constant, value.type)
-        )
+        number = self.variation.known(value) if value.constant is None else value.constant
+        return self.held[value] if number is None else literal(number, value.type)
 
     def _literal(self, value: Value) -> Value | None:
         if value.constant is not None:
