@@ -7,14 +7,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kraise_lab.analysis import compiled_in
-from kraise_lab.analysis.facts import element_strides, position_of
+from kraise_lab.analysis.footprints import written_bytes
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.analysis.trips import Trips
 from kraise_lab.backends.guards import given_by_launch
 from kraise_lab.backends.job import Job
 from kraise_lab.cache import Recent
-from kraise_lab.ir import Op, Program, ScalarParam, Value, ops
+from kraise_lab.ir import ArrayParam, Op, Program, ScalarParam, Value, ops
 from kraise_lab.ir.recursion import deep_recursion
 
 _KEPT = 256
@@ -29,6 +29,8 @@ class Work(NamedTuple):
     weighted: float
     may_fail: bool
     """Whether an assertion may."""
+    written: Mapping[int, Interval]
+    """By position, the bytes of an array that it may write, where they were worked out."""
 
 
 class Effort:
@@ -65,25 +67,25 @@ class Effort:
         program, threads = self._program, self._geometry.blocks * self._geometry.threads_per_block
         everything = list(program.body.walk())
         if not self._needs_ranges:
-            return Work(
-                threads * len(everything), threads * sum(self._weights.get(op, 1) for op in everything), False
-            )
+            weighted = sum(self._weights.get(op, 1) for op in everything)
+            return Work(threads * len(everything), threads * weighted, False, {})
         given = given_by_launch(program, self._geometry, values, ())
         given |= {field: _of_size(size).meet(Interval.of(field.type)) for field, size in sizes}
-        for op in everything:
-            if isinstance(op, ops.Stride) and (position := position_of(program, op.buffer)) is not None:
-                given[op.result] = Interval.at(element_strides(values[position])[op.axis])
         with deep_recursion():
             ranges = Ranges(program, given)
             plain, weighted = (
                 Trips(program, ranges, way).work(program.body) for way in (None, self._weights)
             )
         may_fail = any(ranges.of(op.condition).has(False) for op in everything if isinstance(op, ops.Assert))
-        return (
-            Work(threads * plain, threads * weighted, may_fail)
-            if plain < _UNTOLD
-            else Work(math.inf, math.inf, may_fail)
-        )
+        reached = written_bytes(program, ranges)
+        written = {
+            position: reached[param.buffer]
+            for position, param in enumerate(program.params)
+            if isinstance(param, ArrayParam) and param.buffer in reached
+        }
+        if plain >= _UNTOLD:
+            plain = weighted = math.inf
+        return Work(threads * plain, threads * weighted, may_fail, written)
 
 
 def _size_of(number: int) -> int:

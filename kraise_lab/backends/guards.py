@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from kraise_lab.analysis.facts import position_of
+from kraise_lab.analysis.facts import element_strides, position_of
 from kraise_lab.analysis.intervals import Interval
 from kraise_lab.analysis.ranges import Ranges
 from kraise_lab.backends.job import Job, Runner
@@ -50,6 +50,8 @@ def given_by_launch(
         elif isinstance(op, ops.Extent):
             found = position_of(program, op.buffer)
             exact[op.result] = geometry.shared_bytes if found is None else values[found].shape[op.axis]
+        elif isinstance(op, ops.Stride) and (found := position_of(program, op.buffer)) is not None:
+            exact[op.result] = element_strides(values[found])[op.axis]
     return given | {value: Interval(number, number) for value, number in exact.items()}
 
 

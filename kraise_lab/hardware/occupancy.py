@@ -207,11 +207,14 @@ def ndrange_geometry(
 ) -> Geometry:
     """Whole blocks that cover the range. The block that we choose is a power of two, as tree sums expect."""
     check_geometry(Geometry((1, 1, 1), block or (1, 1, 1), ndrange, shared_bytes))
+    usual = None
     if block is None:
         sizes = [size for size in _PREFERRED_BLOCK_SIZES if size <= limit] or [1 << (limit.bit_length() - 1)]
-        block = shape_block(ndrange, _fullest(sizes, resources, find_gpu(gpu), shared_bytes), max(sizes))
+        threads = _fullest(sizes, resources, find_gpu(gpu), shared_bytes)
+        x, y, z = (MAX_THREADS_PER_BLOCK if not axis or max(ndrange[axis:]) > 1 else 1 for axis in range(3))
+        block, usual = (shape_block(items, threads, max(sizes)) for items in (ndrange, (x, y, z)))
     x, y, z = (-(-items // threads) for items, threads in zip(ndrange, block, strict=True))
-    geometry = Geometry((x, y, z), block, ndrange, shared_bytes)
+    geometry = Geometry((x, y, z), block, ndrange, shared_bytes, usual)
     check_geometry(geometry)
     return geometry
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -29,6 +29,8 @@ class Geometry:
     ndrange: Dim3 | None = None
     """Threads past it do not exist."""
     shared_bytes: int = 0
+    usual_block: Dim3 | None = field(default=None, repr=False, compare=False)
+    """If the block was chosen to suit the ndrange, the one that a long range would have got."""
 
     @property
     def blocks(self) -> int:

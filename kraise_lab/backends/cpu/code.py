@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab.analysis.facts import Facts
+from kraise_lab.backends.cpu.blocking import geometry_for
 from kraise_lab.backends.cpu.compiler import Loaded, assembly
 from kraise_lab.backends.cpu.emit.driver import ENTRY, Emitted, emit
 from kraise_lab.backends.cpu.host import Host, this_host
@@ -45,7 +47,7 @@ def code_for(job: Job, values: Sequence[Any]) -> Code:
 
 
 def listing(job: Job, values: Sequence[Any]) -> Listing:
-    plan, emitted = _emitted(job, values)
+    plan, emitted = _emitted(replace(job, geometry=geometry_for(job)), values)
     return replace(assembly(emitted.module, plan.host), target=plan.host.name)
 
 
@@ -62,7 +64,12 @@ def _facts(job: Job, values: Sequence[Any]) -> Facts:
     for (first, a), (second, b) in itertools.combinations(arrays, 2):
         if (first in written or second in written) and np.may_share_memory(a, b):
             overlapping |= {first, second}
-    facts, block = Facts.of(job.program, job.geometry, values, frozenset(overlapping)), job.geometry.block
+    geometry, block, usual = job.geometry, job.geometry.block, job.geometry.usual_block
+    if usual and usual != block and geometry.blocks == 1 and all(map(operator.le, block, usual)):
+        # One code serves every range that is shorter than a block.
+        facts = Facts.of(job.program, replace(geometry, block=usual), values, frozenset(overlapping))
+        return replace(facts, integers=(), block=None)
+    facts = Facts.of(job.program, geometry, values, frozenset(overlapping))
     # Other blocks tend to follow the data's shape.
-    is_chosen = block[0] % _ROUND_WIDTH == 0 or (block[1] > 1 and job.geometry.blocks > 1)
+    is_chosen = block[0] % _ROUND_WIDTH == 0 or (block[1] > 1 and geometry.blocks > 1)
     return replace(facts, integers=(), block=block if is_chosen else facts.block)

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import struct
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from kraise_lab.analysis.intervals import Interval
 from kraise_lab.backends.cpu import findings
+from kraise_lab.backends.cpu.blocking import geometry_for, renumbered
 from kraise_lab.backends.cpu.code import code_for
 from kraise_lab.backends.cpu.host import cores
 from kraise_lab.backends.cpu.records import LINE, Share, Status, fixed_words, passed_buffers
@@ -40,6 +43,7 @@ class Launcher:
     """For one grid, and arrays of one shape. Any number of threads may call it at once."""
 
     def __init__(self, job: Job, values: Sequence[Any]) -> None:
+        self._given, job = job, replace(job, geometry=geometry_for(job))
         self._job, self._code = job, code_for(job, values)
         program, geometry, plan, emitted = job.program, job.geometry, self._code.plan, self._code.emitted
         self._effort, self._totals = Effort(job, plan.program, plan.weights), Totals(plan, values)
@@ -55,9 +59,7 @@ class Launcher:
         self._pack = struct.Struct(f"{len(self._arrays) + len(self._tables)}P").pack
         self._written = job.written(values)
         self._passes = _SHORT_OPERATIONS_PER_BYTE * sum(values[n].nbytes for n in self._arrays)
-        is_small = sum(values[n].nbytes for n in self._written) <= _TRIAL_BYTES
-        has_few = geometry.blocks * geometry.threads_per_block <= _TRIAL_THREADS
-        self._is_tried_here = is_small and has_few and not plan.suspends
+        self._has_few = geometry.blocks * geometry.threads_per_block <= _TRIAL_THREADS and not plan.suspends
         self._is_plain = not (plan.suspends or emitted.prints or emitted.assertions)
         self._idle: dict[int, list[Workers]] = {}
 
@@ -84,21 +86,23 @@ class Launcher:
 
     def _run(self, values: Sequence[Any], work: Work) -> str | None:
         is_short = self._is_short(work)
-        saved = {} if is_short and not work.may_fail else {n: values[n].copy("K") for n in self._written}
+        may_stop = work.may_fail or not is_short
+        at_risk = [_part(values[n], work.written.get(n)) for n in self._written] if may_stop else []
+        saved = [(part, part.copy("K")) for part in at_risk]
         try:
             status = Status.STOPPED.value
-            if self._is_tried_here and not is_short:
+            if self._has_few and not is_short and sum(part.nbytes for part in at_risk) <= _TRIAL_BYTES:
                 workers, status = self._attempt(
                     values, 1, _TRIAL_WORK // self._job.geometry.blocks, ends_soon=True
                 )
                 if status == Status.STOPPED:
-                    _restore(values, saved)
+                    _restore(saved)
             if status == Status.STOPPED:
                 workers, status = self._attempt(values, self._count(work.weighted), ENDLESS, is_short)
             if status & Status.FAILED:
                 raise self._failure(workers)
         except BaseException:
-            _restore(values, saved)
+            _restore(saved)
             raise
         return self._conclude(values, workers, status)
 
@@ -139,14 +143,23 @@ class Launcher:
         if self._frame_bytes * (self._slots or workers.count) <= _MOST_BYTES_KEPT:
             workers.end()
             self._idle[workers.count].append(workers)
-        tell_of_strays(self._job, values, strays, printed)
+        strays = [renumbered(stray, self._job.geometry, self._given.geometry) for stray in strays]
+        tell_of_strays(self._given, values, strays, printed)
         return printed
 
 
-def _restore(values: Sequence[Any], saved: Mapping[int, Array]) -> None:
+def _part(array: Array, written: Interval | None) -> Array:
+    """A view that has at least these bytes."""
+    if written is None or not array.flags.forc or not array.size:
+        return array
+    first, last = written.divided(array.itemsize)
+    return np.asarray(array).ravel("K")[max(first, 0) : max(last + 1, 0)]
+
+
+def _restore(saved: Sequence[tuple[Array, Array]]) -> None:
     with held_interrupts():
-        for position, contents in saved.items():
-            values[position][...] = contents
+        for part, contents in saved:
+            part[...] = contents
 
 
 def _table(buffer: Buffer) -> Array:

@@ -164,3 +164,39 @@ child or os._exit(0)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=100)
     assert done.stdout == "19200 19200 ", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "compiles"),
+    [
+        ("def k(y): y[cuda.grid(1)] = cuda.grid(1) + 1", 1),
+        ("__global__ void k(int* y) { int i = threadIdx.x + blockDim.x * blockIdx.x; y[i] = i + 1; }", 1),
+        ("def k(y): y[cuda.grid(1)] = cuda.blockIdx.x * cuda.blockDim.x + 1 + cuda.threadIdx.x", 2),
+    ],
+)
+def test_short_ranges_share_their_code(source, compiles):
+    kernel, before = kl.compile(source), compilations()
+    for size in (5, 1, 20, 50, 3000):
+        kernel.launch(ndrange=size, check=False)(y := np.zeros(size, np.int32))
+        np.testing.assert_array_equal(y, np.arange(size) + 1)
+    assert compilations() - before == compiles
+
+
+def test_a_kernel_that_asks_about_its_block_sees_the_narrow_one():
+    kernel = kl.compile(
+        "def k(y):\n    j, i = cuda.grid(2)\n    y[i, j] = cuda.blockDim.x + cuda.threadIdx.y"
+    )
+    for columns, side in [(3, 4), (7, 8)]:
+        kernel.launch(ndrange=(columns, 2))(y := np.zeros((2, columns)))
+        assert ([side, side + 1] == y.T).all()
+
+
+def test_a_stray_in_a_narrow_range_names_its_own_thread():
+    kernel = kl.compile("def k(y, at):\n    j, i = cuda.grid(2)\n    y[at[i, j]] = 1")
+    launch, at = kernel.launch(ndrange=(3, 200)), np.arange(600).reshape(200, 3)
+    launch(np.zeros(600), at)
+    at[150, 2] = 600
+    with pytest.raises(kl.KernelError) as caught:
+        launch(np.zeros(600), at)
+    expected = launch.check(np.zeros(600), at).errors[0].witness.site.thread
+    assert caught.value.ran and caught.value.report.errors[0].witness.site.thread == expected

@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import threading
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -185,3 +186,26 @@ def test_a_branch_whose_result_is_the_same_either_way():
     )
     kl.compile(source).launch(1, 64, check=False)(y := np.arange(64))
     assert (y == 7).all()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("start", [5, -40])
+def test_a_failed_launch_puts_back_the_part_that_it_could_write(order, start):
+    source = "def k(y, start):\n    i = cuda.grid(1)\n    y[start + i, 3] += 1\n    assert i < 63"
+    y = np.ones((200, 200), order=order)
+    with pytest.raises(kl.BackendError):
+        kl.compile(source).launch(2, 32, check=False)(y, start)
+    assert (y == 1).all()
+
+
+def test_a_small_update_by_an_open_loop_copies_only_its_part():
+    source = "__global__ void k(int* y, int at) { int* p = y + at + threadIdx.x; while (*p % 7) ++*p; }"
+    launch, y = kl.compile(source).launch(1, 64, check=False), np.ones(SIZE, np.int32)
+    launch(y, 1000)
+    tracemalloc.start()
+    try:
+        launch(y, 900)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert y.sum() == SIZE + 128 * 6 and peak < y.nbytes / 10
