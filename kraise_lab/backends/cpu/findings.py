@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kraise_lab.backends.cpu.code import Code
-from kraise_lab.backends.cpu.records import LOG_WORDS, PRINT_HEADING, Share
+from kraise_lab.backends.cpu.records import LOG_WORDS, PRINT_HEADING, Share, Site
 from kraise_lab.backends.cpu.workers import Workers
 from kraise_lab.ir import Geometry
 from kraise_lab.simulate.printing import MAX_PRINTED, OUTPUT_STOPS, format_line
@@ -16,8 +16,11 @@ from kraise_lab.transforms.bounds import UNUSED, Stray
 
 def strays_in(code: Code, geometry: Geometry, workers: Workers) -> Iterator[Stray]:
     gang, shares = code.plan.variation.gang, workers.shares
+    firsts: dict[Site, list[int]] = {}  # An access has an entry for each copy of its code.
     for number, site in enumerate(code.emitted.sites):
-        thread, index, limit = min(shares[:, Share.LOG + number * LOG_WORDS :][:, :LOG_WORDS].tolist())
+        entry = min(shares[:, Share.LOG + number * LOG_WORDS :][:, :LOG_WORDS].tolist())
+        firsts[site] = min(entry, firsts.get(site, entry))
+    for site, (thread, index, limit) in firsts.items():
         if thread != UNUSED:
             block, lane = divmod(thread, gang.threads)
             yield Stray(*site, block, gang.rank(lane, geometry.block), index, limit, False)

@@ -54,6 +54,13 @@ class Gang:
     def side(self, axis: int) -> int:
         return self.threads // self.period(axis) if axis == self.order[2] else self.box[axis]
 
+    def share_of_lanes(self, block: Dim3) -> float:
+        """That have a thread, in the gangs that have any."""
+        if self.by_rank:
+            return 1
+        reaches = (min(max(self.width // self.period(axis), 1), self.side(axis)) for axis in range(3))
+        return math.prod(side / (side + -side % reach) for side, reach in zip(block, reaches, strict=True))
+
     def rank(self, number: int, block: Dim3) -> int:
         if self.by_rank:
             return number

@@ -112,7 +112,10 @@ class Plan:
     def costs(self) -> Costs:
         """Of the best gang."""
         choices = (Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs())
-        return min(map(self._costs, choices), key=lambda cost: cost.per_thread)
+        block = self.facts.block or self.facts.block_limit
+        return min(
+            map(self._costs, choices), key=lambda c: c.per_thread / c.variation.gang.share_of_lanes(block)
+        )
 
     @cached_property
     def cost_of_locks(self) -> float:
@@ -144,6 +147,8 @@ class Plan:
             return [Gang(1, box)]
         width = min(self.host.vector_bytes // 2, math.prod(box))
         orders = [order for order in ((0, 1, 2), (1, 0, 2), (2, 1, 0)) if box[order[0]] > 1] or [(0, 1, 2)]
+        if 1 < box[0] < width and min(box) > 1:  # Rows that are stacked along z may leave fewer lanes empty.
+            orders.append((0, 2, 1))
         return [Gang(min(width, box[order[0]] * MOST_ROWS), box, order) for order in orders]
 
     def _box_keeps_warps(self) -> bool:

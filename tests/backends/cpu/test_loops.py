@@ -14,6 +14,20 @@ HEAD = (
     "__global__ void k(int* y, const int* x, int rows, int columns) {\n"
     " int i = blockIdx.x * blockDim.x + threadIdx.x, s = 0;\n if (i >= rows) return;\n"
 )
+WINDOWS = {
+    "python": """
+def k(y, x, shift):
+    j, i = cuda.grid(2)
+    for p in range(3):
+        for q in range(3):
+            y[i, j] += x[i + p, j + q + shift]
+""",
+    "cuda": """__global__ void k(int* y, const int* x, int shift) {
+        int j = threadIdx.x, i = threadIdx.y;
+        for (int p = 0; p < 3; p++)
+            for (int q = 0; q < 3; q++) y[i * 64 + j] += x[(i + p) * 66 + j + q + shift];
+    }""",
+}
 BODIES = {
     "a break that hands its counter out": """int j;
         for (j = 0; j < columns; j++) { if (x[i * columns + j] == 3) break; s += x[j]; }
@@ -123,3 +137,55 @@ def test_only_a_loop_that_must_end_has_a_bound(loop, most):
     program = launch.bind(np.zeros(1, np.int32)).program
     (op,) = (op for op in program.body.walk() if isinstance(op, ops.Loop))
     assert Trips(program, Ranges(program, {})).most(op) == most
+
+
+@pytest.mark.parametrize("language", WINDOWS)
+@pytest.mark.parametrize("shift", [0, 1, -1, 2**31 - 3])
+def test_bounds_that_are_tested_before_a_short_loop(language, shift):
+    memory = np.full((7, 66), 1000, np.int32)
+    x = memory[1:6]
+    x[:] = np.arange(x.size).reshape(x.shape)
+    kl.compile(WINDOWS[language]).launch(1, (64, 3), check=False)(y := np.zeros((3, 64), np.int32), x, shift)
+    i, j, p, q = np.ix_(range(3), range(64), range(3), range(3))
+    if language == "python":
+        columns = j + q + shift
+        read = x[i + p, columns % 66] * (columns < 66)
+    else:
+        places = (i + p) * 66 + j + q + shift
+        read = x.ravel()[places % x.size] * ((places >= 0) & (places < x.size))
+    np.testing.assert_array_equal(y, read.sum((2, 3)))
+
+
+def test_a_stray_in_either_copy_of_a_loop_is_reported_once():
+    source = """
+def k(y, x, at):
+    i = cuda.grid(1)
+    for q in range(3):
+        if i + q < x.size:
+            y[i] += x[i + q] + x[at[i]]
+"""
+    launch, at = kl.compile(source).launch(3, 32), np.zeros(96, np.int32)
+    launch(np.zeros(96), np.ones(96), at)
+    at[[5, 95]] = 200, 300
+    with pytest.raises(kl.KernelError) as caught:
+        launch(np.zeros(96), np.ones(96), at)
+    assert caught.value.ran and [finding.witness.index for finding in caught.value.report.errors] == [200]
+
+
+def test_rows_that_are_stacked_along_z():
+    source = """
+def k(y, w):
+    tile = cuda.shared.array(16, int32)
+    x, row, f = cuda.threadIdx.x, cuda.threadIdx.y, cuda.threadIdx.z
+    if row == 0 and x == 0:
+        tile[f], tile[f + 8] = f, f + 8
+    cuda.syncthreads()
+    total = 0
+    for q in range(4):
+        total += tile[2 * x + q + row] * w[f, q]
+    y[cuda.blockIdx.y, cuda.blockIdx.z, f, row, x] = total + cuda.blockIdx.y - cuda.blockIdx.z
+"""
+    y, w = np.zeros((2, 3, 8, 5, 5), np.int32), np.arange(32, dtype=np.int32).reshape(8, 4)
+    kl.compile(source).launch((1, 2, 3), (5, 5, 8), check=False)(y, w)
+    a, b, f, row, x, q = np.ix_(*map(range, (*y.shape, 4)))
+    np.testing.assert_array_equal(y, ((2 * x + q + row) * w[f, q]).sum(-1) + (a - b)[..., 0])

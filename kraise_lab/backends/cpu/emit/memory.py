@@ -6,7 +6,7 @@ Whatever those tests refuse goes to ``scattered``, out of line.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from kraise_lab.analysis.intervals import Interval, hull
 from kraise_lab.analysis.references import referents
 from kraise_lab.backends.cpu.emit.arithmetic import stored_element
 from kraise_lab.backends.cpu.emit.atomics import Update
+from kraise_lab.backends.cpu.emit.foresight import Foresight
 from kraise_lab.backends.cpu.emit.places import Place
 from kraise_lab.backends.cpu.emit.rows import Rows
 from kraise_lab.backends.cpu.emit.scattered import Axis, Limits, Scattered, note
@@ -41,6 +42,7 @@ class Memory:
         accesses = (op for op in plan.operations if isinstance(op, ops.Access))
         scattered = sum(plan.variation.elements_apart(op) is None for op in accesses)
         self._inlines = scattered <= _MOST_SCATTERED_IN_LINE
+        self._trusted: Collection[ops.Access] = ()
 
     def for_lane(self, values: Values, lane: Operand) -> Memory:
         """As one lane of the running gang sees it, when that runs alone."""
@@ -53,6 +55,26 @@ class Memory:
             if place.lane_bytes
         }
         own.places = self.places | own.places
+        return own
+
+    def foreseen(self, loop: ops.Loop, accesses: Sequence[ops.Access]) -> dict[ops.Access, Operand]:
+        """For those in the loop whose bounds can be tested before it, whether they will hold."""
+        found = {}
+        for op in accesses:
+            buffer, *others = self._referents[op.address.ref] or (None,)
+            if others or self._has_null or not buffer or buffer.space not in (Space.GLOBAL, Space.CONSTANT):
+                continue
+            limits = self._limits(op, buffer)
+            is_tested = limits.whole or any(axis.is_tested for axis in limits.axes)
+            if is_tested and self._values.variation.elements_apart(op) is not None:
+                foresight = Foresight(self._plan, self._values, loop, op)
+                if holds := foresight.stays_inside(self.places[buffer].size):
+                    found[op] = holds
+        return found
+
+    def trusting(self, accesses: Collection[ops.Access]) -> Memory:
+        own = copy(self)
+        own._trusted = accesses
         return own
 
     def access(self, op: ops.Access, mask: Operand) -> None:
@@ -120,7 +142,7 @@ class Memory:
         rows = Rows(self._values, self._plan.host, op, place, limits, update, mask)
         if not rows.serve():
             return self._scattered(op, place, limits, update, mask, operands, cold=False)
-        clear = rows.clear()
+        clear = rows.suits() if op in self._trusted else w.both(rows.suits(), rows.is_inside())
 
         def by_rows() -> Sequence[Operand]:
             return self._shaped(op, rows.touch(operands))
@@ -129,7 +151,7 @@ class Memory:
             with self._values.scope():
                 return self._scattered(op, place, limits, update, mask, operands, cold=True)
 
-        return by_rows() if is_true(clear) else w.choose(clear, by_rows, by_lanes)
+        return by_rows() if is_true(clear) else w.choose(w.usually(clear), by_rows, by_lanes)
 
     def _scattered(
         self,

@@ -61,11 +61,9 @@ class Rows:
 
     # The tests
 
-    def clear(self) -> Operand:
-        """Whether all that ``touch`` touches is in bounds, with no negative index."""
-        w, op = self._w, self._op
-        conditions = [self._values.holds(value) for value in op.address.operands]
-        variation = self._values.variation
+    def suits(self) -> Operand:
+        """Whether ``touch`` may be used, as far as the layout, the other workers and the mask go."""
+        w, op, variation, conditions = self._w, self._op, self._values.variation, []
         for s in op.address.subscripts:
             if variation.of(s.index).step and (likely := variation.likely_strides.get(s.stride)):
                 conditions += [
@@ -75,6 +73,11 @@ class Rows:
             conditions.append(self._place.exclusive)
         if self._apart and not (self._writes_some or isinstance(op, ops.Load)):
             conditions.append(w.all(self._mask))
+        return w.every(conditions)
+
+    def is_inside(self) -> Operand:
+        """Whether the addresses are rows that lie in bounds, with no negative index."""
+        w, conditions = self._w, [self._values.holds(value) for value in self._op.address.operands]
         for row in range(self._rows):
             for start, step, limit, length in self._tests(row):
                 reach = step * (self._gang.length - 1)
@@ -183,6 +186,11 @@ class Rows:
 
     def _load(self, pointers: Sequence[Operand]) -> list[Operand]:
         w, length = self._w, self._gang.length
+        if self._is_padded and self._span > length:
+            room = 1 << (self._span - 1).bit_length()
+            whole = w.joined([w.load(self._element, pointer, room) for pointer in pointers])
+            places = [row * room + position for row in range(len(pointers)) for position in self._positions]
+            return [w.shuffle(whole, [place + n for place in places]) for n in range(self._op.count)]
         # The last piece steps back, so as to end where the span does.
         starts = [min(start, self._span - length) for start in range(0, self._span, length)]
         rows = [

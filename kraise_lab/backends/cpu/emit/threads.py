@@ -10,6 +10,7 @@ from kraise_lab.analysis.references import referents
 from kraise_lab.backends.cpu.costs import is_lengthy
 from kraise_lab.backends.cpu.emit import warps
 from kraise_lab.backends.cpu.emit.arithmetic import element_of, literal, stored_element
+from kraise_lab.backends.cpu.emit.foresight import QUESTIONS
 from kraise_lab.backends.cpu.emit.memory import Memory
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import Function
@@ -20,7 +21,6 @@ from kraise_lab.ir import Op, Region, Space, Type, Value, ops, source_lines
 from kraise_lab.ir.flow import free_values
 from kraise_lab.simulate.printing import MAX_PRINTED
 
-_QUESTIONS = (ops.Coordinate, ops.Extent, ops.Stride)
 _CHEAPER_THAN_A_BRANCH = 16
 _WORK_BETWEEN_POLLS = 1 << 16
 _MOST_UNROLLED_WORK = 600
@@ -38,6 +38,7 @@ class Threads:
         self._w = w = values.w
         self._control = w.load("ptr", w.at(share, Share.CONTROL * WORD))
         self._work = w.spilled(i64(0))
+        self._foresees = self._unrolls = True
 
     def run(self, op: Op, mask: Operand) -> None:
         w, values = self._w, self._values
@@ -50,11 +51,11 @@ class Threads:
             case ops.Access():
                 self._memory.access(op, mask)
             case ops.If() | ops.Loop() if values.gang.width > 1 and op in self._plan.costs.lane_by_lane:
-                self._one_by_one(op, mask)
+                self._apart(op, mask)
             case ops.If():
                 self._branch(op, mask)
             case ops.Loop():
-                self._loop(op, mask)
+                values.assemble(op.results, self._loop_with_foresight(op, mask))
             case ops.Read():
                 values.assemble([op.result], values.parts(op.value, op.result))
             case ops.Undefined():
@@ -63,7 +64,7 @@ class Threads:
                 values.define(
                     op.result, i32(self._plan.program.buffers.index(op.buffer) if op.buffer else -1)
                 )
-            case _ if isinstance(op, _QUESTIONS):
+            case _ if isinstance(op, QUESTIONS):
                 self._given(op)
             case ops.Fence() if op.scope != "block":
                 w.do(f"fence {op.order}")
@@ -76,7 +77,29 @@ class Threads:
             case ops.Assert():
                 self._assert(op, mask)
 
-    def _one_by_one(self, op: Op, mask: Operand) -> None:
+    def _apart(self, op: ops.If | ops.Loop, mask: Operand) -> None:
+        """Lanes that would only find a branch closed to them are left out."""
+        w, values = self._w, self._values
+        if not isinstance(op, ops.If) or op.otherwise.ops or any(map(values.is_uniform, op.results)):
+            values.assemble(op.results, self._one_by_one(op, mask))
+            return
+        lanes = w.both(mask, values.operand(op.condition))
+        others = self._parts(op.otherwise.yields, op.results)
+
+        def some() -> list[Operand]:
+            with values.scope():
+                found = self._one_by_one(op, lanes, is_taken=True)
+            return [w.blend(lanes, *pair) for pair in zip(found, others, strict=True)]
+
+        values.assemble(op.results, w.choose(w.any(lanes), some, others.copy))
+
+    def _answered(self, op: Op) -> list[Value]:
+        questions = [inner for inner in Region([op]).walk() if isinstance(inner, QUESTIONS)]
+        for inner in questions:
+            self._given(inner)
+        return [inner.result for inner in questions]
+
+    def _one_by_one(self, op: Op, mask: Operand, is_taken: bool = False) -> list[Operand]:
         w, values, own = self._w, self._values, copy(self)
         own._values = alone = values.for_lane(self._plan.alone)
 
@@ -87,11 +110,8 @@ class Threads:
             return w.convert("trunc", operand, element_of(value.type))
 
         # What it asks about the launch is answered for the gang, like everything else from outside.
-        questions = [inner for inner in Region([op]).walk() if isinstance(inner, _QUESTIONS)]
-        for inner in questions:
-            self._given(inner)
+        given = dict.fromkeys([*free_values([op]), *self._answered(op)])
         own._given = lambda inner: None
-        given = dict.fromkeys([*free_values([op]), *(inner.result for inner in questions)])
         readers = {value: w.reader(stored(value)) for value in given if not values.is_literal(value)}
         width = values.gang.width
         slots = [w.spilled(Operand(stored_element(r.type), "zeroinitializer", width)) for r in op.results]
@@ -99,7 +119,10 @@ class Threads:
             for value, read in readers.items():
                 alone.define(value, restored(value, read(lane)))
             own._memory = self._memory.for_lane(alone, lane)
-            own.run(op, w.splat(TRUE, 1))
+            if is_taken and isinstance(op, ops.If):
+                alone.assemble(op.results, own._arm(op, op.then, w.splat(TRUE, 1)))
+            else:
+                own.run(op, w.splat(TRUE, 1))
             for result, slot in zip(op.results, slots, strict=True):
                 element = stored_element(result.type)
                 place = slot if values.is_uniform(result) else w.advance(slot, lane, element)
@@ -107,6 +130,7 @@ class Threads:
         for result, slot in zip(op.results, slots, strict=True):
             found = w.load(stored_element(result.type), slot, 0 if values.is_uniform(result) else width)
             values.define(result, restored(result, found))
+        return self._parts(op.results, op.results)
 
     def _region(self, region: Region, mask: Operand) -> None:
         for op in region.ops:
@@ -168,9 +192,31 @@ class Threads:
             return False
         return all(buffer.space is Space.LOCAL for buffer in referents(self._plan.program)[op.address.ref])
 
-    def _loop(self, op: ops.Loop, mask: Operand) -> None:
+    def _loop_with_foresight(self, op: ops.Loop, mask: Operand) -> list[Operand]:
+        """Written out with a test at each access, a loop is slow to compile and spills its registers.
+
+        So one copy has no tests, and one that stays rolled serves wherever a bound may be broken.
+        """
+        accesses = [inner for inner in Region([op]).walk() if isinstance(inner, ops.Access)]
+        refs = referents(self._plan.program)
+        # A local array can live in registers only if every loop over it is written out.
+        has_local = any(b.space is Space.LOCAL for inner in accesses for b in refs[inner.address.ref])
+        if not self._foresees or has_local or not self._is_unrolled(op):
+            return self._loop(op, mask)
+        self._answered(op)
+        if not (foreseen := self._memory.foreseen(op, accesses)):
+            return self._loop(op, mask)
+        quick, careful = copy(self), copy(self)
+        quick._memory = self._memory.trusting(foreseen)
+        quick._foresees = careful._foresees = careful._unrolls = False
+        is_clear = self._w.usually(self._w.every(list(foreseen.values())))
+        return self._w.choose(is_clear, partial(quick._loop, op, mask), partial(careful._loop, op, mask))
+
+    def _loop(self, op: ops.Loop, mask: Operand) -> list[Operand]:
         w, values = self._w, self._values
-        together, initial = values.is_uniform(op.condition), self._parts(op.initial, op.params)
+        together = values.is_uniform(op.condition)
+        with values.scope():
+            initial = self._parts(op.initial, op.params)
         ragged = [] if together else [mask, *self._blanks(op.results)]
         with w.loop([*initial, *ragged]) as loop, values.scope():
             values.assemble(op.params, loop.params)
@@ -185,12 +231,14 @@ class Threads:
             self._region(op.body, mask)
             self.poll(op)
             loop.following = [*self._parts(op.body.yields, op.params), *([] if together else [mask, *exits])]
-            if together and self._is_worth_unrolling(op):
+            if self._is_unrolled(op):
                 loop.metadata = w.module.unrolled()
-        values.assemble(op.results, exits)
+        return exits
 
-    def _is_worth_unrolling(self, op: ops.Loop) -> bool:
+    def _is_unrolled(self, op: ops.Loop) -> bool:
         """One that only works on local arrays gains most, as they can then live in registers."""
+        if not (self._unrolls and self._values.is_uniform(op.condition)):
+            return False
         accesses = [inner for inner in Region([op]).walk() if isinstance(inner, ops.Access)]
         is_local = bool(accesses) and all(map(self._is_register, accesses))
         return self._plan.trips.work_of(op) <= _MOST_UNROLLED_WORK * (4 if is_local else 1)

@@ -190,6 +190,9 @@ class Function(Writer):
     def rarely(self, condition: Operand) -> Operand:
         return self.overloaded("expect", condition, FALSE)
 
+    def usually(self, condition: Operand) -> Operand:
+        return self.overloaded("expect", condition, TRUE)
+
     def return_if(self, condition: Operand, result: Operand) -> None:
         stem = self.fresh("return")
         self.do(f"br {self.rarely(condition)}, label %{stem}, label %{stem}.not")
