@@ -84,6 +84,11 @@ def key(*parts: KeyPart) -> str:
     return digest.hexdigest()
 
 
+def has(key: str) -> bool:
+    """Whether ``load`` is likely to succeed. It counts as neither a hit nor a miss."""
+    return os.path.isfile(folder() / f"{key}.entry")
+
+
 def load(key: str) -> bytes | None:
     path = folder() / f"{key}.entry"
     try:

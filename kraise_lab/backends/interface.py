@@ -77,6 +77,9 @@ class Backend(ABC):
     def get_ready(self) -> None:  # noqa: B027
         """Starts whatever can start while a new launch is lowered and checked. It does not wait."""
 
+    def begin(self, job: Job, values: Sequence[Any]) -> None:  # noqa: B027
+        """Starts compiling what ``prepare`` will need if the check passes. It does not wait."""
+
     def takes_device_arrays(self) -> bool:
         """Whether ``prepare`` takes arrays in an NVIDIA GPU's memory. If not, they go through the host."""
         return False

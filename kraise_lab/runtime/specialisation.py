@@ -150,7 +150,9 @@ class Specialisation:
             verdict = Verdict()
             if check:
                 context = Context(overlaps, placements)
-                verdict = self.check_if_new(values, context, lambda: self._check(items, placements, stream))
+                verdict = self.check_if_new(
+                    values, context, lambda: self._check(items, values, placements, stream)
+                )
                 self._watched[situation] = watched = self._scalars_to_watch(check, context)
                 key = (situation, *[exactly(values[position]) for position in watched])
             runner = self._runner(values, overlaps, verdict)
@@ -198,7 +200,11 @@ class Specialisation:
                 return self._verdicts.watched(context).positions
         return analysis.compiled_in(self.job.program).positions if self._compiles_integers else frozenset()
 
-    def _check(self, items: Sequence[Item], placements: Placements, stream: int) -> Report:
+    def _check(
+        self, items: Sequence[Item], values: Sequence[Any], placements: Placements, stream: int
+    ) -> Report:
+        if not self._chooser.is_open:
+            self.backend.begin(self.job, values)
         if is_on_device([items[position] for position in self.binding.arrays]):
             gpu.Stream(stream).synchronize()  # The checker must see what earlier launches wrote.
         return checking.check_before_running(

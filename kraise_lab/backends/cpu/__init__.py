@@ -9,6 +9,7 @@ from typing import Any
 from kraise_lab.backends.interface import Backend
 from kraise_lab.backends.job import Job, Runner
 from kraise_lab.backends.listings import Stage
+from kraise_lab.backends.through_host import is_on_device
 from kraise_lab.ir import Listing
 from kraise_lab.transforms.bounds import Doubts
 from kraise_lab.workers import WorkerError
@@ -46,6 +47,12 @@ class Cpu(Backend):
 
         with contextlib.suppress(WorkerError):  # A kernel that needs it will say so.
             WORKER.start()
+
+    def begin(self, job: Job, values: Sequence[Any]) -> None:
+        from kraise_lab.backends.cpu.code import begin_code
+
+        if not is_on_device(values):
+            begin_code(job, values)
 
     def doubts(self, job: Job, values: Sequence[Any], static: frozenset[int]) -> Doubts:
         """Its code has guards of its own, which test a whole vector at once and serve every launch."""

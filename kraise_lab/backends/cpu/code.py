@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kraise_lab.analysis.facts import Facts
 from kraise_lab.backends.cpu.blocking import geometry_for
-from kraise_lab.backends.cpu.compiler import Loaded, assembly
+from kraise_lab.backends.cpu.compiler import Loaded, assembly, begin_compiling
 from kraise_lab.backends.cpu.emit.driver import ENTRY, Emitted, emit
-from kraise_lab.backends.cpu.host import Host, this_host
+from kraise_lab.backends.cpu.host import Host, cores, this_host
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.preparing import plan_for
 from kraise_lab.backends.cpu.records import fixed_words
+from kraise_lab.backends.effort import Effort
 from kraise_lab.backends.job import Job
 from kraise_lab.cache import Recent
 from kraise_lab.ir import Listing, Program
@@ -25,6 +27,8 @@ from kraise_lab.ir.recursion import deep_recursion
 
 _KEPT = 256
 _ROUND_WIDTH = 16
+_WORK_OF_A_LONG_CHECK = 1 << 18
+"""With less there is little to gain, and a kernel that fails its check would be compiled for nothing."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +38,30 @@ class Code:
     loaded: Loaded
 
 
-_codes: Recent[tuple[Program, Facts, Host], Code] = Recent(_KEPT)
+_Key: TypeAlias = tuple[Program, Facts, Host]
+
+_codes: Recent[_Key, Code] = Recent(_KEPT)
+_drafts: Recent[_Key, tuple[Plan, Emitted]] = Recent(1)
+"""Of the code that was last begun."""
 
 
 def code_for(job: Job, values: Sequence[Any]) -> Code:
-    key = job.program, _facts(job, values), this_host()
+    key = _key(job, values)
     code = _codes.get(key)
     if code is None:
-        plan, emitted = _emitted(job, values)
+        plan, emitted = _drafts.get(key) or _emitted(job, values)
         _codes[key] = code = Code(plan, emitted, Loaded(emitted.module, plan.host, ENTRY))
     return code
+
+
+def begin_code(job: Job, values: Sequence[Any]) -> None:
+    """Has LLVM work on it while the launch is checked, if that will take a while."""
+    job = replace(job, geometry=geometry_for(job))
+    if cores() == 1 or _codes.get(key := _key(job, values)):
+        return
+    if _WORK_OF_A_LONG_CHECK <= Effort(job, job.program, {}).of(values).operations < math.inf:
+        _drafts[key] = plan, emitted = _emitted(job, values)
+        begin_compiling(emitted.module, plan.host)
 
 
 def listing(job: Job, values: Sequence[Any]) -> Listing:
@@ -53,8 +71,12 @@ def listing(job: Job, values: Sequence[Any]) -> Listing:
 
 def _emitted(job: Job, values: Sequence[Any]) -> tuple[Plan, Emitted]:
     with deep_recursion():
-        plan = plan_for(job.program, _facts(job, values), this_host())
+        plan = plan_for(*_key(job, values))
         return plan, emit(plan, list(fixed_words(job.program, job.geometry, values)))
+
+
+def _key(job: Job, values: Sequence[Any]) -> _Key:
+    return job.program, _facts(job, values), this_host()
 
 
 def _facts(job: Job, values: Sequence[Any]) -> Facts:

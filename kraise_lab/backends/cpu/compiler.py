@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kraise_lab.backends.cpu.host import Host
-from kraise_lab.backends.llvm.compiler import Request, compiled, new_worker
+from kraise_lab.backends.llvm.compiler import Request, begin, compiled, new_worker
 from kraise_lab.backends.llvm.locations import located
 from kraise_lab.ir import Listing
 
@@ -26,7 +26,7 @@ class Loaded:
     def __init__(self, module: Listing, host: Host, name: str) -> None:
         import llvmlite.binding as llvm
 
-        code = _compiled(f"{module}\n{_POOL}", host, as_object=True)
+        code = compiled(_for_loading(module, host), WORKER)
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         for symbol in _LOCKING:
@@ -46,10 +46,20 @@ class Loaded:
         return ctypes.CFUNCTYPE(ctypes.c_int32, *params)(self._engine.get_function_address(name))
 
 
+def begin_compiling(module: Listing, host: Host) -> None:
+    begin(_for_loading(module, host), WORKER)
+
+
 def assembly(module: Listing, host: Host) -> Listing:
-    return located(module, lambda text: _compiled(text, host, as_object=False).decode(errors="replace"))
+    return located(
+        module, lambda text: compiled(_request(text, host, as_object=False), WORKER).decode(errors="replace")
+    )
 
 
-def _compiled(text: str, host: Host, as_object: bool) -> bytes:
+def _for_loading(module: Listing, host: Host) -> Request:
+    return _request(f"{module}\n{_POOL}", host, as_object=True)
+
+
+def _request(text: str, host: Host, as_object: bool) -> Request:
     text = f'target triple = "{host.triple}"\n{text}'
-    return compiled(Request(text, host.triple, host.name, host.features, as_object, for_host=True), WORKER)
+    return Request(text, host.triple, host.name, host.features, as_object, for_host=True)

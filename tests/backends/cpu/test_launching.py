@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from kraise_lab.backends.cpu import code
 from tests.backends.cpu.running import compilations
 
 STRIDED = {
@@ -200,3 +201,13 @@ def test_a_stray_in_a_narrow_range_names_its_own_thread():
         launch(np.zeros(600), at)
     expected = launch.check(np.zeros(600), at).errors[0].witness.site.thread
     assert caught.value.ran and caught.value.report.errors[0].witness.site.thread == expected
+
+
+def test_code_that_was_begun_during_a_check_counts_only_if_it_is_used(monkeypatch):
+    monkeypatch.setattr(code, "cores", lambda: 2)
+    monkeypatch.setattr(code, "_WORK_OF_A_LONG_CHECK", 1)
+    before = compilations()
+    with pytest.raises(kl.KernelError, match="race"):
+        kl.compile("def k(y): y[0] = cuda.grid(1) + 4711").launch(1, 8)(np.zeros(8))
+    kl.compile("def k(y): y[cuda.grid(1)] = 4712").launch(1, 8)(y := np.zeros(8))
+    assert (y == 4712).all() and compilations() == before + 1
