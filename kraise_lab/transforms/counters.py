@@ -83,6 +83,13 @@ def rising_counter(loop: ops.Loop) -> Value | None:
     return counter if is_one and is_plain and step and step.operands[0] is counter else None
 
 
+def counting(loop: ops.Loop) -> tuple[Value, Value, bool]:
+    """Where its ``rising_counter`` starts, its limit, and whether it makes a trip at the limit."""
+    (test,) = loop.header.ops
+    assert isinstance(test, ops.Apply)
+    return loop.initial[loop.params.index(test.args[0])], test.args[1], test.intrinsic == "le"
+
+
 def with_common_starts(program: Program, loops: Collection[ops.Loop], axis: int, length: int) -> Program:
     """Each loop has a ``rising_counter`` that starts one later in each thread of a row of this length.
 

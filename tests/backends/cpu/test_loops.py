@@ -189,3 +189,16 @@ def k(y, w):
     kl.compile(source).launch((1, 2, 3), (5, 5, 8), check=False)(y, w)
     a, b, f, row, x, q = np.ix_(*map(range, (*y.shape, 4)))
     np.testing.assert_array_equal(y, ((2 * x + q + row) * w[f, q]).sum(-1) + (a - b)[..., 0])
+
+
+@pytest.mark.parametrize("test", ["<", "<="])
+def test_rows_of_any_length_that_start_and_end_anywhere(test, monkeypatch):
+    monkeypatch.setattr(costs, "_LANES_ON", 0.001)
+    source = f"""__global__ void k(int* y, const int* x, const int* starts, const int* ends) {{
+        int t = threadIdx.x, s = 0, end = ends[t];
+        for (int j = starts[t]; j {test} end; j++) s += x[j];
+        y[t] = s; }}"""
+    starts, ends = np.array([[0, 5, 9, -2, 4990, 0, 4999], [7, 5, 3, 4, 5003, 4000, 5000]], np.int32)
+    x = np.arange(-50, 5050, dtype=np.int32)[50:-50]
+    kl.compile(source).launch(1, 7, check=False)(y := np.zeros(7, np.int32), x, starts, ends)
+    assert y.tolist() == [x[max(a, 0) : b + (test == "<=")].sum() for a, b in zip(starts, ends, strict=True)]

@@ -15,6 +15,7 @@ from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.llvm.writer import Operand, i64
 from kraise_lab.ir import Region, Type, Value, ops
+from kraise_lab.transforms.counters import counting, rising_counter
 
 QUESTIONS = (ops.Coordinate, ops.Extent, ops.Stride)
 """They ask about the launch, and so can be answered anywhere."""
@@ -36,6 +37,7 @@ class Foresight:
 
     def __init__(self, plan: Plan, values: Values, loop: ops.Loop, op: ops.Access) -> None:
         self._plan, self._values, self._w, self._op = plan, values, values.w, op
+        self._loop, self._counter = loop, rising_counter(loop)
         inside = list(Region([loop]).walk())
         self._params = {param for inner in inside if isinstance(inner, ops.Loop) for param in inner.params}
         self._computed = {v: o for o in inside if not isinstance(o, QUESTIONS) for v in o.results}
@@ -96,6 +98,11 @@ class Foresight:
             return self._of(op.args[0])
         if isinstance(op, ops.Apply) and op.intrinsic in ("add", "sub", "mul"):
             return self._combined(op.intrinsic, *map(self._of, op.args))
+        if value is self._counter and self._values.is_uniform(value):
+            start, limit, inclusive = counting(self._loop)
+            last = self._w.binary("sub", self._of(limit).high, int(not inclusive))
+            self._fitting(_Span(last, self._w.binary("add", last, 1)), value.type)
+            return _Span(self._of(start).low, last)
         bounds = self._plan.ranges.at(self._op, value)
         if op or not self._values.is_uniform(value) or bounds.magnitude > _LARGEST_COUNTER:
             raise _Unforeseeable
@@ -120,6 +127,17 @@ class Foresight:
 
     def _hull(self, numbers: list[Operand]) -> _Span:
         return _Span(*(reduce(partial(self._w.overloaded, name), numbers) for name in ("smin", "smax")))
+
+
+def trips_ahead(values: Values, loop: ops.Loop) -> Operand:
+    """At least those of a loop with a uniform ``rising_counter``, if it is read as unsigned."""
+    w, (start, limit, inclusive) = values.w, counting(loop)
+    first, last = (w.resize(values.first(value), "i64", value.type.is_signed) for value in (start, limit))
+    count = w.binary("sub", last, first)
+    if not inclusive:
+        return count
+    is_endless = w.binary("icmp eq", last, limit.type.limits[1])
+    return w.select(is_endless, i64(-1), w.binary("add", count, 1))
 
 
 def _fixed(number: int) -> _Span:

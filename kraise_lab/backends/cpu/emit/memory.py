@@ -39,10 +39,16 @@ class Memory:
         self._plan, self._values, self._w, self._share = plan, values, values.w, share
         self._referents, self._used = referents(plan.program), used_values(plan.program)
         self._has_null = any(isinstance(op, ops.Reference) and not op.buffer for op in plan.operations)
-        accesses = (op for op in plan.operations if isinstance(op, ops.Access))
-        scattered = sum(plan.variation.elements_apart(op) is None for op in accesses)
+        accesses = [op for op in plan.operations if isinstance(op, ops.Access)]
+        self._shifting = {op for op in accesses if self._is_shifting(op)}
+        scattered = sum(op in self._shifting or plan.variation.elements_apart(op) is None for op in accesses)
         self._inlines = scattered <= _MOST_SCATTERED_IN_LINE
         self._trusted: Collection[ops.Access] = ()
+
+    def _is_shifting(self, op: ops.Access) -> bool:
+        """In a block's own memory, an index that is not always a run is often none, as in a butterfly."""
+        is_shared = all(buffer.space is Space.SHARED for buffer in self._referents[op.address.ref])
+        return is_shared and not all(self._plan.variation.of(value).exact for value in op.address.operands)
 
     def for_lane(self, values: Values, lane: Operand) -> Memory:
         """As one lane of the running gang sees it, when that runs alone."""
@@ -143,15 +149,18 @@ class Memory:
         if not rows.serve():
             return self._scattered(op, place, limits, update, mask, operands, cold=False)
         clear = rows.suits() if op in self._trusted else w.both(rows.suits(), rows.is_inside())
+        is_rare = op not in self._shifting or self._values.gang.width == 1
 
         def by_rows() -> Sequence[Operand]:
             return self._shaped(op, rows.touch(operands))
 
         def by_lanes() -> Sequence[Operand]:
             with self._values.scope():
-                return self._scattered(op, place, limits, update, mask, operands, cold=True)
+                return self._scattered(op, place, limits, update, mask, operands, cold=is_rare)
 
-        return by_rows() if is_true(clear) else w.choose(w.usually(clear), by_rows, by_lanes)
+        if is_true(clear):
+            return by_rows()
+        return w.choose(w.usually(clear) if is_rare else clear, by_rows, by_lanes)
 
     def _scattered(
         self,
@@ -177,8 +186,8 @@ class Memory:
             mask = w.splat(TRUE, 1)
         is_native = self._plan.host.scatters(size) if operands else self._plan.host.gathers(size)
         way = Scattered(stored_element(op.element), size, op.count, address.unit, limits, update, is_native)
-        is_row = cold and values.gang.rows == 1 and values.variation.elements_apart(op) == op.count == 1
-        tries_row = is_row and not update and self._plan.host.masks(size)
+        is_row = values.gang.rows == 1 and values.variation.elements_apart(op) == op.count == 1
+        tries_row = is_row and (cold or op in self._shifting) and not update and self._plan.host.masks(size)
         way = replace(way, tries_row=tries_row, lane_bytes=place.lane_bytes, spacing=place.spacing)
         args = [place.base, place.size, place.exclusive, self._share, entry, thread, mask, *parts, *operands]
         if cold or not self._inlines:

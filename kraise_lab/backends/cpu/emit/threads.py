@@ -10,7 +10,7 @@ from kraise_lab.analysis.references import referents
 from kraise_lab.backends.cpu.costs import is_lengthy
 from kraise_lab.backends.cpu.emit import warps
 from kraise_lab.backends.cpu.emit.arithmetic import element_of, literal, stored_element
-from kraise_lab.backends.cpu.emit.foresight import QUESTIONS
+from kraise_lab.backends.cpu.emit.foresight import QUESTIONS, trips_ahead
 from kraise_lab.backends.cpu.emit.memory import Memory
 from kraise_lab.backends.cpu.emit.values import Values
 from kraise_lab.backends.cpu.emit.vectors import Function
@@ -20,10 +20,12 @@ from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Op, Region, Space, Type, Value, ops, source_lines
 from kraise_lab.ir.flow import free_values
 from kraise_lab.simulate.printing import MAX_PRINTED
+from kraise_lab.transforms.counters import rising_counter
 
 _CHEAPER_THAN_A_BRANCH = 16
 _WORK_BETWEEN_POLLS = 1 << 16
 _MOST_UNROLLED_WORK = 600
+_TIGHT_WORK = 32
 
 
 class Threads:
@@ -38,7 +40,7 @@ class Threads:
         self._w = w = values.w
         self._control = w.load("ptr", w.at(share, Share.CONTROL * WORD))
         self._work = w.spilled(i64(0))
-        self._foresees = self._unrolls = True
+        self._foresees = self._unrolls = self._polls = True
 
     def run(self, op: Op, mask: Operand) -> None:
         w, values = self._w, self._values
@@ -193,24 +195,33 @@ class Threads:
         return all(buffer.space is Space.LOCAL for buffer in referents(self._plan.program)[op.address.ref])
 
     def _loop_with_foresight(self, op: ops.Loop, mask: Operand) -> list[Operand]:
-        """Written out with a test at each access, a loop is slow to compile and spills its registers.
+        """One copy has no tests of bounds, and one that stays rolled serves wherever a bound may be broken.
 
-        So one copy has no tests, and one that stays rolled serves wherever a bound may be broken.
+        With its tests, an unrolled loop is slow to compile and spills, and a tight one is mostly tests.
         """
+        w, refs = self._w, referents(self._plan.program)
         accesses = [inner for inner in Region([op]).walk() if isinstance(inner, ops.Access)]
-        refs = referents(self._plan.program)
         # A local array can live in registers only if every loop over it is written out.
         has_local = any(b.space is Space.LOCAL for inner in accesses for b in refs[inner.address.ref])
-        if not self._foresees or has_local or not self._is_unrolled(op):
+        is_unrolled = self._is_unrolled(op)
+        if not self._foresees or not (not has_local if is_unrolled else self._is_tight(op)):
             return self._loop(op, mask)
         self._answered(op)
         if not (foreseen := self._memory.foreseen(op, accesses)):
             return self._loop(op, mask)
-        quick, careful = copy(self), copy(self)
+        quick, careful, conditions = copy(self), copy(self), list(foreseen.values())
         quick._memory = self._memory.trusting(foreseen)
-        quick._foresees = careful._foresees = careful._unrolls = False
-        is_clear = self._w.usually(self._w.every(list(foreseen.values())))
-        return self._w.choose(is_clear, partial(quick._loop, op, mask), partial(careful._loop, op, mask))
+        quick._foresees = quick._polls = careful._foresees = careful._unrolls = False
+        if not is_unrolled:
+            trips = trips_ahead(self._values, op)
+            conditions.append(is_brief := w.binary("icmp ult", trips, _WORK_BETWEEN_POLLS // _TIGHT_WORK))
+            self._count(w.select(is_brief, w.binary("mul", trips, len(op.body.ops)), i64(0)))
+        is_clear = w.usually(w.every(conditions))
+        return w.choose(is_clear, partial(quick._loop, op, mask), partial(careful._loop, op, mask))
+
+    def _is_tight(self, op: ops.Loop) -> bool:
+        is_small = self._plan.trips.work(op.body) < _TIGHT_WORK
+        return self._values.gang.width == 1 and is_small and rising_counter(op) is not None
 
     def _loop(self, op: ops.Loop, mask: Operand) -> list[Operand]:
         w, values = self._w, self._values
@@ -246,12 +257,17 @@ class Threads:
     def poll(self, op: ops.Loop) -> None:
         """On each trip of a loop that may be long, stops the block if the launch has lost patience."""
         w, trips = self._w, self._plan.trips
-        if trips.work_of(op) > _WORK_BETWEEN_POLLS:
+        if self._polls and trips.work_of(op) > _WORK_BETWEEN_POLLS:
             weight = min(trips.work(op.header) + trips.work(op.body) + 1, _WORK_BETWEEN_POLLS)
             weight = weight if weight < _WORK_BETWEEN_POLLS else len(op.body.ops) + 1
-            w.store(work := w.binary("add", w.load("i64", self._work), int(weight)), self._work)
+            work = self._count(i64(int(weight)))
             patience = w.load("i64", w.at(self._control, Control.PATIENCE * WORD), volatile=True)
             w.return_if(w.binary("icmp sgt", work, patience), i32(Status.STOPPED.value))
+
+    def _count(self, work: Operand) -> Operand:
+        """Gives the block's total."""
+        self._w.store(total := self._w.binary("add", self._w.load("i64", self._work), work), self._work)
+        return total
 
     def _assert(self, op: ops.Assert, mask: Operand) -> None:
         w = self._w
