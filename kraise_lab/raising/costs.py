@@ -5,8 +5,10 @@ None of them changes a result, except for the order of a float sum. ``make bench
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 
+from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, reachable
 from kraise_lab.raising.algebra.terms import Axis, Const, Op, Read, Reduce, Term, reads_in, size_of, walk
 
@@ -57,12 +59,15 @@ MOST_UNROLLED_LOCAL_STORES = 160
 """Each makes a new local array for every thread, and a longer chain takes XLA minutes."""
 MOST_REGISTERS = 64
 """Of one local array whose elements become a loop's variables. XLA compiles a kernel for each."""
+FEW_REGISTERS = 4
+"""Once this many elements of a local array are set one by one, a short loop over it is unrolled too."""
 LONGEST_PERIOD = 4
 """Of a ring of buffers that a loop goes round. Each of its parts is a store that a load must look through."""
 MOST_EXITS = 6
 """Once threads have left an unrolled loop under this many different tests, a masked loop is simpler."""
 MOST_MASKED_TRIPS = 256
 """A bound that comes only from the type of some data is worth running to if it is this small."""
+_SHARE_OF_STRAGGLERS = 16
 
 
 def trips_in_a_batch(threads: int, width: int) -> int:
@@ -70,11 +75,17 @@ def trips_in_a_batch(threads: int, width: int) -> int:
     return max(threads, (1 << 14) // width, 2)
 
 
+def stragglers(threads: int, most_trips: int) -> int:
+    """How few threads must be left in a masked loop to go on alone, or 0 if they never should."""
+    is_worthwhile = LARGE_ARRAY <= threads < 1 << 31 and most_trips > MOST_CASES
+    return threads // _SHARE_OF_STRAGGLERS if is_worthwhile else 0
+
+
 # Stores and their readers
 
 READS_ALWAYS_ALLOWED = 4
 """Substituting a store may multiply the reads of an earlier one up to this, which a small stencil needs."""
-SHORT_ARRAY = 32
+SHORT_ARRAY = 4
 """Rewriting all of an array this short is cheaper than updating it at a place known only at run time."""
 MOST_OVERLAP = 128
 """How many points may combine into each element through overlapping windows, before a scatter is cheaper."""
@@ -88,7 +99,7 @@ LARGEST_SEARCH = 1 << 20
 """Of the points at which a test is tried, to see whether it always holds."""
 LARGEST_TABLE = 1 << 13
 """Of indices that are worked out while raising."""
-_CHEAP_OPERATIONS = 12
+_LIGHT_OPERATIONS, _CHEAP_OPERATIONS = 2, 12
 _CHEAP_ON_FLOATS = frozenset(
     {"select", "ge0", "all", "any", "not", "cast", "bitcast", "neg", "add", "sub", "mul", "min", "max"}
 )
@@ -99,6 +110,17 @@ def is_cheap_to_repeat(update: Update) -> bool:
     if update.combine and any(all(axis not in i.free for i in update.index) for axis in update.axes):
         return False
     return not (update.value.height or update.guard.height) and _are_cheap(update.terms[:2], lambda t: t.data)
+
+
+def repeats_much(values: Sequence[Term]) -> bool:
+    """Whether one stored value, computed afresh for each of these reads, costs more than keeping it."""
+
+    def arithmetic(terms: Sequence[Term]) -> int:
+        parts = walk(terms, lambda term: term.data and term.type.is_float)
+        return sum(isinstance(part, Op) and part.name not in ("select", "cast") for part in parts)
+
+    once = arithmetic(values[:1])
+    return once > _LIGHT_OPERATIONS and arithmetic(values) - once > _CHEAP_OPERATIONS // 2
 
 
 def is_cheap_on_each_trip(term: Term) -> bool:
@@ -128,7 +150,7 @@ def is_dense(span: int, elements: int) -> bool:
 
 MOST_PIECES = 3
 """A quotient with no more values than this is a wrap-around, which is cheapest read piece by piece."""
-MOST_CUTS = 4
+MOST_CUTS = 6
 """Of one read at its borders. Both ends of two axes need this many, and the pieces double with each."""
 MOST_COPIES = 64
 """Overlapping rows are stacked from shifted copies. Past this many, a gather is the better program."""
@@ -156,6 +178,8 @@ MOST_TAPS = 128
 """A sliding window is unrolled into shifted slices. A longer one would be too slow to compile."""
 TAPS_IN_A_CHUNK = 16
 """Of a longer window, which is a loop. It is enough to hide the pass over the total."""
+DEEP_PRODUCT, FEW_FILTERS = 16, 4
+"""Channels enough for a matrix product at each tap, and filters enough to repay a copy for each tap."""
 MOST_CASES = 16
 """Of a reduction that chooses a different value at each step, and so is written out."""
 SHORT_REDUCTION = 4
@@ -173,6 +197,31 @@ def size_limit(threads: int, largest_array: int) -> int:
     return max(_ALWAYS_FITS, 2 * threads, 2 * largest_array)
 
 
+def goes_by_columns(term: Reduce, counters: frozenset[object]) -> bool:
+    """Whether to add a few steps of a reduction at a time to all its results.
+
+    On a CPU what is reduced is first written to memory. That is the slower way if it takes some arithmetic,
+    and neighbouring results read neighbouring elements.
+    """
+    results = size_of(axis for axis in term.axes if axis not in counters)
+    if term.body.height or results < 2 * MANY_RESULTS or results * size_of(term.over) < CHUNK_ELEMENTS:
+        return False
+    for found in reads_in([term.body]):
+        atoms = linear(found.args[-1])[1] if found.args else {}
+        strides = {atom: abs(weight) for atom, weight in atoms.items() if not atom.free <= counters}
+        is_large = size_of(a for a in found.axes if a not in counters) > max(results, size_of(term.over))
+        if is_large and strides and not min(strides, key=strides.__getitem__).free.isdisjoint(term.over):
+            return False
+    parts = walk([term.body], lambda part: part.data and not isinstance(part, Read))
+    return _LIGHT_OPERATIONS < sum(not part.free.isdisjoint(term.over) for part in parts) <= _MOST_CHEAP_TERMS
+
+
+def is_long_by_columns(term: Reduce, counters: frozenset[object]) -> bool:
+    """Whether it goes by columns, and is worth a loop."""
+    size = size_of(axis for axis in term.body.axes if axis not in counters)
+    return size_of(term.over) > MOST_CASES and size > _ALWAYS_FITS and goes_by_columns(term, counters)
+
+
 def folds_before_extreme(size: int, length: int) -> int:
     """On a CPU the array without NaNs is written out, so slices of a large one are first folded together."""
     return _FOLDS if size >= 1 << 16 and length >= 4 * _FOLDS else 1
@@ -180,6 +229,8 @@ def folds_before_extreme(size: int, length: int) -> int:
 
 # What XLA is given
 
+LARGE_ARRAY = 1 << 14
+"""From this many elements on, a pass over an array costs far more than starting the kernel that makes it."""
 MOST_PATHS = 16
 """Of reads that reach one tensor. XLA may compute each afresh when it fuses, so more need a fence."""
 MOST_PATHS_IN_A_TERM = 1 << 18
@@ -195,6 +246,26 @@ _CHEAP_TRIPS_IN_A_STEP = 4
 _CHEAP_UPDATES_IN_A_STEP = 16
 """Of a counted loop. The kernel for each variable may compute all the others again."""
 _MOST_CHEAP_TERMS = 48
+_WORK_OF_A_FUNCTION, _WORK_OF_A_PASS = 6, 16
+"""In additions: of a division or an ``exp``, and of writing an element and reading it again."""
+HEAVY_OPERAND = 48
+"""The work of one that is fenced before it is reduced. The CPU's library would have each part written out."""
+
+
+def work_of(terms: Iterable[Term]) -> int:
+    """In additions. It stops counting where more would decide nothing."""
+    operations = (term for term in itertools.islice(terms, 4 * _WORK_OF_A_PASS) if term.args)
+    return sum(_WORK_OF_A_FUNCTION if _is_a_function(term) else 1 for term in operations)
+
+
+def _is_a_function(term: Term) -> bool:
+    return isinstance(term, Op) and term.type.is_float and term.name not in _CHEAP_ON_FLOATS
+
+
+def is_worth_keeping(work: int, repeats: int, elements: int) -> bool:
+    """Whether writing a value to memory costs less than computing it this many times more."""
+    least = _WORK_OF_A_PASS * (3 if elements > 4 * CHUNK_ELEMENTS else 1)  # Past the caches.
+    return work > _LIGHT_OPERATIONS and work * min(repeats, 4) >= least
 
 
 def is_worth_ranking(elements: int, atomics: int) -> bool:
@@ -210,12 +281,15 @@ def trips_in_a_step(loop: Loop) -> int:
     """
     changing = _recomputed(loop, [following for _, following in loop.carried.values()])
     terms = list(walk([term for tensor in changing for term in tensor.terms]))
-    is_cheap = (
-        len(terms) <= _MOST_CHEAP_TERMS
-        and all(isinstance(tensor, Update) and tensor.index == tensor.axes for tensor in changing)
-        and all(map(_is_elementwise, terms))
+    is_elementwise = all(map(_is_elementwise, terms)) and all(
+        isinstance(tensor, Update) and tensor.index == tensor.axes for tensor in changing
     )
+    is_cheap = is_elementwise and len(terms) <= _MOST_CHEAP_TERMS
     if loop.condition is None:
+        *others, largest = sorted(state.size for state in loop.states) or [0]
+        is_lopsided = largest >= 4 * sum(others) >= LARGE_ARRAY  # Passes over one array are most of the work.
+        if is_lopsided and is_elementwise and len(terms) <= 3 * _MOST_CHEAP_TERMS:
+            return _CHEAP_TRIPS_IN_A_STEP
         return max(_CHEAP_UPDATES_IN_A_STEP // len(loop.states) ** 2, 1) if is_cheap and loop.states else 1
     return _CHEAP_TRIPS_IN_A_STEP if is_cheap and all(loop.counter not in term.free for term in terms) else 1
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -84,7 +84,10 @@ def is_a_term(name: str, type: Type) -> bool:
 def _evaluate(problem: Problem, journal: Journal | None) -> Function:
     try:
         program = interleave(problem.program) if problem.general else problem.program
-        return _run(problem, program, journal).function(problem)
+        evaluator = _run(problem, program, journal)
+        if not problem.general and (joined := evaluator.joinable_dimensions()):
+            evaluator = _run(problem, program, journal, joined=joined)
+        return evaluator.function(problem)
     except NeedsInterleaving as need:
         evaluator = _run(problem, interleave(problem.program, need.start), journal, interleaved=True)
         line = source_line(need.cause.span, problem.program)
@@ -94,12 +97,16 @@ def _evaluate(problem: Problem, journal: Journal | None) -> Function:
 
 
 def _run(
-    problem: Problem, program: Program, journal: Journal | None, interleaved: bool = False
+    problem: Problem,
+    program: Program,
+    journal: Journal | None,
+    interleaved: bool = False,
+    joined: Sequence[int] = (),
 ) -> KernelEvaluator:
     """Memory that is carved into arrays of several types has a tensor for each, unless they overlap."""
     for carve in (not problem.general, False):
         evaluator = KernelEvaluator(
-            replace(problem, program=program), carve, interleaved or problem.general, journal
+            replace(problem, program=program), carve, interleaved or problem.general, journal, joined
         )
         if journal:
             journal.begin(evaluator, problem)

@@ -10,11 +10,12 @@ import numpy as np
 import kraise_lab as kl
 from kraise_lab import analysis, backends
 from tests.differential.cpus import unusual_choices
+from tests.differential.sizes import as_if_large
 from tests.oracle.interpreter import judge
 
-JUDGES = ("schedule", "oracle", "general", "dynamic", "other_cpu")
+JUDGES = ("schedule", "oracle", "general", "dynamic", "other_cpu", "other_xla")
 """Beside these, each back end is a route. ``dynamic`` is XLA with no integer argument known in advance,
-and ``other_cpu`` is the CPU back end with choices that it would not make here."""
+and ``other_cpu`` and ``other_xla`` are those back ends with choices that they would not make here."""
 UNDER_JAX = ("gradient", "without_x64")
 """These make small kernels of their own."""
 ROUTES = (*JUDGES, *UNDER_JAX, *backends.TABLE)
@@ -137,6 +138,10 @@ class Trial:
         # A kernel of its own, or it would find the code of the usual route.
         with unusual_choices(Random(self.sample.source)):
             Trial(self.sample).on_backend("cpu", args)
+
+    def other_xla(self, args):
+        with as_if_large():
+            Trial(self.sample)._on_xla(args, general=False, specialise=True)
 
     def _on_xla(self, args, general, specialise):
         from kraise_lab.backends.xla import in_place

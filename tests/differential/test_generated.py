@@ -37,6 +37,11 @@ def test_the_cpu_agrees_with_the_simulator_when_it_chooses_otherwise(seed):
     assert_agreement(seed, ["other_cpu"])
 
 
+@pytest.mark.parametrize("seed", range(32, 38))
+def test_xla_agrees_with_the_simulator_when_it_chooses_as_for_a_large_launch(seed):
+    assert_agreement(seed, ["other_xla"])
+
+
 @pytest.mark.parametrize("seed", range(40, 80))
 def test_the_oracle_and_another_schedule_agree_with_the_simulator(seed):
     assert_agreement(seed, ["oracle", "schedule"])

@@ -192,7 +192,7 @@ def test_an_endless_loop_stops_on_an_interrupt(grid):
 
 @pytest.mark.parametrize(
     ("trip", "copies_made"),
-    [("v /= 2;", 4), ("v = x[v] % v;", 1), ("v /= 2; z[i] += v;", 1)],
+    [("v /= 2;", 4), ("v = x[v] % v;", 1), ("v /= 2; z[119 - i] += v;", 1)],
     ids=["arithmetic", "gather", "store"],
 )
 def test_only_cheap_trips_are_run_several_to_a_test(trip, copies_made):

@@ -34,6 +34,9 @@ from kraise_lab.raising.algebra.terms import (
 class Tensor:
     """It is made from ``terms`` and from whole ``tensors``, and binds the axes and states in ``bound``."""
 
+    is_local = False
+    """Whether each thread has a row of its own."""
+
     def __init__(self, name: str, type: Type, shape: Sequence[int], bounds: Interval | None = None) -> None:
         self.name = name
         self.type = type
@@ -127,6 +130,7 @@ class Update(Tensor):
         origin: Origin | None = None,
     ) -> None:
         super().__init__(base.name, base.type, base.shape, base.bounds)
+        self.is_local = base.is_local
         self.axes = tuple(axes)
         self.combine = combine
         self.origin = origin

@@ -95,6 +95,12 @@ class Axis(Term):
         _assign(self, "free", frozenset([self]))
 
 
+class Dimension(Axis):
+    """The axis of a scheduled tensor. Of two, the newer is the nearer to adjacent elements."""
+
+    __slots__ = ()
+
+
 @_frozen
 class Const(Term):
     value: Scalar

@@ -24,18 +24,19 @@ from kraise_lab.raising.algebra.tensors import (
     Update,
     reachable,
 )
-from kraise_lab.raising.algebra.terms import INT, TRUE, Axis, Free, Read, Reduce, Term, walk
+from kraise_lab.raising.algebra.terms import INT, TRUE, Axis, Free, Reduce, Term, walk
 from kraise_lab.raising.emit import atomics, scalars
 from kraise_lab.raising.emit.activity import Activity
 from kraise_lab.raising.emit.derivatives import forward_only
 from kraise_lab.raising.emit.disguises import hidden
-from kraise_lab.raising.emit.fences import fence, terms_to_fence, to_fence
+from kraise_lab.raising.emit.fence import fence
 from kraise_lab.raising.emit.named import Named, literal
 from kraise_lab.raising.emit.operands import varying_alike
 from kraise_lab.raising.emit.pacing import polled
 from kraise_lab.raising.emit.terms import TermEmitter
 from kraise_lab.raising.emit.updates import emit_update, flat_points
 from kraise_lab.raising.emit.zeros import signless
+from kraise_lab.raising.passes.fences import to_fence
 from kraise_lab.raising.passes.schedule import CHUNKED
 from kraise_lab.raising.problem import Function
 from kraise_lab.versions.of_jax import enable_x64
@@ -67,7 +68,7 @@ def emit(function: Function, inputs: Mapping[Tensor, Any], options: Options) -> 
         roots = function.roots
         shared = _Shared(
             options,
-            {*to_fence(roots), *terms_to_fence(roots)},
+            to_fence(roots),
             signless(roots),
             function.record,
             activity,
@@ -150,7 +151,9 @@ class _Scope:
         if tensor not in self._arrays:
             with self.at_line_of(tensor):
                 array = self._compute(tensor)
-            self._arrays[tensor] = fence(array) if tensor in self._shared.fenced else array
+            if isinstance(tensor, Update) and tensor in self._shared.fenced:
+                array = fence(array, tensor.axes)
+            self._arrays[tensor] = array
         return self._arrays[tensor]
 
     def _compute(self, tensor: Tensor) -> Any:
@@ -260,20 +263,21 @@ class _Scope:
                 self.array(tensor)
                 continue
             if not isinstance(tensor, Loop):
-                for term in _unchanging(tensor, tensor.free - available):
-                    self._terms.settle(term, getattr(tensor, "axes", ()))
+                self._settle(tensor, getattr(tensor, "axes", ()), tensor.free - available)
+        tests = [term for term in walk(loop.terms, lambda term: term.height) if isinstance(term, Reduce)]
+        self._settle(loop, tests[0].over if tests else (), frozenset(loop.bound))
+
+    def _settle(self, tensor: Tensor, axes: Sequence[Axis], changing: Free) -> None:
+        for term in _unchanging(tensor, axes, changing):
+            self._terms.settle(term, axes)
 
 
-def _unchanging(tensor: Tensor, changing: Free) -> list[Term]:
-    """The largest terms that are worth computing once. An integer's dtype depends on its use."""
+def _unchanging(tensor: Tensor, axes: Sequence[Axis], changing: Free) -> list[Term]:
+    """The largest terms that are worth computing once. An index's dtype depends on its use."""
 
     def is_whole(term: Term) -> bool:
-        is_array = isinstance(term, Reduce) or set(term.axes) <= {*tensor.bound, *tensor.free}
-        return (
-            is_array
-            and changing.isdisjoint(term.free)
-            and (term.type is not INT or isinstance(term, Reduce | Read))
-        )
+        is_array = isinstance(term, Reduce) or set(term.axes) <= {*axes, *tensor.free}
+        return is_array and changing.isdisjoint(term.free) and (term.type is not INT or term.data)
 
     above = list(walk(tensor.terms, lambda term: not is_whole(term)))
     found = dict.fromkeys([*tensor.terms, *[arg for term in above for arg in term.args]])

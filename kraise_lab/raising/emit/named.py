@@ -11,7 +11,7 @@ from jax import lax
 
 from kraise_lab.ir import Scalar, Type
 from kraise_lab.ir.intrinsics import to_numpy
-from kraise_lab.raising.algebra.terms import Axis, size_of
+from kraise_lab.raising.algebra.terms import Axis, Dimension, size_of
 
 
 class Named(NamedTuple):
@@ -58,8 +58,16 @@ def common_axes(values: Sequence[Named]) -> tuple[Axis, ...]:
         for place, axis in enumerate(value.axes):
             if axis not in axes:
                 later = [axes.index(other) for other in value.axes[place:] if other in axes]
-                axes.insert(min(later, default=len(axes) if place else 0), axis)
+                axes.insert(min(later, default=len(axes) if place else _after_outer(axis, axes)), axis)
     return tuple(axes)
+
+
+def _after_outer(axis: Axis, others: Sequence[Axis]) -> int:
+    """Where the tensor that is being computed has it, so that no transpose is left for the end."""
+    places = [
+        n + 1 for n, other in enumerate(others) if isinstance(other, Dimension) and other.serial < axis.serial
+    ]
+    return max(places, default=0) if isinstance(axis, Dimension) else 0
 
 
 def elementwise(function: Callable[..., jax.Array], *values: Named) -> Named:

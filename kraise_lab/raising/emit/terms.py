@@ -41,32 +41,16 @@ from kraise_lab.raising.emit import extremes, scalars
 from kraise_lab.raising.emit.derivatives import SMOOTH, masked_safely
 from kraise_lab.raising.emit.disguises import hidden, rounded_bfloat16
 from kraise_lab.raising.emit.exactness import Exactness, exact_reciprocal
-from kraise_lab.raising.emit.fences import fence
+from kraise_lab.raising.emit.fence import fence
 from kraise_lab.raising.emit.functions import FUNCTIONS
 from kraise_lab.raising.emit.named import Named, common_axes, convert, elementwise, literal
 from kraise_lab.raising.emit.operands import varying_alike
-from kraise_lab.raising.emit.products import Labels, Masks, masked_product
 from kraise_lab.raising.emit.reads import Reader
+from kraise_lab.raising.emit.reductions import contracted, reduced
 from kraise_lab.raising.emit.zeros import is_never_minus_zero
 from kraise_lab.raising.passes.contractions import Contraction, as_contraction
 from kraise_lab.raising.passes.strides import strided_read
 
-
-def _any(flags: Any, dims: tuple[int, ...]) -> Any:
-    """XLA's CPU back end takes ten times as long to compile a large reduction of bools as one of bytes."""
-    return lax.reduce_max(flags.astype(np.uint8), dims) != 0
-
-
-_REDUCERS: dict[str, Callable[..., Any]] = {
-    "add": lax.reduce_sum,
-    "min": lax.reduce_min,
-    "max": lax.reduce_max,
-    "and": lax.reduce_and,
-    "all": lax.reduce_and,
-    "or": lax.reduce_or,
-    "any": _any,
-    "xor": lax.reduce_xor,
-}
 _NEVER_ROUND = frozenset({"select", "bitcast", "neg", "abs", "min", "max", "copysign"})
 
 
@@ -333,7 +317,6 @@ class TermEmitter:
         return elementwise(test, self.value(a, type), self.value(b, type))
 
     def _reduce(self, term: Reduce, type: Type, is_bounded: bool = False) -> Named:
-        """``is_bounded``: it then meets a number in ``min`` or ``max``, so infinity will do for NaN."""
         if contraction := as_contraction(term, self.counters):
             product = self._contract(term, contraction, type)
             left, right = (side.free - self.counters for side in contraction[:2])
@@ -343,14 +326,7 @@ class TermEmitter:
         guard, element = guarded(term.monoid, body)
         if name == "add" and guard is not TRUE:
             body = select(guard, element, zero(body.type))
-        value = self.value(body, None if name in ("min", "max") else type).including(term.over)
-        axes = value.axes
-        dims = tuple(n for n, axis in enumerate(axes) if axis in term.over)
-        extreme = extremes.extreme_number if is_bounded else extremes.extreme
-        reducer = functools.partial(extreme, name) if type.is_float and name != "add" else _REDUCERS[name]
-        total = Named(
-            reducer(value.array, dims), tuple(a for a in axes if a not in term.over), value.from_data
-        )
+        total = reduced(term, self.value(body, None if name in ("min", "max") else type), is_bounded)
         if type.is_float and name != "add" and self._context.shows_sign_of_zero(term):
             has_winner = self._only_if_some_zero(total, extremes.has_winning_zero(term))
             return elementwise(functools.partial(extremes.with_winning_zero, name), total, has_winner)
@@ -363,35 +339,10 @@ class TermEmitter:
         return elementwise(scalars.FLOAT["add"], total, self._hide(zero(term.type)))
 
     def _contract(self, term: Reduce, contraction: Contraction, type: Type) -> Named:
-        left, right = (self.value(side, type).including(term.over) for side in contraction[:2])
-        masks = [
-            None if guard is TRUE or not type.is_float else self.value(guard).along(side.axes)
-            for guard, side in zip(contraction.guards, (left, right), strict=True)
-        ]
-        # The side that is summed along its last axis goes first, as in a plain matrix product.
-        if right.axes[-1] in term.over and left.axes[-1] not in term.over:
-            left, right, masks = right, left, masks[::-1]
-        batch = [axis for axis in left.axes if axis in right.axes and axis not in term.over]
-        summed = [axis for axis in left.axes if axis in term.over]
-
-        own = [
-            axis for side in (left, right) for axis in side.axes if axis not in batch and axis not in summed
-        ]
-        kept = (*batch, *own)
+        sides = [self.value(side, type) for side in contraction[:2]]
+        guards = [None if g is TRUE or not type.is_float else self.value(g) for g in contraction.guards]
         active = self._context.active(term) if self._context.is_differentiated and type.is_float else None
-        masks.append(None if active is None else active.along(kept))
-        if any(mask is not None for mask in masks):
-            order = [*kept, *summed]
-            labels = Labels(*[tuple(map(order.index, axes)) for axes in (left.axes, right.axes, kept)])
-            return Named(masked_product(left.array, right.array, Masks(*masks), labels), kept, True)
-
-        def dims(axes: list[Axis]) -> tuple[list[int], list[int]]:
-            return [left.axes.index(axis) for axis in axes], [right.axes.index(axis) for axis in axes]
-
-        array = lax.dot_general(
-            left.array, right.array, (dims(summed), dims(batch)), precision=lax.Precision.HIGHEST
-        )
-        result = Named(array, kept, True)
+        result = contracted(term.over, sides, guards, active)
         for factor in contraction.factors:
             result = elementwise(lax.mul, self.value(factor, type), result)
         return result

@@ -15,6 +15,7 @@ from kraise_lab.raising.algebra.tensors import Blank, Tensor, Update
 from kraise_lab.raising.algebra.terms import TRUE, ZERO, Axis, Const, Term, integer, size_of
 from kraise_lab.raising.emit import scalars
 from kraise_lab.raising.emit.atomics import in_turn
+from kraise_lab.raising.emit.fence import fence
 from kraise_lab.raising.emit.named import Named, common_axes, literal
 from kraise_lab.raising.emit.reads import flat_index, index_type
 from kraise_lab.raising.emit.terms import Context, TermEmitter
@@ -79,7 +80,11 @@ def _placed(update: Update, found: Sequence[Strided], context: Context, terms: T
     if not total:
         new = scalars.binary(update.combine.name, new.dtype)(old, new) if update.combine else new
         new = lax.select(laid(update.guard, Type.BOOL, indices, shape, False), new, old)
-    return lax.dynamic_update_slice(base, new, starts, allow_negative_indices=False) if in_place else new
+    if not in_place:
+        return new
+    # Fused into the store, the arithmetic would be done one element at a time.
+    new = fence(new, axes) if new.size >= costs.MANY_RESULTS and update.value.data else new
+    return lax.dynamic_update_slice(base, new, starts, allow_negative_indices=False)
 
 
 def flat_points(
@@ -96,7 +101,9 @@ def flat_points(
     flat = terms.value(select(guard, flat_index(index, tensor.shape), integer(-1)), index_type(tensor.size))
     order = common_axes([flat, *values])
     order = (*[axis for axis in axes if axis not in order], *order)
-    return [lax.reshape(value.along(order), (size_of(order),)) for value in (flat, *values)], order
+    vectors = [lax.reshape(value.along(order), (size_of(order),)) for value in (flat, *values)]
+    is_large = len(order) > 1 and size_of(order) >= costs.LARGE_ARRAY
+    return [fence(vector, order) if is_large else vector for vector in vectors], order
 
 
 def _scattered_rows(update: Update, context: Context, terms: TermEmitter) -> Any:

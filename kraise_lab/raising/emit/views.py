@@ -44,12 +44,21 @@ def view(array: Any, dim: int, index: Strided, shift: Any) -> Any:
     return lax.rev(array, flipped) if flipped else array
 
 
+def _margin(needed: int) -> int:
+    """Rounded up, so that neighbouring reads share one padded copy."""
+    grain = 8 if needed <= 8 else 1024
+    return max(-(-needed // grain), 0) * grain
+
+
 def _view(array: Any, dim: int, offset: int, steps: Sequence[Step], shift: Any, reach: int) -> Any:
     span = span_of(steps[1:])
     if reach and (not steps or span + reach > steps[0].stride):
-        whole = span_of(steps)
+        # Whole rows, so that a trip need not pad what it has cut out.
+        whole = max(span_of(steps), steps[0].stride * steps[0].axis.extent if steps else 0)
+        low, high = _margin(-offset), _margin(offset + whole + reach - array.shape[dim])
+        start = lax.add(shift, np.asarray(offset + low, shift.dtype))
         array = lax.dynamic_slice_in_dim(
-            window(array, dim, offset, whole + reach), shift, whole, dim, allow_negative_indices=False
+            pad_along(array, dim, low, high), start, whole, dim, allow_negative_indices=False
         )
         offset = reach = 0
     if not steps:

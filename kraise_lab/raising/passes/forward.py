@@ -275,7 +275,7 @@ class _Forwarder:
             return False  # One gather would become several.
         if costs.is_cheap_to_repeat(update):
             per_tensor = max((sum(a.tensor is b.tensor for b in further) for a in further), default=0)
-            if update in self._whole and further:
+            if (update in self._whole and further) or costs.repeats_much(expansions):
                 return False
             return len(reads) == 1 or per_tensor <= max(len(reads), costs.READS_ALWAYS_ALLOWED)
         if update in self._whole or any(i.data for found in reads for i in found.args):

@@ -57,7 +57,11 @@ class Pairer:
         return done
 
     def _is_stored(self, term: Term) -> bool:
-        return isinstance(term, Read) and isinstance(term.tensor, Update) and term.tensor.serial > self._floor
+        if not (isinstance(term, Read) and isinstance(term.tensor, Update)):
+            return False
+        # A thread that combines its own registers, as a sorting network does, has no partner.
+        is_register = term.tensor.is_local and isinstance(term.args[-1], Const)
+        return term.tensor.serial > self._floor and not is_register
 
     def conditional(self, term: Term) -> Term | None:
         """``f[i] ⊕ f[j] if c else f[i]``."""

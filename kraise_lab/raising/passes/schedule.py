@@ -13,13 +13,21 @@ from kraise_lab.raising.algebra.logic import select, within
 from kraise_lab.raising.algebra.patterns import combine_all, guarded
 from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import map_tensors, rebuild, reduction, substitute
+from kraise_lab.raising.algebra.rewrite import (
+    Rewriter,
+    map_tensors,
+    rebuild,
+    reduction,
+    substitute,
+    substitute_all,
+)
 from kraise_lab.raising.algebra.rules import Rule, apply_first
-from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, define, reachable, read
+from kraise_lab.raising.algebra.tensors import Loop, Result, State, Tensor, Update, define, reachable, read
 from kraise_lab.raising.algebra.terms import (
     INT,
     TRUE,
     Axis,
+    Dimension,
     Monoid,
     Reduce,
     Term,
@@ -30,6 +38,7 @@ from kraise_lab.raising.algebra.terms import (
     size_of,
     walk,
 )
+from kraise_lab.raising.passes import aprons
 from kraise_lab.raising.passes.contractions import as_contraction
 from kraise_lab.raising.passes.windows import window_pairs
 
@@ -49,12 +58,18 @@ class _Scheduler:
         self._ahead: dict[Term, Tensor] = {}
         self._limit = limit
         self._chunked: dict[Term, Tensor] = {}
+        self._axes: dict[tuple[int, ...], Axis] = {}
         # Sums over the same arguments often share most of their work, as the three forces on a body do.
         self._siblings = [term for term in self._oversized(outermost, frozenset()) if not term.latest]
 
     def tensor(self, tensor: Tensor) -> Tensor:
+        if isinstance(tensor, Update):
+            tensor = self._on_common_axes(tensor)
         counters = tensor.free.union(tensor.bound) if isinstance(tensor, Loop) else tensor.free
+        spread = Rewriter(lambda term: apply_first(FIRST_RULES, term, counters), lambda term: term.height > 1)
+        tensor = tensor.made_of([spread.visit(term) for term in tensor.terms], tensor.tensors)
         siblings = [*self._oversized(tensor.terms, counters), *self._siblings]
+        apart = _long_windows(tensor, counters) if isinstance(tensor, Update) else []
         done: dict[Term, Term] = {}
 
         def visit(term: Term) -> Term:
@@ -65,10 +80,22 @@ class _Scheduler:
                 if new is None:
                     new = rebuild(term, [visit(arg) for arg in term.args])
                     new = apply_first(INNER_RULES, new, counters) or new
+                    new = _named(inherit(new, origin_of(term)), tensor) if term in apart else new
                 done[term] = inherit(new, origin_of(term))
             return done[term]
 
-        return tensor.made_of([visit(term) for term in tensor.terms], tensor.tensors)
+        tensor = tensor.made_of([visit(term) for term in tensor.terms], tensor.tensors)
+        return (apply_first(aprons.RULES, tensor) if isinstance(tensor, Update) else None) or tensor
+
+    def _on_common_axes(self, update: Update) -> Update:
+        """What the tensors of one trip have in common is then one term, and is computed once."""
+        extents = tuple(axis.extent for axis in update.axes)
+        common = {
+            axis: self._axes.setdefault(extents[: place + 1], Dimension(axis.extent, axis.name))
+            for place, axis in enumerate(update.axes)
+        }
+        guard, value, *index = substitute_all(update.terms, common)
+        return Update(update.base, [*common.values()], index, guard, value, update.combine, update.origin)
 
     def _oversized(self, terms: Iterable[Term], counters: frozenset[object]) -> list[Reduce]:
         found = walk(terms, lambda term: term.height)
@@ -83,6 +110,9 @@ class _Scheduler:
                 min(costs.TAPS_IN_A_CHUNK * longest.extent // size_of(taps), longest.extent // 2), 1
             )
         contraction = as_contraction(term, counters)
+        if not (taps or contraction) and costs.is_long_by_columns(term, counters):
+            longest = max(term.over, key=lambda axis: axis.extent)
+            return longest, max(costs.SHORT_REDUCTION * longest.extent // size_of(term.over), 1)
         operands = contraction[:2] if contraction else (term.body,)
         size = max(
             size_of(axis for axis in part.axes if axis not in counters and axis not in taps)
@@ -168,6 +198,20 @@ class _Scheduler:
         )
 
 
+def _long_windows(tensor: Tensor, counters: frozenset[object]) -> list[Term]:
+    """Those that get arrays of their own, as a fused loop with hundreds of loads is slow."""
+    outermost = walk(tensor.terms, lambda term: term.height and term.free <= counters.union(tensor.bound))
+    found: list[Term] = [
+        t for t in outermost if isinstance(t, Reduce) and size_of(_taps(t, counters)) > costs.MOST_CASES
+    ]
+    return found if len(found) > 2 else []
+
+
+def _named(term: Term, owner: Tensor) -> Term:
+    axes = [axis for axis in owner.bound if isinstance(axis, Axis) and axis in term.free]
+    return read(define("window", axes, term), axes)
+
+
 def _standardised(term: Reduce, counters: frozenset[object]) -> tuple[Reduce, list[Axis]]:
     """The term over axes that depend only on their extents, so that sums from different tensors compare."""
     axes = [axis for axis in term.axes if axis not in counters]
@@ -183,7 +227,20 @@ def _standard_axis(extent: int, number: int, height: int) -> Axis:
 
 def _taps(term: Reduce, counters: frozenset[object]) -> list[Axis]:
     sliding = {tap for _, tap, _, _ in window_pairs(term, counters)}
-    return [axis for axis in term.over if axis in sliding]
+    taps = [axis for axis in term.over if axis in sliding]
+    return [] if taps and _is_shallow_product(term, taps, counters) else taps
+
+
+def _is_shallow_product(term: Reduce, taps: Sequence[Axis], counters: frozenset[object]) -> bool:
+    """Whether it is a bank of filters over few channels, whose taps are best summed by one matrix product."""
+    contraction = as_contraction(term, counters)
+    if contraction is None or size_of(term.over) >= costs.DEEP_PRODUCT * size_of(taps):
+        return False
+    sides = contraction[:2]
+    return all(
+        size_of(axis for axis in own.axes if axis not in other.free | counters) >= costs.FEW_FILTERS
+        for own, other in (sides, sides[::-1])
+    )
 
 
 def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
@@ -191,9 +248,10 @@ def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
         return None
     taps = _taps(term, counters)
     results = size_of(axis for axis in term.axes if axis not in counters)
+    longest = costs.MOST_CASES if costs.goes_by_columns(term, counters) else costs.SHORT_REDUCTION
     if (
         not taps
-        and size_of(term.over) <= costs.SHORT_REDUCTION
+        and size_of(term.over) <= longest
         and results >= costs.MANY_RESULTS
         and not as_contraction(term, counters)
     ):
@@ -208,6 +266,16 @@ def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
     )
 
 
+def _among_windows(term: Term, counters: frozenset[object]) -> Term | None:
+    if not isinstance(term, Reduce) or len(term.over) > 1 or size_of(term.over) > costs.MOST_CASES:
+        return None
+    inner = [part for part in walk([term.body], lambda part: part.height) if isinstance(part, Reduce)]
+    if not all(len(_taps(part, counters)) == len(part.over) for part in inner):
+        return None
+    cases = [substitute(term.body, {term.over[0]: integer(n)}) for n in range(term.over[0].extent)]
+    return inherit(combine_all(term.monoid, cases), origin_of(term))
+
+
 def _tap(monoid: Monoid, over: Sequence[Axis], body: Term, counters: frozenset[object]) -> Term:
     """A border's guard is the same for the whole sum. Outside it, it leaves a matrix product."""
     (guard, element), each = guarded(monoid, body), monoid.starting(False)
@@ -218,6 +286,13 @@ def _tap(monoid: Monoid, over: Sequence[Axis], body: Term, counters: frozenset[o
     return reduction(each, over, body)
 
 
+FIRST_RULES = (
+    Rule(
+        "write out a short reduction of sliding windows",
+        "Each window is then a few shifted slices of its own.",
+        _among_windows,
+    ),
+)
 OUTER_RULES: tuple[Rule[Term, [_Scheduler, Sequence[Reduce], frozenset[object]], Term], ...] = (
     Rule(
         "compute the dot products of all a loop's trips before it",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 
 from kraise_lab.raising import costs
@@ -10,7 +11,7 @@ from kraise_lab.raising.algebra.logic import both, conjuncts, select
 from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.record import inherit, origin_of
 from kraise_lab.raising.algebra.reductions import reduce_where
-from kraise_lab.raising.algebra.rewrite import Substitution, rebuild
+from kraise_lab.raising.algebra.rewrite import Substitution, rebuild, substitute
 from kraise_lab.raising.algebra.tensors import Tensor, define, read
 from kraise_lab.raising.algebra.terms import TRUE, Axis, Read, Reduce, Sum, Term, is_op, reads_in, walk, zero
 
@@ -43,12 +44,11 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
     sums: dict[Axis, Term] = {}
     mapping: dict[Axis, Term] = {}
     taps: set[Axis] = set()
-    for axis, tap, stride, tap_stride in window_pairs(term, counters):
+    for axis, tap, stride, tap_stride in sorted(
+        window_pairs(term, counters), key=lambda pair: -pair[0].extent
+    ):
         if axis not in mapping and tap not in taps and tap_stride % stride == 0:
-            ratio = tap_stride // stride
-            shift = weighted([(ratio, tap)], -min(ratio * (tap.extent - 1), 0))
-            merged = Axis(axis.extent + shift.bounds.high, axis.name)
-            sums[merged], mapping[axis] = weighted([(1, axis), (1, shift)]), subtract(merged, shift)
+            merged, sums[merged], mapping[axis] = _summed(axis, tap, tap_stride // stride)
             taps.add(tap)
     substitution = Substitution(mapping)
     done: dict[Term, Term] = {}
@@ -64,16 +64,35 @@ def name_windowed(term: Reduce, counters: frozenset[object], finish: Callable[[T
         if part not in done:
             slid = substitution.visit(select(border, part, zero(part.type)))
             if taps.isdisjoint(slid.free):
+                slid = _without_offsets(slid, sums)
                 axes = _in_memory_order([axis for axis in slid.axes if axis not in counters], slid)
-                named = finish(
-                    define(f"{reads_in([part])[0].tensor.name}_window", axes, inherit(slid, origin_of(part)))
-                )
+                source = reads_in([part])[0].tensor
+                like = source if isinstance(slid, Read) else None  # Bytes stay bytes.
+                named = finish(define(f"{source.name}_window", axes, inherit(slid, origin_of(part)), like))
                 done[part] = inherit(read(named, [sums.get(axis, axis) for axis in axes]), origin_of(part))
             else:
                 done[part] = rebuild(part, [visit(arg) for arg in part.args])
         return done[part]
 
     return inherit(reduce_where(term.monoid, term.over, guard, visit(value)), origin_of(term))
+
+
+def _summed(axis: Axis, tap: Axis, ratio: int) -> tuple[Axis, Term, Term]:
+    """An axis for ``axis + ratio * tap``, its value, and the value of ``axis``."""
+    shift = weighted([(ratio, tap)], -min(ratio * (tap.extent - 1), 0))
+    merged = Axis(axis.extent + shift.bounds.high, axis.name)
+    return merged, weighted([(1, axis), (1, shift)]), subtract(merged, shift)
+
+
+def _without_offsets(term: Term, sums: dict[Axis, Term]) -> Term:
+    """Takes in the other axes that only move the window, as the offset between two images does."""
+    for axis, other, ratio in itertools.product([a for a in term.axes if a in sums], term.axes, (1, -1)):
+        if other not in sums and other.extent <= axis.extent:
+            merged, total, own = _summed(axis, other, ratio)
+            if other not in (slid := substitute(term, {axis: own})).free:
+                sums[merged] = substitute(total, sums)
+                return _without_offsets(slid, sums)
+    return term
 
 
 def _is_strided(term: Term) -> bool:

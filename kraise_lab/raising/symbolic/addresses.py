@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
-from kraise_lab.ir import Address, Type, Value, ops
+from kraise_lab.analysis.intervals import Interval
+from kraise_lab.ir import Address, Space, Type, Value, ops
+from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import compare
 from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, linear, quotient, remainder, weighted
-from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, given, less, select
-from kraise_lab.raising.algebra.terms import FALSE, TRUE, Const, Term, Wrap, integer
+from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, equal, given, less, select
+from kraise_lab.raising.algebra.terms import FALSE, TRUE, Const, Sum, Term, Wrap, integer, is_op
 from kraise_lab.raising.symbolic.memory import Place
-from kraise_lab.raising.symbolic.storage import Storage
+from kraise_lab.raising.symbolic.storage import Plane, Storage
 
 _FAR = 1 << 56
 """No array is this long, and differences of such indices still fit in 64 bits."""
@@ -34,8 +37,27 @@ def places(
             index = quotient(add(offset, start), plane.type.size)
             if index.bounds.magnitude > _FAR:
                 index = _near(index, is_short, guard)
-            found.append((chosen, Place(plane, index, both(guard, chosen, in_bounds))))
+            for case, element in _cases(index, plane) if plane.space is Space.LOCAL else [(TRUE, index)]:
+                found.append(
+                    (both(chosen, case), Place(plane, element, both(guard, chosen, case, in_bounds)))
+                )
     return found
+
+
+def _cases(index: Term, plane: Plane) -> list[tuple[Term, Term]]:
+    """A choice among a few constants is an access to each, so that the elements can be variables."""
+
+    @functools.cache
+    def is_choice(term: Term) -> bool:
+        parts = term.args[1:] if is_op(term, "select") else term.args
+        return isinstance(term, Const) or (
+            (isinstance(term, Sum) or is_op(term, "select")) and all(map(is_choice, parts))
+        )
+
+    if not (index.data and plane.length <= costs.MOST_CASES and (not index.axes or is_choice(index))):
+        return [(TRUE, index)]
+    low, high = index.bounds.meet(Interval(0, plane.length - 1))
+    return [(equal(index, integer(n)), integer(n)) for n in range(low, high + 1)]
 
 
 def _near(index: Term, is_short: bool, guard: Term) -> Term:

@@ -151,15 +151,14 @@ class Carrying:
                 stores.independent = trips_are_independent(touches, counter, others)
 
     def as_loop(
-        self, counter: Axis, condition: Term | None, reason: str
+        self, counter: Axis, condition: Term | None, reason: str, extra: Sequence[Variable] = ()
     ) -> tuple[dict[State, Term], dict[State, Tensor]]:
         """What the loop leaves if it runs as it is. Only the results that are used will keep it."""
-        carried = {
-            v.state: (as_tensor(v, v.first), as_tensor(v, self._in_context(v))) for v in self.variables
-        }
+        variables = [*self.variables, *extra]
+        carried = {v.state: (as_tensor(v, v.first), as_tensor(v, self._in_context(v))) for v in variables}
         carried |= {stores.state: (stores.first, stores.last) for stores in self.planes.values()}
         loop = Loop(counter, condition, carried, self._evaluator.origin(self._facts.loop), reason)
-        values = {v.state: read(Result(loop, v.state, v.state), v.axes) for v in self.variables}
+        values = {v.state: read(Result(loop, v.state, v.state), v.axes) for v in variables}
         return values, {s.state: Result(loop, s.state, s.state) for s in self.planes.values()}
 
     def _in_context(self, variable: Variable) -> Term:

@@ -17,6 +17,8 @@ from kraise_lab.raising.algebra.linear import (
     form,
     linear,
     quotient,
+    remainder,
+    scale,
     subtract,
     weighted,
     weighted_bounds,
@@ -224,8 +226,12 @@ class Counting:
 
 
 def _periodic(values: Sequence[Term], trip: Term) -> Term:
-    """``values[trip % len(values)]``, as a sum of the jumps so far."""
+    """``values[trip % len(values)]``, as a remainder if it can be, or else as a sum of the jumps so far."""
     period = len(values)
+    for start in range(period):
+        first, *rest = (values[(start + n) % period].bounds.low for n in range(period))
+        if rest == [first + (n + 1) * (rest[0] - first) for n in range(period - 1)]:
+            return scale(remainder(add(trip, -start), period), rest[0] - first, first)
     jumps = [
         (values[n].bounds.low - values[n - 1].bounds.low, quotient(add(trip, -n % period), period))
         for n in range(period)

@@ -39,11 +39,13 @@ _NARROWER = {Type.I64: Type.I32, Type.U64: Type.U32, Type.F64: Type.F32}
 class Evaluator:
     """Everything but loops, which a subclass adds."""
 
-    def __init__(self, problem: Problem, carve: bool, interleaved: bool, journal: Journal | None) -> None:
+    def __init__(
+        self, problem: Problem, carve: bool, interleaved: bool, journal: Journal | None, joined: Sequence[int]
+    ) -> None:
         self.problem = problem
         self.program = problem.program
         self.interleaved = interleaved
-        self.threads = Threads(problem.geometry)
+        self.threads = Threads(problem.geometry, joined)
         self.storage = Storage(problem, self.threads, carve)
         self.memory = Memory(self.threads.axes)
         self.warps = Warps(self.threads)

@@ -11,12 +11,12 @@ from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.ir import Space, Value, ops
 from kraise_lab.ir.flow import observes_others
 from kraise_lab.raising import costs
-from kraise_lab.raising.algebra.linear import linear, subtract
+from kraise_lab.raising.algebra.linear import subtract
 from kraise_lab.raising.algebra.logic import at_least_zero, both, conjuncts, select
 from kraise_lab.raising.algebra.reductions import reduce_where
 from kraise_lab.raising.algebra.rewrite import reduction
 from kraise_lab.raising.algebra.rules import apply_first
-from kraise_lab.raising.algebra.tensors import State, Table
+from kraise_lab.raising.algebra.tensors import Loop, State, Tensor, reachable
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
@@ -26,20 +26,20 @@ from kraise_lab.raising.algebra.terms import (
     Monoid,
     Term,
     integer,
-    is_op,
     reads_in,
-    walk,
 )
 from kraise_lab.raising.names import users_names
 from kraise_lab.raising.problem import Problem
+from kraise_lab.raising.symbolic import unrolling
 from kraise_lab.raising.symbolic.carrying import Carrying, NeedsRegisters
 from kraise_lab.raising.symbolic.closing import Closer
 from kraise_lab.raising.symbolic.counting import Count, Counting
 from kraise_lab.raising.symbolic.evaluator import Evaluator
 from kraise_lab.raising.symbolic.meetings import NeedsInterleaving
-from kraise_lab.raising.symbolic.memory import Place, Touch
+from kraise_lab.raising.symbolic.memory import Place
 from kraise_lab.raising.symbolic.ragged import RAGGED_RULES, RaggedTrip
 from kraise_lab.raising.symbolic.storage import Plane
+from kraise_lab.raising.symbolic.stragglers import STRAGGLER_RULES, MaskedTrip
 from kraise_lab.raising.symbolic.trip_counts import MOST_TRIPS
 from kraise_lab.raising.symbolic.warps import ANY
 
@@ -47,16 +47,18 @@ if TYPE_CHECKING:
     from kraise_lab.raising.journal import Journal
 
 _COUNT = Monoid("add", INT)
-_IRREGULAR = ("shl", "shr", "pow")
-_SOLITARY = (*ops.PURE, ops.Access, ops.Assert, ops.Print, ops.If, ops.Loop)
-"""The operations that neither meet other threads nor order memory."""
 
 
 class KernelEvaluator(Evaluator):
     def __init__(
-        self, problem: Problem, carve: bool, interleaved: bool, journal: Journal | None = None
+        self,
+        problem: Problem,
+        carve: bool,
+        interleaved: bool,
+        journal: Journal | None = None,
+        joined: Sequence[int] = (),
     ) -> None:
-        super().__init__(problem, carve, interleaved, journal)
+        super().__init__(problem, carve, interleaved, journal, joined)
         self._facts: dict[ops.Loop, LoopFacts] = {}
         self._too_long: set[ops.Loop] = set()
 
@@ -85,6 +87,18 @@ class KernelEvaluator(Evaluator):
         together = count if may_unroll else counting.aligned(count)
         results = self._attempt(partial(self._counted, facts, counting, together, may_unroll))
         return (self._unrolled(op, count.trips, counted=True) or []) if results is None else results
+
+    def joinable_dimensions(self) -> list[int]:
+        """Those along which a loop's variables and local arrays are best kept in one long row.
+
+        In a row of only a block's width, a CPU's vectors are often left empty.
+        """
+        spaces = {buffer.space for buffer in self.program.buffers}
+        if Space.SHARED in spaces or not unrolling.is_solitary(self.program.body.walk()):
+            return []
+        tensors = list(reachable(self.function(self.problem).roots))
+        keeps_arrays = Space.LOCAL in spaces or any(isinstance(tensor, Loop) for tensor in tensors)
+        return self.threads.joinable(tensors) if keeps_arrays else []
 
     def _is_fixed(self, loop: ops.Loop, load: ops.Load) -> bool:
         written = self.storage.written_in([*loop.header.walk(), *loop.body.walk()])
@@ -115,6 +129,7 @@ class KernelEvaluator(Evaluator):
         params = self.terms(op.initial)
         alive: Term = TRUE
         results: list[Term] = []
+        uncertain_trips = 0 if counted else unrolling.walk_of_registers(self._facts[op], self.storage)
         for trip in range(most + 1):
             with self.entering(op, alive):
                 condition, exits = self.header(op, params)
@@ -125,8 +140,8 @@ class KernelEvaluator(Evaluator):
                     op, f"a loop, unrolled {trip} times" if trip > 1 else "a loop that makes at most one trip"
                 )
                 return results
-            is_tangled = len(conjuncts(alive)) > costs.MOST_EXITS
-            if not counted and (condition.data or is_tangled or self.work > costs.MOST_UNROLLING_WORK):
+            is_tangled = trip >= uncertain_trips and (alive.data or len(conjuncts(alive)) > costs.MOST_EXITS)
+            if not counted and (is_tangled or self.work > costs.MOST_UNROLLING_WORK):
                 break
             with self.entering(op, alive):
                 params = self.run(op.body)
@@ -139,6 +154,7 @@ class KernelEvaluator(Evaluator):
         self, facts: LoopFacts, counting: Counting, count: Count, may_unroll: bool, registers: Sequence[Place]
     ) -> Sequence[Term] | None:
         op, trips, counter = facts.loop, count.trips, Axis(count.trips, "k")
+        in_registers = unrolling.planes_in_registers(self.memory)
         carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
         trip = subtract(counter, count.delay)
         present = both(at_least_zero(trip), counting.has_not_broken(counter))
@@ -146,8 +162,7 @@ class KernelEvaluator(Evaluator):
         with self.entering(op, present):
             condition = both(present, self.header(op, carrying.at_start(op.params, known))[0])
         self._run_trip(op, carrying, counter, condition)
-        touched = carrying.touched
-        if may_unroll and any(_is_irregular(touch.place.index, counter) for touch in touched):
+        if may_unroll and unrolling.simplifies_indices(carrying.touched, counter, in_registers):
             return None
         carrying.ask_for_registers()
         carrying.find_independent(counter)
@@ -157,8 +172,7 @@ class KernelEvaluator(Evaluator):
         lasting += [variable.state for variable in carrying.variables if variable not in counts]
         unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
         sequential = [*closer.recurrent, *unclosed]
-        is_short = trips * len(facts.operations) <= costs.MOST_WORK_OF_ONE_LOOP
-        if may_unroll and is_short and sequential and not _tangles(sequential, touched, trips):
+        if may_unroll and sequential and unrolling.trips_would_fuse(facts, carrying, counter, sequential):
             return None
         values, planes = carrying.as_loop(counter, None, self._why_sequential(closer.recurrent))
         if not unclosed:
@@ -199,8 +213,8 @@ class KernelEvaluator(Evaluator):
     def _ragged(
         self, facts: LoopFacts, counting: Counting, registers: Sequence[Place]
     ) -> Sequence[Term] | None:
-        is_alone = all(isinstance(inner, _SOLITARY) for inner in facts.operations)
-        count = counting.own_count() if is_alone and self.problem.max_trips is None else None
+        may_flatten = unrolling.is_solitary(facts.operations) and self.problem.max_trips is None
+        count = counting.own_count() if may_flatten else None
         if count is None or not any(self.threads.among(found) for found in reads_in([count])):
             return None
         op, counter = facts.loop, Axis(max(count.bounds.high, 2), "k")
@@ -261,29 +275,23 @@ class KernelEvaluator(Evaluator):
             carrying.end_trip(condition, dict(zip(carried, following, strict=True)))
         if not self.interleaved:
             carrying.ask_for_registers()
-        going = both(self.guard, condition)
-        anyone = reduction(ANY, [axis for axis in self.threads.axes if axis in going.free], going)
-        reason = "its trip count is known only at run time"
-        finals = carrying.leave(*carrying.as_loop(counter, anyone if bound is None else None, reason))
+        finals = carrying.leave(*self._until_all_leave(facts, carrying, counter, condition))
         unfinished = test([*finals.values()])
         if bound is not None:
             self.fail(op, unfinished)
         return self.terms(op.exits)
 
-
-def _tangles(sequential: Sequence[State], touched: Sequence[Touch], trips: int) -> bool:
-    """Whether the unrolled trips would take minutes to compile, as those of a sort or a cipher do."""
-    chases = any(not touch.place.index.free.isdisjoint(sequential) for touch in touched)
-    stores = sum(touch.writes and touch.place.plane.space is Space.LOCAL for touch in touched)
-    return chases or trips * stores > costs.MOST_UNROLLED_LOCAL_STORES
-
-
-def _is_irregular(index: Term, counter: Axis) -> bool:
-    """Whether it depends on the trip as ``1 << k`` does, which each trip alone would make constant."""
-    atoms = [atom for atom in linear(index)[1] if atom is not counter and counter in atom.free]
-    computed = any(
-        is_op(part, name) for part in walk(atoms, lambda t: counter in t.free) for name in _IRREGULAR
-    )
-    return computed or any(
-        isinstance(found.tensor, Table) and found.free == {counter} for found in reads_in(atoms)
-    )
+    def _until_all_leave(
+        self, facts: LoopFacts, carrying: Carrying, counter: Axis, condition: Term
+    ) -> tuple[dict[State, Term], dict[State, Tensor]]:
+        going, reason = both(self.guard, condition), "its trip count is known only at run time"
+        if self.problem.max_trips is not None:
+            return carrying.as_loop(counter, None, reason)
+        if not self.interleaved and unrolling.is_solitary(facts.operations):
+            trip = MaskedTrip(
+                carrying, counter, self.guard, self.threads.axes, self.origin(facts.loop), reason
+            )
+            if split := apply_first(STRAGGLER_RULES, going, trip):
+                return split
+        anyone = reduction(ANY, [axis for axis in self.threads.axes if axis in going.free], going)
+        return carrying.as_loop(counter, anyone, reason)

@@ -11,7 +11,7 @@ from kraise_lab.ir import Space, Type
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import floating, reinterpret
 from kraise_lab.raising.algebra.integers import wrap
-from kraise_lab.raising.algebra.linear import add, quotient, scale, subtract, weighted
+from kraise_lab.raising.algebra.linear import add, linear, quotient, scale, subtract, weighted
 from kraise_lab.raising.algebra.logic import both, given, implies, select
 from kraise_lab.raising.algebra.patterns import as_update, generalise, guarded
 from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined
@@ -199,8 +199,13 @@ def _merged(base: Tensor, run: Sequence[Update]) -> Update | None:
     step = Axis(len(run))
     parts = [generalise(column, step) for column in zip(*[store.terms for store in run], strict=True)]
     terms = [part for part in parts if part is not None]
-    if len(terms) < len(parts):
+    if len(terms) < len(parts) or not all(_steps_evenly(found, step) for found in reads_in(terms)):
         return None
     origin = joined(*[store.origin for store in run])
     merged = Update(base, (*first.axes, step), terms[2:], terms[0], terms[1], first.combine, origin)
     return merged if invert(merged) else None
+
+
+def _steps_evenly(found: Read, step: Axis) -> bool:
+    """Any two indices are one formula at two points, but only a stride makes that a slice."""
+    return all(atom is step or step not in atom.free for index in found.args for atom in linear(index)[1])

@@ -92,7 +92,9 @@ class Storage:
                 values = np.ascontiguousarray(buffer.data).reshape(-1).view(type.dtype)
                 return Plane(Table(buffer.name, values), (), buffer.space)
             shape = [*(axis.extent for axis in owners), size // type.size]
-            return Plane(Blank(buffer.name, type, shape), owners, buffer.space)
+            blank = Blank(buffer.name, type, shape)
+            blank.is_local = buffer.space is Space.LOCAL
+            return Plane(blank, owners, buffer.space)
 
         types = dict.fromkeys(op.element for op in self._accesses[buffer])
         if carve and len(types) > 1 and buffer.data is None:

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kraise_lab.ir import Geometry, ops
-from kraise_lab.raising.algebra.linear import as_digits, quotient, remainder, weighted
+from kraise_lab.raising.algebra.linear import as_digits, linear, quotient, remainder, weighted
 from kraise_lab.raising.algebra.logic import both, less
 from kraise_lab.raising.algebra.rewrite import substitute
-from kraise_lab.raising.algebra.terms import ZERO, Axis, Term, integer
+from kraise_lab.raising.algebra.tensors import Tensor
+from kraise_lab.raising.algebra.terms import ZERO, Axis, Sum, Term, integer, walk
 
 
 class Threads:
     """A dimension of length one has no axis."""
 
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, joined: Collection[int] = ()) -> None:
+        """Along a ``joined`` dimension one axis runs through the grid. Threads may then share nothing."""
         self.geometry = geometry
         self._block = _coordinates(geometry.grid, "b")
         self._thread = _coordinates(geometry.block, "t")
-        self.block_axes = _axes(self._block)
-        self.thread_axes = _axes(self._thread)
+        blocks, threads = list(self._block), list(self._thread)
+        for dim in sorted(joined):
+            blocks[dim] = ZERO
+            threads[dim] = place = Axis(geometry.range_dim[dim], "g" + "xyz"[dim])
+            self._block[dim] = quotient(place, geometry.block[dim])
+            self._thread[dim] = remainder(place, geometry.block[dim])
+        self.block_axes = _axes(blocks)
+        self.thread_axes = _axes(threads)
         self.axes = self.block_axes + self.thread_axes
         width, height, _ = geometry.block
         self.rank = weighted(zip((1, width, width * height), self._thread, strict=True))
@@ -50,6 +58,20 @@ class Threads:
 
     def among(self, term: Term) -> frozenset[Axis]:
         return frozenset(axis for axis in self.axes if axis in term.free)
+
+    def joinable(self, tensors: Sequence[Tensor]) -> list[int]:
+        """The dimensions along which these tensors need only a thread's place in the grid."""
+        terms = list(walk(term for tensor in tensors for term in tensor.terms))
+        operands = [*[term.args for term in terms], *[tensor.terms for tensor in tensors]]
+        forms = [linear(term)[1] for term in terms if isinstance(term, Sum)]
+
+        def go_together(block: Term, thread: Term, width: int) -> bool:
+            return all((block in args) == (thread in args) for args in operands) and all(
+                atoms.get(block, 0) == width * atoms.get(thread, 0) for atoms in forms
+            )
+
+        places = enumerate(zip(self._block, self._thread, self.geometry.block, strict=True))
+        return [dim for dim, place in places if ZERO not in place[:2] and go_together(*place)]
 
 
 def _coordinates(extents: Sequence[int], prefix: str) -> list[Term]:
