@@ -36,6 +36,14 @@ def is_lengthy(name: str, type: Type) -> bool:
     return type.is_float and (name in ELEMENTARY or is_composite or name in ("floordiv", "mod"))
 
 
+def length_of(op: Op) -> int:
+    """In plain operations, leaving out what it holds."""
+    is_long = isinstance(op, ops.Apply) and (
+        op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type)
+    )
+    return _LENGTHY if is_long else 1
+
+
 class Costs:
     def __init__(
         self,
@@ -52,14 +60,14 @@ class Costs:
         self._rare, self._lock = rare, _LOCK * locks
         self._width = variation.gang.width
         self._vector_operation = max(4 * self._width / host.vector_bytes, 1) / 2
-        self._from_data: set[Value] = set()
+        self.from_data: set[Value] = set()
         for op in list(body.walk()) * 2:  # A branch or a loop comes before what it holds.
             used = (*op.operands, *(value for region in op.regions for value in region.yields))
-            if isinstance(op, ops.Access) or not self._from_data.isdisjoint(used):
-                self._from_data.update(op.results)
+            if isinstance(op, ops.Access) or not self.from_data.isdisjoint(used):
+                self.from_data.update(op.results)
             if isinstance(op, ops.Loop):
                 carried = zip(op.params, op.initial, op.body.yields, strict=True)
-                self._from_data.update(param for param, *others in carried if self._from_data & {*others})
+                self.from_data.update(param for param, *others in carried if self.from_data & {*others})
         references = (op for op in body.walk() if isinstance(op, ops.Reference) and op.buffer)
         self._arguments = {op.result for op in references if op.buffer and op.buffer.space is Space.GLOBAL}
         self.per_thread = self._region(body)[0] / self._width
@@ -69,12 +77,9 @@ class Costs:
         found: dict[Op, float] = {}
         for op in region.ops:
             found[op] = _ALONE_WEIGHT if is_alone else min(_ALONE_WEIGHT, ops.WARP_SIZE / self._width)
-            if isinstance(op, ops.Apply) and (
-                op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type)
-            ):
-                found[op] *= _LENGTHY
-            elif isinstance(op, ops.Access) and op.address.ref in self._arguments:
-                is_far = not self._from_data.isdisjoint(op.address.operands)
+            found[op] *= length_of(op)
+            if isinstance(op, ops.Access) and op.address.ref in self._arguments:
+                is_far = not self.from_data.isdisjoint(op.address.operands)
                 found[op] *= (
                     _FAR_WEIGHT
                     if is_far
@@ -100,7 +105,7 @@ class Costs:
             return 4 * self._vector_operation, float("inf")
         if not isinstance(op, ops.Apply) or op.intrinsic in ("cast", "bitcast"):
             return 0, 0
-        count = _LENGTHY if op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type) else 1
+        count = length_of(op)
         is_vector = self.variation.of(op.result).step is None
         return count * (
             self._vector_operation if is_vector else _SCALAR_OPERATION
@@ -121,7 +126,7 @@ class Costs:
             return 1, 1
         (first, first_alone), (second, second_alone) = (self._region(region) for region in op.regions)
         together, alone = first + second + 1, first_alone + second_alone
-        is_ragged = op.condition in self._from_data and not self.variation.of(op.condition).is_uniform
+        is_ragged = op.condition in self.from_data and not self.variation.of(op.condition).is_uniform
         if isinstance(op, ops.Loop):
             trips = self._trips.most(op)
             trips = max(trips, 1) if trips <= _MOST_TRIPS else _USUAL_TRIPS

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kraise_lab.backends.cpu.crowding import is_crowded
 from kraise_lab.backends.cpu.emit.atomics import identity
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.ir import Type
@@ -27,7 +28,7 @@ class Totals:
     """For arrays of one shape."""
 
     def __init__(self, plan: Plan, values: Sequence[Any]) -> None:
-        self._plan = plan
+        self._plan, self._is_crowded = plan, is_crowded(plan)
         self._ways = {n: plan.totals[p.buffer] for n, p in plan.program_arrays if p.buffer in plan.totals}
         room = max(_LEAST_ROOM, sum(values[n].nbytes for n, _ in plan.program_arrays) // 10)
         are_plain = all(values[n].flags.c_contiguous for n in self._ways)
@@ -35,6 +36,8 @@ class Totals:
 
     def workers(self, count: int) -> int:
         """Fewer that need no locks may beat more that do."""
+        if self._is_crowded:
+            return 1
         unlocked = min(count, self._most_workers) if self._plan.has_only_totals else 1
         return count if unlocked == count or unlocked * self._plan.cost_of_locks <= count else unlocked
 

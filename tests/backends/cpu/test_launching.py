@@ -11,7 +11,11 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
+from kraise_lab.analysis.facts import Facts
 from kraise_lab.backends.cpu import code
+from kraise_lab.backends.cpu.crowding import is_crowded
+from kraise_lab.backends.cpu.host import Host
+from kraise_lab.backends.cpu.preparing import plan_for
 from tests.backends.cpu.running import compilations
 
 STRIDED = {
@@ -28,7 +32,11 @@ def k(y, x, n, step):
 
 PROGRAM = """
 import dataclasses, json, sys, numpy as np, kraise_lab as kl
+from kraise_lab.analysis.facts import Facts
 from kraise_lab.backends.cpu import code
+from kraise_lab.backends.cpu.crowding import is_crowded
+from kraise_lab.backends.cpu.host import Host
+from kraise_lab.backends.cpu.preparing import plan_for
 kl.cache.configure("cache")
 if sys.argv[1:]:
     host = code.this_host()
@@ -211,3 +219,20 @@ def test_code_that_was_begun_during_a_check_counts_only_if_it_is_used(monkeypatc
         kl.compile("def k(y): y[0] = cuda.grid(1) + 4711").launch(1, 8)(np.zeros(8))
     kl.compile("def k(y): y[cuda.grid(1)] = 4712").launch(1, 8)(y := np.zeros(8))
     assert (y == 4712).all() and compilations() == before + 1
+
+
+TURNS = {
+    "tickets": ("for (int i = atomicAdd(y, 1); i < n; i = atomicAdd(y, 1)) x[i] += 1;", True),
+    "tickets for long work": ("for (int i; (i = atomicAdd(y, 1)) < n;) while (x[i] % 9) x[i]++;", False),
+    "a sum": ("int a, old = *y; do { a = old; old = atomicCAS(y, a, a + x[t]); } while (a != old);", True),
+    "a maximum": ("for (int old = *y; old < x[t];) old = atomicCAS(y, old, x[t]);", False),
+}
+
+
+@pytest.mark.parametrize("name", TURNS)
+def test_threads_that_only_take_turns_at_one_element_stay_on_one_core(name):
+    body, expected = TURNS[name]
+    source = f"__global__ void k(int* y, int* x, int n) {{ int t = threadIdx.x; {body} }}"
+    bound = kl.compile(source).launch(4, 64).bind(np.zeros(1, np.int32), np.ones(64, np.int32), 64)
+    facts = Facts.of(bound.program, bound.geometry, bound.values)
+    assert is_crowded(plan_for(bound.program, facts, Host("x86_64", "", "+avx2"))) == expected

@@ -7,7 +7,7 @@ from copy import copy
 from functools import partial
 
 from kraise_lab.analysis.references import referents
-from kraise_lab.backends.cpu.costs import is_lengthy
+from kraise_lab.backends.cpu.costs import length_of
 from kraise_lab.backends.cpu.emit import warps
 from kraise_lab.backends.cpu.emit.arithmetic import element_of, literal, stored_element
 from kraise_lab.backends.cpu.emit.foresight import QUESTIONS, trips_ahead
@@ -181,9 +181,7 @@ class Threads:
                 return False
             if not isinstance(op, (*ops.PURE, ops.If)) and not (may_touch_local and self._is_register(op)):
                 return False
-            if isinstance(op, ops.Apply) and (
-                op.may_divide_by_zero or is_lengthy(op.intrinsic, op.args[0].type)
-            ):
+            if length_of(op) > 1:
                 return False
         return True
 
