@@ -30,7 +30,7 @@ class Plan:
     host: Host
     users_accesses: Sequence[ops.Access]
     users_buffers: frozenset[Buffer]
-    """Transforms keep the accesses to these in order, and add none."""
+    """Transforms add no access to these, and keep ``users_accesses`` in the order of theirs."""
     scheduler: ops.Loop | None = None
     """The loop of ``transforms.interleave``, on whose trips a block makes way for others."""
     rare: frozenset[Value] = frozenset()

@@ -16,6 +16,7 @@ from kraise_lab.ir.flow import may_meet_elsewhere
 from kraise_lab.transforms.bounds import Guarded, accesses_of, bounds_of
 from kraise_lab.transforms.counters import rising_counter, with_common_starts, with_steady_counters
 from kraise_lab.transforms.interleave import interleave
+from kraise_lab.transforms.invariants import without_invariants
 from kraise_lab.transforms.orders import orders_as_fences
 from kraise_lab.transforms.records import drop_records
 from kraise_lab.transforms.remembering import LONGEST_ROW, rereads, with_memories
@@ -34,13 +35,15 @@ def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
         scheduler = program.body.ops[-1]
         assert isinstance(scheduler, ops.Loop)
         return replace(plan, program=program, scheduler=scheduler)
-    for improve in (_with_common_starts, _with_memories) if plan.uses(ops.Loop) else ():
+    if not plan.uses(ops.Loop):
+        return plan
+    for improve in (_without_invariants, _with_common_starts, _with_memories):
         plan = _better(plan, improve(plan))
     return plan
 
 
 def _better(plan: Plan, changed: Plan) -> Plan:
-    return changed if changed.costs.per_thread < plan.costs.per_thread else plan
+    return changed if changed.costs.per_thread <= plan.costs.per_thread else plan
 
 
 def _with_patience(program: Program) -> Program:
@@ -74,6 +77,23 @@ def _stragglers(plan: Plan, region: Region, splits: list[Op]) -> set[Op]:
     return found
 
 
+def _unchanging_loads(plan: Plan) -> list[ops.Load]:
+    refs, unchanging = referents(plan.program), set(plan.unaliased) - written_buffers(plan.program)
+    loads = (op for op in plan.operations if isinstance(op, ops.Load) and not op.polls)
+    return [load for load in loads if unchanging.issuperset(refs[load.address.ref])]
+
+
+def _without_invariants(plan: Plan) -> Plan:
+    loops = [op for op in plan.operations if isinstance(op, ops.Loop) and op not in plan.blockwide]
+    innermost = [loop for loop in loops if set(loops).isdisjoint([*loop.header.walk(), *loop.body.walk()])]
+    program, order = without_invariants(plan.program, innermost, _unchanging_loads(plan))
+    if program is plan.program:
+        return plan
+    return replace(
+        plan, program=program, users_accesses=[plan.sources[op] for op in order if op in plan.sources]
+    )
+
+
 def _with_common_starts(plan: Plan) -> Plan:
     variation, gang, loops = plan.variation, plan.variation.gang, []
     for loop in (op for op in plan.operations if isinstance(op, ops.Loop) and op not in plan.blockwide):
@@ -94,12 +114,11 @@ def _with_common_starts(plan: Plan) -> Plan:
 
 
 def _with_memories(plan: Plan) -> Plan:
-    variation, refs = plan.variation, referents(plan.program)
-    unchanging = set(plan.unaliased) - written_buffers(plan.program)
+    variation, unchanging = plan.variation, set(_unchanging_loads(plan))
     chosen = {
         load: reread
         for load, reread in rereads(plan.program).items()
-        if unchanging.issuperset(refs[load.address.ref])
+        if load in unchanging
         and variation.elements_apart(load) is None
         and variation.of(reread.counter).is_uniform
         and reread.counter.type.is_signed

@@ -33,9 +33,9 @@ def compile_module(job: dict[str, Any]) -> bytes:
                 function.linkage = "internal"
     options = llvm.create_pipeline_tuning_options(speed_level=level)
     if for_host:
-        # Its vectors are explicit, and each loop that is worth unrolling says so.
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_interleaving = options.loop_unrolling = False
+        # Only a lone lane has scalar loops to vectorise. Each loop that is worth unrolling says so.
+        options.loop_vectorization = True
+        options.slp_vectorization = options.loop_interleaving = options.loop_unrolling = False
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
     output: bytes = machine.emit_object(module) if job["object"] else machine.emit_assembly(module).encode()

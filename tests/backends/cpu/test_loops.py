@@ -29,6 +29,9 @@ def k(y, x, shift):
     }""",
 }
 BODIES = {
+    "a limit and a load that never change": """for (int j = i % 5; j < x[i] - 8; j++)
+            s = 3 * s + x[j] * x[j < 0 ? 0 : 7] + x[i + 1] * x[x[2 * i] + j];
+        y[i] = s;""",
     "a break that hands its counter out": """int j;
         for (j = 0; j < columns; j++) { if (x[i * columns + j] == 3) break; s += x[j]; }
         y[i] = 1000 * s + j;""",
@@ -202,3 +205,38 @@ def test_rows_of_any_length_that_start_and_end_anywhere(test, monkeypatch):
     x = np.arange(-50, 5050, dtype=np.int32)[50:-50]
     kl.compile(source).launch(1, 7, check=False)(y := np.zeros(7, np.int32), x, starts, ends)
     assert y.tolist() == [x[max(a, 0) : b + (test == "<=")].sum() for a, b in zip(starts, ends, strict=True)]
+
+
+def test_a_load_that_is_moved_before_its_loop_strays_only_if_the_loop_runs_and_on_its_own_line():
+    source = """
+def k(y, x, counts, at):
+    i = cuda.grid(1)
+    for j in range(counts[i]):
+        y[i, j] = x[j]
+        y[i, j] += x[at[i]]
+"""
+    launch, (counts, at) = kl.compile(source).launch(1, 8), np.full((2, 8), 3)
+    launch(np.zeros((8, 3)), np.ones(4), counts, at)
+    counts[2], at[2] = 0, 99
+    launch(y := np.zeros((8, 3)), np.ones(4), counts, at)
+    assert y.sum() == 7 * 3 * 2
+    at[5] = 77
+    with pytest.raises(kl.KernelError) as caught:
+        launch(y, np.ones(4), counts, at)
+    assert [(found.lines, found.witness.index) for found in caught.value.report.errors] == [((6,), 77)]
+
+
+def test_a_lane_adds_floats_in_order(monkeypatch):
+    monkeypatch.setattr(costs, "_LANES_ON", 0.001)
+    source = """
+def k(y, sums, x):
+    i = cuda.grid(1)
+    for j in range(x.shape[1]):
+        sums[i] += x[i, j]
+    for j in range(1, x.shape[1]):
+        y[i, j] = y[i, j - 1] + x[i, j]
+"""
+    x = np.random.default_rng(0).standard_normal((4, 300), np.float32)
+    kl.compile(source).launch(1, 4, check=False)(y := x.copy(), sums := np.zeros(4, np.float32), x)
+    np.testing.assert_array_equal(y, x.cumsum(1))
+    np.testing.assert_array_equal(sums, y[:, -1])

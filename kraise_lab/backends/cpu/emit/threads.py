@@ -25,7 +25,7 @@ from kraise_lab.transforms.counters import rising_counter
 _CHEAPER_THAN_A_BRANCH = 16
 _WORK_BETWEEN_POLLS = 1 << 16
 _MOST_UNROLLED_WORK = 600
-_TIGHT_WORK = 32
+_TIGHT_WORK, _TIGHT_TRIPS_BETWEEN_POLLS = 32, 1 << 23
 
 
 class Threads:
@@ -212,8 +212,8 @@ class Threads:
         quick._foresees = quick._polls = careful._foresees = careful._unrolls = False
         if not is_unrolled:
             trips = trips_ahead(self._values, op)
-            conditions.append(is_brief := w.binary("icmp ult", trips, _WORK_BETWEEN_POLLS // _TIGHT_WORK))
-            self._count(w.select(is_brief, w.binary("mul", trips, len(op.body.ops)), i64(0)))
+            conditions.append(is_brief := w.binary("icmp ult", trips, _TIGHT_TRIPS_BETWEEN_POLLS))
+            self._stop_if_impatient(w.select(is_brief, w.binary("mul", trips, len(op.body.ops)), i64(0)))
         is_clear = w.usually(w.every(conditions))
         return w.choose(is_clear, partial(quick._loop, op, mask), partial(careful._loop, op, mask))
 
@@ -254,18 +254,17 @@ class Threads:
 
     def poll(self, op: ops.Loop) -> None:
         """On each trip of a loop that may be long, stops the block if the launch has lost patience."""
-        w, trips = self._w, self._plan.trips
+        trips = self._plan.trips
         if self._polls and trips.work_of(op) > _WORK_BETWEEN_POLLS:
             weight = min(trips.work(op.header) + trips.work(op.body) + 1, _WORK_BETWEEN_POLLS)
             weight = weight if weight < _WORK_BETWEEN_POLLS else len(op.body.ops) + 1
-            work = self._count(i64(int(weight)))
-            patience = w.load("i64", w.at(self._control, Control.PATIENCE * WORD), volatile=True)
-            w.return_if(w.binary("icmp sgt", work, patience), i32(Status.STOPPED.value))
+            self._stop_if_impatient(i64(int(weight)))
 
-    def _count(self, work: Operand) -> Operand:
-        """Gives the block's total."""
-        self._w.store(total := self._w.binary("add", self._w.load("i64", self._work), work), self._work)
-        return total
+    def _stop_if_impatient(self, more_work: Operand) -> None:
+        w = self._w
+        w.store(work := w.binary("add", w.load("i64", self._work), more_work), self._work)
+        patience = w.load("i64", w.at(self._control, Control.PATIENCE * WORD), volatile=True)
+        w.return_if(w.binary("icmp sgt", work, patience), i32(Status.STOPPED.value))
 
     def _assert(self, op: ops.Assert, mask: Operand) -> None:
         w = self._w
