@@ -54,6 +54,13 @@ class Ranges:
         """Holds whenever the operation runs."""
         return self._refine(value, self._contexts[op])
 
+    def most_above(self, a: Value, b: Value) -> int:
+        """The most that ``a - b`` can be, wherever both are in scope."""
+        op = self._definitions.get(a)
+        if isinstance(op, ops.Apply) and op.intrinsic == "min":
+            return min(self.most_above(arg, b) for arg in op.args)
+        return -self._least(_add(self._form(b), self._form(a), -1))
+
     def is_exact(self, op: ops.Apply) -> bool:
         """Whether an integer operation is known never to wrap."""
         return self._exact.get(op, False)

@@ -21,7 +21,8 @@ class Trips:
         if not self._ranges.of(loop.condition).has(True):
             return 0
         carried = zip(loop.params, loop.body.yields, strict=True)
-        return min((self._steps(*pair) for pair in carried if pair[0].type.is_integer), default=float("inf"))
+        counts = (self._steps(loop, *pair) for pair in carried if pair[0].type.is_integer)
+        return min(counts, default=float("inf"))
 
     def work(self, region: Region) -> float:
         """The most operations that one thread runs in it."""
@@ -36,15 +37,26 @@ class Trips:
             [self.work(region) for region in op.regions]
         )
 
-    def _steps(self, param: Value, following: Value) -> float:
+    def _steps(self, loop: ops.Loop, param: Value, following: Value) -> float:
         op = self._definitions.get(self._uncast(following))
         if not isinstance(op, ops.Apply) or len(op.args) != 2 or not self._ranges.is_exact(op):
             return float("inf")
         orders = (op.args, op.args[::-1]) if op.intrinsic in ("add", "mul") else (op.args,)
         for own, other in orders:
             if self._uncast(own) is param:
-                return _steps(op.intrinsic, self._ranges.at(op, param), self._ranges.at(op, other))
+                step = self._ranges.at(op, other)
+                most = _steps(op.intrinsic, self._ranges.at(op, param), step)
+                is_rising = op.intrinsic == "add" and step.low > 0
+                return min(most, self._rises(loop, param, step.low)) if is_rising else most
         return float("inf")
+
+    def _rises(self, loop: ops.Loop, param: Value, step: int) -> float:
+        """A limit may lie close above the start, wherever that is, as in ``range(start, start + n)``."""
+        test = self._definitions.get(loop.condition)
+        if not isinstance(test, ops.Apply) or test.intrinsic not in ("lt", "le") or test.args[0] is not param:
+            return float("inf")
+        room = self._ranges.most_above(test.args[1], loop.initial[loop.params.index(param)])
+        return max((room - (test.intrinsic == "lt")) // step + 1, 0)
 
     def _uncast(self, value: Value) -> Value:
         op = self._definitions.get(value)

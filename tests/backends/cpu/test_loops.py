@@ -132,6 +132,9 @@ def test_rows_that_are_longer_than_their_indices_suggest(channels):
         ("unsigned j = 9; j >= 0; j--", np.inf),
         ("unsigned char j = 0; j < 300; j++", np.inf),
         ("int j = 0; j < 10; j += y[0]", np.inf),
+        ("int s = y[0] & 255, j = s; j < min(s + 8, y[1]); j += 2", 4),
+        ("int s = y[0] & 255, j = s; j <= s + 8; j += 2", 5),
+        ("int s = y[0], j = s; j <= s + 8; j += 2", np.inf),
         ("int j = 0; j != 7; j += 2", np.inf),
     ],
 )
