@@ -92,8 +92,10 @@ class Workers:
         finally:
             # Python takes no signal until a call returns, so a second interrupt cannot leave them running.
             self.control[_PATIENCE] = -1
-            join(crew.mailboxes, self.count, _FOR_EVER)
-            pool.dismiss(crew)
+            try:
+                join(crew.mailboxes, self.count, _FOR_EVER)
+            finally:
+                pool.dismiss(crew)
 
     def _start(self, crew: pool.Crew, first: int, fixed: bytes, arguments: bytes, sets: int) -> int:
         apart, share_bytes = len(arguments) // sets if sets > 1 else 0, self.shares.strides[0]

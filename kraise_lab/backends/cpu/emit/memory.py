@@ -24,7 +24,7 @@ from kraise_lab.backends.cpu.emit.vectors import is_true
 from kraise_lab.backends.cpu.plan import Plan
 from kraise_lab.backends.cpu.records import Site
 from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
-from kraise_lab.ir import Buffer, Space, Subscript, Type, ops
+from kraise_lab.ir import Buffer, Space, Subscript, Type, Value, ops
 from kraise_lab.ir.flow import used_values
 
 _MOST_SCATTERED_IN_LINE = 24
@@ -46,9 +46,21 @@ class Memory:
         self._trusted: Collection[ops.Access] = ()
 
     def _is_shifting(self, op: ops.Access) -> bool:
-        """In a block's own memory, an index that is not always a run is often none, as in a butterfly."""
+        """In a block's own memory, an index that is not always a run is often none, as in a butterfly.
+
+        A cast does not count, as it all but never wraps.
+        """
+        variation, seen = self._plan.variation, set[Value]()
         is_shared = all(buffer.space is Space.SHARED for buffer in self._referents[op.address.ref])
-        return is_shared and not all(self._plan.variation.of(value).exact for value in op.address.operands)
+        pending = op.address.operands if is_shared and variation.elements_apart(op) is not None else []
+        while pending:
+            source = self._plan.definitions.get(value := pending.pop())
+            if value not in seen and isinstance(source, ops.Apply) and not variation.of(value).exact:
+                if source.intrinsic != "cast" and not variation.keeps_runs(source):
+                    return True
+                seen.add(value)
+                pending += source.args
+        return False
 
     def for_lane(self, values: Values, lane: Operand) -> Memory:
         """As one lane of the running gang sees it, when that runs alone."""
