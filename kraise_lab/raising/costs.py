@@ -59,6 +59,8 @@ MOST_UNROLLED_LOCAL_STORES = 160
 """Each makes a new local array for every thread, and a longer chain takes XLA minutes."""
 MOST_REGISTERS = 64
 """Of one local array whose elements become a loop's variables. XLA compiles a kernel for each."""
+LONGEST_WALK, MOST_WORK_ON_REGISTERS = 25, 30_000
+"""Of a local array along which loops are written out, and the operations evaluated after which none is."""
 FEW_REGISTERS = 4
 """Once this many elements of a local array are set one by one, a short loop over it is unrolled too."""
 LONGEST_PERIOD = 4
@@ -73,6 +75,11 @@ _SHARE_OF_STRAGGLERS = 16
 def trips_in_a_batch(threads: int, width: int) -> int:
     """Of a ragged loop, whose trips each have ``width`` lanes. Every batch also takes a pass over threads."""
     return max(threads, (1 << 14) // width, 2)
+
+
+def repays_unrolling(trips: int, threads: int) -> bool:
+    """A long pass along a local array takes seconds to compile, which only a large launch wins back."""
+    return trips <= SHORT_COUNT or threads >= LARGE_ARRAY
 
 
 def stragglers(threads: int, most_trips: int) -> int:

@@ -8,7 +8,7 @@ from kraise_lab import raising
 from kraise_lab.backends.raised.problems import problem_for
 from kraise_lab.raising import printer
 from tests.differential.sizes import as_if_large
-from tests.raising.helpers import assert_agrees_with_simulator, operations
+from tests.raising.helpers import GENERAL, assert_agrees_with_simulator, operations
 from tests.raising.test_carried import assert_same_bits, launch_of
 from tests.raising.test_samples import workload_launch
 
@@ -112,23 +112,47 @@ def test_a_bank_of_filters_over_few_channels_is_one_product_that_keeps_an_infini
     assert_same_bits(launch, args)
 
 
-def test_an_insertion_into_a_short_local_array_needs_no_inner_loop():
+INSERTIONS = {
+    "test": "if (d < best[3]) { int k = 3; for (; k > 0 && best[k - 1] > d; k--) best[k] = best[k - 1];"
+    "best[k] = d; }",
+    "break": "if (d < best[3]) { int k = 3; for (; k > 0; k--) { if (best[k - 1] <= d) break;"
+    "best[k] = best[k - 1]; } best[k] = d; }",
+    "search": "for (int k = 0; k < 4; k++) if (d < best[k]) {"
+    "for (int m = 3; m > k; m--) best[m] = best[m - 1]; best[k] = d; break; }",
+}
+
+
+@pytest.mark.parametrize("insertion", INSERTIONS.values(), ids=INSERTIONS)
+def test_an_insertion_into_a_short_local_array_needs_no_inner_loop(insertion):
     launch = launch_of(
         "float* y, float* x",
-        """float best[4] = {99, 99, 99, 99};
-        for (int p = 0; p < 30; p++) {
-            float d = x[32 * p + t];
-            if (d >= best[3]) continue;
-            int k = 3;
-            for (; k > 0 && best[k - 1] > d; k--) best[k] = best[k - 1];
-            best[k] = d;
-        }
+        f"""float best[4] = {{99, 99, 99, 99}};
+        for (int p = 0; p < 30; p++) {{ float d = x[32 * p + t]; {insertion} }}
         for (int k = 0; k < 4; k++) y[32 * k + t] = best[k];""",
     )
     y, x = np.zeros((4, 32), np.float32), numbers(30, 32, high=90)
-    assert operations(launch, [y, x]).count("while") == 1
+    assert [name for name in operations(launch, [y, x]) if name in GENERAL] == ["while"]
     launch(y, x)
     np.testing.assert_array_equal(y, np.sort(x, 0)[:4])
+
+
+def test_a_thread_sorts_a_short_local_array_with_no_loop():
+    launch = launch_of(
+        "float* y, float* x",
+        """float w[6];
+        for (int k = 0; k < 6; k++) w[k] = x[32 * k + t];
+        for (int a = 1; a < 6; a++) {
+            float v = w[a];
+            int k = a - 1;
+            for (; k >= 0 && w[k] > v; k--) w[k + 1] = w[k];
+            w[k + 1] = v;
+        }
+        for (int k = 0; k < 6; k++) y[32 * k + t] = w[k];""",
+    )
+    y, x = np.zeros((6, 32), np.float32), numbers(6, 32)
+    assert GENERAL.isdisjoint(operations(launch, [y, x]))
+    launch(y, x)
+    np.testing.assert_array_equal(y, np.sort(x, 0))
 
 
 def test_a_fence_is_no_loop_and_passes_on_batches_and_derivatives():

@@ -179,6 +179,7 @@ class _Scope:
         )
         if tensor.monoid.name == "add":
             totals = lax.cumsum(values, last)
+            totals = fence(totals) if tensor in self._shared.fenced else totals
             return lax.add(totals, hidden(literal(0, type))) if tensor.monoid.from_zero else totals
         return lax.associative_scan(scalars.binary(tensor.monoid.name, values.dtype), values, axis=last)
 

@@ -11,8 +11,8 @@ from collections.abc import Container, Sequence
 
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.patterns import guarded
-from kraise_lab.raising.algebra.tensors import Tensor, Update, reachable
-from kraise_lab.raising.algebra.terms import Read, Reduce, Term, in_order, reads_in, size_of, walk
+from kraise_lab.raising.algebra.tensors import Running, Tensor, Update, reachable
+from kraise_lab.raising.algebra.terms import Read, Reduce, Sum, Term, in_order, reads_in, size_of, walk
 
 
 def to_fence(roots: Sequence[Tensor]) -> set[Tensor | Term]:
@@ -20,7 +20,8 @@ def to_fence(roots: Sequence[Tensor]) -> set[Tensor | Term]:
     updates = [tensor for tensor in tensors if isinstance(tensor, Update)]
     terms = in_order(walk(term for tensor in tensors for term in tensor.terms))
     reads = [term for term in terms if isinstance(term, Read)]
-    return {*_tensors(updates, reads, roots), *_tangled(terms), *_Shared(updates).terms()}
+    whole = {*_tensors(updates, reads, roots), *_shifted_scans(reads)}
+    return {*whole, *_tangled(terms), *_Shared(updates).terms()}
 
 
 def _tensors(updates: Sequence[Update], reads: Sequence[Read], roots: Sequence[Tensor]) -> set[Tensor]:
@@ -39,6 +40,12 @@ def _tensors(updates: Sequence[Update], reads: Sequence[Read], roots: Sequence[T
             fenced.add(update)
             paths[update] = 1
     return fenced
+
+
+def _shifted_scans(reads: Sequence[Read]) -> set[Tensor]:
+    """A scan's last step is slow if it is fused into the padding of a shifted read."""
+    shifted = {found.tensor for found in reads if found.args and isinstance(found.args[-1], Sum)}
+    return {tensor for tensor in shifted if isinstance(tensor, Running) and tensor.size >= costs.LARGE_ARRAY}
 
 
 def _tangled(terms: Sequence[Term]) -> set[Term]:

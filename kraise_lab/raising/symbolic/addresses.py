@@ -38,8 +38,9 @@ def places(
             if index.bounds.magnitude > _FAR:
                 index = _near(index, is_short, guard)
             for case, element in _cases(index, plane) if plane.space is Space.LOCAL else [(TRUE, index)]:
+                taken = both(chosen, case)
                 found.append(
-                    (both(chosen, case), Place(plane, element, both(guard, chosen, case, in_bounds)))
+                    (taken, Place(plane, element, both(guard, taken, in_bounds), is_a_case=case is not TRUE))
                 )
     return found
 
@@ -54,7 +55,7 @@ def _cases(index: Term, plane: Plane) -> list[tuple[Term, Term]]:
             (isinstance(term, Sum) or is_op(term, "select")) and all(map(is_choice, parts))
         )
 
-    if not (index.data and plane.length <= costs.MOST_CASES and (not index.axes or is_choice(index))):
+    if not (index.data and plane.length <= costs.LONGEST_WALK and (not index.axes or is_choice(index))):
         return [(TRUE, index)]
     low, high = index.bounds.meet(Interval(0, plane.length - 1))
     return [(equal(index, integer(n)), integer(n)) for n in range(low, high + 1)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -76,6 +77,8 @@ class KernelEvaluator(Evaluator):
         count = counting.count() if counting else None
         if counting is None or count is None:
             results = self._attempt(lambda _: self._unrolled(op, costs.MOST_UNROLLED_TRIPS, counted=False))
+            if results is None:
+                results = self._attempt(lambda _: self._walked(facts, counting))
             if results is None and counting:
                 results = self._attempt(partial(self._ragged, facts, counting))
             if results is None:
@@ -126,27 +129,52 @@ class KernelEvaluator(Evaluator):
     def _unrolled(self, op: ops.Loop, most: int, counted: bool) -> Sequence[Term] | None:
         if op in self._too_long and not counted:
             return None
+        for trip, alive, results in self._trips(op, None):
+            if both(self.guard, alive) is FALSE or (counted and trip == most):
+                return self._written_out(op, trip, results)
+            is_tangled = alive.data or len(conjuncts(alive)) > costs.MOST_EXITS
+            if not counted and (is_tangled or trip == most or self.work > costs.MOST_UNROLLING_WORK):
+                break
+        self._too_long.add(op)
+        return None
+
+    def _walked(self, facts: LoopFacts, counting: Counting | None) -> Sequence[Term] | None:
+        """A walk along a short local array has known indices on each trip, though its data decide its end."""
+        op, most = facts.loop, unrolling.longest_walk(facts, self.storage)
+        since, before = len(self.memory.touches), None
+        for trip, alive, results in self._trips(op, counting) if most else ():
+            if both(self.guard, alive) is FALSE:
+                return self._written_out(op, trip, results)
+            now = unrolling.registers_among(self.memory.touches[since:])
+            if now is None or now == before or trip == most or self.work > costs.MOST_WORK_ON_REGISTERS:
+                break
+            since, before = len(self.memory.touches), now if trip else None
+        return None
+
+    def _trips(self, op: ops.Loop, counting: Counting | None) -> Iterator[tuple[int, Term, list[Term]]]:
+        """Before each trip: its number, the threads that make it, and the results of those that have left."""
         params = self.terms(op.initial)
         alive: Term = TRUE
         results: list[Term] = []
-        uncertain_trips = 0 if counted else unrolling.walk_of_registers(self._facts[op], self.storage)
-        for trip in range(most + 1):
+        for trip in itertools.count():
             with self.entering(op, alive):
                 condition, exits = self.header(op, params)
             results = [select(alive, new, old) for new, old in zip(exits, results or exits, strict=True)]
             alive = both(alive, condition)
-            if both(self.guard, alive) is FALSE or (counted and trip == most):
-                self.remark(
-                    op, f"a loop, unrolled {trip} times" if trip > 1 else "a loop that makes at most one trip"
-                )
-                return results
-            is_tangled = trip >= uncertain_trips and (alive.data or len(conjuncts(alive)) > costs.MOST_EXITS)
-            if not counted and (is_tangled or self.work > costs.MOST_UNROLLING_WORK):
-                break
+            if counting and counting.flags:  # No thread that is still here has skipped a step.
+                known = counting.at(integer(trip))
+                params = [known.get(param, term) for param, term in zip(op.params, params, strict=True)]
+                with self.entering(op, alive):
+                    alive = both(alive, self.header(op, params)[0])
+            yield trip, alive, results
             with self.entering(op, alive):
                 params = self.run(op.body)
-        self._too_long.add(op)
-        return None
+
+    def _written_out(self, op: ops.Loop, trips: int, results: Sequence[Term]) -> Sequence[Term]:
+        self.remark(
+            op, f"a loop, unrolled {trips} times" if trips > 1 else "a loop that makes at most one trip"
+        )
+        return results
 
     # Counted loops
 
@@ -173,6 +201,10 @@ class KernelEvaluator(Evaluator):
         unclosed = [s for s in lasting if s not in closer.final_planes and s not in closer.final_values]
         sequential = [*closer.recurrent, *unclosed]
         if may_unroll and sequential and unrolling.trips_would_fuse(facts, carrying, counter, sequential):
+            return None
+        if self.work < costs.MOST_WORK_ON_REGISTERS and unrolling.passes_along(
+            facts, carrying, counter, sequential
+        ):
             return None
         values, planes = carrying.as_loop(counter, None, self._why_sequential(closer.recurrent))
         if not unclosed:

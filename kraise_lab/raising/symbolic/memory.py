@@ -12,7 +12,7 @@ from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import floating, reinterpret
 from kraise_lab.raising.algebra.integers import wrap
 from kraise_lab.raising.algebra.linear import add, linear, quotient, scale, subtract, weighted
-from kraise_lab.raising.algebra.logic import both, given, implies, select
+from kraise_lab.raising.algebra.logic import both, conjuncts, given, implies, select
 from kraise_lab.raising.algebra.patterns import as_update, generalise, guarded
 from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined
 from kraise_lab.raising.algebra.tensors import Atomics, Blank, Result, Tensor, Update, read
@@ -42,6 +42,8 @@ class Place:
     index: Term
     guard: Term
     origin: Origin | None = None
+    is_a_case: bool = False
+    """Whether it is one of several that an index from data may name."""
 
     @property
     def indices(self) -> tuple[Term, ...]:
@@ -147,6 +149,11 @@ class Memory:
         self.touches.append(Touch(place, True))
         guard, monoid = place.guard, None
         old = self._element(place)
+        if plane.space is Space.LOCAL and isinstance(place.index, Const) and guard.data:
+            # As in a register, or each later load would go through all the stores that might have happened.
+            guard = both(*[test for test in conjuncts(guard) if not test.data])
+            old = self._element(replace(place, guard=guard))
+            value = select(given(guard, place.guard), value, old)
         # Threads that read before a barrier may all store one sum after it, and that adds only once.
         is_alone = plane.space is Space.LOCAL or implies(guard, self._loaded.get(old, FALSE))
         # Outside a loop there is nothing to gain from moving the brackets of a float sum.
