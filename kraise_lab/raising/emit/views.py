@@ -44,9 +44,9 @@ def view(array: Any, dim: int, index: Strided, shift: Any) -> Any:
     return lax.rev(array, flipped) if flipped else array
 
 
-def _margin(needed: int) -> int:
+def _margin(needed: int, extent: int) -> int:
     """Rounded up, so that neighbouring reads share one padded copy."""
-    grain = 8 if needed <= 8 else 1024
+    grain = min(extent // 16 + 1, 1024)
     return max(-(-needed // grain), 0) * grain
 
 
@@ -55,7 +55,8 @@ def _view(array: Any, dim: int, offset: int, steps: Sequence[Step], shift: Any, 
     if reach and (not steps or span + reach > steps[0].stride):
         # Whole rows, so that a trip need not pad what it has cut out.
         whole = max(span_of(steps), steps[0].stride * steps[0].axis.extent if steps else 0)
-        low, high = _margin(-offset), _margin(offset + whole + reach - array.shape[dim])
+        size = array.shape[dim]
+        low, high = _margin(-offset, size), _margin(offset + whole + reach - size, size)
         start = lax.add(shift, np.asarray(offset + low, shift.dtype))
         array = lax.dynamic_slice_in_dim(
             pad_along(array, dim, low, high), start, whole, dim, allow_negative_indices=False
