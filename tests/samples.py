@@ -30,6 +30,8 @@ def workload_at(path):
 CASES = _names("cases")
 WORKLOAD_FOLDER = Path(__file__).parent / "workloads"
 WORKLOADS = _names("workloads")
+LATER_WORKLOADS = [f"later.{name}" for name in _names("workloads/later")]
+"""The benchmarks time them with the rest, but only the back ends' tests run them."""
 BASIC_WORKLOADS = [
     "block_scan",
     "blur",

@@ -217,7 +217,7 @@ def parse():
     add("--lazy-imports", action="store_true", help="count the imports that a first launch makes")
     options = parser.parse_args()
     options.tables, options.languages = options.table or tables, options.language or list(LANGUAGES)
-    found = {path.stem: path for path in sorted(options.folder.absolute().glob("[!_]*.py"))}
+    found = {path.stem: path for path in sorted(options.folder.absolute().rglob("[!_]*.py"))}
     if unknown := [name for name in options.names if name not in found]:
         parser.error(f"{options.folder} has no workload {', '.join(unknown)}")
     if options.rounds < 1:

@@ -75,11 +75,12 @@ class Problem:
         return self._in_place(self.launch(language, **choices))
 
     def by_numba(self):
-        from tests.bench import numba_workloads
+        from tests.bench import numba_later, numba_workloads
 
-        if not hasattr(numba_workloads, self.sample.KERNEL):
+        twins = vars(numba_workloads) | vars(numba_later)
+        if self.sample.KERNEL not in twins:
             raise NotApplicable
-        return self._in_place(getattr(numba_workloads, self.sample.KERNEL))
+        return self._in_place(twins[self.sample.KERNEL])
 
     def by_pocl(self, group_per_warp=False):
         if group_per_warp and not opencl_source.warps_are_independent(

@@ -167,6 +167,9 @@ def test_a_fence_is_no_loop_and_passes_on_batches_and_derivatives():
     np.testing.assert_allclose(slopes, jax.vmap(jax.grad(plain))(x), rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["median_filter", "nbody", "gated_recurrence", "smith_waterman"])
+@pytest.mark.parametrize(
+    "name",
+    ["median_filter", "nbody", "gated_recurrence", "smith_waterman", "later.stereo_match", "later.hash_join"],
+)
 def test_a_workload_agrees_with_the_simulator(name):
     assert_agrees_with_simulator(*workload_launch(name, "CUDA"))
