@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import float32, get_num_threads, int32, prange, uint32
+from numba import float32, get_num_threads, int32, njit, prange, uint32
 
-from tests.bench.numba_workloads import inlined, parallel, share
+from tests.bench.numba_workloads import inlined, parallel, share_of
 
 
 @inlined
@@ -69,7 +69,7 @@ def hash_join(matches, totals, keys, amounts, table_keys, table_groups, bits, gr
     # The padding keeps the threads' sums on different cache lines.
     own = np.zeros((parts, groups + 16), np.int32)
     for part in prange(parts):
-        for row in share(part, parts, n):
+        for row in share_of(part, parts, n):
             key = keys[row]
             slot = int32(uint32(uint32(key) * uint32(2654435761)) >> (32 - bits))
             while table_keys[slot] != key and table_keys[slot] != -1:
@@ -148,7 +148,7 @@ def rasterize(depth, vertices, faces, width, height, n):
     parts = get_num_threads()
     own = np.full((parts, height, width), np.iinfo(np.int32).max, np.int32)
     for part in prange(parts):
-        for t in share(part, parts, n):
+        for t in share_of(part, parts, n):
             a, b, c = faces[t, 0], faces[t, 1], faces[t, 2]
             ax, ay, az = vertices[a, 0], vertices[a, 1], vertices[a, 2]
             bx, by, bz = vertices[b, 0], vertices[b, 1], vertices[b, 2]

@@ -13,7 +13,7 @@ inlined = njit(inline="always", error_model="numpy")
 
 
 @inlined
-def share(part, parts, n):
+def share_of(part, parts, n):
     return range(n * part // parts, n * (part + 1) // parts)
 
 
@@ -78,7 +78,7 @@ def deposit(rho, px, py, charge, cells, n):
     parts, one = get_num_threads(), float32(1)
     own = np.zeros((parts, cells, cells), np.float32)
     for part in prange(parts):
-        for p in share(part, parts, n):
+        for p in share_of(part, parts, n):
             i, j = math.floor(px[p]), math.floor(py[p])
             right, above = (i + 1) % cells, (j + 1) % cells
             fx, fy = px[p] - float32(i), py[p] - float32(j)
@@ -97,7 +97,7 @@ def histogram(bins, x, n):
     parts = get_num_threads()
     own = np.zeros((parts, bins.size), np.int32)
     for part in prange(parts):
-        for i in share(part, parts, n):
+        for i in share_of(part, parts, n):
             own[part, x[i]] += 1
     for part in range(parts):
         for value in range(bins.size):
@@ -128,7 +128,7 @@ def pagerank_push(new_rank, rank, offsets, targets, damping, n):
     parts = get_num_threads()
     own = np.zeros((parts, n), np.float32)
     for part in prange(parts):
-        for u in share(part, parts, n):
+        for u in share_of(part, parts, n):
             share = damping * rank[u] / float32(offsets[u + 1] - offsets[u])
             for e in range(offsets[u], offsets[u + 1]):
                 own[part, targets[e]] += share

@@ -7,6 +7,7 @@ import numpy as np
 
 import kraise_lab as kl
 from kraise_lab import backends, cache
+from kraise_lab.versions.of_jax import enable_x64
 from tests.samples import assert_expected, case, workload
 
 
@@ -24,7 +25,12 @@ def workload_launch(name, language):
 @functools.cache
 def _tensor_of(name):
     sample = workload(name)
-    return jax.tree.map(np.array, jax.jit(sample.tensor)(*sample.problem(sample.SIZES["test"])[1]))
+    args = [
+        arg.item() if isinstance(arg, np.integer) else arg for arg in sample.problem(sample.SIZES["test"])[1]
+    ]
+    static = [position for position, arg in enumerate(args) if isinstance(arg, int)]
+    with enable_x64(any(np.ndim(arg) and arg.dtype == np.float64 for arg in args)):
+        return jax.tree.map(np.array, jax.jit(sample.tensor, static_argnums=static)(*args))
 
 
 def assert_workload_is_right(name, language):
