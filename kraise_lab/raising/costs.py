@@ -61,6 +61,8 @@ MOST_REGISTERS = 64
 """Of one local array whose elements become a loop's variables. XLA compiles a kernel for each."""
 LONGEST_WALK, MOST_WORK_ON_REGISTERS = 25, 30_000
 """Of a local array along which loops are written out, and the operations evaluated after which none is."""
+MOST_STEPS_OF_WALKS = 100
+"""In all the trips of a loop that is written out. Each step is under the tests of all before it."""
 FEW_REGISTERS = 4
 """Once this many elements of a local array are set one by one, a short loop over it is unrolled too."""
 LONGEST_PERIOD = 4

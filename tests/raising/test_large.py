@@ -173,3 +173,25 @@ def test_a_fence_is_no_loop_and_passes_on_batches_and_derivatives():
 )
 def test_a_workload_agrees_with_the_simulator(name):
     assert_agrees_with_simulator(*workload_launch(name, "CUDA"))
+
+
+LONG_IF_WRITTEN_OUT = {
+    "a sort": "for (int a = 1; a < 24; a++) { int v = w[a], k = a;"
+    "for (; k > 0 && w[k - 1] > v; k--) w[k] = w[k - 1]; w[k] = v; }",
+    "one index for all threads": "for (int k = 0; k < 12; k++) w[x[k]] += x[32 * k + t];",
+    "two places far apart": "w[x[t] > 4 ? 0 : 23] += 1; w[x[t] > 5 ? 22 : 1] += w[x[t] > 6 ? 2 : 23];",
+}
+
+
+@pytest.mark.parametrize("body", LONG_IF_WRITTEN_OUT.values(), ids=LONG_IF_WRITTEN_OUT)
+def test_an_index_from_data_does_not_multiply_the_code_by_the_length_of_a_local_array(body):
+    launch = launch_of(
+        "int* y, int* x",
+        f"""int w[24];
+        for (int k = 0; k < 24; k++) w[k] = x[32 * k + t];
+        {body}
+        for (int k = 0; k < 24; k++) y[32 * k + t] = w[k];""",
+    )
+    args = [np.zeros((24, 32), np.int32), numbers(24, 32, dtype=np.int32)]
+    assert operations(launch, args).count("select") < 60
+    assert_same_bits(launch, args)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
-from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Address, Space, Type, Value, ops
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.arithmetic import compare
@@ -13,7 +12,7 @@ from kraise_lab.raising.algebra.integers import multiply, wrap
 from kraise_lab.raising.algebra.linear import add, linear, quotient, remainder, weighted
 from kraise_lab.raising.algebra.logic import at_least_zero, both, bounds_given, equal, given, less, select
 from kraise_lab.raising.algebra.terms import FALSE, TRUE, Const, Sum, Term, Wrap, integer, is_op
-from kraise_lab.raising.symbolic.memory import Place
+from kraise_lab.raising.symbolic.memory import Memory, Place
 from kraise_lab.raising.symbolic.storage import Plane, Storage
 
 _FAR = 1 << 56
@@ -21,7 +20,7 @@ _FAR = 1 << 56
 
 
 def places(
-    op: ops.Access, storage: Storage, term_of: Callable[[Value], Term], guard: Term
+    op: ops.Access, storage: Storage, memory: Memory, term_of: Callable[[Value], Term], guard: Term
 ) -> list[tuple[Term, Place]]:
     """For each buffer that the access may touch: when it does, and where."""
     found = []
@@ -37,7 +36,7 @@ def places(
             index = quotient(add(offset, start), plane.type.size)
             if index.bounds.magnitude > _FAR:
                 index = _near(index, is_short, guard)
-            for case, element in _cases(index, plane) if plane.space is Space.LOCAL else [(TRUE, index)]:
+            for case, element in _cases(op, index, plane, memory):
                 taken = both(chosen, case)
                 found.append(
                     (taken, Place(plane, element, both(guard, taken, in_bounds), is_a_case=case is not TRUE))
@@ -45,20 +44,32 @@ def places(
     return found
 
 
-def _cases(index: Term, plane: Plane) -> list[tuple[Term, Term]]:
+def _cases(op: ops.Access, index: Term, plane: Plane, memory: Memory) -> list[tuple[Term, Term]]:
     """A choice among a few constants is an access to each, so that the elements can be variables."""
 
     @functools.cache
-    def is_choice(term: Term) -> bool:
-        parts = term.args[1:] if is_op(term, "select") else term.args
-        return isinstance(term, Const) or (
-            (isinstance(term, Sum) or is_op(term, "select")) and all(map(is_choice, parts))
-        )
+    def choices(term: Term) -> set[int]:
+        """None at all, if they are many or unknown."""
+        if is_op(term, "select"):
+            a, b = map(choices, term.args[1:])
+            return a | b if a and b else set()
+        if not isinstance(term, Const | Sum):
+            return set()
+        offset, atoms = linear(term)
+        found = {offset}
+        for atom, weight in atoms.items():
+            found = {total + weight * n for total in found for n in choices(atom)}
+            if len(found) > costs.LONGEST_WALK**2:
+                return set()
+        return found
 
-    if not (index.data and plane.length <= costs.LONGEST_WALK and (not index.axes or is_choice(index))):
+    if not (index.data and plane.space is Space.LOCAL and plane.length <= costs.LONGEST_WALK):
         return [(TRUE, index)]
-    low, high = index.bounds.meet(Interval(0, plane.length - 1))
-    return [(equal(index, integer(n)), integer(n)) for n in range(low, high + 1)]
+    picks_a_register = isinstance(op, ops.Load) and not index.axes and memory.is_in_registers(plane)
+    if not (numbers := choices(index) or (range(plane.length) if picks_a_register else ())):
+        return [(TRUE, index)]
+    inside = [n for n in sorted(numbers) if 0 <= n < plane.length and index.bounds.has(n)]
+    return [(equal(index, integer(n)), integer(n)) for n in inside]
 
 
 def _near(index: Term, is_short: bool, guard: Term) -> Term:

@@ -237,7 +237,7 @@ class Evaluator:
 
     def _access(self, op: ops.Access) -> Sequence[Term]:
         results: list[Term] = [undefined(value.type) for value in op.results]
-        for chosen, place in addresses.places(op, self.storage, self.term, self.guard):
+        for chosen, place in addresses.places(op, self.storage, self.memory, self.term, self.guard):
             found = self._access_at(op, replace(place, origin=self.origin(op)))
             results = [select(chosen, new, old) for new, old in zip(found, results, strict=True)]
         return results

@@ -182,7 +182,7 @@ class KernelEvaluator(Evaluator):
         self, facts: LoopFacts, counting: Counting, count: Count, may_unroll: bool, registers: Sequence[Place]
     ) -> Sequence[Term] | None:
         op, trips, counter = facts.loop, count.trips, Axis(count.trips, "k")
-        in_registers = unrolling.planes_in_registers(self.memory)
+        in_registers = [*filter(self.memory.is_in_registers, self.memory.written)]
         carrying = Carrying(self, facts, self._besides_inductions(facts), registers)
         trip = subtract(counter, count.delay)
         present = both(at_least_zero(trip), counting.has_not_broken(counter))

@@ -88,6 +88,15 @@ class Memory:
     def written(self) -> dict[Plane, Tensor]:
         return self._tensors
 
+    def is_in_registers(self, plane: Plane) -> bool:
+        """Whether it is a local array whose elements each have a formula of their own."""
+        tensor = self[plane]
+        for _ in range(min(plane.length, costs.FEW_REGISTERS)):
+            if not (isinstance(tensor, Update) and isinstance(tensor.index[-1], Const) and tensor.value.data):
+                return False
+            tensor = tensor.base
+        return plane.space is Space.LOCAL
+
     def synchronise(self) -> None:
         self._unshared.clear()
         self._runs.clear()

@@ -8,10 +8,10 @@ from kraise_lab.analysis.loop_facts import LoopFacts
 from kraise_lab.ir import Op, Space, ops
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import linear
-from kraise_lab.raising.algebra.tensors import Loop, State, Tensor, Update, reachable
+from kraise_lab.raising.algebra.tensors import Loop, State, reachable
 from kraise_lab.raising.algebra.terms import Axis, Const, Term, is_op, reads_in, size_of, walk
 from kraise_lab.raising.symbolic.carrying import Carrying
-from kraise_lab.raising.symbolic.memory import Memory, Touch
+from kraise_lab.raising.symbolic.memory import Touch
 from kraise_lab.raising.symbolic.storage import Plane, Storage
 
 _IRREGULAR = ("shl", "shr", "pow")
@@ -49,20 +49,8 @@ def passes_along(facts: LoopFacts, carrying: Carrying, counter: Axis, sequential
     ):
         return False
     # An inner loop whose end the data decide may become a walk, but a counted one would stay in each copy.
-    return all(loop.condition for loop in _loops_in(carrying, counter))
-
-
-def planes_in_registers(memory: Memory) -> list[Plane]:
-    """The local arrays whose elements each have a formula of their own."""
-
-    def is_set_one_by_one(tensor: Tensor, stores: int) -> bool:
-        if not (stores and isinstance(tensor, Update)):
-            return not stores
-        is_own = isinstance(tensor.index[-1], Const) and tensor.value.data
-        return is_own and is_set_one_by_one(tensor.base, stores - 1)
-
-    local = [plane for plane in memory.written if plane.space is Space.LOCAL]
-    return [p for p in local if is_set_one_by_one(memory[p], min(p.length, costs.FEW_REGISTERS))]
+    may_walk = counter.extent * short[0].length <= costs.MOST_STEPS_OF_WALKS
+    return all(loop.condition and may_walk for loop in _loops_in(carrying, counter))
 
 
 def simplifies_indices(touched: Sequence[Touch], counter: Axis, in_registers: Sequence[Plane]) -> bool:
