@@ -9,7 +9,8 @@ from kraise_lab.ir import Type
 from kraise_lab.raising.algebra.arithmetic import apply, compare
 from kraise_lab.raising.algebra.integers import exact
 from kraise_lab.raising.algebra.linear import add, masked, quotient, remainder, scale, subtract, weighted
-from kraise_lab.raising.algebra.logic import both, either, implies, negate, select
+from kraise_lab.raising.algebra.logic import both, either, given, implies, less, negate, select
+from kraise_lab.raising.algebra.record import Record, recording
 from kraise_lab.raising.algebra.rewrite import substitute
 from kraise_lab.raising.algebra.tensors import Blank, Update
 from kraise_lab.raising.algebra.terms import INT, TRUE, Axis, Monoid, integer
@@ -121,3 +122,11 @@ def test_an_inverted_store_gives_each_element_its_value(combine):
                     update, [place]
                 )
     assert inverted > 30
+
+
+def test_a_pass_remembers_what_a_condition_decides_and_then_lets_its_terms_go():
+    few, most = (less(AXES[2], integer(n)) for n in (3, 9))
+    with recording(record := Record()):
+        assert [given(few, most), given(most, few), given(few, most)] == [TRUE, few, TRUE]
+        assert len(record.simplified) == 2
+    assert not record.simplified

@@ -9,6 +9,7 @@ from kraise_lab.analysis.intervals import Interval
 from kraise_lab.ir import Type
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.linear import add, form, linear, scale, subtract, weighted_bounds
+from kraise_lab.raising.algebra.record import current_record
 from kraise_lab.raising.algebra.terms import (
     FALSE,
     INT,
@@ -116,6 +117,14 @@ def given(known: Term, condition: Term) -> Term:
     """A condition that agrees with this one wherever ``known`` holds."""
     if known is TRUE or isinstance(condition, Const):
         return condition
+    # Nested choices and long conjunctions ask the same question over and over.
+    answers = current_record().simplified
+    if (answer := answers.get((known, condition))) is None:
+        answer = answers[known, condition] = _given(known, condition)
+    return answer
+
+
+def _given(known: Term, condition: Term) -> Term:
     if implies(known, condition):
         return TRUE
     if _is_small(condition, "all", "any"):

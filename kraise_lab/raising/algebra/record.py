@@ -70,6 +70,8 @@ class Record:
     origins: dict[int, Origin] = field(default_factory=dict)
     tidy: set[int] = field(default_factory=set)
     """The reductions for which the rules have nothing left to do."""
+    simplified: dict[tuple[Term, Term], Term] = field(default_factory=dict)
+    """What ``given`` has found. These alone hold terms, and only until the pass ends."""
     fired: Counter[tuple[str, int | None]] = field(default_factory=Counter)
     copies: dict[str, Origin] = field(default_factory=dict)
     """By its name, what made an array a copy of a whole other one. That leaves no tensor of its own."""
@@ -118,6 +120,7 @@ def recording(record: Record) -> Iterator[None]:
         yield
     finally:
         _current.reset(token)
+        record.simplified.clear()
 
 
 def current_record() -> Record:
