@@ -90,6 +90,28 @@ def test_neighbours_that_cross_a_border_in_different_ways_do_not():
     assert_same_bits(launch, args)
 
 
+TWO_STENCILS = """__shared__ float first[34];
+    for (int k = t; k < 34; k += 32) {{
+        int at = 32 * blockIdx.x + k;
+        first[k] = sqrtf(x[at] * x[at] + x[at + 2] * x[at + 2]) + {};
+    }}
+    __syncthreads();
+    y[i] = first[t] - first[t + 1] * first[t + 2];"""
+
+
+@pytest.mark.parametrize(("term", "is_one_array"), [("at", True), ("k", False), ("blockIdx.x", False)])
+def test_tiles_are_one_array_if_their_halos_agree(term, is_one_array):
+    launch, args = launch_of("float* y, float* x", TWO_STENCILS.format(term), 3), [numbers(96), numbers(100)]
+    assert ("# i < 98" in launch.code("tensor", *args)) == is_one_array
+    assert_agrees_with_simulator(launch, args)
+
+
+def test_each_trip_of_a_short_loop_stores_its_own_stretch_of_the_rows():
+    launch, args = workload_launch("later.bignum_add", "CUDA")
+    assert any("each case" in rule.name for rule in launch.raised(*args).rules)
+    assert_agrees_with_simulator(launch, args)
+
+
 def test_a_small_sum_of_integers_keeps_its_sign_under_a_wrap():
     body = "unsigned s = 0; for (int k = 0; k < 40; k++) s += x[40 * i + k] - 9; y[i] = s / 3;"
     launch = launch_of("unsigned* y, signed char* x", body)
@@ -169,7 +191,15 @@ def test_a_fence_is_no_loop_and_passes_on_batches_and_derivatives():
 
 @pytest.mark.parametrize(
     "name",
-    ["median_filter", "nbody", "gated_recurrence", "smith_waterman", "later.stereo_match", "later.hash_join"],
+    [
+        "median_filter",
+        "nbody",
+        "gated_recurrence",
+        "smith_waterman",
+        "later.stereo_match",
+        "later.hash_join",
+        "later.harris_corners",
+    ],
 )
 def test_a_workload_agrees_with_the_simulator(name):
     assert_agrees_with_simulator(*workload_launch(name, "CUDA"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,8 @@ def _view(array: Any, dim: int, offset: int, steps: Sequence[Step], shift: Any, 
         offset = reach = 0
     if not steps:
         return _regroup(window(array, dim, offset, 1), dim, 1)
+    if not reach and len(steps) > 1 and (box := _box(array, dim, offset, steps)) is not None:
+        return box
     stride, extent = steps[0].stride, steps[0].axis.extent
     if stride == 1 and len(steps) == 1:
         return window(array, dim, offset, extent)
@@ -84,6 +87,23 @@ def _view(array: Any, dim: int, offset: int, steps: Sequence[Step], shift: Any, 
             dim,
         )
     return _view(rows, dim + 1, lead, steps[1:], shift, reach)
+
+
+def _box(array: Any, dim: int, offset: int, steps: Sequence[Step]) -> Any:
+    """One slice of the array in the shape of its strides, or None. Slices of slices get written to memory."""
+    lengths = [array.shape[dim], *[step.stride for step in steps]]
+    if any(outer % inner for outer, inner in pairwise(lengths)) or not 0 <= offset < lengths[0]:
+        return None
+    shape = [outer // inner for outer, inner in pairwise([*lengths, 1])]
+    extents = [step.axis.extent for step in steps]
+    first = [int(place) for place in np.unravel_index(offset, shape)]
+    last = [place + extent for place, extent in zip(first, [*extents, 1], strict=True)]
+    if any(end > length for end, length in zip(last, shape, strict=True)):
+        return None
+    before, after = array.shape[:dim], array.shape[dim + 1 :]
+    starts = [*[0] * len(before), *first, *[0] * len(after)]
+    box = lax.slice(_regroup(array, dim, 1, *shape), starts, [*before, *last, *after])
+    return _regroup(box, dim, len(shape), *extents)
 
 
 def spread(array: Any, dim: int, index: Strided, length: int, fill: Any) -> Any:

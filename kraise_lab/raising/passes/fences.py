@@ -34,7 +34,10 @@ def _tensors(updates: Sequence[Update], reads: Sequence[Read], roots: Sequence[T
     for update in updates:
         paths[update] = max(sum(paths.get(source, 0) for source, _ in sources[update]), 1)
         is_gathered = gathers[update] > 1 and update.is_definition
-        is_busy = uses[update] > 1 or len(sources[update]) > costs.MOST_CASES
+        is_flattened = (
+            bool(update.free) and len(update.axes) > len(update.shape) and size_of(update.axes) == update.size
+        )
+        is_busy = is_flattened or uses[update] > 1 or len(sources[update]) > costs.MOST_CASES
         is_worthwhile = update.value.data and (is_gathered or (is_busy and update.size >= costs.LARGE_ARRAY))
         if (paths[update] > costs.MOST_PATHS or is_worthwhile) and update not in roots:
             fenced.add(update)

@@ -32,14 +32,33 @@ from kraise_lab.raising.algebra.terms import (
     size_of,
     walk,
 )
+from kraise_lab.raising.passes import pieces, tiles
 from kraise_lab.raising.passes.borders import absorb_borders
+from kraise_lab.raising.passes.inverse import Inverse
 from kraise_lab.raising.passes.scans import as_scan
 from kraise_lab.raising.passes.strides import placement
 from kraise_lab.raising.passes.windows import name_windowed
 
 
 def lay_out(roots: Sequence[Tensor]) -> list[Tensor]:
-    return map_tensors(roots, reachable(roots), _lay_out)
+    parts: dict[Tensor, Inverse] = {}  # The tiles that are parts of one array, which their readers now read.
+
+    def from_whole(term: Term) -> Term | None:
+        if not isinstance(term, Read) or term.tensor not in parts:
+            return None
+        position, _, value = parts[term.tensor]
+        return substitute(value, dict(zip(position, term.args, strict=True)))
+
+    def one(tensor: Tensor) -> Tensor:
+        if parts:
+            rewriter = Rewriter(from_whole, lambda term: term.data)
+            tensor = tensor.made_of([rewriter.visit(term) for term in tensor.terms], tensor.tensors)
+        laid = _lay_out(tensor)
+        if isinstance(laid, Update) and (inverse := apply_first(tiles.RULES, laid, _lay_out)):
+            parts[laid] = inverse
+        return laid
+
+    return map_tensors(roots, reachable(roots), one)
 
 
 def _lay_out(tensor: Tensor) -> Tensor:
@@ -47,7 +66,8 @@ def _lay_out(tensor: Tensor) -> Tensor:
         return tensor.made_of([_reductions(term, tensor) for term in tensor.terms], tensor.tensors)
     if not tensor.is_definition:
         return _fused_again(_regrouped(tensor, tensor.base, tensor.guard, tensor.value))
-    return apply_first(DEFINITION_RULES, tensor) or _regrouped(tensor, tensor.base, TRUE, tensor.value)
+    laid = apply_first(DEFINITION_RULES, tensor) or _regrouped(tensor, tensor.base, TRUE, tensor.value)
+    return (apply_first(pieces.RULES, laid, _lay_out) if isinstance(laid, Update) else None) or laid
 
 
 def _fused_again(update: Tensor) -> Tensor:

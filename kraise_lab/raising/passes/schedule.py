@@ -248,10 +248,11 @@ def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
         return None
     taps = _taps(term, counters)
     results = size_of(axis for axis in term.axes if axis not in counters)
-    longest = costs.MOST_CASES if costs.goes_by_columns(term, counters) else costs.SHORT_REDUCTION
+    has_short_rows = all(axis.extent <= costs.SHORT_REDUCTION for axis in term.over)
     if (
         not taps
-        and size_of(term.over) <= longest
+        and size_of(term.over) <= costs.MOST_CASES
+        and (has_short_rows or costs.goes_by_columns(term, counters))
         and results >= costs.MANY_RESULTS
         and not as_contraction(term, counters)
     ):
