@@ -54,7 +54,7 @@ def test_a_tangent_follows_a_thread_into_the_second_loop():
     x = numbers(64, high=99) + 1
     y, slope = jax.jvp(lambda x: launch.as_jax("y")(x * 0, x), [x], [np.ones_like(x)])
     np.testing.assert_array_equal(y, x * 2 ** np.ceil(np.log2(100 / x)))
-    np.testing.assert_array_equal(slope, y / x)
+    np.testing.assert_array_equal(slope, np.asarray(y) / x)
 
 
 BORDERS = {
@@ -180,7 +180,9 @@ def test_a_thread_sorts_a_short_local_array_with_no_loop():
 def test_a_fence_is_no_loop_and_passes_on_batches_and_derivatives():
     body = "float v = expf(x[i]) / (2 + sinf(x[i])) + cosf(x[i]); y[i] = v * 2; z[i] = v * v;"
     launch, x = launch_of("float* y, float* z, float* x", body), numbers(3, 32) / 4
-    assert {"case", "while"} & set(operations(launch, list(x.copy()))) == {"case"}
+    names = operations(launch, list(x.copy()))
+    assert "while" not in names
+    assert ("case" if jax.default_backend() == "cpu" else "optimization_barrier") in names
 
     def plain(x):
         return ((jax.numpy.exp(x) / (2 + jax.numpy.sin(x)) + jax.numpy.cos(x)) ** 2).sum()
