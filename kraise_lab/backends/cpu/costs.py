@@ -118,7 +118,7 @@ class Costs:
         takes_turns = isinstance(op, ops.Atomic) and op.kind in ("cas", "exch", "inc", "dec")
         if apart is None or takes_turns or (apart and lock):
             return (_SCATTERED[type(op)] * op.count + lock) * self._width, alone
-        together = alone * self.variation.gang.rows + self._vector_operation
+        together = alone * self.variation.gang.rows + self._vector_operation * max(abs(apart) / 4, 1)
         return together, alone + _CACHE_MISS * bool(apart and is_global)
 
     def _nest(self, op: ops.If | ops.Loop) -> tuple[float, float]:

@@ -109,12 +109,17 @@ class Plan:
         return [(n, param) for n, param in enumerate(self.program.params) if isinstance(param, ArrayParam)]
 
     @cached_property
+    def choices(self) -> list[Variation]:
+        """For each gang that may suit it. The first takes the axes in their order."""
+        return [Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs()]
+
+    @cached_property
     def costs(self) -> Costs:
         """Of the best gang."""
-        choices = (Variation(self.program, self.ranges, gang, self.blockwide) for gang in self._gangs())
         block = self.facts.block or self.facts.block_limit
         return min(
-            map(self._costs, choices), key=lambda c: c.per_thread / c.variation.gang.share_of_lanes(block)
+            map(self._costs, self.choices),
+            key=lambda c: c.per_thread / c.variation.gang.share_of_lanes(block),
         )
 
     @cached_property
@@ -138,10 +143,14 @@ class Plan:
         """For a lane that runs by itself."""
         return Variation(self.program, self.ranges, Gang(1, self.facts.block_limit), self.blockwide)
 
+    @cached_property
+    def goes_by_warps(self) -> bool:
+        """As on a GPU, a warp prints together, and old code finds its volatile accesses in step."""
+        return self.uses(ops.WarpOp, ops.ActiveMask, ops.Print) or self._has_volatile_shared()
+
     def _gangs(self) -> list[Gang]:
         box, warp = self.facts.block_limit, ops.WARP_SIZE
-        # As on a GPU, a warp prints together, and old code finds its volatile accesses in step.
-        if self.uses(ops.WarpOp, ops.ActiveMask, ops.Print) or self._has_volatile_shared():
+        if self.goes_by_warps:
             return [Gang(warp, box, by_rank=not self._box_keeps_warps())]
         if self.scheduler:
             return [Gang(1, box)]

@@ -18,6 +18,7 @@ from kraise_lab.transforms.counters import rising_counter, with_common_starts, w
 from kraise_lab.transforms.interleave import interleave
 from kraise_lab.transforms.invariants import without_invariants
 from kraise_lab.transforms.orders import orders_as_fences
+from kraise_lab.transforms.quotients import by_quotients, stretches
 from kraise_lab.transforms.records import drop_records
 from kraise_lab.transforms.remembering import LONGEST_ROW, rereads, with_memories
 from kraise_lab.transforms.repeated_loads import repeated_loads, without_repeats
@@ -35,6 +36,7 @@ def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
         scheduler = program.body.ops[-1]
         assert isinstance(scheduler, ops.Loop)
         return replace(plan, program=program, scheduler=scheduler)
+    plan = _better(plan, _by_quotients(plan))
     if not plan.uses(ops.Loop):
         return plan
     for improve in (_without_invariants, _with_common_starts, _with_memories):
@@ -91,6 +93,22 @@ def _without_invariants(plan: Plan) -> Plan:
         return plan
     return replace(
         plan, program=program, users_accesses=[plan.sources[op] for op in order if op in plan.sources]
+    )
+
+
+def _by_quotients(plan: Plan) -> Plan:
+    variation, gang = plan.choices[0], plan.choices[0].gang
+
+    def scatters_a_run(op: ops.Apply) -> bool:
+        return variation.of(op.args[0]).step == 1 and variation.of(op.result).step is None
+
+    if plan.goes_by_warps:
+        return plan
+    chosen = stretches(plan.program.body, plan.ranges, gang.length, scatters_a_run, plan.blockwide)
+    return (
+        replace(plan, program=by_quotients(plan.program, chosen, gang.order[0], gang.length))
+        if chosen
+        else plan
     )
 
 

@@ -18,8 +18,10 @@ from kraise_lab.backends.cpu.gangs import Gang
 from kraise_lab.ir import Op, Program, Region, Space, Subscript, Type, Value, ops
 from kraise_lab.ir.flow import joins
 
-FURTHEST_APART = 4
-
+_FURTHEST_LOADED, _FURTHEST_STORED = 8, 6
+"""In elements from lane to lane. Past these, it is as quick to gather or scatter."""
+_MOST_BYTES_APART = 32
+_LONGEST_LIKELY_ROW = _MOST_AT_ONCE = 4
 _LONGEST_STEP = 1 << 16
 _ALL_ZEROS = 64
 _QUOTIENTS = ("div", "floordiv", "shr")
@@ -78,7 +80,7 @@ class Variation:
                 if last.extent and self.known(last.stride) == 1 and self.known(row.stride) is None:
                     length = self.ranges.at(op, last.index).high + 1
                     lengths[row.stride] = max(length, lengths.get(row.stride, 0))
-        return {stride: length for stride, length in lengths.items() if 1 < length <= FURTHEST_APART}
+        return {stride: length for stride, length in lengths.items() if 1 < length <= _LONGEST_LIKELY_ROW}
 
     def known(self, value: Value) -> int | None:
         """An integer or a bool that is the same in every launch which the code serves."""
@@ -124,7 +126,9 @@ class Variation:
         if offset is None or steps is None:
             return None
         apart, rest = divmod(offset + steps * op.address.unit, op.element.size)
-        return None if rest or (max(abs(apart), op.count) > FURTHEST_APART and apart) else apart
+        furthest = _FURTHEST_LOADED if isinstance(op, ops.Load) else _FURTHEST_STORED
+        furthest = min(furthest, _MOST_BYTES_APART // op.element.size)
+        return None if rest or (apart and (abs(apart) > furthest or op.count > _MOST_AT_ONCE)) else apart
 
     def keeps_runs(self, op: ops.Apply) -> bool:
         """Whether its result is sure to be a run when its operands are."""
@@ -264,6 +268,9 @@ class Variation:
         if divisors.high < length:
             return None
         is_whole_rows = self.known(by) is not None and divisors.low % length == 0
+        mostly_wraps = self.known(by) is not None and not is_whole_rows and divisors.high < 2 * length
+        if mostly_wraps and self.gang.rows <= 2:  # Many short rows gain nothing by taking turns instead.
+            return None
         rounds_down = name not in ("div", "rem") or self.ranges.of(run).low >= 0
         return int(name in _REMAINDERS), is_whole_rows and rounds_down and self.is_aligned(run)
 

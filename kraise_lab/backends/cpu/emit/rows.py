@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property, partial, reduce
+from typing import TypeAlias
 
 from kraise_lab.backends.cpu.emit.arithmetic import stored_element
 from kraise_lab.backends.cpu.emit.atomics import Update
@@ -21,6 +22,9 @@ from kraise_lab.backends.llvm.writer import TRUE, Operand, i32, i64
 from kraise_lab.ir import Space, Subscript, ops
 
 _AHEAD = 384
+
+_Test: TypeAlias = tuple[Operand, int, Operand, int]
+"""Where the first lane starts, the step, the limit, and how far a lane reaches."""
 
 
 class Rows:
@@ -77,16 +81,52 @@ class Rows:
 
     def is_inside(self) -> Operand:
         """Whether the addresses are rows that lie in bounds, with no negative index."""
-        w, conditions = self._w, [self._values.holds(value) for value in self._op.address.operands]
-        for row in range(self._rows):
-            for start, step, limit, length in self._tests(row):
-                reach = step * (self._gang.length - 1)
-                room = w.overloaded("usub.sat", limit, i64(abs(reach) + length - 1))
-                conditions.append(w.binary("icmp ult", w.binary("add", start, min(reach, 0)), room))
+        w = self._w
+        is_run = w.every([self._values.holds(value) for value in self._op.address.operands])
+        tests = [test for row in range(self._rows) for test in self._tests(row)]
+        inside = self._pass(tests)
+        if self._may_overhang():
+            overhangs = partial(self._overhangs, tests, self._starts)
+            (inside,) = w.choose(w.usually(inside), lambda: [TRUE], overhangs)
+        return w.both(is_run, inside)
+
+    def _may_overhang(self) -> bool:
+        """Whether it is worth a second test that lets lanes which are off pass the end of an axis."""
+        address, limits, is_uniform = self._op.address, self._limits, self._values.is_uniform
+        if is_true(self._mask) or not self._apart:
+            return False
+        if self._is_padded:
+            return limits.whole or any(axis.is_tested for axis in limits.axes)
+        if limits.whole or address.members or address.offset.constant != 0 or len(address.subscripts) < 2:
+            return False
+        is_array = all(s.extent and is_uniform(s.extent) and is_uniform(s.stride) for s in address.subscripts)
+        return is_array and abs(self._apart) > 1
+
+    def _overhangs(self, tests: Sequence[_Test], starts: Sequence[Operand]) -> list[Operand]:
+        """Whether only lanes that are off are out of bounds, and those lie in memory that may be read."""
+        w, address, first = self._w, self._op.address, self._values.first
+        inside = self._pass(tests, w.ends(self._mask, self._gang.length))
+        if self._is_padded:
+            return [inside]
+        # Even in a view, all that lies between the first element and the last may be read.
+        last = i64(0)
+        for s in address.subscripts:
+            highest = w.binary("sub", first(s.extent or s.index), 1)
+            last = w.binary("add", last, w.binary("mul", highest, first(s.stride)))
+        limit = w.overloaded("smax", w.binary("add", w.binary("mul", last, address.unit), 1), i64(0))
+        return [w.both(inside, self._pass([(start, self._apart * self._size, limit, 1) for start in starts]))]
+
+    def _pass(self, tests: Sequence[_Test], lanes: tuple[Operand, Operand] | None = None) -> Operand:
+        """At the places in each row from the first of ``lanes`` to the second, or else at all."""
+        w, conditions = self._w, []
+        low, high = lanes or (i64(0), i64(self._gang.length - 1))
+        for start, step, limit, length in tests:
+            reach = w.binary("add", w.binary("mul", w.binary("sub", high, low), abs(step)), length - 1)
+            least = w.binary("add", start, w.binary("mul", low if step > 0 else high, step))
+            conditions.append(w.binary("icmp ult", least, w.overloaded("usub.sat", limit, reach)))
         return w.every(conditions)
 
-    def _tests(self, row: int) -> list[tuple[Operand, int, Operand, int]]:
-        """For each limit, where the first lane starts, the step, the limit, and how far a lane reaches."""
+    def _tests(self, row: int) -> list[_Test]:
         address, limits, variation = self._op.address, self._limits, self._values.variation
         # The ranges speak only of lanes that are on.
         trusts = self._is_padded or is_true(self._mask) or (self._rows == 1 and not self._apart)

@@ -250,7 +250,15 @@ class Threads:
             return False
         accesses = [inner for inner in Region([op]).walk() if isinstance(inner, ops.Access)]
         is_local = bool(accesses) and all(map(self._is_register, accesses))
-        return self._plan.trips.work_of(op) <= _MOST_UNROLLED_WORK * (4 if is_local else 1)
+        work = self._plan.trips.work_of(op)
+        if not any(map(self._is_register, accesses)):
+            work *= max(map(self._bulk, accesses), default=1)
+        return work <= _MOST_UNROLLED_WORK * (4 if is_local else 1)
+
+    def _bulk(self, op: ops.Access) -> float:
+        """How many times the code and the registers of the widest plain row a strided one takes."""
+        apart = abs(self._values.variation.elements_apart(op) or 0)
+        return max(apart * op.element.size / 8, 1) if apart > op.count else 1
 
     def poll(self, op: ops.Loop) -> None:
         """On each trip of a loop that may be long, stops the block if the launch has lost patience."""

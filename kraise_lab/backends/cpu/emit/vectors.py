@@ -175,6 +175,15 @@ class Function(Writer):
     def first(self, bits: Operand) -> Operand:
         return self.overloaded("cttz", self.resize(bits, "i32"), TRUE)
 
+    def ends(self, mask: Operand, length: int) -> tuple[Operand, Operand]:
+        """The first and the last place, in rows of this length, at which a lane is on. Some lane must be."""
+        bits = places = self.resize(self.bits(mask), "i64")
+        for start in range(length, mask.lanes, length):
+            places = self.binary("or", places, self.binary("lshr", bits, start))
+        places = self.binary("and", places, (1 << length) - 1)
+        low, high = (self.overloaded(name, places, TRUE) for name in ("cttz", "ctlz"))
+        return low, self.binary("sub", i64(63), high)
+
     def blend(self, mask: Operand, new: Operand, old: Operand) -> Operand:
         return new if is_true(mask) else self.select(mask, new, old)
 
