@@ -21,7 +21,7 @@ from kraise_lab.transforms.orders import orders_as_fences
 from kraise_lab.transforms.quotients import by_quotients, stretches
 from kraise_lab.transforms.records import drop_records
 from kraise_lab.transforms.remembering import LONGEST_ROW, rereads, with_memories
-from kraise_lab.transforms.repeated_loads import repeated_loads, without_repeats
+from kraise_lab.transforms.repeated_loads import repeated_loads, with_results_reused, without_repeats
 
 
 def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
@@ -37,11 +37,10 @@ def plan_for(original: Program, facts: Facts, host: Host) -> Plan:
         assert isinstance(scheduler, ops.Loop)
         return replace(plan, program=program, scheduler=scheduler)
     plan = _better(plan, _by_quotients(plan))
-    if not plan.uses(ops.Loop):
-        return plan
-    for improve in (_without_invariants, _with_common_starts, _with_memories):
-        plan = _better(plan, improve(plan))
-    return plan
+    if plan.uses(ops.Loop):
+        for improve in (_without_invariants, _with_common_starts, _with_memories):
+            plan = _better(plan, improve(plan))
+    return _with_gathers_reused(plan)
 
 
 def _better(plan: Plan, changed: Plan) -> Plan:
@@ -83,6 +82,12 @@ def _unchanging_loads(plan: Plan) -> list[ops.Load]:
     refs, unchanging = referents(plan.program), set(plan.unaliased) - written_buffers(plan.program)
     loads = (op for op in plan.operations if isinstance(op, ops.Load) and not op.polls)
     return [load for load in loads if unchanging.issuperset(refs[load.address.ref])]
+
+
+def _with_gathers_reused(plan: Plan) -> Plan:
+    gathers = [load for load in _unchanging_loads(plan) if plan.variation.elements_apart(load) is None]
+    program = with_results_reused(plan.program, gathers)
+    return plan if program is plan.program else replace(plan, program=program)
 
 
 def _without_invariants(plan: Plan) -> Plan:

@@ -59,6 +59,14 @@ BODIES = {
     "a local array and a sparse loop": """int seen[4] = {};
         for (int j = 0; j < x[i]; j++) seen[x[x[j] * i] & 3] += j;
         y[i] = seen[0] - seen[1] + 5 * seen[3];""",
+    "a search that reads an element on two lines": """int at = x[i] * 7;
+        while (x[at] != 3) {
+            if (x[at] == 5) break;
+            s += x[at];
+            at += 1 + i % 3;
+        }
+        if (s & 1) s += x[at];
+        y[i] = 100 * s + x[at];""",
     "a probe for an empty slot": """for (int h = i % 5; atomicCAS(y + h, 0, 7); h = (h + 1) % rows) {}""",
     "a queue of work": """while ((s = atomicAdd(y, 1)) < rows - 1) y[s + 1] = x[s];""",
     "a swap that retries": """int old = atomicAdd(y, 0), expected;
