@@ -23,6 +23,10 @@ from kraise_lab.transforms.phases import blockwide_ops
 _COMMUTING = {"add": "add", "sub": "add"} | {kind: kind for kind in ("min", "max", "and", "or", "xor")}
 
 
+def _is_copy(op: ops.Access, source: ops.Access) -> bool:
+    return type(op) is type(source) and op.span == source.span and op.element is source.element
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     program: Program
@@ -30,7 +34,7 @@ class Plan:
     host: Host
     users_accesses: Sequence[ops.Access]
     users_buffers: frozenset[Buffer]
-    """Transforms add no access to these, and keep ``users_accesses`` in the order of theirs."""
+    """Transforms add no access to these. They may drop dead ones, but keep the order of the rest."""
     scheduler: ops.Loop | None = None
     """The loop of ``transforms.interleave``, on whose trips a block makes way for others."""
     rare: frozenset[Value] = frozenset()
@@ -73,7 +77,8 @@ class Plan:
         """The user's access that each of ours stands for."""
         refs, known = referents(self.program), self.users_buffers
         own = (op for op in accesses_of(self.program) if known.issuperset(refs[op.address.ref]))
-        return dict(zip(own, self.users_accesses, strict=True))
+        theirs = iter(self.users_accesses)
+        return {op: next(source for source in theirs if _is_copy(op, source)) for op in own}
 
     @cached_property
     def totals(self) -> dict[Buffer, str]:

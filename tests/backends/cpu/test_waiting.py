@@ -134,3 +134,27 @@ def test_tickets_are_given_once_each(cores):
     kernel = kl.compile("def k(y, n): y[cuda.atomic.add(n, 0, 1)] = cuda.grid(1)")
     kernel.launch(ndrange=size, check=False)(y := ints(size), n := ints(1))
     assert n[0] == size and (np.sort(y) == np.arange(size)).all()
+
+
+def test_a_stray_is_found_at_its_line_though_the_scheduler_drops_a_dead_load():
+    launch = kl.compile("""__global__ void k(int* y, int* x, int* top, int* where) {
+        int t = threadIdx.x, slot = t % 1;
+        float v = 2;
+        for (int trip = 0; trip < t % 2 + 1; trip++) {
+            int seen = atomicAdd(top + slot, 0);
+            while (seen < t) { int found = atomicCAS(top + slot, seen, t); seen = found == seen ? t : found; }
+            y[t] = v < 0 ? x[t + trip] : trip;
+        }
+        v = x[where[t]]; y[t] += v;
+    }""").launch(grid=1, block=8, backend="cpu")
+    y, x, top, where = (
+        np.zeros(8, np.int32),
+        np.full(9, 10, np.int32),
+        np.zeros(1, np.int32),
+        np.zeros(8, np.int32),
+    )
+    launch(y, x, top, where)
+    assert (y.tolist(), top[0]) == ([10, 11] * 4, 7)
+    where[3] = 99
+    with pytest.raises(kl.KernelError, match=r"<kernel>:9"):
+        launch(y, x, top, where)
