@@ -10,7 +10,18 @@ from collections.abc import Callable, Iterable, Sequence
 
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, reachable
-from kraise_lab.raising.algebra.terms import Axis, Const, Op, Read, Reduce, Term, reads_in, size_of, walk
+from kraise_lab.raising.algebra.terms import (
+    Axis,
+    Const,
+    Op,
+    Read,
+    Reduce,
+    Term,
+    reads_in,
+    size_in_a_trip,
+    size_of,
+    walk,
+)
 
 # How far the algebra searches. Each keeps the time to raise in proportion to the kernel.
 
@@ -212,13 +223,13 @@ def goes_by_columns(term: Reduce, counters: frozenset[object]) -> bool:
     On a CPU what is reduced is first written to memory. That is the slower way if it takes some arithmetic,
     and neighbouring results read neighbouring elements.
     """
-    results = size_of(axis for axis in term.axes if axis not in counters)
+    results = size_in_a_trip(term, counters)
     if term.body.height or results < 2 * MANY_RESULTS or results * size_of(term.over) < CHUNK_ELEMENTS:
         return False
     for found in reads_in([term.body]):
         atoms = linear(found.args[-1])[1] if found.args else {}
         strides = {atom: abs(weight) for atom, weight in atoms.items() if not atom.free <= counters}
-        is_large = size_of(a for a in found.axes if a not in counters) > max(results, size_of(term.over))
+        is_large = size_in_a_trip(found, counters) > max(results, size_of(term.over))
         if is_large and strides and not min(strides, key=strides.__getitem__).free.isdisjoint(term.over):
             return False
     parts = walk([term.body], lambda part: part.data and not isinstance(part, Read))
@@ -227,7 +238,7 @@ def goes_by_columns(term: Reduce, counters: frozenset[object]) -> bool:
 
 def is_long_by_columns(term: Reduce, counters: frozenset[object]) -> bool:
     """Whether it goes by columns, and is worth a loop."""
-    size = size_of(axis for axis in term.body.axes if axis not in counters)
+    size = size_in_a_trip(term.body, counters)
     return size_of(term.over) > MOST_CASES and size > _ALWAYS_FITS and goes_by_columns(term, counters)
 
 
@@ -335,7 +346,5 @@ def _work(loop: Loop) -> int:
         bodies = [
             term.body for term in walk(tensor.terms, lambda term: term.height) if isinstance(term, Reduce)
         ]
-        total += sum(
-            size_of(a for a in term.axes if a not in tensor.free) for term in (*tensor.terms, *bodies)
-        )
+        total += sum(size_in_a_trip(term, tensor.free) for term in (*tensor.terms, *bodies))
     return total

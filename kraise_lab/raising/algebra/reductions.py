@@ -68,6 +68,12 @@ def reduce_where(monoid: Monoid, over: Sequence[Axis], guard: Term, value: Term)
     return reduction(monoid, over, select(guard, value, monoid.identity))
 
 
+def written_out(term: Reduce) -> Term:
+    """For one whose other axes, if it has any, have one element each."""
+    axis = max(term.over, key=lambda axis: axis.extent)
+    return combine_all(term.monoid, [substitute(term.body, {axis: integer(n)}) for n in range(axis.extent)])
+
+
 def _repeated(monoid: Monoid, term: Term, times: int) -> Term:
     if monoid.idempotent or times == 1:
         return term

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from typing import Self
 
@@ -67,6 +67,9 @@ class Tensor:
         other = copy(self)
         other._set_parts(terms, tensors)
         return other
+
+    def with_terms(self, function: Callable[[Term], Term]) -> Self:
+        return self.made_of([function(term) for term in self.terms], self.tensors)
 
     def _set_parts(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> None:
         self.terms, self.tensors = tuple(terms), tuple(tensors)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast, dataclass_transform
 
@@ -327,6 +327,11 @@ def in_order(terms: Iterable[T]) -> tuple[T, ...]:
 
 def size_of(axes: Iterable[Axis]) -> int:
     return math.prod([axis.extent for axis in axes])
+
+
+def size_in_a_trip(term: Term, counters: Container[object]) -> int:
+    """Its elements, where each of these counters has one value."""
+    return size_of(axis for axis in term.axes if axis not in counters)
 
 
 def walk(roots: Iterable[Term], enter: Callable[[Term], object] = lambda term: True) -> Iterator[Term]:

@@ -92,8 +92,7 @@ def _with_aprons(update: Update) -> Update | None:
     }
     if not slices:
         return None
-    rewriter = Rewriter(slices.get, lambda term: term.data)
-    return update.made_of([rewriter.visit(term) for term in update.terms], update.tensors)
+    return update.with_terms(Rewriter(slices.get, lambda term: term.data).visit)
 
 
 def _groups(neighbours: Sequence[_Neighbour]) -> Iterator[list[tuple[_Neighbour, dict[Axis, int]]]]:

@@ -12,7 +12,17 @@ from collections.abc import Container, Sequence
 from kraise_lab.raising import costs
 from kraise_lab.raising.algebra.patterns import guarded
 from kraise_lab.raising.algebra.tensors import Running, Tensor, Update, reachable
-from kraise_lab.raising.algebra.terms import Read, Reduce, Sum, Term, in_order, reads_in, size_of, walk
+from kraise_lab.raising.algebra.terms import (
+    Read,
+    Reduce,
+    Sum,
+    Term,
+    in_order,
+    reads_in,
+    size_in_a_trip,
+    size_of,
+    walk,
+)
 
 
 def to_fence(roots: Sequence[Tensor]) -> set[Tensor | Term]:
@@ -105,7 +115,7 @@ class _Shared:
         return size >= costs.MANY_RESULTS and costs.is_worth_keeping(self._work(term, ready), repeats, size)
 
     def _size(self, term: Term) -> int:
-        return size_of(axis for axis in term.axes if axis not in self._counters)
+        return size_in_a_trip(term, self._counters)
 
     def _work(self, term: Term, ready: Container[Term]) -> int:
         axes = term.free - self._counters

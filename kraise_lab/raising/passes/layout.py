@@ -9,9 +9,9 @@ from kraise_lab.raising.algebra.arithmetic import combine, is_fused_product
 from kraise_lab.raising.algebra.domain import Domain
 from kraise_lab.raising.algebra.linear import linear
 from kraise_lab.raising.algebra.logic import constraints
-from kraise_lab.raising.algebra.patterns import combine_all, guarded, unfused
+from kraise_lab.raising.algebra.patterns import guarded, unfused
 from kraise_lab.raising.algebra.record import Origin, current_record, inherit, joined, origin_of
-from kraise_lab.raising.algebra.reductions import reduce_where, tidy
+from kraise_lab.raising.algebra.reductions import reduce_where, tidy, written_out
 from kraise_lab.raising.algebra.rewrite import Rewriter, map_tensors, substitute
 from kraise_lab.raising.algebra.rules import Rule, apply_first
 from kraise_lab.raising.algebra.tensors import Loop, Tensor, Update, define, reachable, read
@@ -26,7 +26,6 @@ from kraise_lab.raising.algebra.terms import (
     Reduce,
     Term,
     Undefined,
-    integer,
     is_op,
     reads_in,
     size_of,
@@ -51,8 +50,7 @@ def lay_out(roots: Sequence[Tensor]) -> list[Tensor]:
 
     def one(tensor: Tensor) -> Tensor:
         if parts:
-            rewriter = Rewriter(from_whole, lambda term: term.data)
-            tensor = tensor.made_of([rewriter.visit(term) for term in tensor.terms], tensor.tensors)
+            tensor = tensor.with_terms(Rewriter(from_whole, lambda term: term.data).visit)
         laid = _lay_out(tensor)
         if isinstance(laid, Update) and (inverse := apply_first(tiles.RULES, laid, _lay_out)):
             parts[laid] = inverse
@@ -63,7 +61,7 @@ def lay_out(roots: Sequence[Tensor]) -> list[Tensor]:
 
 def _lay_out(tensor: Tensor) -> Tensor:
     if not isinstance(tensor, Update):
-        return tensor.made_of([_reductions(term, tensor) for term in tensor.terms], tensor.tensors)
+        return tensor.with_terms(lambda term: _reductions(term, tensor))
     if not tensor.is_definition:
         return _fused_again(_regrouped(tensor, tensor.base, tensor.guard, tensor.value))
     laid = apply_first(DEFINITION_RULES, tensor) or _regrouped(tensor, tensor.base, TRUE, tensor.value)
@@ -216,7 +214,7 @@ def _reduction(term: Term, counters: frozenset[object]) -> Term | None:
 
 def _unpaired(term: Reduce, counters: frozenset[object]) -> Term | None:
     """Two neighbours that never joined a longer reduction are best left as they were written."""
-    return None if size_of(term.over) > 2 or is_op(term.body, "mul") else _written_out(term)
+    return None if size_of(term.over) > 2 or is_op(term.body, "mul") else written_out(term)
 
 
 def _by_cases(term: Reduce, counters: frozenset[object]) -> Term | None:
@@ -225,12 +223,7 @@ def _by_cases(term: Reduce, counters: frozenset[object]) -> Term | None:
         return None
     choices = [part for part in walk([term.body], lambda part: part.data) if is_op(part, "select")]
     cases = [c for c in choices if c.args[0].free == {*term.over} and c.args[1].data and c.args[2].data]
-    return _written_out(term) if 2 * len(cases) >= size_of(term.over) else None
-
-
-def _written_out(term: Reduce) -> Term:
-    axis = max(term.over, key=lambda axis: axis.extent)
-    return combine_all(term.monoid, [substitute(term.body, {axis: integer(n)}) for n in range(axis.extent)])
+    return written_out(term) if 2 * len(cases) >= size_of(term.over) else None
 
 
 def _windowed(term: Reduce, counters: frozenset[object]) -> Term:

@@ -12,7 +12,7 @@ from kraise_lab.raising.algebra.linear import weighted
 from kraise_lab.raising.algebra.logic import select, within
 from kraise_lab.raising.algebra.patterns import combine_all, guarded
 from kraise_lab.raising.algebra.record import inherit, origin_of
-from kraise_lab.raising.algebra.reductions import reduce_where
+from kraise_lab.raising.algebra.reductions import reduce_where, written_out
 from kraise_lab.raising.algebra.rewrite import (
     Rewriter,
     map_tensors,
@@ -35,6 +35,7 @@ from kraise_lab.raising.algebra.terms import (
     integer,
     intern,
     reads_in,
+    size_in_a_trip,
     size_of,
     walk,
 )
@@ -67,7 +68,7 @@ class _Scheduler:
             tensor = self._on_common_axes(tensor)
         counters = tensor.free.union(tensor.bound) if isinstance(tensor, Loop) else tensor.free
         spread = Rewriter(lambda term: apply_first(FIRST_RULES, term, counters), lambda term: term.height > 1)
-        tensor = tensor.made_of([spread.visit(term) for term in tensor.terms], tensor.tensors)
+        tensor = tensor.with_terms(spread.visit)
         siblings = [*self._oversized(tensor.terms, counters), *self._siblings]
         apart = _long_windows(tensor, counters) if isinstance(tensor, Update) else []
         done: dict[Term, Term] = {}
@@ -84,7 +85,7 @@ class _Scheduler:
                 done[term] = inherit(new, origin_of(term))
             return done[term]
 
-        tensor = tensor.made_of([visit(term) for term in tensor.terms], tensor.tensors)
+        tensor = tensor.with_terms(visit)
         return (apply_first(aprons.RULES, tensor) if isinstance(tensor, Update) else None) or tensor
 
     def _on_common_axes(self, update: Update) -> Update:
@@ -238,8 +239,7 @@ def _is_shallow_product(term: Reduce, taps: Sequence[Axis], counters: frozenset[
         return False
     sides = contraction[:2]
     return all(
-        size_of(axis for axis in own.axes if axis not in other.free | counters) >= costs.FEW_FILTERS
-        for own, other in (sides, sides[::-1])
+        size_in_a_trip(own, other.free | counters) >= costs.FEW_FILTERS for own, other in (sides, sides[::-1])
     )
 
 
@@ -247,7 +247,7 @@ def _unrolled(term: Term, counters: frozenset[object]) -> Term | None:
     if not isinstance(term, Reduce):
         return None
     taps = _taps(term, counters)
-    results = size_of(axis for axis in term.axes if axis not in counters)
+    results = size_in_a_trip(term, counters)
     has_short_rows = all(axis.extent <= costs.SHORT_REDUCTION for axis in term.over)
     if (
         not taps
@@ -273,8 +273,7 @@ def _among_windows(term: Term, counters: frozenset[object]) -> Term | None:
     inner = [part for part in walk([term.body], lambda part: part.height) if isinstance(part, Reduce)]
     if not all(len(_taps(part, counters)) == len(part.over) for part in inner):
         return None
-    cases = [substitute(term.body, {term.over[0]: integer(n)}) for n in range(term.over[0].extent)]
-    return inherit(combine_all(term.monoid, cases), origin_of(term))
+    return inherit(written_out(term), origin_of(term))
 
 
 def _tap(monoid: Monoid, over: Sequence[Axis], body: Term, counters: frozenset[object]) -> Term:

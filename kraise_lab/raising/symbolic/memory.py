@@ -157,12 +157,13 @@ class Memory:
             return
         self.touches.append(Touch(place, True))
         guard, monoid = place.guard, None
-        old = self._element(place)
         if plane.space is Space.LOCAL and isinstance(place.index, Const) and guard.data:
             # As in a register, or each later load would go through all the stores that might have happened.
             guard = both(*[test for test in conjuncts(guard) if not test.data])
             old = self._element(replace(place, guard=guard))
             value = select(given(guard, place.guard), value, old)
+        else:
+            old = self._element(place)
         # Threads that read before a barrier may all store one sum after it, and that adds only once.
         is_alone = plane.space is Space.LOCAL or implies(guard, self._loaded.get(old, FALSE))
         # Outside a loop there is nothing to gain from moving the brackets of a float sum.
