@@ -40,9 +40,20 @@ def written_buffers(program: Program) -> set[Buffer]:
 @per_program
 def written_params(program: Program) -> tuple[int, ...]:
     """The positions of the array parameters that the source may write, whatever the sizes."""
-    written = written_buffers(program)
+    return _positions(program, written_buffers(program))
+
+
+@per_program
+def read_params(program: Program) -> tuple[int, ...]:
+    """The positions of the array parameters whose contents the source may use. An atomic does."""
+    targets = referents(program)
+    reads = (op for op in program.body.walk() if isinstance(op, ops.Load | ops.Atomic))
+    return _positions(program, {buffer for op in reads for buffer in targets[op.address.ref]})
+
+
+def _positions(program: Program, buffers: set[Buffer]) -> tuple[int, ...]:
     return tuple(
         position
         for position, param in enumerate(program.params)
-        if isinstance(param, ArrayParam) and param.buffer in written
+        if isinstance(param, ArrayParam) and param.buffer in buffers
     )

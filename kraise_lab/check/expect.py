@@ -23,6 +23,8 @@ _STEPS = 64
 """Of rounding, by which a kernel and a reference may differ through their constants and their functions."""
 _STEPS_IF_EXACT = 4
 _NUDGED_RUNS = 3
+_WORSE = 32
+"""How many times as much as another order of the same operations one may lose."""
 _CHUNK = 1 << 18
 _LARGEST_RECONSIDERED = 1 << 20
 _LARGEST_SORTED = 1 << 20
@@ -77,10 +79,13 @@ class Comparison:
         return "\n".join([*lines, f"help: {self.hint}"] if self.hint else lines)
 
 
-def compare(name: str, actual: Any, expected: Any, rounding: Rounding | None = None) -> Comparison:
+def compare(
+    name: str, actual: Any, expected: Any, rounding: Rounding | None = None, reference: Rounding | None = None
+) -> Comparison:
     """``expected`` may be anything that broadcasts to the result, or its flat form. NaN matches NaN.
 
-    With ``rounding``, a close call is decided by running the kernel again in float64.
+    With ``rounding``, a close call is decided by running the kernel again in float64. ``reference`` is the
+    same for a kernel that computed the expected value.
     """
     got, wanted = _numbers(actual), _numbers(expected)
     if got is None or wanted is None:
@@ -93,7 +98,7 @@ def compare(name: str, actual: Any, expected: Any, rounding: Rounding | None = N
         hint = "One shape is the transpose of the other." if got.shape == wanted.shape[::-1] else ""
         return Comparison(name, "incomparable", summary, hint, got.shape)
     with np.errstate(all="ignore"):
-        return _compare(name, got, fitted, rounding)
+        return _compare(name, got, fitted, rounding, reference)
 
 
 def _numbers(value: Any) -> Array | None:
@@ -116,7 +121,9 @@ def _fit(expected: Array, shape: tuple[int, ...]) -> Array | None:
         return None
 
 
-def _compare(name: str, actual: Array, expected: Array, rounding: Rounding | None) -> Comparison:
+def _compare(
+    name: str, actual: Array, expected: Array, rounding: Rounding | None, reference: Rounding | None
+) -> Comparison:
     error, wrong = np.empty(actual.size, np.float32), np.empty(actual.size, np.bool)
     tolerance = _tolerance(actual.dtype, expected.dtype)
     largest = relative = 0.0
@@ -129,6 +136,8 @@ def _compare(name: str, actual: Array, expected: Array, rounding: Rounding | Non
     is_close = not wrong.any()
     if is_open and rounding and rounding.reruns.can_run:
         wrong = _reconsidered(actual, expected, wrong, rounding)
+        if reference and reference.reruns.can_run and wrong.any():
+            wrong &= ~_rounded_apart(actual, expected, wrong, rounding, reference)
     error, wrong = error.reshape(actual.shape), wrong.reshape(actual.shape)
     count = int(np.count_nonzero(wrong))
     verdict: Literal["equal", "rounding", "different"]
@@ -253,12 +262,7 @@ def _reconsidered(actual: Array, expected: Array, wrong: Array, rounding: Roundi
     if not rounding.reruns.eps:  # It computes in float64 already.
         return wrong | counts if eps == np.finfo(np.float32).eps else wrong
     doubted = ~wrong & _beyond(actual, expected, _STEPS * eps)
-
-    def rerun(seed: int) -> Array | None:
-        found = _numbers(rounding.value(seed))
-        return _widen(found).ravel() if found is not None and found.shape == actual.shape else None
-
-    wide = rerun(0) if (wrong | doubted | counts).any() else None
+    wide = _rerun(rounding, 0, a) if (wrong | doubted | counts).any() else None
     if wide is None:
         return wrong
     wrong = wrong & _beyond(wide.reshape(actual.shape), expected, tolerance, actual.dtype)
@@ -275,9 +279,39 @@ def _reconsidered(actual: Array, expected: Array, wrong: Array, rounding: Roundi
     doubted &= off > steps * eps * magnitude + floor
     for seed in range(1, _NUDGED_RUNS + 1):
         if doubted.any():
-            nudged = rerun(seed)
+            nudged = _rerun(rounding, seed, a)
             doubted &= nudged is not None and off > steps * _distance(nudged, wide) / 4 + floor
     return wrong | doubted
+
+
+def _rounded_apart(actual: Array, expected: Array, wrong: Array, own: Rounding, other: Rounding) -> Array:
+    """Where two kernels agree in float64, and the first loses little more to rounding than the second."""
+    a, b = _widen(actual).ravel(), _widen(expected).ravel()
+    error, magnitude, none = _distance(a, b), _magnitude(b), np.zeros_like(wrong)
+    # One sum may cancel to nothing, but not all of many.
+    if error[wrong].max() > (magnitude.max() / 4 if a.size >= _NEIGHBOURS else np.finfo(np.float64).max):
+        return none
+    wide = _rerun(own, 0, a)
+    exact = None if wide is None else _rerun(other, 0, b)
+    if wide is None or exact is None:
+        return none
+    eps = max(own.reruns.eps, other.reruns.eps)
+    agree = _distance(wide, exact) <= np.clip(_STEPS * eps * magnitude, error / 1024, error / 16)
+    lost = _distance(b, exact)
+    allowed = np.maximum(LOOSEST * magnitude, _WORSE * np.maximum(lost, _noise(lost)))
+    for seed in range(1, _NUDGED_RUNS + 1):
+        if (wrong & agree & (error > allowed)).any() and (nudged := _rerun(other, seed, b)) is not None:
+            allowed = np.maximum(allowed, _WORSE * _distance(nudged, exact))
+    forgiven: Array = agree & (error <= allowed)
+    return forgiven
+
+
+def _rerun(rounding: Rounding, seed: int, result: Array) -> Array | None:
+    """Flat and wide, as the ``result`` of the real run is."""
+    if not rounding.reruns.eps:
+        return result
+    found = _numbers(rounding.value(seed))
+    return _widen(found).ravel() if found is not None and found.size == result.size else None
 
 
 def _some(wrong: Array, wanted: int) -> Array:

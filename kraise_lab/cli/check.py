@@ -16,8 +16,11 @@ from kraise_lab.check.report import JSON_VERSION
 from kraise_lab.cli.request import Request, output_set_aside, read_request
 from kraise_lab.cli.terminal import Status, progress_bar, show
 from kraise_lab.errors import CompileError, KernelError, KraiseError, LaunchError
+from kraise_lab.notebook.like import liked
 from kraise_lab.runtime.sweep import Sweep, Trial, have_varied
 from kraise_lab.runtime.variation import Variation
+from kraise_lab.view import likeness
+from kraise_lab.view.run import Inputs, Run
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,9 @@ def _trial(
     kernel = request.module.kernel(line.kernel)
     launch, args = line.evaluate(kernel, request.namespace)
     expectations = line.expectations(kernel, args, request.namespace)
+    if other := liked(line, launch, args, request.namespace, request.module.kernel):
+        run = Run(launch, Inputs(launch, args), expectations)
+        expectations = list(likeness.likened(run, args, other, likeness.simulate).expectations)
     budget = math.inf if budget is None and launch.checks == "always" else budget
     report = launch.check(*args, budget=budget, progress=progress)
     if variation is not None:

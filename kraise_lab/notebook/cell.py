@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,8 @@ from kraise_lab import loading
 from kraise_lab.backends.simulated import SCHEDULE
 from kraise_lab.errors import KernelError, Source
 from kraise_lab.notebook import scanning
-from kraise_lab.notebook.body import Body
+from kraise_lab.notebook.body import Body, short_name
+from kraise_lab.notebook.like import kernel_called, liked
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
 from kraise_lab.notebook.sweeping import Sweeper
@@ -20,7 +21,7 @@ from kraise_lab.runtime import defaults
 from kraise_lab.runtime.kernel import Kernel
 from kraise_lab.runtime.sweep import Sweep
 from kraise_lab.simulate import Lap
-from kraise_lab.view import Overview, View
+from kraise_lab.view import Overview, View, likeness
 from kraise_lab.view.run import Inputs, Run
 from kraise_lab.view.source import Numbering
 from kraise_lab.view.study import LaunchText, Study
@@ -51,7 +52,9 @@ class Launching(abc.ABC):
         if swept is None:
             self._launch()
             return
-        sweeper = Sweeper(self.line, self._namespace, lambda: self._prepare()[0], self._screen.progress)
+        sweeper = Sweeper(
+            self.line, self._namespace, lambda: self._prepare(likeness.simulate)[0], self._screen.progress
+        )
         sweeper.run(*swept, self._launch)
 
     def conclude(self, error: BaseException) -> None:
@@ -63,10 +66,24 @@ class Launching(abc.ABC):
                 self._screen.finish(self.view)
             self._is_shown = True
 
-    def _prepare(self) -> tuple[Run, tuple[Any, ...]]:
+    def _body_of(self, name: str) -> Body | None:
+        """The cell that ``--like`` takes a kernel from, where the notebook's name will not do."""
+        return None
+
+    def _prepare(
+        self, perform: Callable[[Run], None] = likeness.run_on_copies
+    ) -> tuple[Run, tuple[Any, ...]]:
+        """``perform`` is for the launch of ``--like``."""
+
+        def find(name: str) -> Kernel:
+            body = self._body_of(name)
+            return body.module.kernel(name) if body and body.module else kernel_called(name, visible)
+
         kernel, visible = self._kernel()
         launch, args = self.line.evaluate(kernel, visible)
-        return Run(launch, Inputs(launch, args), self.line.expectations(launch.kernel, args, visible)), args
+        run = Run(launch, Inputs(launch, args), self.line.expectations(launch.kernel, args, visible))
+        other = liked(self.line, launch, args, visible, find)
+        return (likeness.likened(run, args, other, perform) if other else run), args
 
     def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
         run, args = self._prepare()
@@ -120,6 +137,9 @@ class Cell(Launching):
 
     def _module(self) -> loading.Module:
         return self._body.compiled(self.line.defined(self._namespace, self._body.language), self._namespace)
+
+    def _body_of(self, name: str) -> Body | None:
+        return self._body if short_name(name) in self._body.kernel_names else None
 
     def _bind(self) -> dict[str, Any]:
         bindings = self._module().bindings()

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import difflib
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
 from dataclasses import replace
-from types import FunctionType
 from typing import Any
 
-from kraise_lab import loading
 from kraise_lab.errors import LaunchError
-from kraise_lab.language.signatures import is_from_numba
 from kraise_lab.notebook.body import Body, short_name
 from kraise_lab.notebook.cell import Launching
+from kraise_lab.notebook.like import kernel_called
 from kraise_lab.notebook.line import Line
 from kraise_lab.notebook.screen import Screen
 from kraise_lab.runtime.kernel import Kernel
@@ -58,19 +55,11 @@ class ExistingKernel(Launching):
             kernel, own = module.kernel(self._name), {**self._defines, **module.names()}
         else:
             given = self.line.defined(names)
-            kernel, own = loading.compile(self._existing(), defines=given), {}
+            kernel, own = kernel_called(self._name, names, self._bodies, given), {}
         if self.line.lang not in (None, kernel.language):
             raise LaunchError(f"{kernel.name} is not in that language", hint="remove --lang")
         return kernel, ChainMap(given, names, own)
 
-    def _existing(self) -> Any:
-        if isinstance(self._found, Kernel | FunctionType) or is_from_numba(type(self._found)):
-            return self._found
-        known = [*self._bodies, *(name for name, item in self._namespace.items() if isinstance(item, Kernel))]
-        close = [name for name in difflib.get_close_matches(self._name, known, n=1) if name != self._name]
-        raise LaunchError(
-            f"there is no kernel called `{self._name}`"
-            if self._found is None
-            else f"`{self._name}` is not a kernel, but of type {type(self._found).__name__}",
-            hint=f"did you mean `{close[0]}`?" if close else "run the cell that defines the kernel first",
-        )
+    def _body_of(self, name: str) -> Body | None:
+        body = self._bodies.get(short_name(name))
+        return body if body and name not in self._namespace and body.is_unbound(name) else None

@@ -29,6 +29,7 @@ FLAGS = {
     "--ndrange": Flag("x.size"),
     "--block": Flag("128"),
     "--expect": Flag('"y=x**2"', repeatable=True),
+    "--like": Flag('"naive[4, 32](y, x)"'),
     "--sweep": Flag("n=1:200"),
     "--gpu": Flag("T4", lambda: [name.replace(" ", "") for name in GPUS], needs_launch=False),
     "--show": Flag("timeline", lambda: {**PANELS, **parts()}, repeatable=True),

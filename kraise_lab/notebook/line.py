@@ -66,10 +66,9 @@ class Line:
         if self.arguments is None:
             raise LaunchError("there is no launch, as the arguments are missing", hint=_FORMS)
         launch = self._launch(kernel, namespace)
-        gather = "(lambda *args, **keywords: (args, keywords))({})"
-        args, keywords = expressions.evaluate(self.arguments, "the argument list", namespace, gather)
-        launch = launch.replace(backend=self.flag("--backend"), check=self.check)
-        return launch.spread(args, keywords)
+        return with_arguments(
+            launch.replace(backend=self.flag("--backend"), check=self.check), self.arguments, namespace
+        )
 
     def _launch(self, kernel: Kernel, namespace: Namespace) -> Launch:
         if self.spelling is None:
@@ -98,7 +97,7 @@ class Line:
     def expectations(self, kernel: Template, args: Sequence[Any], namespace: Namespace) -> list[Expectation]:
         """A parameter's name stands for its argument, unless the notebook uses that name itself."""
         parameters = {name: position for position, name in enumerate(kernel.parameter_names)}
-        positions = parameters | self._named_arguments(args, namespace)
+        positions = parameters | self.named_arguments(args, namespace)
         found = []
         for given in self.flags.get("--expect", ()):
             target, text = assignment("--expect", given)
@@ -143,7 +142,7 @@ class Line:
         meant = f"{own}, and not {parameter}" if is_notebooks else f"{parameter}, and not {own}"
         return f"On the {side} of `--expect`, `{name}` is {meant}."
 
-    def _named_arguments(self, args: Sequence[Any], namespace: Namespace) -> dict[str, int]:
+    def named_arguments(self, args: Sequence[Any], namespace: Namespace) -> dict[str, int]:
         """The variables that the launch passes. By identity, since a struct spreads over several places."""
         names = expressions.names_in(expressions.parse(self.arguments or "", "the argument list", "f({})"))
         return {
@@ -179,6 +178,11 @@ class Line:
                 f"a sweep takes at most {MAX_SWEEP:,} values, and `{text}` has more", hint=advice
             )
         return name, range(first, last + 1, step)
+
+
+def with_arguments(launch: Launch, text: str, namespace: Namespace) -> tuple[Launch, tuple[Any, ...]]:
+    gather = "(lambda *args, **keywords: (args, keywords))({})"
+    return launch.spread(*expressions.evaluate(text, "the argument list", namespace, gather))
 
 
 def parse_line(text: str) -> Line:

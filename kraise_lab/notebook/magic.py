@@ -55,6 +55,7 @@ class GpuKernelMagics(Magics):
             --backend NAME            where it runs, such as cpu, xla or cuda; by default auto
             --ndrange N, --block B    launch by number of items
             --expect "y=x**2"         compare an argument afterwards with an expression; repeatable
+            --like "k[4, 32](y, x)"   compare the outputs with those of another launch, which runs on copies
             --sweep n=1:200           check for each value of a variable, and show the smallest that fails
             --gpu NAME                the GPU that occupancy is computed for, such as T4 or H100
             --show NAME               open a panel, or compute a part now: timeline, repairs, profile, ptx...
@@ -63,7 +64,7 @@ class GpuKernelMagics(Magics):
             --no-run                  only inspect
             --check always|warn       check every block, however large the launch; or run in spite of errors
             --no-check                skip the checker
-            --strict                  raise on error findings, and on a failed --expect
+            --strict                  raise on error findings, and on a failed --expect or --like
         """
         self.view = self.overview = None
         running = self.shell.displayhook.exec_result

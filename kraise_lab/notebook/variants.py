@@ -27,7 +27,7 @@ class Variant:
     def run(self, checked: Run) -> Run:
         """``checked`` has this block size already."""
         launch = checked.launch.replace(backend=self.backend)
-        run = Run(launch, checked.inputs, checked.expectations, checked.report)
+        run = Run(launch, checked.inputs, checked.expectations, checked.report, like=checked.like)
         run.is_meant_to_run = checked.is_meant_to_run
         try:
             if self.schedule is None:
@@ -41,7 +41,8 @@ class Variant:
 
 def resized(original: Run, block: Dim3) -> Run:
     """Checked even under ``--no-check``: nobody has vouched for this block, and it might hang a GPU."""
-    run = Run(_with_block(original.launch, original.geometry, block), original.inputs, original.expectations)
+    launch = _with_block(original.launch, original.geometry, block)
+    run = Run(launch, original.inputs, original.expectations, like=original.like)
     run.is_meant_to_run = original.is_meant_to_run
     run.check()
     return run

@@ -13,7 +13,7 @@ from kraise_lab.ir import Array
 
 if TYPE_CHECKING:
     from kraise_lab.check.expect import Comparison
-    from kraise_lab.check.rounding import Reruns
+    from kraise_lab.check.rounding import Reruns, Rounding
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,22 @@ class Expectation:
     pick: Callable[[Sequence[Any]], Any]
     """From the arguments' final values to what is compared."""
     note: str = ""
-    """Which of two things a name meant."""
+    """Which of two things a name meant, or where the expected value came from."""
+    doubt: str = ""
+    """What else may explain a difference."""
+    obstacle: str = ""
+    """Why there is no expected value, if there is none."""
+    reference: Rounding | None = None
+    """Of the launch that computed the expected value, if one did."""
 
     def compare(self, values: Sequence[Any], reruns: Reruns | None) -> Comparison:
-        from kraise_lab.check.expect import compare
+        from kraise_lab.check.expect import Comparison, compare
 
-        found = compare(self.name, self.pick(values), self.expected, reruns.of(self.pick) if reruns else None)
-        return self._hinted(found, found.hint)
+        if self.obstacle:
+            return Comparison(self.name, "incomparable", self.obstacle)
+        rounding = reruns.of(self.pick) if reruns else None
+        found = compare(self.name, self.pick(values), self.expected, rounding, self.reference)
+        return self._hinted(found, found.hint if found.ok else f"{found.hint} {self.doubt}".strip())
 
     def judge(
         self, before: Sequence[Any], after: Sequence[Any], reruns: Reruns | None, *, unchanged: bool

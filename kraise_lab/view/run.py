@@ -62,6 +62,19 @@ class Inputs:
 
 
 @dataclass(frozen=True)
+class Like:
+    """The launch that a run is compared with."""
+
+    launch: Launch
+    inputs: Inputs
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        """Copies, from before either launch ran."""
+        return self.inputs.values
+
+
+@dataclass(frozen=True)
 class Result:
     backend: str
     """A back end's name, or ``simulator``."""
@@ -89,6 +102,8 @@ class Run:
     """In a word or two, if it was meant to run and did not."""
     schedule: int | None = None
     """Under which the result was simulated."""
+    like: Like | None = None
+    """What it leaves is among the expectations."""
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -118,9 +133,10 @@ class Run:
     @property
     def nbytes(self) -> int:
         """Of the copies that it keeps."""
-        arrays = {
-            id(value): value for value in (*self.inputs.values, *(self.result.values if self.result else ()))
-        }
+        kept = [*self.inputs.values, *(self.result.values if self.result else ())]
+        if self.like:
+            kept += [*self.like.args, *(expectation.expected for expectation in self.expectations)]
+        arrays = {id(value): value for value in kept}
         return sum(value.nbytes for value in arrays.values() if isinstance(value, np.ndarray))
 
     @property

@@ -16,6 +16,7 @@ from kraise_lab.view import diagnostics, document, words
 from kraise_lab.view.document import Page, Verbatim
 from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.expectations import Expectation
+from kraise_lab.view.likeness import Case, likened, run_on_copies
 from kraise_lab.view.names import COARSEST, PANELS, parts
 from kraise_lab.view.output import Output, new_key, output_of
 from kraise_lab.view.run import Inputs, Run
@@ -180,20 +181,24 @@ def inspect(
     args: Sequence[Any],
     *,
     expect: Mapping[str, Any] | None = None,
+    like: tuple[Any, ...] | None = None,
     gpu: str | None = None,
     block: int | None = None,
     show: str | Iterable[str] = (),
     run: bool = True,
 ) -> View:
-    """Checks the launch and runs it, on copies. ``block`` is the timeline's, counted with x fastest."""
+    """Checks the launch and runs it, on copies. ``block`` is the timeline's, counted with x fastest.
+
+    ``like`` is another launch and its arguments, and perhaps the ``outputs`` of ``assert_same``.
+    """
     from kraise_lab.hardware.gpus import find_gpu
 
     attempt = Run(launch, Inputs(launch, args), _expectations(launch, expect or {}))
+    if like is not None:
+        attempt = likened(attempt, args, Case.of(like, "`like`"))
     study = Study(attempt, Numbering.of(launch.kernel.source), gpu and find_gpu(gpu).name, block=block)
-    if launch.checks:
-        attempt.check()
     attempt.is_meant_to_run = run
-    attempt.execute_on_copies()
+    run_on_copies(attempt)
     view = View(study)
     for name in [show] if isinstance(show, str) else show:
         view.show(name)

@@ -62,7 +62,8 @@ def checks_panel(study: Study, room: float) -> list[Block]:
     if report.errors:
         blocks += printed_blocks(study.run, room)
     if report.errors and study.run.expectations and not study.run.result:
-        blocks.append(Paragraph("The kernel was not run, so nothing was compared with `--expect`.", "muted"))
+        flag = "--like" if study.run.like else "--expect"
+        blocks.append(Paragraph(f"The kernel was not run, so nothing was compared with `{flag}`.", "muted"))
     experiments = list(_experiments(study, report, room))
     return [*blocks, *sorted(experiments, key=lambda block: isinstance(block, Ask))]
 

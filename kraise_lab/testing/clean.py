@@ -1,4 +1,4 @@
-"""Assertions about kernels, for pytest and unittest."""
+"""Whether a launch has no errors, and leaves what is expected."""
 
 from __future__ import annotations
 
