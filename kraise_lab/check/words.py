@@ -46,12 +46,12 @@ def listed(items: Sequence[str]) -> str:
 
 def runs(numbers: Iterable[int]) -> str:
     """``0 to 3, 8 and 9``."""
-    ordered = distinct(np.fromiter(numbers, np.int64))
+    ordered = distinct(numbers if isinstance(numbers, np.ndarray) else np.fromiter(numbers, np.int64))
     steps = np.diff(ordered)
     if len(ordered) > _MAX_RUNS and steps[0] > 1 and (steps == steps[0]).all():
         return f"{ordered[0]}, {ordered[1]}, ..., {ordered[-1]}"
     parts: list[str] = []
-    pieces = np.split(ordered, (steps != 1).nonzero()[0] + 1)
+    pieces = np.split(ordered, (steps != 1).nonzero()[0][:_MAX_RUNS] + 1)
     for piece in pieces[:_MAX_RUNS]:
         parts += [f"{piece[0]} to {piece[-1]}"] if len(piece) > 2 else map(str, piece)
     rest = sum(map(len, pieces[_MAX_RUNS:]))
@@ -100,7 +100,7 @@ def with_other_lines(finding: Finding, others: Iterable[Op], text: str) -> Findi
     return replace(finding, labels=(*finding.labels, *list(more.values())[:_MAX_OTHER_LINES]))
 
 
-def _point(index: Sequence[Any], extents: Dim3) -> str:
+def point(index: Sequence[Any], extents: Dim3) -> str:
     rank = max((axis + 1 for axis, extent in enumerate(extents) if extent > 1), default=1)
     return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
 
@@ -134,10 +134,10 @@ class Words:
     # Threads
 
     def block_name(self, block: int) -> str:
-        return f"block {_point(unravel(block, self.geometry.grid), self.geometry.grid)}"
+        return f"block {point(unravel(block, self.geometry.grid), self.geometry.grid)}"
 
     def thread_name(self, rank: int) -> str:
-        return f"thread {_point(unravel(rank, self.geometry.block), self.geometry.block)}"
+        return f"thread {point(unravel(rank, self.geometry.block), self.geometry.block)}"
 
     def ranks_name(self, ranks: Sequence[int]) -> str:
         """Threads of one block: by their coordinates if they form a box, or else by their linear numbers."""

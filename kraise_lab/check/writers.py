@@ -15,9 +15,11 @@ from kraise_lab.check.tracing.recorder import Finished
 from kraise_lab.check.words import iterations_of
 from kraise_lab.ir import Array, ArrayParam, Buffer, ops
 from kraise_lab.simulate import Access, Batch, Observer, Setup
+from kraise_lab.simulate.memory import Place
 from kraise_lab.simulate.observer import Storing
 
 _SECONDS = 3
+_FEW_BLOCKS = 16
 _MOST_SAMPLES = 1 << 16
 
 
@@ -58,6 +60,23 @@ def writers_of(execution: Execution, position: int, index: tuple[int, ...]) -> W
     return search.outcome(False)
 
 
+def writing_blocks(execution: Execution, position: int, index: tuple[int, ...]) -> tuple[Array | None, str]:
+    """Every block that writes the element, or None if most seem to; and why that is not sure, if not."""
+    param = execution.program.params[position]
+    assert isinstance(param, ArrayParam)
+    search = _Census(param.buffer, index)
+    with suppress(Finished):
+        run = simulate.observe(execution.program, execution.geometry, execution.args, [search])
+        return np.array(sorted(search.blocks), np.int64), run.stopped
+    return None, ""
+
+
+def byte_of(place: Place, index: tuple[int, ...]) -> int:
+    """Where an element of an argument starts in its memory."""
+    assert place.view is not None
+    return place.start + sum(map(int.__mul__, index, place.view.strides))
+
+
 def _likely_blocks(execution: Execution, search: _Search) -> Array:
     """Most blocks write where block 0 does, moved by a constant for each step along an axis of the grid."""
     grid = execution.geometry.grid
@@ -88,17 +107,15 @@ class _Search(Observer):
         """For each block, how many bytes before the element some of its writes are."""
         self._best: Writer | None = None
         self._distance = np.iinfo(np.int64).max
-        self._blocks: set[int] = set()
+        self.blocks: set[int] = set()
 
     def outcome(self, is_complete: bool) -> Writers:
-        last, nearest = (self._best, None) if self._blocks else (None, self._best)
-        return Writers(last, nearest, len(self._blocks), is_complete)
+        last, nearest = (self._best, None) if self.blocks else (None, self._best)
+        return Writers(last, nearest, len(self.blocks), is_complete)
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         self._places, place = setup.places, setup.places[self._buffer]
-        assert place.view is not None
-        self._byte = place.start + sum(map(int.__mul__, self._index, place.view.strides))
-        self._size = place.view.dtype.itemsize
+        self._byte, self._size = byte_of(place, self._index), setup.arrays[self._buffer].itemsize
 
     def watches(self, buffer: Buffer) -> bool:
         return buffer in self._places and self._places[buffer].memory is self._places[self._buffer].memory
@@ -121,8 +138,14 @@ class _Search(Observer):
         moment = Moment(access.op.span.user, int(threads.ranks[hits[-1]]), iterations)
         self._best, self._distance = Writer(int(blocks[-1]), moment, access.op.is_atomic), least
         if not least:
-            self._blocks.update(np.unique(blocks).tolist())
+            self.blocks.update(np.unique(blocks).tolist())
 
     def end(self, batch: Batch) -> None:
-        if self.stops and self._blocks:
+        if self.stops and self.blocks:
+            raise Finished
+
+
+class _Census(_Search):
+    def end(self, batch: Batch) -> None:
+        if 2 * len(self.blocks) > batch.blocks[-1] + 1 >= _FEW_BLOCKS:
             raise Finished

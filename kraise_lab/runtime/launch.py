@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kraise_lab.backends.raised import Raised
     from kraise_lab.check import Report
     from kraise_lab.check.profile import Profile
+    from kraise_lab.check.provenance import Origin
     from kraise_lab.check.remedies import Relaunch
     from kraise_lab.check.repair import NeedlessBarriers, Repair
     from kraise_lab.check.rounding import Reruns
@@ -212,6 +213,16 @@ class Launch:
         schedule = None if schedule is None else natural("the schedule's seed", schedule)
         bound = self.bind(*args)
         return trace(Execution.of(bound.program, bound.geometry, bound.values, schedule), block)
+
+    @safely_interrupted
+    def origin(self, *args: Any, of: str, index: Any = 0, schedule: int | None = None) -> Origin:
+        """Who wrote one final element, on which lines, and from which elements of the inputs."""
+        from kraise_lab.check.provenance import origin_of
+        from kraise_lab.check.trace import Execution
+
+        schedule = None if schedule is None else natural("the schedule's seed", schedule)
+        bound = self.bind(*args)
+        return origin_of(Execution(bound.program, bound.geometry, bound.values, schedule), of, index)
 
     @safely_interrupted
     def simulate(self, *args: Any, schedule: int | None = None) -> Outcome:

@@ -168,7 +168,7 @@ def _atomic(machine: Machine, op: ops.Atomic, target: Target) -> tuple[Any]:
 
     elements, wanted = memory.typed(op.element), op.result in machine.survey.used
     old, wrote, detail = op.element.dtype.type(0), None, None
-    if machine.tells_values:
+    if machine.tells_values or (machine.observers and op.element.is_float):
         unwritten = memory.undefined_at(index, op.element.size)
         doubts = either(unwritten and unwritten[0], incoming)
         detail = atomics.Update(op.kind, index, elements.take(index), value, compare, doubts)

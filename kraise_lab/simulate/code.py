@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from kraise_lab.simulate.values import DEFINED, UNREAD, Tainted, split, spread
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Instruction, Machine
+
+_Copy: TypeAlias = tuple[ops.If | ops.Loop, Sequence[Value], Sequence[Value]]
 
 
 @per_program
@@ -42,10 +44,26 @@ class Code:
         }
         self._polling_loops = survey.polling_loops
         self.instructions: list[Instruction] = []
+        self.ops: dict[int, Op] = {}
+        """Of each instruction that does one whole."""
+        self._copies: dict[int, _Copy] = {}
         self._stepping = stepping
         self._buffers = {buffer: number for number, buffer in enumerate(program.buffers)}
         self._region(program.body, last=True)
         self.instructions.append(end_threads)
+
+    @cached_property
+    def followed(self) -> list[Instruction]:
+        """Twins of the instructions, which can take their place at any moment, and tell of each value."""
+        twins = list(self.instructions)
+        for position, copy in self._copies.items():
+            if copy[1]:
+                twins[position] = _after_copy(copy, twins[position])
+        for position, op in self.ops.items():
+            if isinstance(op, (*ops.PURE, ops.ActiveMask)):
+                # Told by the next one, as this one may be under way when the twins come in.
+                twins[position + 1] = _after_computing(op, twins[position + 1])
+        return twins
 
     def _region(self, region: Region, last: bool = False, keep: bool = False) -> None:
         """``last``: threads end with it. ``keep``: its values are needed after it."""
@@ -58,6 +76,7 @@ class Code:
             elif isinstance(op, ops.Loop):
                 self._loop(op, last and op is region.ops[-1])
             else:
+                self.ops[len(self.instructions)] = op
                 self.instructions.append(self._instruction(op))
             if op in dead:
                 self.instructions.append(partial(_forget, dead[op]))
@@ -78,21 +97,25 @@ class Code:
         branch = Branch(op, last)
         self.instructions.append(branch.enter)
         self._region(op.then, last)
-        self.instructions.append(branch.leave_then)
+        self._join(branch.leave_then, (op, op.results, op.then.yields))
         branch.otherwise = len(self.instructions)
         self._region(op.otherwise, last)
-        self.instructions.append(branch.leave_otherwise)
+        self._join(branch.leave_otherwise, (op, op.results, op.otherwise.yields))
         branch.end = len(self.instructions)
 
     def _loop(self, op: ops.Loop, last: bool) -> None:
         loop = Repetition(op, last, op in self._polling_loops)
-        self.instructions.append(loop.enter)
+        self._join(loop.enter, (op, op.params, op.initial))
         loop.header = len(self.instructions)
         self._region(op.header, keep=True)
-        self.instructions.append(loop.test)
+        self._join(loop.test, (op, op.results, op.exits))
         self._region(op.body)
-        self.instructions.append(loop.repeat)
+        self._join(loop.repeat, (op, op.params, op.body.yields))
         loop.end = len(self.instructions)
+
+    def _join(self, instruction: Instruction, copy: _Copy) -> None:
+        self._copies[len(self.instructions)] = copy
+        self.instructions.append(instruction)
 
     def _instruction(self, op: Op) -> Instruction:
         match op:
@@ -109,6 +132,26 @@ class Code:
             case ops.Reference():
                 return partial(_define, op.result, np.int32(self._buffers[op.buffer] if op.buffer else -1))
         return partial(_SIMPLE[type(op)], op)
+
+
+def _after_copy(copy: _Copy, instruction: Instruction) -> Instruction:
+    op, targets, sources = copy
+
+    def twin(machine: Machine, group: Group) -> bool | None:
+        for observer in machine.followers:
+            observer.copy(op, group.threads, targets, sources)
+        return instruction(machine, group)
+
+    return twin
+
+
+def _after_computing(op: Op, instruction: Instruction) -> Instruction:
+    def twin(machine: Machine, group: Group) -> bool | None:
+        for observer in machine.followers:
+            observer.compute(op, group.threads, group.values)
+        return instruction(machine, group)
+
+    return twin
 
 
 def _step(op: Op, machine: Machine, group: Group) -> None:

@@ -114,7 +114,6 @@ class Machine:
         """A seeded schedule cuts the launch into at most so many ``pieces``, which run apart."""
         self._ramp, self._most_groups = ramp, min(pieces, _SCHEDULED_GROUPS)
         self.observers = observers
-        self.tells_values = any(observer.wants_values for observer in observers)
         if any(type(observer).step is not Observer.step for observer in observers):
             self.code = code_of(self.program, stepping=True)
         self._order = None if blocks is None else np.asarray(blocks, np.int64)
@@ -128,7 +127,8 @@ class Machine:
         )
         for observer in observers:
             observer.start(setup, self.tick)
-        self.watchers = {b: [o for o in observers if o.watches(b)] for b in self.program.buffers}
+        self._instructions = list(self.code.instructions)
+        self._subscribe()
         wishes = [observer.largest_batch or _BATCH_THREADS for observer in observers]
         self._batch_threads = min(batch_threads or min(wishes, default=_BATCH_THREADS), self._largest_batch())
         if self.random is not None:
@@ -139,6 +139,13 @@ class Machine:
             )
         stopped = self._execute(budget, progress)
         return Summary(setup, stopped, self.blocks_done, self.entered, self.origins.ever, self._lap())
+
+    def _subscribe(self) -> None:
+        self.watchers = {b: [o for o in self.observers if o.watches(b)] for b in self.program.buffers}
+        self.followers = [observer for observer in self.observers if observer.follows]
+        self.tells_values = any(observer.wants_values or observer.follows for observer in self.observers)
+        if self.followers:
+            self._instructions[:] = self.code.followed
 
     def _execute(self, budget: float | None, progress: Progress | None) -> str:
         """Gives the reason why it stopped early, or nothing."""
@@ -151,9 +158,10 @@ class Machine:
         self._progress = progress
         self._deadline = self._clock() + self._budget
         self._alarm = min(self._deadline, self._clock() + _PROGRESS_INTERVAL)
-        instructions = self.code.instructions
+        instructions = self._instructions
         try:
-            with np.errstate(all="ignore"):
+            # The processor's own flags cost nothing until one is raised.
+            with np.errstate(all="call" if self.observers else "ignore", under="ignore", call=self._flagged):
                 while group := self.scheduler.next():
                     self._running = group
                     while True:
@@ -261,6 +269,17 @@ class Machine:
     def fault(self, fault: Fault) -> None:
         for observer in self.observers:
             observer.fault(fault)
+
+    def _flagged(self, problem: str, flags: int) -> None:
+        op = self.code.ops.get(self._running.counter - 1) if self._running else None
+        if self._running and isinstance(op, ops.Apply | ops.Atomic) and op.result.type.is_float:
+            self.overflow(op, self._running)
+
+    def overflow(self, op: Op, group: Group) -> None:
+        for observer in self.observers:
+            observer.overflow(op, group.threads, group.values)
+        if sum(observer.follows for observer in self.observers) > len(self.followers):
+            self._subscribe()
 
     def use(self, item: Any, op: Op, threads: Threads, use: Use) -> Any:
         """The data of a value that must be defined here."""

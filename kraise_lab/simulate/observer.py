@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kraise_lab.analysis.survey import Survey
-from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, ops
+from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, Value, ops
 from kraise_lab.simulate.atomics import Update
 from kraise_lab.simulate.faults import Fault
 from kraise_lab.simulate.memory import Memory, Place
@@ -81,7 +81,7 @@ class Access:
     wrote: Array | None = None
     """For a compare-and-swap, which threads succeeded."""
     detail: Storing | Update | None = None
-    """Of a store or an atomic, if some observer ``wants_values``."""
+    """Of an atomic on floats; and of any store or atomic, if some observer ``wants_values``."""
 
     @property
     def width(self) -> int:
@@ -108,6 +108,8 @@ class Observer:
     """The most threads that it wants to be run at once. It is read after ``start``."""
     wants_values = False
     """Whether to hear of ``exchange``, ``gather`` and ``Access.detail``, which take time."""
+    follows = False
+    """Whether to hear of those, and of ``compute`` and ``copy``. It may become true in ``overflow``."""
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         """Comes first. Call ``tick`` during long work: it raises ``Stop`` when the time is up."""
@@ -121,8 +123,19 @@ class Observer:
     def step(self, op: Op, threads: Threads) -> None:
         """Threads come to any operation. Overriding this slows the simulation down."""
 
+    def compute(self, op: Op, threads: Threads, values: Mapping[Any, Any]) -> None:
+        """After an operation that involves neither memory nor other threads. Do not keep ``values``."""
+
+    def copy(
+        self, op: ops.If | ops.Loop, threads: Threads, targets: Sequence[Value], sources: Sequence[Value]
+    ) -> None:
+        """A branch or a loop passes values on. A loop's results are set at each test, ending it or not."""
+
+    def overflow(self, op: Op, threads: Threads, values: Mapping[Any, Any]) -> None:
+        """The operation under way may be making a NaN or an infinity, or an offset that wraps."""
+
     def watches(self, buffer: Buffer) -> bool:
-        """Whether to hear of the accesses to a buffer. It is asked once."""
+        """Whether to hear of the accesses to a buffer. It is asked again if it begins to follow."""
         return True
 
     def access(self, access: Access) -> None:

@@ -73,6 +73,17 @@ class Exchange:
             return own
         return _source_lanes(self.op.kind, own, self.amount, self.width)
 
+    def links(self, positions: Array) -> tuple[Array, Array]:
+        """Whose values these threads of a warp operation get: pairs of a position and a lane of the batch."""
+        first = self.threads.lanes[positions] & -ops.WARP_SIZE
+        present = spread(self.present, len(self.threads))[positions]
+        if isinstance(self.op, ops.Shuffle):
+            sources = self.sources[positions]
+            there = present & LANE_MASKS[sources] != 0
+            return positions[there], (first + sources)[there]
+        rows, sources = (present[:, None] & LANE_MASKS).nonzero()
+        return positions[rows], first[rows] + sources
+
 
 def own_bits(lanes: Array) -> Array:
     return LANE_MASKS.take(lanes & ops.WARP_SIZE - 1)

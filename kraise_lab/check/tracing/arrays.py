@@ -28,17 +28,23 @@ class Watched:
 
     def locate(self, offsets: Array) -> tuple[Array, Array]:
         """The element that holds each byte, and how far into the element that is."""
-        shape, strides = self.array.shape, self.strides
-        if strides is None:
-            return np.divmod(offsets, self.array.dtype.itemsize)
-        axes = [axis for axis, extent in enumerate(shape) if extent > 1 and strides[axis]]
-        left = offsets - sum((shape[axis] - 1) * min(strides[axis], 0) for axis in axes)
-        flat = np.zeros_like(offsets)
-        for axis in sorted(axes, key=lambda axis: -abs(strides[axis])):
-            index = np.minimum(left // abs(strides[axis]), shape[axis] - 1)
-            left = left - index * abs(strides[axis])
-            flat += (index if strides[axis] > 0 else shape[axis] - 1 - index) * math.prod(shape[axis + 1 :])
-        return flat, left
+        return elements_at(offsets, self.array.shape, self.strides, self.array.dtype.itemsize)
+
+
+def elements_at(
+    offsets: Array, shape: Sequence[int], strides: Sequence[int] | None, item_size: int
+) -> tuple[Array, Array]:
+    """As ``Watched.locate``. There are no ``strides`` in C order."""
+    if strides is None:
+        return np.divmod(offsets, item_size)
+    axes = [axis for axis, extent in enumerate(shape) if extent > 1 and strides[axis]]
+    left = offsets - sum((shape[axis] - 1) * min(strides[axis], 0) for axis in axes)
+    flat = np.zeros_like(offsets)
+    for axis in sorted(axes, key=lambda axis: -abs(strides[axis])):
+        index = np.minimum(left // abs(strides[axis]), shape[axis] - 1)
+        left = left - index * abs(strides[axis])
+        flat += (index if strides[axis] > 0 else shape[axis] - 1 - index) * math.prod(shape[axis + 1 :])
+    return flat, left
 
 
 class Arrays:

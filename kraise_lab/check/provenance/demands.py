@@ -1,0 +1,109 @@
+"""What the part of a tape that is still to be read owes to the element that is asked about.
+
+A *weight* is a complex number. Its real part counts the ways by which a value flows into the element, and
+its imaginary part is not zero if the value chose an address or a branch on the way. So one sum serves both.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from kraise_lab.ir import Array, Type, Value, ops
+from kraise_lab.simulate import Batch
+
+WEIGHT = np.complex64
+_STEERS = WEIGHT(1j)
+_BYTEWISE = frozenset({"bitcast", "select", "and", "or", "xor", "not"})
+
+
+def steering(weights: Array) -> Array:
+    """For what decided about values that have these weights."""
+    steered: Array = (weights != 0) * _STEERS
+    return steered
+
+
+def heaviest(weights: Array) -> Array:
+    """Of each row."""
+    parts: Array = np.ascontiguousarray(weights).view(np.float32).reshape(len(weights), -1, 2).max(1)
+    return parts.view(WEIGHT)[:, 0]
+
+
+def whole(type: Type) -> int:
+    """A *part* of a value has a bit for each of its bytes, since one word may carry several elements."""
+    return (1 << type.size) - 1
+
+
+def part_of_operand(op: ops.Apply, position: int, part: int, known: Any) -> int:
+    """The bytes of an operand that a part of the result is made of. ``known`` is the second, if uniform."""
+    name, type = op.intrinsic, op.args[position].type
+    everything, bits = whole(type), None if known is None or position else int(known)
+    if name == "and" and bits is not None and type.is_integer:
+        return sum(part & 1 << byte for byte in range(type.size) if bits >> 8 * byte & 0xFF)
+    if name in _BYTEWISE:
+        return part
+    if name in ("shl", "shr") and bits is not None and 0 <= bits < type.bits:
+        near, far = bits // 8, -(-bits // 8)
+        return _within(part >> near | part >> far if name == "shl" else part << near | part << far, type)
+    if name == "cast" and type.is_integer and op.result.type.is_integer:
+        return _within(part, type)
+    return everything
+
+
+def _within(part: int, type: Type) -> int:
+    """The bytes above a signed integer are copies of its sign."""
+    return part & whole(type) | (type.is_signed and part > whole(type)) << type.size - 1
+
+
+class Registers:
+    """The weights of one batch's values, for each part of each.
+
+    Threads mostly stay together, so weights are kept in line with the lanes that gave them, and handed on
+    uncopied. Only when other lanes come are they spread over the batch.
+    """
+
+    def __init__(self, batch: Batch) -> None:
+        self._size = len(batch.exists)
+        self.wanted: dict[Value, dict[int, tuple[Array | None, Array]]] = {}
+
+    def give(self, value: Value, part: int, lanes: Array, weights: Array) -> None:
+        parts = self.wanted.get(value)
+        if parts is None:
+            self.wanted[value] = {part: (lanes, weights)}
+        elif part not in parts:
+            parts[part] = lanes, weights
+        elif parts[part][0] is lanes:
+            parts[part] = lanes, parts[part][1] + weights
+        else:
+            spread = self._spread(*parts[part])
+            spread[lanes] += weights
+            parts[part] = None, spread
+
+    def take(self, value: Value, lanes: Array) -> Sequence[tuple[int, Array]]:
+        """These lanes have just defined the value, so what they held before does not count."""
+        parts = self.wanted.pop(value, None)
+        if parts is None:
+            return ()
+        taken = []
+        for part, (own, weights) in parts.items():
+            if own is not lanes:
+                spread = self._spread(own, weights)
+                weights = spread.take(lanes)
+                if is_wanted := weights.any():
+                    spread[lanes] = 0
+                # A search of the whole batch must not outweigh the work of a few lanes.
+                if not is_wanted or self._size > 8 * len(lanes) + 1024 or spread.any():
+                    self.wanted.setdefault(value, {})[part] = None, spread
+                if not is_wanted:
+                    continue
+            taken.append((part, weights))
+        return taken
+
+    def _spread(self, lanes: Array | None, weights: Array) -> Array:
+        if lanes is None:
+            return weights
+        spread = np.zeros(self._size, WEIGHT)
+        spread[lanes] = weights
+        return spread

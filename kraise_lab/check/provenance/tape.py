@@ -1,0 +1,106 @@
+"""Writes down how values moved in a simulation, though not the values themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kraise_lab.analysis.graph import Graph
+from kraise_lab.analysis.solver import IN_REGISTERS, Node, Way
+from kraise_lab.check.provenance.slicing import Slicer
+from kraise_lab.ir import Op, Value, ops
+from kraise_lab.simulate import Access, Observer, Setup, Stop, Threads, Visit
+from kraise_lab.simulate.faults import Fault
+from kraise_lab.simulate.observer import Storing
+from kraise_lab.simulate.values import data_of
+from kraise_lab.simulate.warps import Exchange
+
+Entry: TypeAlias = tuple[Callable[..., None], Any, Threads, Any]
+"""A method of ``Slicer``, and its arguments."""
+
+MOST_BYTES = 2 << 30
+_ENTRY_BYTES = 160
+_DATA: frozenset[Way] = frozenset({"copy", "operand", "exchange"})
+_ANY: frozenset[Way] = IN_REGISTERS | {"choice", "control"}
+
+
+class Tape(Observer):
+    follows = True
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._bytes = 0
+        self._lanes: Any = None
+
+    def start(self, setup: Setup, tick: Callable[[], None]) -> None:
+        self.setup = setup
+        graph = setup.survey.graph
+        self.loaded = graph.reach([value for op in graph.targets for value in op.results], _ANY)
+        """What can depend on the contents of an array."""
+        self.telling = {*_stored(graph), *self.loaded}
+        """The values whose making can tell anything."""
+
+    def cut(self) -> list[Entry]:
+        entries, self.entries, self._bytes = self.entries, [], 0
+        return entries
+
+    def _add(self, entry: Entry, size: int = 0) -> None:
+        self.entries.append(entry)
+        if entry[2].lanes is not self._lanes:
+            self._lanes = entry[2].lanes
+            size += self._lanes.nbytes
+        self._bytes += size + _ENTRY_BYTES
+        if self._bytes > MOST_BYTES:
+            raise Stop(f"the record of these blocks passed {MOST_BYTES >> 30} GB")
+
+    def compute(self, op: Op, threads: Threads, values: Mapping[Any, Any]) -> None:
+        if op.results[0] not in self.telling:
+            return
+        name, detail, size = getattr(op, "intrinsic", None), None, 0
+        if name == "select":
+            detail = data_of(values[op.operands[0]])
+            size = detail.nbytes
+        elif name in ops.MASKS and isinstance(second := values[op.operands[1]], np.integer):
+            detail = second
+        self._add((Slicer.compute, op, threads, detail), size)
+
+    def copy(
+        self, op: ops.If | ops.Loop, threads: Threads, targets: Sequence[Value], sources: Sequence[Value]
+    ) -> None:
+        self._add((Slicer.copy, op, threads, (targets, sources)))
+
+    def access(self, access: Access) -> None:
+        op, threads, index = access.op, access.threads, access.index
+        if isinstance(access.detail, Storing) and (order := access.detail.order) is not None:
+            threads, index = threads[order], index[order]
+        if not isinstance(op, ops.Load):
+            access = Access(op, threads, access.buffer, access.memory, access.start, index, (), access.wrote)
+        self._add((_READERS[type(op)], access, threads, None), index.nbytes)
+
+    def fault(self, fault: Fault) -> None:
+        if isinstance(fault.op, ops.Access):
+            self._add((Slicer.forget, fault.op, fault.threads, None))
+
+    def exchange(self, parties: Sequence[Exchange]) -> None:
+        bare = [replace(party, given=None, got=None) for party in parties]
+        self._add((Slicer.exchange, bare, parties[0].threads, None), parties[0].threads.lanes.nbytes)
+
+    def gather(self, visits: Sequence[Visit], votes: Sequence[Exchange]) -> None:
+        if votes:
+            self._add((Slicer.vote, votes, votes[0].threads, None))
+
+
+_READERS: dict[type[Op], Callable[..., None]] = {
+    ops.Load: Slicer.load,
+    ops.Store: Slicer.store,
+    ops.Atomic: Slicer.atomic,
+}
+
+
+def _stored(graph: Graph) -> list[Node]:
+    """The values that are written to memory, and all that they are computed from."""
+    written = [value for op in graph.targets for value in op.operands[len(op.address.operands) :]]
+    return list(graph.reach(written, _DATA, backward=True))
