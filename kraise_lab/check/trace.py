@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import operator
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class Execution:
     is_whole: bool = False
     """Whether blocks run just as in ``simulate.run``. Otherwise the one of interest goes first, alone."""
     seconds: float = _SECONDS
+    undefined: Mapping[int, Any] | None = None
+    """As for ``simulate.run``."""
 
     @classmethod
     def of(
@@ -69,11 +71,13 @@ class Execution:
         budget = math.inf if again else self.seconds
         launch = self.program, self.geometry, self.args
         if self.is_whole:
-            return simulate.run(*launch, self.schedule, [observer], budget).stopped
+            return simulate.run(*launch, self.schedule, [observer], budget, undefined=self.undefined).stopped
         # The others start only if it waits for them.
         others = np.arange(min(self.geometry.blocks, _MOST_BLOCKS))
         blocks = np.append(block, others[others != block])
-        return simulate.observe(*launch, [observer], budget, blocks=blocks, batch_threads=1).stopped
+        return simulate.observe(
+            *launch, [observer], budget, blocks=blocks, undefined=self.undefined, batch_threads=1
+        ).stopped
 
     def detached(self) -> Execution:
         """On copies of the arguments, which their owner may go on to change."""
@@ -93,26 +97,31 @@ def blocks_interact(program: Program) -> bool:
 
 def trace(execution: Execution, block: int | Dim3 = 0, sought: Moment | None = None) -> Timeline:
     """``block`` is an index or a linear number. A faulty kernel traces too."""
-    steps = _Steps(execution, _linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)
+    steps = _Steps(execution, linear_number(block, execution.geometry.grid), MOST_ACCESSES_A_STEP)
     return steps.record(sought)
 
 
 def sketch(execution: Execution, block: int | Dim3) -> Timeline:
     """Only the start of a long timeline, which is enough for a picture of who touches what."""
-    number = _linear_number(block, execution.geometry.grid)
+    number = linear_number(block, execution.geometry.grid)
     return _Steps(replace(execution, seconds=_SKETCH_SECONDS), number, _SKETCHED).record(None, _SKETCHED)
 
 
-def _linear_number(block: Any, grid: Dim3) -> int:
+def linear_number(given: Any, extents: Dim3, noun: Literal["block", "thread"] = "block") -> int:
+    """Of a block in a grid or a thread in a block, from that number or an index."""
     try:
-        index = [*map(operator.index, block if isinstance(block, tuple | list) else [block])]
+        index = [*map(operator.index, given if isinstance(given, tuple | list) else [given])]
     except TypeError:
         index = []
-    if len(index) == 1 and 0 <= index[0] < math.prod(grid):
+    if len(index) == 1 and 0 <= index[0] < math.prod(extents):
         return index[0]
-    if 1 < len(index) <= 3 and all(0 <= i < extent for i, extent in zip(index, grid, strict=False)):
-        return sum(i * math.prod(grid[:axis]) for axis, i in enumerate(index))
-    raise LaunchError(f"there is no block {block!r} in a grid of {' x '.join(map(str, grid))} blocks")
+    if 1 < len(index) <= 3 and all(0 <= i < extent for i, extent in zip(index, extents, strict=False)):
+        return sum(i * math.prod(extents[:axis]) for axis, i in enumerate(index))
+    whole = "grid" if noun == "block" else "block"
+    raise LaunchError(
+        f"there is no {noun} {given!r} in a {whole} of {' x '.join(map(str, extents))} {noun}s",
+        hint=f"give a number from 0 to {math.prod(extents) - 1}, or an index such as (x, y)",
+    )
 
 
 class _Window:

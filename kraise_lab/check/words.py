@@ -13,7 +13,7 @@ from kraise_lab.check.collector import line_of
 from kraise_lab.check.reading import Reader
 from kraise_lab.check.report import Finding, Label
 from kraise_lab.check.witness import Action, Element, Iteration, Site, Thread
-from kraise_lab.ir import Buffer, Dim3, Op, Space, ops
+from kraise_lab.ir import Buffer, Dim3, Geometry, Op, Space, ops
 from kraise_lab.simulate import Setup, Threads, Trip, trips_of
 from kraise_lab.simulate.memory import declared_bytes
 from kraise_lab.simulate.threads import rank_bits, unravel
@@ -105,6 +105,11 @@ def point(index: Sequence[Any], extents: Dim3) -> str:
     return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
 
 
+def thread_name(geometry: Geometry, block: int, rank: int) -> str:
+    thread = point(unravel(rank, geometry.block), geometry.block)
+    return f"thread {thread} of block {point(unravel(block, geometry.grid), geometry.grid)}"
+
+
 class Words:
     def __init__(self, setup: Setup) -> None:
         self.setup, self.survey = setup, setup.survey
@@ -155,7 +160,7 @@ class Words:
         return f"{several('thread', ranks)} (in linear order)"
 
     def thread(self, block: int, rank: int) -> Thread:
-        name = f"{self.thread_name(rank)} of {self.block_name(block)}"
+        name = thread_name(self.geometry, block, rank)
         return Thread(unravel(block, self.geometry.grid), unravel(rank, self.geometry.block), rank, name)
 
     def locate(self, number: int) -> tuple[int, int]:

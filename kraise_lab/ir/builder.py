@@ -23,6 +23,7 @@ from kraise_lab.errors import CompileError, Span
 from kraise_lab.ir import ops
 from kraise_lab.ir.cleanup import clean_up
 from kraise_lab.ir.draft import Block, Get, Leave, Set, Variable, While
+from kraise_lab.ir.forms import Form
 from kraise_lab.ir.intrinsics import result_type
 from kraise_lab.ir.program import Address, Buffer, Op, Param, Program, Region, Space, Value
 from kraise_lab.ir.simplify import constant, simplify
@@ -173,8 +174,15 @@ class Builder:
 
     # Records of the source's variables. They do not count towards the limit on operations.
 
-    def record(self, variable: ops.Name, path: str, held: Value | Address | None) -> None:
-        self.append(ops.Record(variable, path, held, span=self.span))
+    def record(
+        self,
+        variable: ops.Name,
+        path: str,
+        held: Value | Address | None,
+        form: Form | None = None,
+        axes: Sequence[Value] = (),
+    ) -> None:
+        self.append(ops.Record(variable, path, held, form, tuple(axes), span=self.span))
 
     def step(self, scope: ops.Name | None) -> None:
         if self.records and not self.span.source.builtin:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from kraise_lab.ir.forms import Form
 from kraise_lab.ir.program import Address, Buffer, Op, Region, Value
 from kraise_lab.ir.types import Type
 
@@ -300,7 +301,9 @@ class Record(Op):
     path: str
     """A part of it, such as ``.x`` or ``[2]``. With none, all its earlier records are void."""
     held: Value | Address | None
-    """An address for a pointer, an array and whatever lives in memory. None if it has no value to show."""
+    """An address for a pointer, an array and whatever lives in memory."""
+    form: Form | None = None
+    axes: tuple[Value, ...] = ()
 
 
 @dataclass(eq=False)

@@ -38,11 +38,19 @@ def check(
 ) -> Report:
     from kraise_lab.check import check_launch
 
-    placed = {n: placement for n, placement in placements if n in binding.arrays and n not in binding.staged}
-    undefined = {position: placement.gaps for position, placement in placed.items() if placement.gaps}
-    skews = {position: placement.skew for position, placement in placed.items() if placement.skew}
+    undefined = unwritten(binding, placements)
+    skews = {n: placement.skew for n, placement in _placed(binding, placements) if placement.skew}
     values = binding.host_values(items)
     return check_launch(binding.program, geometry, values, undefined=undefined, skews=skews, **options)
+
+
+def unwritten(binding: Binding, placements: Placements) -> dict[int, Any]:
+    """By position, the bytes of each device array that nothing has written."""
+    return {n: placement.gaps for n, placement in _placed(binding, placements) if placement.gaps}
+
+
+def _placed(binding: Binding, placements: Placements) -> Placements:
+    return tuple(pair for pair in placements if pair[0] in binding.arrays and pair[0] not in binding.staged)
 
 
 def check_before_running(

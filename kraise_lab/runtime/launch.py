@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from kraise_lab.check.repair import NeedlessBarriers, Repair
     from kraise_lab.check.rounding import Reruns
     from kraise_lab.check.timeline import Timeline
+    from kraise_lab.check.trace import Execution
+    from kraise_lab.check.watch import Watch
     from kraise_lab.hardware.occupancy import LaunchConfig
     from kraise_lab.runtime.tune import Tuning
     from kraise_lab.simulate import Outcome
@@ -223,6 +225,23 @@ class Launch:
         schedule = None if schedule is None else natural("the schedule's seed", schedule)
         bound = self.bind(*args)
         return origin_of(Execution(bound.program, bound.geometry, bound.values, schedule), of, index)
+
+    @safely_interrupted
+    def watch(self, *args: Any, thread: int | Sequence[int] = 0, block: int | Sequence[int] = 0) -> Watch:
+        """One thread's statements, and its variables after each. Both are a linear number or an index."""
+        from kraise_lab.check.watch import watch
+
+        return watch(self.recorded(*args).detached(), thread, block)
+
+    def recorded(self, *args: Any) -> Execution:
+        """For those who follow the source's own variables."""
+        from kraise_lab.check.watch import execution_of
+
+        launch, args = self.spread(args)
+        binding, geometry, items = launch._bind(args)
+        unwritten = checking.unwritten(binding, checking.placements_of(args, items))
+        program = launch.kernel.lower(binding.signature, records=True)
+        return execution_of(program, geometry, binding.host_values(items), unwritten)
 
     @safely_interrupted
     def simulate(self, *args: Any, schedule: int | None = None) -> Outcome:

@@ -194,11 +194,11 @@ class Template:
             arrays = self.definition.device_arrays()
             self.parameter_names, self._captured = (*self.own_names, *arrays), tuple(arrays.values())
 
-    def lower(self, signature: Sequence[ArgumentType]) -> Program:
+    def lower(self, signature: Sequence[ArgumentType], records: bool = False) -> Program:
         # Lowering makes the definition current again, so this is the last chance to notice that it was not.
         self.refresh()
         with FRONT_END_LOCK:
-            return self.definition.lower(signature)
+            return self.definition.lower(signature, records)
 
     def native_source(self, signature: Sequence[ArgumentType]) -> Callable[[], NativeSource] | None:
         """For CUDA C++, a function that gives the text for a native compiler."""

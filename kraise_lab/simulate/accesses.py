@@ -48,10 +48,19 @@ def instruction(op: ops.Access) -> Instruction:
             parts = [(target.positions, perform(machine, op, target)) for target in targets]
             for number, result in enumerate(results):
                 found = [(positions, items[number]) for positions, items in parts if positions is not None]
+                if any(observer.spoils_failed_reads for observer in machine.observers):
+                    found = _with_failures(found, len(group.threads))
                 group.values[result] = merge(found, len(group.threads), result.type.dtype, complete=False)
         return machine.random is not None and _is_shared(targets) and machine.scheduler.preempt(group)
 
     return access
+
+
+def _with_failures(found: list[tuple[Array, Any]], threads: int) -> list[tuple[Array, Any]]:
+    failed = np.ones(threads, np.bool)
+    for positions, _ in found:
+        failed[positions] = False
+    return [*found, (failed, Tainted(0, np.int32(UNREAD)))] if failed.any() else found
 
 
 def _is_shared(targets: list[Target]) -> bool:

@@ -19,7 +19,7 @@ from kraise_lab.simulate.control import Branch, Repetition, end_threads
 from kraise_lab.simulate.faults import AssertionFault
 from kraise_lab.simulate.groups import Group
 from kraise_lab.simulate.threads import warp_masks
-from kraise_lab.simulate.values import DEFINED, UNREAD, Tainted, split, spread
+from kraise_lab.simulate.values import DEFINED, UNREAD, Tainted, data_of, split, spread
 
 if TYPE_CHECKING:
     from kraise_lab.simulate.machine import Instruction, Machine
@@ -201,13 +201,15 @@ def _fence(op: ops.Fence, machine: Machine, group: Group) -> None:
 def _record(op: ops.Record, machine: Machine, group: Group) -> None:
     held = whereabouts(group, op.held) if isinstance(op.held, Address) else op.held and group.values[op.held]
     data, origins = split(held)
+    if op.axes:
+        data = (*data, *(data_of(group.values[value]) for value in op.axes))
     for observer in machine.observers:
         observer.record(op, group.threads, data, np.True_ if origins is None else origins == DEFINED)
 
 
 def _statement(op: ops.Statement, machine: Machine, group: Group) -> None:
     for observer in machine.observers:
-        observer.statement(op, group.threads)
+        observer.statement(op, group.threads, machine.places[group.threads.batch])
 
 
 def _active_mask(op: ops.ActiveMask, machine: Machine, group: Group) -> None:

@@ -110,6 +110,8 @@ class Observer:
     """Whether to hear of ``exchange``, ``gather`` and ``Access.detail``, which take time."""
     follows = False
     """Whether to hear of those, and of ``compute`` and ``copy``. It may become true in ``overflow``."""
+    spoils_failed_reads = False
+    """Whether a read that faults gives an undefined value. Zero keeps one fault from causing others."""
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         """Comes first. Call ``tick`` during long work: it raises ``Stop`` when the time is up."""
@@ -162,11 +164,11 @@ class Observer:
     def record(self, op: ops.Record, threads: Threads, held: Any, defined: Any) -> None:
         """A source variable changes. ``held`` and ``defined`` are arrays, or scalars where all agree.
 
-        An address is a pair of them: the buffer's position in the program, and the byte in it.
+        An address is a tuple of them: the buffer's position in the program, the byte in it, and any ``axes``.
         """
 
-    def statement(self, op: ops.Statement, threads: Threads) -> None:
-        """Threads have run a statement of the source."""
+    def statement(self, op: ops.Statement, threads: Threads, places: Sequence[Place]) -> None:
+        """Threads have run a statement of the source. ``places`` has the memory of each buffer."""
 
     def exit(self, threads: Threads) -> None:
         """Threads end."""

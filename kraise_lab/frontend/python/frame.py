@@ -93,7 +93,13 @@ class Frame:
         """The statement has run, or its test has."""
         if self.variables is not None:
             with self.b.at(self._span(node)):
-                self.b.step(next(reversed(self.variables.values()), None))
+                self.b.step(self.scope)
+
+    @property
+    def scope(self) -> Name | None:
+        """The last recorded variable that it sees."""
+        outer = self.enclosing.scope if self.enclosing else None
+        return next(reversed(self.variables.values()), outer) if self.variables else outer
 
     def edge(self) -> Edge:
         return Edge(dict(self.names), self.b.placeholder())

@@ -76,7 +76,7 @@ def run_function(
         if caller and not written:
             frame.call, frame.unrolled = caller.call, caller.unrolled
         if b.records and written and not code.source.builtin:
-            frame.variables = records.declare(b, code, list(given))
+            frame.variables = records.declare(b, code, list(given), enclosing.scope if enclosing else None)
         for name, thing in given.items():
             names.bind(frame, name, thing)
         statements.run(frame, code.body)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from kraise_lab.errors import CompileError
 from kraise_lab.frontend.cpp.lowering import builtins
 from kraise_lab.frontend.cpp.lowering.frame import Frame
-from kraise_lab.frontend.cpp.lowering.records import address_of
-from kraise_lab.frontend.cpp.lowering.registers import Registers
+from kraise_lab.frontend.cpp.lowering.records import record_object
 from kraise_lab.frontend.cpp.lowering.values import Closure, Item, Pointer
 from kraise_lab.frontend.cpp.tree import Function, Node, Variable
 from kraise_lab.frontend.cpp.types import (
@@ -91,6 +90,8 @@ class Calls:
                 closure.this,
                 closure.this_class,
             )
+        if self.b.records:
+            self._bring_into_scope(frame, closure)
         for param, argument in zip(function.params, arguments, strict=True):
             frame.variables[param] = self.bind(frame, param, argument)
         if function.result is not VOID:
@@ -116,8 +117,7 @@ class Calls:
         name = "" if self.cx.files.is_builtin(variable.at) else variable.name
         varies = variable.changes and isinstance(variable.type, ScalarType)
         place = self.memory.local((frame.path, variable), name, variable.type, varies)
-        if self.enters_scope(frame, variable, place) and isinstance(place.base, Registers):
-            place.base.recorded_as = frame.scope
+        self.enters_scope(frame, variable, place, is_new=True)
         return place
 
     def refer(self, frame: Frame, variable: Variable, target: Node) -> Pointer:
@@ -125,14 +125,24 @@ class Calls:
         self.enters_scope(frame, variable, place)
         return place
 
-    def enters_scope(self, frame: Frame, variable: Variable, place: Pointer) -> bool:
-        """Whether it is recorded, as those are that the user named."""
+    def enters_scope(self, frame: Frame, variable: Variable, place: Pointer, is_new: bool = False) -> None:
+        """Those that the user named are recorded. One that is not new is another name for its place."""
         is_hidden = not variable.name or variable.name.startswith(("__", "["))
-        if not self.b.records or is_hidden or self.cx.files.is_builtin(variable.at):
-            return False
-        frame.scope = ops.Name(variable.name.rpartition("::")[2], frame.scope)
-        self.b.record(frame.scope, "", address_of(self.cx.pointers, place))
-        return True
+        if self.b.records and not is_hidden and not self.cx.files.is_builtin(variable.at):
+            type = variable.type
+            type = type.target if isinstance(type, PointerType) and type.reference else type
+            frame.scope = ops.Name(variable.name.rpartition("::")[2], frame.scope)
+            record_object(self.cx.pointers, frame.scope, type, place, is_new)
+
+    def _bring_into_scope(self, frame: Frame, closure: Closure | None) -> None:
+        """What a method or a lambda sees besides its parameters."""
+        if closure:
+            frame.scope = closure.scope
+            for variable in closure.copied:
+                self.enters_scope(frame, variable, closure.variables[variable])
+        elif frame.this and frame.function and not self.cx.files.is_builtin(frame.function.at):
+            frame.scope = ops.Name("this")
+            record_object(self.cx.pointers, frame.scope, frame.this_class, frame.this, is_new=False)
 
     def run(self, frame: Frame) -> None:
         function = frame.function
@@ -207,7 +217,8 @@ class Calls:
             for capture in node.children
             if capture.kind == "variable" or not is_reference(capture.data.type)
         )
-        return self.copy_of_closure(node, Closure(frame.variables, copied, frame.this, frame.this_class))
+        closure = Closure(frame.variables, copied, frame.this, frame.this_class, frame.scope)
+        return self.copy_of_closure(node, closure)
 
     def copy_of_closure(self, site: Node, closure: Item) -> Closure:
         assert isinstance(closure, Closure)

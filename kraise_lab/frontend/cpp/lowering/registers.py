@@ -134,6 +134,8 @@ class Registers:
         """A loop is likely to change it."""
         self.declaration = pointers.b.placeholder() if pointers.b.loops else None
         self.recorded_as: ops.Name | None = None
+        self.is_variable = False
+        """Whether it has been recorded from its start."""
         self._cells: dict[int, _Cell] = {}
 
     def spill(self) -> None:
@@ -158,6 +160,14 @@ class Registers:
                 self._cover(offset + start, inner)
         cells = self._overlapping(offset, type.size)
         return [*(Piece(cell.offset - offset, cell.read()) for cell in cells), *padding]
+
+    def recorded(self) -> ops.Name:
+        """For a reference to it. A temporary is recorded only from then on."""
+        self.recorded_as = self.recorded_as or ops.Name("")
+        if not self.is_variable:
+            pieces = [Piece(offset, cell.read()) for offset, cell in self._cells.items()]
+            record_write(self.pointers, self.recorded_as, self.type, pieces)
+        return self.recorded_as
 
     def _is_padding(self, offset: int, size: int) -> bool:
         if offset in self.type.leaf_at or self._overlapping(offset, size):

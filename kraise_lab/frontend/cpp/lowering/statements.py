@@ -114,6 +114,7 @@ class Statements:
             raise self.cx.expressions.unsupported(node)
         for name, offset in zip(names, offsets, strict=True):
             variables[name.data] = variables[declaration.data].moved(offset)
+            self.cx.calls.enters_scope(self.cx.frame, name.data, variables[name.data])
 
     def _return(self, result: list[Node], last: bool) -> None:
         frame = self.cx.frame

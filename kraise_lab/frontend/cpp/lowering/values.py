@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kraise_lab.frontend.cpp.lowering.registers import Registers
     from kraise_lab.frontend.cpp.tree import Variable
     from kraise_lab.frontend.cpp.types import CType
+    from kraise_lab.ir.ops import Name
 
 
 class Term(NamedTuple):
@@ -78,6 +79,7 @@ class Closure:
     copied: tuple[Variable, ...]
     this: Pointer | None
     this_class: CType
+    scope: Name | None
 
 
 Item: TypeAlias = Value | Pointer | Closure

@@ -1,0 +1,1 @@
+"""What ``check.watch`` is made of."""
