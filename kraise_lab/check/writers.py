@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,6 +69,19 @@ def writing_blocks(execution: Execution, position: int, index: tuple[int, ...]) 
         run = simulate.observe(execution.program, execution.geometry, execution.args, [search])
         return np.array(sorted(search.blocks), np.int64), run.stopped
     return None, ""
+
+
+def write_by(
+    execution: Execution, position: int, index: tuple[int, ...], block: int, rank: int
+) -> Moment | None:
+    """When one thread last writes the element."""
+    param = execution.program.params[position]
+    assert isinstance(param, ArrayParam)
+    search = _OfOneThread(param.buffer, index, block, rank)
+    with suppress(Finished):
+        execution.run(search, block)
+    last = search.outcome(False).last
+    return last.moment if last else None
 
 
 def byte_of(place: Place, index: tuple[int, ...]) -> int:
@@ -142,6 +155,22 @@ class _Search(Observer):
 
     def end(self, batch: Batch) -> None:
         if self.stops and self.blocks:
+            raise Finished
+
+
+class _OfOneThread(_Search):
+    def __init__(self, buffer: Buffer, index: tuple[int, ...], block: int, rank: int) -> None:
+        super().__init__(buffer, index)
+        self._block, self._rank = block, rank
+
+    def access(self, access: Access) -> None:
+        own = (access.threads.blocks == self._block) & (access.threads.ranks == self._rank)
+        if own.any() and not isinstance(access.op, ops.Load):
+            wrote = None if access.wrote is None else access.wrote[own]
+            super().access(replace(access, threads=access.threads[own], index=access.index[own], wrote=wrote))
+
+    def end(self, batch: Batch) -> None:
+        if self._block in batch.blocks:
             raise Finished
 
 

@@ -72,6 +72,12 @@ class Flow(NamedTuple):
         counts, how_many = np.unique(self.times, return_counts=True)
         return float(counts[how_many.argmax()]) if len(counts) else 0.0
 
+    @property
+    def unusual(self) -> Array:
+        """Which of the indices flow in more often than the rest, if those are the fewer."""
+        more: Array = self.times > self.usual
+        return more & (more.sum() <= len(more) // 2)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Origin:
@@ -98,29 +104,34 @@ class Origin:
         return {name: set(flow.steering.tolist()) for name, flow in self.flows.items()}
 
     def __repr__(self) -> str:
-        element = _elements(self.of, np.array([self.index]), self.shape)
-        text = [f"{element} is {self.value}, {self._written()}"]
-        text += [f"{line:>5} | {self.source.line(line).strip()}" for line in self.lines]
+        return self.format()
+
+    def format(self, line_offset: int = 0) -> str:
+        element = elements_name(self.of, np.array([self.index]), self.shape)
+        text = [f"{element} is {self.value}, {self.written(line_offset)}"]
+        text += [f"{line + line_offset:>5} | {self.source.line(line).strip()}" for line in self.lines]
         for name, flow in self.flows.items() if self.writers else ():
             if count := len(flow.indices):
-                found = _elements(name, flow.indices, flow.shape)
-                text.append(f"from {found}" + f": {count:,} elements" * (count > 1) + _unusual(name, flow))
+                found = elements_name(name, flow.indices, flow.shape)
+                text.append(f"from {found}" + f": {count:,} elements" * (count > 1) + unusual_use(name, flow))
             if len(flow.steering):
-                text.append(f"steered by {_elements(name, flow.steering, flow.shape)}")
+                text.append(f"steered by {elements_name(name, flow.steering, flow.shape)}")
         return "\n".join([*text, f"This is not the end: {self.incomplete}."] if self.incomplete else text)
 
-    def _written(self) -> str:
+    def written(self, line_offset: int = 0) -> str:
         writers = self.writers
         if not writers:
             return "as it was before: no thread writes it"
         if len(writers) > _MOST_NAMED:
-            blocks, lines = np.unique(writers.table[:, 0]), np.unique(writers.table[:, 2])
+            blocks, lines = np.unique(writers.table[:, 0]), np.unique(writers.table[:, 2]) + line_offset
             where = f"{len(blocks):,} blocks" if len(blocks) > 1 else "one block"
             return f"after {len(writers):,} writes by {where}, on line{'s' * (len(lines) > 1)} {runs(lines)}"
-        return "written by " + listed([f"{writers.name(each)} on line {each.line}" for each in writers])
+        return "written by " + listed(
+            [f"{writers.name(each)} on line {each.line + line_offset}" for each in writers]
+        )
 
 
-def _elements(name: str, indices: Array, shape: tuple[int, ...]) -> str:
+def elements_name(name: str, indices: Array, shape: tuple[int, ...]) -> str:
     """``x[3 to 5]``, or for a box ``x[3 to 5, 7]``."""
     if len(shape) < 2:
         return f"{name}[{runs(indices)}]" if shape else name
@@ -130,11 +141,9 @@ def _elements(name: str, indices: Array, shape: tuple[int, ...]) -> str:
     return f"{name}[{('; ' if any(',' in runs(axis) for axis in axes) else ', ').join(map(runs, axes))}]"
 
 
-def _unusual(name: str, flow: Flow) -> str:
-    usual = flow.usual
-    more = flow.indices[flow.times > usual]
-    if not 0 < len(more) <= len(flow.indices) // 2:
+def unusual_use(name: str, flow: Flow) -> str:
+    if not len(more := flow.indices[chosen := flow.unusual]):
         return ""
-    ratios = np.unique(flow.times[flow.times > usual] / usual)
+    ratios = np.unique(flow.times[chosen] / flow.usual)
     often = "twice as often as" if ratios.tolist() == [2] else "more often than"
-    return f", with {_elements(name, more, flow.shape)} used {often} the rest"
+    return f", with {elements_name(name, more, flow.shape)} used {often} the rest"

@@ -36,7 +36,7 @@ def origin_of(execution: Execution, name: str, index: Any) -> Origin:
     program, geometry = execution.program, execution.geometry
     position, param = _parameter(program, name)
     array = execution.args[position]
-    flat = _flat_index(name, array.shape, index)
+    flat = flat_index(name, array.shape, index)
     element = tuple(map(int, np.unravel_index(flat, array.shape)))
     is_apart = execution.schedule is None and blocks_are_independent(program)
     tape, blocks, stopped = _Slices(param.buffer, element, is_apart), None, ""
@@ -71,7 +71,7 @@ def _parameter(program: Program, name: str) -> tuple[int, ArrayParam]:
     raise LaunchError(f"{program.name} has no array called {name!r}", hint=f"choose from {names}")
 
 
-def _flat_index(name: str, shape: tuple[int, ...], index: Any) -> int:
+def flat_index(name: str, shape: tuple[int, ...], index: Any) -> int:
     with suppress(TypeError):
         numbers = [*map(operator.index, index if isinstance(index, tuple | list) else [index])]
         extents = (math.prod(shape),) if len(numbers) == 1 else shape

@@ -40,14 +40,21 @@ def opening_of(run: Run, execution: Execution) -> Opening:
     comparisons = run.result.comparisons if run.result else ()
     for expectation, comparison in zip(run.expectations, comparisons, strict=False):
         if comparison.mismatches and not (found and run.has_errors):
-            source = _source_of(run, expectation.pick, comparison.mismatches[0].index)
+            source = source_of(run, expectation.pick, comparison.mismatches[0].index)
             if source is None:
                 name = words.clip(expectation.name, 60)
                 return Opening(why=f"`{name}` is wrong, but it is no one element that a thread writes.")
             position, index = source
             element = words.indexed(run.inputs.names[position], index)
-            return _at_writer(writers_of(execution, position, index), f"`{element}`", run.geometry)
+            flat = np.ravel_multi_index(index, run.inputs.values[position].shape)
+            writers = writers_of(execution, position, index_in(execution, position, int(flat)))
+            return _at_writer(writers, f"`{element}`", run.geometry)
     return found or Opening()
+
+
+def index_in(execution: Execution, position: int, flat: int) -> tuple[int, ...]:
+    """C++ sees every array as flat."""
+    return tuple(map(int, np.unravel_index(flat, execution.args[position].shape)))
 
 
 def _at_finding(finding: Finding, geometry: Geometry) -> Opening | None:
@@ -87,7 +94,7 @@ def _at_writer(writers: Writers, element: str, geometry: Geometry) -> Opening:
     return Opening(writer.block, writer.moment, why)
 
 
-def _source_of(
+def source_of(
     run: Run, pick: Callable[[Sequence[Any]], Any], index: tuple[int, ...]
 ) -> tuple[int, tuple[int, ...]] | None:
     """The argument and the index behind an item of what is compared, unless it is computed from several."""
