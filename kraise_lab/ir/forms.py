@@ -2,18 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from kraise_lab.ir.types import DType, Type
 
-if TYPE_CHECKING:
-    from kraise_lab.ir.ops import Name
-
 MOST_PARTS = 64
 """An object in memory that has more numbers is shown by its address."""
+
+
+@dataclass(frozen=True, eq=False)
+class Name:
+    """A variable of the source, in one inlined call."""
+
+    text: str
+    outer: Name | None = None
+    """The one that came into scope before it."""
+
+    def visible(self) -> Iterator[Name]:
+        """Itself and the outer names that none hides, innermost first."""
+        name: Name | None = self
+        seen = set()
+        while name:
+            if name.text not in seen:
+                seen.add(name.text)
+                yield name
+            name = name.outer
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kraise_lab.ir.forms import Form
+from kraise_lab.ir.forms import Name as Name
 from kraise_lab.ir.program import Address, Buffer, Op, Region, Value
 from kraise_lab.ir.types import Type
 
@@ -272,25 +272,6 @@ class Assert(Op):
     @property
     def complaint(self) -> str:
         return f"assertion failed: {self.message}" if self.message else "assertion failed"
-
-
-@dataclass(frozen=True, eq=False)
-class Name:
-    """A variable of the source, in one inlined call."""
-
-    text: str
-    outer: Name | None = None
-    """The one that came into scope before it."""
-
-    def visible(self) -> Iterator[Name]:
-        """Itself and the outer names that none hides, innermost first."""
-        name: Name | None = self
-        seen = set()
-        while name:
-            if name.text not in seen:
-                seen.add(name.text)
-                yield name
-            name = name.outer
 
 
 @dataclass(eq=False)

@@ -76,7 +76,7 @@ class Flow(NamedTuple):
     def unusual(self) -> Array:
         """Which of the indices flow in more often than the rest, if those are the fewer."""
         more: Array = self.times > self.usual
-        return more & (more.sum() <= len(more) // 2)
+        return more if more.sum() <= len(more) // 2 else np.zeros_like(more)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
