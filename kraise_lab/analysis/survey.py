@@ -9,6 +9,7 @@ from functools import cached_property
 from kraise_lab.analysis.dependence import Dependence
 from kraise_lab.analysis.graph import Aliases, graph_of
 from kraise_lab.analysis.loops import Relevance, relevance
+from kraise_lab.analysis.offsets import offset_arithmetic
 from kraise_lab.analysis.polling import Purpose, heeded, purposes
 from kraise_lab.ir import Buffer, Op, Program, Region, Value, ops
 from kraise_lab.ir.flow import observes_others, used_values
@@ -44,6 +45,10 @@ class Survey:
     @cached_property
     def purposes(self) -> dict[ops.Access, Purpose]:
         return purposes(self.graph, self.polls)
+
+    @cached_property
+    def offset_arithmetic(self) -> frozenset[Op]:
+        return offset_arithmetic(self.graph)
 
     @cached_property
     def heeded(self) -> frozenset[ops.Access]:

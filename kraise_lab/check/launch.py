@@ -18,6 +18,7 @@ from kraise_lab.check.collector import Cause, Collector
 from kraise_lab.check.coverage import shortfalls
 from kraise_lab.check.explain import explain
 from kraise_lab.check.footprints import Footprints
+from kraise_lab.check.quiet import NonFinite, Wraps
 from kraise_lab.check.races import Race, RaceDetector
 from kraise_lab.check.races.rereads import Rereads, doubtful_reads
 from kraise_lab.check.report import ERROR_KINDS, Report, Scope
@@ -74,8 +75,10 @@ def check_launch(
         ramp=sample,
     )
     footprints = Footprints(() if sampled else undefined or ())
-    cautions = Cautions()
-    run = observe([detector, collector, footprints, cautions, *observers], progress=progress)
+    cautions, wraps, non_finite = Cautions(), Wraps(), NonFinite()
+    run = observe(
+        [detector, collector, footprints, cautions, wraps, non_finite, *observers], progress=progress
+    )
     causes, stopped = list(collector.causes.values()), run.stopped
     races = _without_rereads(detector.found(), run, observe)
     if sampled:
@@ -90,9 +93,18 @@ def check_launch(
     faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
     missing = [] if faulty or unknown else shortfalls(run, args, detector, data)
     luck = Luck(run.read_undefined, _agreed(run.setup, races))
+    # An error makes values meaningless, and so do contents that were made up.
+    wrapped, spoilt = wraps.found(), [] if faulty or unknown else non_finite.found()
     if unknown:
-        causes, races = _regardless_of(unknown, run.setup, causes, races)
-    findings = explain(run, causes, races, missing) + oversized_grid(run.setup) + cautions.findings()
+        made_up = _contents_of(unknown, run.setup)
+        causes = [cause for cause in causes if not _cause_depends(cause, made_up, run.setup.survey)]
+        races = [race for race in races if not _race_depends(race, made_up, run.setup.survey)]
+        wrapped = [harm for harm in wrapped if harm.access.op not in made_up]
+    findings = (
+        explain(run, causes, races, missing, wrapped, spoilt)
+        + oversized_grid(run.setup)
+        + cautions.findings()
+    )
     written = footprints.found(data) if undefined and not (faulty or run.stopped) else {}
     printed = ""
     if faulty and not unknown and any(isinstance(op, ops.Print) for op in run.setup.survey.ops):
@@ -162,18 +174,12 @@ def _scope(run: Summary, data: Dependence, causes: Sequence[Cause], races: Seque
     return "this-input" if depends else "any-input"
 
 
-def _regardless_of(
-    positions: Collection[int], setup: Setup, causes: Sequence[Cause], races: Sequence[Race]
-) -> tuple[list[Cause], list[Race]]:
-    """What would be found whatever these arguments held."""
+def _contents_of(positions: Collection[int], setup: Setup) -> Dependence:
+    """What depends on these arguments."""
     contents: list[Node] = []
     for param in (setup.program.params[position] for position in positions):
         contents += [param.buffer] if isinstance(param, ArrayParam) else [value for _, value in param.fields]
-    made_up = Dependence(setup.survey.graph, contents)
-    return (
-        [cause for cause in causes if not _cause_depends(cause, made_up, setup.survey)],
-        [race for race in races if not _race_depends(race, made_up, setup.survey)],
-    )
+    return Dependence(setup.survey.graph, contents)
 
 
 def _cause_depends(cause: Cause, data: Dependence, survey: Survey) -> bool:

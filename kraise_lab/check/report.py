@@ -36,6 +36,8 @@ WARNING_KINDS = (
     "row-overflow",
     "grid-too-large",
     "signed-overflow",
+    "index-overflow",
+    "non-finite",
     "same-value-race",
     "stale-read",
     "unwritten-output",

@@ -136,7 +136,7 @@ class MaskWitness:
 
 @dataclass(frozen=True)
 class ValueWitness:
-    """For ``division-by-zero``, ``signed-overflow``, ``assertion`` and ``non-termination``."""
+    """For arithmetic that goes wrong, and for ``assertion`` and ``non-termination``."""
 
     site: Site
     operands: tuple[Scalar, ...] = ()

@@ -27,16 +27,21 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "neg": operator.neg,
     "abs": abs,
 }
+_RAISING_NO_FLAG = frozenset({"erfinv", "tgamma", "lgamma", "y0", "y1", "logb"})
+"""At their poles. Nor does rounding to bfloat16 raise the processor's flag."""
 _UNSIGNED = {4: np.uint32, 8: np.uint64}
 
 
-def instruction(op: ops.Apply) -> Instruction:
+def instruction(op: ops.Apply, makes_offset: bool) -> Instruction:
     function, result, args = _function(op), op.result, op.args
     check = None
     if op.may_divide_by_zero:
         check = _check_divisor
     elif op.no_wrap and op.intrinsic in _EXACT and result.type in (Type.I32, Type.I64):
         check = _check_overflow
+    elif makes_offset:
+        check = _check_wrap
+    is_silent = op.intrinsic in _RAISING_NO_FLAG or result.type is Type.BF16
 
     def general(machine: Machine, group: Group) -> None:
         items = operands = [group.values[arg] for arg in args]
@@ -47,11 +52,13 @@ def instruction(op: ops.Apply) -> Instruction:
         value = function(*items)
         if check and machine.observers:
             check(machine, group, op, items, origin)
+        if is_silent and machine.observers and not np.isfinite(value).all():
+            machine.overflow(op, group)
         if origin is not None:
             value = bitwise.refined(op, operands, taint(value, origin))
         group.values[result] = value
 
-    if check or len(args) > 2:
+    if check or is_silent or len(args) > 2:
         return general
     first, last = args[0], args[-1]
 
@@ -143,6 +150,12 @@ def _check_overflow(machine: Machine, group: Group, op: ops.Apply, items: Any, o
         # A wrapped result is off by a multiple of 2**64, which is far more than float64 rounds away.
         overflows = np.abs(exact(*(item.astype(np.float64) for item in items)) - exact(*items)) > 2.0**62
     _report(machine, group, op, "signed-overflow", items, overflows, origin)
+
+
+def _check_wrap(machine: Machine, group: Group, op: ops.Apply, items: Any, origin: Any) -> None:
+    a, b = (int(np.maximum.reduce(item) if type(item) is np.ndarray else item) for item in items)
+    if (a + b if op.intrinsic == "add" else a * b if op.intrinsic == "mul" else a << min(b, 32)) >> 32:
+        machine.overflow(op, group)
 
 
 def _magnitude(item: Any) -> int:

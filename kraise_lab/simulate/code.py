@@ -42,7 +42,7 @@ class Code:
         self.address_operands = {
             op: [value for value in op.address.operands if value.constant is None] for op in survey.targets
         }
-        self._polling_loops = survey.polling_loops
+        self._polling_loops, self._offsets = survey.polling_loops, survey.offset_arithmetic
         self.instructions: list[Instruction] = []
         self.ops: dict[int, Op] = {}
         """Of each instruction that does one whole."""
@@ -120,7 +120,7 @@ class Code:
     def _instruction(self, op: Op) -> Instruction:
         match op:
             case ops.Apply():
-                return arithmetic.instruction(op)
+                return arithmetic.instruction(op, op in self._offsets)
             case ops.Access():
                 return accesses.instruction(op)
             case ops.Barrier() | ops.GridSync():

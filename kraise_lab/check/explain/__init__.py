@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from kraise_lab.check.collector import Cause
 from kraise_lab.check.coverage import Shortfall
-from kraise_lab.check.explain import accesses, control, races, undefined
+from kraise_lab.check.explain import accesses, control, quiet, races, undefined
 from kraise_lab.check.explain.ranking import Draft, ranked
+from kraise_lab.check.quiet.marks import Harm
 from kraise_lab.check.races import Race
 from kraise_lab.check.report import Finding
 from kraise_lab.check.words import Words, with_other_lines
@@ -30,7 +31,12 @@ _EXPLAINERS: dict[type[faults.Fault], Callable[..., Finding]] = {
 
 
 def explain(
-    run: Summary, causes: Sequence[Cause], found: Sequence[Race], shortfalls: Sequence[Shortfall]
+    run: Summary,
+    causes: Sequence[Cause],
+    found: Sequence[Race],
+    shortfalls: Sequence[Shortfall] = (),
+    wrapped: Sequence[Harm] = (),
+    spoilt: Sequence[Harm] = (),
 ) -> tuple[Finding, ...]:
     words = Words(run.setup)
     drafts = races.explain(words, found)
@@ -44,4 +50,6 @@ def explain(
             finding = with_other_lines(finding, cause.blamed, "and here")
         drafts.append(Draft(finding, cause.time, tuple(cause.blamed)))
     drafts += [Draft(accesses.unwritten(words, shortfall), 0, (shortfall.op,)) for shortfall in shortfalls]
+    for explainer, harms in ((quiet.index_overflow, wrapped), (quiet.non_finite, spoilt)):
+        drafts += [Draft(explainer(words, harm), 0, (harm.birth.op,)) for harm in harms]
     return ranked(run, drafts)
