@@ -15,8 +15,11 @@ from kraise_lab.ir import Array, Type, Value, ops
 from kraise_lab.simulate import Batch
 
 WEIGHT = np.complex64
+WHOLE = 0xFF
+"""A *part* of a value has a bit for each of its bytes, since one word may carry several elements."""
 _STEERS = WEIGHT(1j)
 _BYTEWISE = frozenset({"bitcast", "select", "and", "or", "xor", "not"})
+MOVING_BYTES = _BYTEWISE | {"shl", "shr", "cast"}
 
 
 def steering(weights: Array) -> Array:
@@ -31,15 +34,10 @@ def heaviest(weights: Array) -> Array:
     return parts.view(WEIGHT)[:, 0]
 
 
-def whole(type: Type) -> int:
-    """A *part* of a value has a bit for each of its bytes, since one word may carry several elements."""
-    return (1 << type.size) - 1
-
-
 def part_of_operand(op: ops.Apply, position: int, part: int, known: Any) -> int:
     """The bytes of an operand that a part of the result is made of. ``known`` is the second, if uniform."""
     name, type = op.intrinsic, op.args[position].type
-    everything, bits = whole(type), None if known is None or position else int(known)
+    part, bits = part & (1 << op.result.type.size) - 1, None if known is None or position else int(known)
     if name == "and" and bits is not None and type.is_integer:
         return sum(part & 1 << byte for byte in range(type.size) if bits >> 8 * byte & 0xFF)
     if name in _BYTEWISE:
@@ -49,12 +47,12 @@ def part_of_operand(op: ops.Apply, position: int, part: int, known: Any) -> int:
         return _within(part >> near | part >> far if name == "shl" else part << near | part << far, type)
     if name == "cast" and type.is_integer and op.result.type.is_integer:
         return _within(part, type)
-    return everything
+    return WHOLE
 
 
 def _within(part: int, type: Type) -> int:
     """The bytes above a signed integer are copies of its sign."""
-    return part & whole(type) | (type.is_signed and part > whole(type)) << type.size - 1
+    return part & (1 << type.size) - 1 | (type.is_signed and part >> type.size > 0) << type.size - 1
 
 
 class Registers:
@@ -91,10 +89,10 @@ class Registers:
             if own is not lanes:
                 spread = self._spread(own, weights)
                 weights = spread.take(lanes)
-                if is_wanted := weights.any():
+                if is_wanted := np.count_nonzero(weights):
                     spread[lanes] = 0
                 # A search of the whole batch must not outweigh the work of a few lanes.
-                if not is_wanted or self._size > 8 * len(lanes) + 1024 or spread.any():
+                if not is_wanted or self._size > 8 * len(lanes) + 1024 or np.count_nonzero(spread):
                     self.wanted.setdefault(value, {})[part] = None, spread
                 if not is_wanted:
                     continue

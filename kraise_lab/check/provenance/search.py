@@ -133,7 +133,7 @@ class _Slices(Tape):
 
     def slice(self) -> None:
         setup, memory, dtype = self.setup, self._place.memory, self.setup.arrays[self._buffer].dtype
-        slicer = Slicer(setup, self.telling, self.loaded, (memory, self._byte, dtype.itemsize))
+        slicer = Slicer(self.relevance, (memory, self._byte, dtype.itemsize))
         cells, entries = slicer.cells(memory), self.cut()
         own = distinct((self._byte + without_padding(dtype).nonzero()[0]) // cells.granule)
         weights = np.ones(len(own), WEIGHT)

@@ -2,37 +2,34 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 
-from kraise_lab.analysis.solver import Edge
 from kraise_lab.check.provenance.demands import (
     WEIGHT,
+    WHOLE,
     Registers,
     heaviest,
     part_of_operand,
     steering,
-    whole,
 )
+from kraise_lab.check.provenance.relevance import Relevance
 from kraise_lab.ir import Array, Buffer, Op, Value, ops
-from kraise_lab.simulate import Access, Batch, Setup, Threads
+from kraise_lab.simulate import Access, Batch, Threads
 from kraise_lab.simulate.memory import Memory, zeros
 from kraise_lab.simulate.values import distinct, run_starts
 from kraise_lab.simulate.warps import Exchange
 
 
 class Cells:
-    """The weights of a memory, in cells as small as its accesses and its arrays' elements."""
+    """The weights of a memory, in cells of ``granule`` bytes."""
 
-    def __init__(self, memory: Memory, setup: Setup) -> None:
-        places = [place for place in setup.places.values() if place.memory is memory]
-        sizes = (size for place in places for size in (place.start, place.buffer.dtype.itemsize))
-        self.granule = math.gcd(memory.granule, *sizes)
+    def __init__(self, memory: Memory, granule: int) -> None:
+        self.granule = granule
         self.weights = zeros(len(memory.data) // self.granule if memory.written else 0, WEIGHT, True)
         """Only of what can be written: nothing else is looked up."""
 
@@ -54,17 +51,11 @@ def _cells_of(part: int, size: int, granule: int) -> Array:
 
 
 class Slicer:
-    def __init__(
-        self,
-        setup: Setup,
-        telling: Container[object],
-        loaded: Container[object],
-        target: tuple[Memory, int, int],
-    ) -> None:
+    def __init__(self, relevance: Relevance, target: tuple[Memory, int, int]) -> None:
         """``target`` is the element's memory, first byte and size."""
-        self._setup, self._telling, self._loaded, self._target = setup, telling, loaded, target
+        self._relevance, self._setup, self._target = relevance, relevance.setup, target
+        self._telling, self._loaded, self._packed = relevance.telling, relevance.loaded, relevance.packed
         self._batches: dict[Batch, Registers] = {}
-        self._deciders: dict[Op, list[Value]] = {}
         self._memories: dict[Memory, Cells] = {}
         self.ops: set[Op] = set()
         """Those that computed it."""
@@ -75,7 +66,7 @@ class Slicer:
 
     def cells(self, memory: Memory) -> Cells:
         if memory not in self._memories:
-            self._memories[memory] = Cells(memory, self._setup)
+            self._memories[memory] = Cells(memory, self._relevance.granule(memory))
         return self._memories[memory]
 
     def read(self, entries: list[Any]) -> None:
@@ -99,62 +90,63 @@ class Slicer:
     # Registers
 
     def compute(self, op: Op, lanes: Array, detail: Any) -> None:
-        registers = self._registers
-        for part, weights in registers.take(op.results[0], lanes):
+        result, registers = op.results[0], self._registers
+        if result not in registers.wanted:
+            return
+        for part, weights in registers.take(result, lanes):
             self._note(op, weights)
-            if not isinstance(op, ops.Apply):
-                self._give_each(op.operands, part, lanes, weights)
-            elif op.intrinsic == "select":
+            if isinstance(op, ops.Apply) and op.intrinsic == "select":
                 self._steer(op.args[:1], lanes, weights)
                 for value, chosen in zip(op.args[1:], (detail, ~detail), strict=True):
-                    if (own := np.where(chosen, weights, 0)).any():
-                        self._give_each([value], part, lanes, own)
+                    if np.count_nonzero(own := np.where(chosen, weights, 0)):
+                        self._give(value, part, lanes, own)
+            elif result in self._packed:
+                for position, value in self._relevance.sources[op]:
+                    needed = (
+                        part_of_operand(op, position, part, detail) if isinstance(op, ops.Apply) else part
+                    )
+                    self._give(value, needed, lanes, weights)
             else:
-                for position, value in enumerate(op.args):
-                    # A square uses its operand once, as people count.
-                    if value.constant is not None or (
-                        position == 1 and value is op.args[0] and op.intrinsic != "add"
-                    ):
-                        continue
-                    if value in self._telling and (needed := part_of_operand(op, position, part, detail)):
-                        registers.give(value, needed, lanes, weights)
+                for _, value in self._relevance.sources.get(op, ()):
+                    registers.give(value, WHOLE, lanes, weights)
 
     def copy(self, op: ops.If | ops.Loop, lanes: Array, pairs: tuple[Sequence[Value], ...]) -> None:
-        taken = [(source, self._registers.take(target, lanes)) for target, source in zip(*pairs, strict=True)]
-        for source, parts in taken:
-            for part, weights in parts:
-                self._give_each([source], part, lanes, weights)
-                # The test has not been made yet as a loop is entered.
-                if pairs[1] is not getattr(op, "initial", None):
-                    self._steer([op.condition], lanes, weights)
+        registers, (targets, sources) = self._registers, pairs
+        taken = [
+            (source, part, weights)
+            for target, source in zip(targets, sources, strict=True)
+            if target in registers.wanted
+            for part, weights in registers.take(target, lanes)
+        ]
+        for source, part, weights in taken:
+            self._give(source, part, lanes, weights)
+        # The test has not been made yet as a loop is entered.
+        if taken and op.condition in self._loaded and sources is not getattr(op, "initial", None):
+            self._steer([op.condition], lanes, reduce(np.add, (weights for _, _, weights in taken)))
 
     def forget(self, op: Op, lanes: Array, _: None) -> None:
         """An access that faulted read nothing."""
         for result in op.results:
             self._registers.take(result, lanes)
 
-    def _give_each(self, values: Iterable[Value], part: int, lanes: Array, weights: Array) -> None:
-        for value in values:
-            if value.constant is None and value in self._telling:
-                self._registers.give(value, part, lanes, weights)
+    def _give(self, value: Value, part: int, lanes: Array, weights: Array) -> None:
+        if part and value.constant is None and value in self._telling:
+            is_part = value in self._packed and part != (1 << value.type.size) - 1
+            self._registers.give(value, part if is_part else WHOLE, lanes, weights)
 
     def _steer(self, values: Iterable[Value], lanes: Array, weights: Array) -> None:
         for value in values:
             if value in self._loaded:
-                self._registers.give(value, whole(value.type), lanes, steering(weights))
+                self._registers.give(value, WHOLE, lanes, steering(weights))
 
     def _note(self, op: Op, weights: Array) -> None:
-        if op not in self.ops and weights.real.any():
+        if op not in self.ops and np.count_nonzero(weights.real):
             self.ops.add(op)
 
     def _decide(self, op: Op, lanes: Array, weights: Array) -> None:
-        """For an access or an exchange that counts: its address or lane, and the branches round it."""
-        if op not in self._deciders:
-            graph = self._setup.survey.graph
-            deciders = graph.reach([op], {"steers", "control"}, lambda edge: _precedes(edge, op), True)
-            self._deciders[op] = [v for v in deciders if isinstance(v, Value) and v in self._loaded]
+        """For an access or an exchange that counts."""
         self._note(op, weights)
-        self._steer(self._deciders[op], lanes, weights)
+        self._steer(self._relevance.deciders(op), lanes, weights)
 
     # Other threads
 
@@ -164,14 +156,14 @@ class Slicer:
             op, threads = party.op, party.threads
             for part, weights in self._registers.take(op.result, threads.lanes):
                 self._decide(op, threads.lanes, weights)
-                part = part if isinstance(op, ops.Shuffle) else whole(op.operands[1].type)
+                part = part if isinstance(op, ops.Shuffle) else WHOLE
                 positions, givers = party.links(weights.nonzero()[0])
                 table = offered.setdefault(part, np.zeros(len(threads.batch.exists), WEIGHT))
                 np.add.at(table, givers, weights[positions])
         for party in parties:
             for part, table in offered.items():
                 if (weights := table.take(party.threads.lanes)).any():
-                    self._give_each(party.op.operands[1:2], part, party.threads.lanes, weights)
+                    self._give(party.op.operands[1], part, party.threads.lanes, weights)
 
     def vote(self, votes: Sequence[Exchange], lanes: Array, _: None) -> None:
         blocks = np.zeros(len(votes[0].threads.batch.blocks), WEIGHT)
@@ -181,7 +173,7 @@ class Slicer:
                 np.add.at(blocks, vote.threads.slots, weights)
         for vote in votes:
             if (weights := blocks.take(vote.threads.slots)).any():
-                self._give_each(vote.op.operands, 1, vote.threads.lanes, weights)
+                self._give(vote.op.operands[0], WHOLE, vote.threads.lanes, weights)
 
     # Memory
 
@@ -225,14 +217,14 @@ class Slicer:
                 counted.append((number, part, weights))
         for number, part, weights in _joined(counted):
             self._decide(op, lanes, weights)
-            self._give_each([op.values[number]], part, lanes, weights)
+            self._give(op.values[number], part, lanes, weights)
         if counted:
             self._note_writes(access, sum(weights for _, _, weights in counted))
 
     def atomic(self, access: Access, lanes: Array, _: None) -> None:
         op, index = access.op, access.index
         assert isinstance(op, ops.Atomic)
-        cells, part = self.cells(access.memory), whole(op.element)
+        cells, part = self.cells(access.memory), WHOLE
         rows = cells.under(index, op.element.size, part)
         left = cells.weights.take(rows[:, 0]) if rows.shape[1] == 1 else heaviest(cells.weights.take(rows))
         found = [weights for _, weights in self._registers.take(op.result, lanes)]
@@ -249,7 +241,7 @@ class Slicer:
             self._decide(op, lanes, seen)
         if (weights := left if access.wrote is None else np.where(wrote, left, 0)).any():
             self._decide(op, lanes, weights)
-            self._give_each([op.value], part, lanes, weights)
+            self._give(op.value, part, lanes, weights)
             self._steer(filter(None, [op.compare]), lanes, weights)
             self._note_writes(access, weights)
 
@@ -260,11 +252,6 @@ class Slicer:
             hits = ((offsets < byte + size) & (offsets > byte - access.width) & (weights.real > 0)).nonzero()
             if len(hits[0]):
                 self.writes.append((access.op, access.threads[hits[0]]))
-
-
-def _precedes(edge: Edge, op: Op) -> bool:
-    """A loop's test comes after its header, so it is the last trip's that lets that run."""
-    return not (edge.way == "steers" and isinstance(edge.op, ops.Loop) and op in edge.op.header.walk())
 
 
 def _joined(counted: list[tuple[int, int, Array]]) -> list[tuple[int, int, Array]]:

@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from kraise_lab.analysis.graph import Graph
-from kraise_lab.analysis.solver import IN_REGISTERS, Node, Way
+from kraise_lab.check.provenance.relevance import Relevance
 from kraise_lab.check.provenance.slicing import Slicer
 from kraise_lab.ir import Op, Value, ops
 from kraise_lab.simulate import Access, Observer, Setup, Stop, Threads, Visit
@@ -23,8 +22,6 @@ Entry: TypeAlias = tuple[Callable[..., None], Any, Threads, Any]
 
 MOST_BYTES = 2 << 30
 _ENTRY_BYTES = 160
-_DATA: frozenset[Way] = frozenset({"copy", "operand", "exchange"})
-_ANY: frozenset[Way] = IN_REGISTERS | {"choice", "control"}
 
 
 class Tape(Observer):
@@ -37,11 +34,8 @@ class Tape(Observer):
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
         self.setup = setup
-        graph = setup.survey.graph
-        self.loaded = graph.reach([value for op in graph.targets for value in op.results], _ANY)
-        """What can depend on the contents of an array."""
-        self.telling = {*_stored(graph), *self.loaded}
-        """The values whose making can tell anything."""
+        self.relevance = Relevance(setup)
+        self._telling = self.relevance.telling
 
     def cut(self) -> list[Entry]:
         entries, self.entries, self._bytes = self.entries, [], 0
@@ -57,7 +51,7 @@ class Tape(Observer):
             raise Stop(f"the record of these blocks passed {MOST_BYTES >> 30} GB")
 
     def compute(self, op: Op, threads: Threads, values: Mapping[Any, Any]) -> None:
-        if op.results[0] not in self.telling:
+        if op.results[0] not in self._telling:
             return
         name, detail, size = getattr(op, "intrinsic", None), None, 0
         if name == "select":
@@ -98,9 +92,3 @@ _READERS: dict[type[Op], Callable[..., None]] = {
     ops.Store: Slicer.store,
     ops.Atomic: Slicer.atomic,
 }
-
-
-def _stored(graph: Graph) -> list[Node]:
-    """The values that are written to memory, and all that they are computed from."""
-    written = [value for op in graph.targets for value in op.operands[len(op.address.operands) :]]
-    return list(graph.reach(written, _DATA, backward=True))

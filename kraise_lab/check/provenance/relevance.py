@@ -1,0 +1,75 @@
+"""What can be told, before a launch is taped, about the values that a slice may pass through."""
+
+from __future__ import annotations
+
+import math
+
+from kraise_lab.analysis.solver import IN_REGISTERS, Edge, Way
+from kraise_lab.check.provenance.demands import MOVING_BYTES
+from kraise_lab.ir import Op, Value, ops
+from kraise_lab.simulate import Setup
+from kraise_lab.simulate.memory import Memory
+
+_DATA: frozenset[Way] = frozenset({"copy", "operand", "exchange"})
+_ANY: frozenset[Way] = IN_REGISTERS | {"choice", "control"}
+
+
+class Relevance:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, graph = setup, setup.survey.graph
+        self.loaded = graph.reach([value for op in graph.targets for value in op.results], _ANY)
+        """What can depend on the contents of an array."""
+        written = [value for op in graph.targets for value in op.operands[len(op.address.operands) :]]
+        self.telling = {*graph.reach(written, _DATA, backward=True), *self.loaded}
+        """The values whose making can tell anything."""
+        unions = [op.result for op in graph.ops if _is(op, "or") and op.result in self.loaded]
+        words = (value for op in graph.targets if self._is_wide(op) for value in op.results)
+        placed = (value for union in unions for value in graph.definitions[union].operands)
+        pieces = graph.reach(placed, _DATA, lambda edge: _is(edge.op, "shl", "cast"), backward=True)
+        self.packed = {*graph.reach([*unions, *words], _DATA, _moves_bytes), *pieces}
+        """Those whose bytes may come from different elements."""
+        self.sources: dict[Op, list[tuple[int, Value]]] = {op: self._sources(op) for op in graph.ops if isinstance(op, ops.PURE)}
+        """The operands of each pure operation that may tell anything, with their positions."""
+        self._deciders: dict[Op, list[Value]] = {}
+
+    def _sources(self, op: Op) -> list[tuple[int, Value]]:
+        operands = op.operands
+        # A square uses its operand once, as people count.
+        is_square = _is(op, "mul", "fma") and operands[0] is operands[1]
+        return [
+            (position, value)
+            for position, value in enumerate(operands)
+            if value.constant is None and value in self.telling and not (is_square and position == 1)
+        ]
+
+    def granule(self, memory: Memory) -> int:
+        """As small as its accesses and its arrays' elements."""
+        places = [place for place in self.setup.places.values() if place.memory is memory]
+        return math.gcd(memory.granule, *(n for p in places for n in (p.start, p.buffer.dtype.itemsize)))
+
+    def _is_wide(self, op: ops.Access) -> bool:
+        survey = self.setup.survey
+        sizes = [other.element.size for other in survey.neighbours(op)]
+        sizes += (buffer.dtype.itemsize for buffer in survey.targets[op] if buffer in self.setup.places)
+        return op.element.size > min(sizes, default=op.element.size)
+
+    def deciders(self, op: Op) -> list[Value]:
+        """Of an access or an exchange: its address or lane, and the conditions round it."""
+        if op not in self._deciders:
+            graph = self.setup.survey.graph
+            found = graph.reach([op], {"steers", "control"}, lambda edge: _precedes(edge, op), backward=True)
+            self._deciders[op] = [v for v in found if isinstance(v, Value) and v in self.loaded]
+        return self._deciders[op]
+
+
+def _is(op: Op, *intrinsics: str) -> bool:
+    return isinstance(op, ops.Apply) and op.intrinsic in intrinsics
+
+
+def _moves_bytes(edge: Edge) -> bool:
+    return not isinstance(edge.op, ops.Apply) or edge.op.intrinsic in MOVING_BYTES
+
+
+def _precedes(edge: Edge, op: Op) -> bool:
+    """A loop's test comes after its header, so it is the last trip's that lets that run."""
+    return not (edge.way == "steers" and isinstance(edge.op, ops.Loop) and op in edge.op.header.walk())
