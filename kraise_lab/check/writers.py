@@ -19,7 +19,6 @@ from kraise_lab.simulate.memory import Place
 from kraise_lab.simulate.observer import Storing
 
 _SECONDS = 3
-_FEW_BLOCKS = 16
 _MOST_SAMPLES = 1 << 16
 
 
@@ -60,28 +59,13 @@ def writers_of(execution: Execution, position: int, index: tuple[int, ...]) -> W
     return search.outcome(False)
 
 
-def writing_blocks(execution: Execution, position: int, index: tuple[int, ...]) -> tuple[Array | None, str]:
-    """Every block that writes the element, or None if most seem to; and why that is not sure, if not."""
+def writing_blocks(execution: Execution, position: int, index: tuple[int, ...]) -> tuple[Array, str]:
+    """Every block that writes the element; and why that is not sure, if not."""
     param = execution.program.params[position]
     assert isinstance(param, ArrayParam)
-    search = _Census(param.buffer, index)
-    with suppress(Finished):
-        run = simulate.observe(execution.program, execution.geometry, execution.args, [search])
-        return np.array(sorted(search.blocks), np.int64), run.stopped
-    return None, ""
-
-
-def write_by(
-    execution: Execution, position: int, index: tuple[int, ...], block: int, rank: int
-) -> Moment | None:
-    """When one thread last writes the element."""
-    param = execution.program.params[position]
-    assert isinstance(param, ArrayParam)
-    search = _OfOneThread(param.buffer, index, block, rank)
-    with suppress(Finished):
-        execution.run(search, block)
-    last = search.outcome(False).last
-    return last.moment if last else None
+    search = _Search(param.buffer, index)
+    run = simulate.observe(execution.program, execution.geometry, execution.args, [search])
+    return np.array(sorted(search.blocks), np.int64), run.stopped
 
 
 def byte_of(place: Place, index: tuple[int, ...]) -> int:
@@ -171,10 +155,4 @@ class _OfOneThread(_Search):
 
     def end(self, batch: Batch) -> None:
         if self._block in batch.blocks:
-            raise Finished
-
-
-class _Census(_Search):
-    def end(self, batch: Batch) -> None:
-        if 2 * len(self.blocks) > batch.blocks[-1] + 1 >= _FEW_BLOCKS:
             raise Finished

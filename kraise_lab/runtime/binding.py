@@ -107,6 +107,14 @@ class Binding:
     def host_values(self, items: Sequence[Item]) -> list[Any]:
         return self.values(on_host(items))
 
+    def as_given(self, items: Sequence[Item]) -> list[Any]:
+        """As ``host_values``, but what C++ takes as a pointer keeps its argument's shape and elements."""
+        values = self.host_values(items)
+        for n in self.arrays:
+            if values[n].shape != items[n].shape:
+                values[n] = values[n].reshape(-1).view(native_order(items[n].dtype)).reshape(items[n].shape)
+        return values
+
     def unstage(self, items: Sequence[Item], values: Sequence[Any]) -> None:
         for position in self.staged:
             if self.parameters[position].written:

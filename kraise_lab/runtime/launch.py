@@ -223,8 +223,8 @@ class Launch:
         from kraise_lab.check.trace import Execution
 
         schedule = None if schedule is None else natural("the schedule's seed", schedule)
-        bound = self.bind(*args)
-        return origin_of(Execution(bound.program, bound.geometry, bound.values, schedule), of, index)
+        binding, geometry, items = self._bind(args)
+        return origin_of(Execution(binding.program, geometry, binding.as_given(items), schedule), of, index)
 
     @safely_interrupted
     def watch(self, *args: Any, thread: int | Sequence[int] = 0, block: int | Sequence[int] = 0) -> Watch:

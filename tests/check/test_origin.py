@@ -60,7 +60,7 @@ def test_a_value_that_is_summed_twice_stands_out():
 @pytest.mark.parametrize("language", ["PYTHON", "CUDA"])
 def test_a_halo_is_found_in_a_launch_of_many_blocks(language):
     blur = samples.workload("blur")
-    settings, args = blur.problem(4096)
+    settings, args = blur.problem(16384)
     origin = kl.compile(getattr(blur, language)).launch(**settings).origin(*args, of="y", index=513)
     assert origin.inputs == {"y": set(), "x": set(range(509, 518)), "w": set(range(9))}
     assert [(writer.block, writer.thread) for writer in origin.writers] == [((2, 0, 0), (1, 0, 0))]
@@ -180,13 +180,28 @@ def test_indices_are_those_of_the_views_that_were_given():
     assert str(origin).splitlines()[-2:] == ["from a[1, 2]", "from b[2, 1]"]
 
 
+@pytest.mark.parametrize("pointer", ["const float4* x", "const float (*x)[4]"])
+def test_a_pointer_keeps_the_shape_and_the_elements_of_its_argument(pointer):
+    third = "x[t].z" if "float4" in pointer else "x[t][2]"
+    source = f"__global__ void k(float* y, {pointer}) {{ int t = threadIdx.x; y[t] = {third}; }}"
+    origin = launch_of(source, 1, 6).origin(floats(2, 3), floats(6, 4), of="y", index=(1, 2))
+    assert (origin.inputs["x"], origin.value, origin.flows["x"].shape) == ({22}, 22, (6, 4))
+
+
+def test_a_long_run_of_elements_counts_as_often_as_it_is_read():
+    source = "def k(y, x):\n    i = cuda.grid(1)\n    cuda.atomic.add(y, 0, x[i] + x[i + 96])"
+    flow = launch_of(source, 16, 256).origin(floats(1), floats(5000), of="y").flows["x"]
+    assert flow.indices.tolist() == list(range(4192))
+    assert flow.times.tolist() == [1] * 96 + [2] * 4000 + [1] * 96
+
+
 def test_one_array_under_two_names_is_two_inputs():
     x = floats(8)
     origin = launch_of("def k(y, a, b):\n    y[0] = a[1] * b[2]", 1, 1).origin(floats(1), x, x, of="y")
     assert origin.inputs == {"y": set(), "a": {1}, "b": {2}}
 
 
-@pytest.mark.parametrize("grid", [1, 200])
+@pytest.mark.parametrize("grid", [1, 300])
 def test_an_element_that_nobody_writes_is_its_own_origin(grid):
     origin = of_body("if (!blockIdx.x) y[t] = x[t];", index=-1, grid=grid)
     assert (origin.writers, origin.lines, origin.inputs["y"]) == ([], (), {127})
@@ -225,6 +240,7 @@ def test_a_bad_question_is_refused(of, index, text):
 def test_a_simulation_that_stops_early_says_so(monkeypatch):
     assert "never ends" in of_body("y[t] = x[t]; while (c[0]) {}").incomplete
     monkeypatch.setattr(tape, "MOST_BYTES", 10_000)
+    assert len(of_body("atomicAdd(y, x[t]);", grid=40).writers) == 40 * 32
     assert "passed" in of_body("for (int i = 0; i < 99; i++) y[t] += x[i];").incomplete
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, overload
@@ -13,6 +13,7 @@ from kraise_lab.check.words import listed, point, runs
 from kraise_lab.errors import Source
 from kraise_lab.ir import Array, Dim3, Geometry
 from kraise_lab.simulate.threads import unravel
+from kraise_lab.simulate.values import distinct
 
 _MOST_NAMED = 3
 
@@ -69,8 +70,10 @@ class Flow(NamedTuple):
     @property
     def usual(self) -> float:
         """The commonest count."""
+        if (self.times == self.times[:1]).all():
+            return float(self.times[:1].sum())
         counts, how_many = np.unique(self.times, return_counts=True)
-        return float(counts[how_many.argmax()]) if len(counts) else 0.0
+        return float(counts[how_many.argmax()])
 
     @property
     def unusual(self) -> Array:
@@ -86,14 +89,23 @@ class Origin:
     """Flat, in C order."""
     shape: tuple[int, ...]
     value: Any
-    writers: Writers
-    """Those whose writes to the element count. One that was overwritten does not."""
     lines: tuple[int, ...]
-    flows: Mapping[str, Flow]
-    """For each array parameter, as it was before the launch."""
     source: Source
-    incomplete: str = ""
-    """Why the simulation stopped early. All else then describes the element at that moment."""
+    incomplete: str
+    """Why the simulation stopped early, if it did. All else then describes the element at that moment."""
+    # A total has millions of writers and inputs, so they are listed only when they are asked for.
+    _writers: Callable[[], Writers]
+    _flows: Mapping[str, Callable[[], Flow]]
+
+    @cached_property
+    def writers(self) -> Writers:
+        """Those whose writes to the element count. One that was overwritten does not."""
+        return self._writers()
+
+    @cached_property
+    def flows(self) -> dict[str, Flow]:
+        """For each array parameter, as it was before the launch."""
+        return {name: flow() for name, flow in self._flows.items()}
 
     @cached_property
     def inputs(self) -> dict[str, set[int]]:
@@ -108,7 +120,7 @@ class Origin:
 
     def format(self, line_offset: int = 0) -> str:
         element = elements_name(self.of, np.array([self.index]), self.shape)
-        text = [f"{element} is {self.value}, {self.written(line_offset)}"]
+        text = [f"{element} is {self.value!s}, {self.written(line_offset)}"]
         text += [f"{line + line_offset:>5} | {self.source.line(line).strip()}" for line in self.lines]
         for name, flow in self.flows.items() if self.writers else ():
             if count := len(flow.indices):
@@ -123,7 +135,7 @@ class Origin:
         if not writers:
             return "as it was before: no thread writes it"
         if len(writers) > _MOST_NAMED:
-            blocks, lines = np.unique(writers.table[:, 0]), np.unique(writers.table[:, 2]) + line_offset
+            blocks, lines = distinct(writers.table[:, 0]), distinct(writers.table[:, 2]) + line_offset
             where = f"{len(blocks):,} blocks" if len(blocks) > 1 else "one block"
             return f"after {len(writers):,} writes by {where}, on line{'s' * (len(lines) > 1)} {runs(lines)}"
         return "written by " + listed(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from kraise_lab.analysis.solver import IN_REGISTERS, Edge, Way
-from kraise_lab.check.provenance.demands import MOVING_BYTES
+from kraise_lab.check.provenance.registers import MOVING_BYTES
+from kraise_lab.check.provenance.weights import COMPLEX, REAL
 from kraise_lab.ir import Op, Value, ops
 from kraise_lab.simulate import Setup
 from kraise_lab.simulate.memory import Memory
@@ -28,8 +29,14 @@ class Relevance:
         pieces = graph.reach(placed, _DATA, lambda edge: _is(edge.op, "shl", "cast"), backward=True)
         self.packed = {*graph.reach([*unions, *words], _DATA, _moves_bytes), *pieces}
         """Those whose bytes may come from different elements."""
-        self.sources: dict[Op, list[tuple[int, Value]]] = {op: self._sources(op) for op in graph.ops if isinstance(op, ops.PURE)}
+        self.sources: dict[Op, list[tuple[int, Value]]] = {
+            op: self._sources(op) for op in graph.ops if isinstance(op, ops.PURE)
+        }
         """The operands of each pure operation that may tell anything, with their positions."""
+        choices = (op.operands[0] for op in graph.ops if _is(op, "select"))
+        compared = (op.compare for op in graph.ops if isinstance(op, ops.Atomic))
+        steers = any(node in self.loaded for node in (*graph.ops, *choices, *compared))
+        self.dtype = COMPLEX if steers else REAL
         self._deciders: dict[Op, list[Value]] = {}
 
     def _sources(self, op: Op) -> list[tuple[int, Value]]:
@@ -44,13 +51,15 @@ class Relevance:
 
     def granule(self, memory: Memory) -> int:
         """As small as its accesses and its arrays' elements."""
-        places = [place for place in self.setup.places.values() if place.memory is memory]
-        return math.gcd(memory.granule, *(n for p in places for n in (p.start, p.buffer.dtype.itemsize)))
+        views = [p.view for p in self.setup.places.values() if p.view and p.memory is memory]
+        return math.gcd(memory.granule, *(n for view in views for n in (view.offset, view.dtype.itemsize)))
 
     def _is_wide(self, op: ops.Access) -> bool:
         survey = self.setup.survey
         sizes = [other.element.size for other in survey.neighbours(op)]
-        sizes += (buffer.dtype.itemsize for buffer in survey.targets[op] if buffer in self.setup.places)
+        sizes += (
+            array.itemsize for buffer, array in self.setup.arrays.items() if buffer in survey.targets[op]
+        )
         return op.element.size > min(sizes, default=op.element.size)
 
     def deciders(self, op: Op) -> list[Value]:

@@ -6,29 +6,32 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kraise_lab import simulate
-from kraise_lab.check.provenance.demands import WEIGHT
+from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.provenance.origin import Flow, Origin, Writers
 from kraise_lab.check.provenance.slicing import Slicer
 from kraise_lab.check.provenance.tape import Tape
+from kraise_lab.check.provenance.weights import Tally, totals
 from kraise_lab.check.sampling import blocks_are_independent
 from kraise_lab.check.trace import Execution
 from kraise_lab.check.tracing.arrays import elements_at
 from kraise_lab.check.writers import byte_of, writing_blocks
 from kraise_lab.errors import LaunchError
-from kraise_lab.ir import Array, ArrayParam, Buffer, Op, Program
+from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Program, View
 from kraise_lab.ir.listings import source_line, source_lines
 from kraise_lab.simulate import Batch, Setup, faults
 from kraise_lab.simulate.undefined import without_padding
-from kraise_lab.simulate.values import distinct, run_starts
+from kraise_lab.simulate.values import distinct
 
-_FEW_THREADS = 1 << 11
+_FEW_THREADS = 1 << 13
 """Taping so many costs less than a search for those that matter."""
+_FEW_TOTALS = 1 << 14
+"""Most blocks are likely to add to each element of so small an array."""
 
 
 def origin_of(execution: Execution, name: str, index: Any) -> Origin:
@@ -39,27 +42,31 @@ def origin_of(execution: Execution, name: str, index: Any) -> Origin:
     flat = flat_index(name, array.shape, index)
     element = tuple(map(int, np.unravel_index(flat, array.shape)))
     is_apart = execution.schedule is None and blocks_are_independent(program)
-    tape, blocks, stopped = _Slices(param.buffer, element, is_apart), None, ""
-    if is_apart and geometry.blocks > 1 and geometry.blocks * geometry.threads_per_block > _FEW_THREADS:
-        blocks, stopped = writing_blocks(execution, position, element)
-    if execution.schedule is None:
-        stopped = (
-            simulate.observe(program, geometry, execution.args, [tape], blocks=blocks).stopped or stopped
-        )
-    else:
+    is_total = array.size <= _FEW_TOTALS and any(
+        op.is_atomic for op in survey_of(program).accesses[param.buffer]
+    )
+    blocks, unsure = None, ""
+    if is_apart and not is_total and geometry.blocks * geometry.threads_per_block > _FEW_THREADS:
+        blocks, unsure = writing_blocks(execution, position, element)
+    tape = _Slices(param.buffer, element, is_apart)
+    if execution.schedule is not None:
         stopped = execution.as_simulated().run(tape)
+    else:
+        observe = partial(simulate.observe, program, geometry, execution.args, blocks=blocks)
+        stopped = observe([tape]).stopped
+        if tape.is_full and is_apart:
+            stopped = observe([tape := _Slices(param.buffer, element, True)], batch_threads=1).stopped
     tape.slice()
-    slices = tape.counted()
     return Origin(
         name,
         flat,
         array.shape,
-        tape.value() if any(len(each.writers) for each in slices) else array[element],
-        Writers(geometry, _without_repeats(np.concatenate([each.writers for each in slices]))),
-        tuple(sorted({line for each in slices for line in each.lines})),
-        {p.name: tape.flow(p.buffer, slices) for p in program.array_params},
+        tape.value() if tape.writes else array[element],
+        tuple(sorted(tape.lines)),
         program.source,
-        stopped or tape.endless,
+        stopped or unsure or tape.endless,
+        partial(_writers, geometry, tape.writes),
+        {p.name: tape.flow(p.buffer) for p in program.array_params},
     )
 
 
@@ -83,25 +90,36 @@ def flat_index(name: str, shape: tuple[int, ...], index: Any) -> int:
     )
 
 
-def _without_repeats(writers: Array) -> Array:
+def _writers(geometry: Geometry, writes: Sequence[tuple[int, Array, int, Array]]) -> Writers:
     """A thread that adds to the element in a loop is named once."""
-    keys = (writers[:, 0] << 11 | writers[:, 1]) * (writers[:, 2].max(initial=0) + 1) + writers[:, 2]
-    if (keys[1:] > keys[:-1]).all():
-        return writers
-    lasts = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
-    return writers[np.sort(lasts)]
+    tables = (
+        np.stack(np.broadcast_arrays(blocks[lanes >> shift], lanes & (1 << shift) - 1, line), 1)
+        for line, blocks, shift, lanes in writes
+    )
+    table = np.concatenate([np.empty((0, 3), np.int64), *tables])
+    keys = (table[:, 0] << 11 | table[:, 1]) * (table[:, 2].max(initial=0) + 1) + table[:, 2]
+    if not (keys[1:] > keys[:-1]).all():
+        table = table[np.sort(len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1])]
+    return Writers(geometry, table)
 
 
-@dataclass
-class _Slice:
-    """What some blocks did for the element."""
-
-    writers: Array
-    lines: set[int]
-    reads: dict[Buffer, list[tuple[Array, Array]]]
-    """Bytes of each array's memory, with their weights. The element's own are left out."""
-    own: tuple[Array, Array]
-    """Those of the element, as it was before these blocks."""
+def _flow(tally: Tally, granule: int, view: View) -> Flow:
+    cells, weights = tally.totals()
+    size, steps = view.dtype.itemsize, np.cumprod((1, *view.shape[:0:-1]))[::-1]
+    is_plain = all(
+        n == 1 or own == step * size for n, own, step in zip(view.shape, view.strides, steps, strict=False)
+    )
+    if granule != size or view.offset or not is_plain:
+        flat, within = elements_at(
+            cells * granule - view.offset, view.shape, None if is_plain else view.strides, size
+        )
+        # The fields of one element do not add up.
+        inside = (within >= 0) & (within < size)
+        cells, weights = totals(flat[inside], weights[inside], np.maximum)
+    flows = weights.real > 0
+    return Flow(
+        cells[flows], weights.real[flows].astype(np.float64), view.shape, cells[(weights.imag > 0) & ~flows]
+    )
 
 
 class _Slices(Tape):
@@ -110,7 +128,11 @@ class _Slices(Tape):
     def __init__(self, buffer: Buffer, element: tuple[int, ...], is_apart: bool) -> None:
         super().__init__()
         self._buffer, self._element, self._is_apart = buffer, element, is_apart
-        self._slices: list[_Slice] = []
+        self.lines: set[int] = set()
+        self.writes: list[tuple[int, Array, int, Array]] = []
+        """Each a line; and its batch's blocks, shift and lanes."""
+        self._tallies: dict[Buffer, Tally] = {}
+        self._is_first = True
         self.endless = ""
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
@@ -136,67 +158,33 @@ class _Slices(Tape):
         slicer = Slicer(self.relevance, (memory, self._byte, dtype.itemsize))
         cells, entries = slicer.cells(memory), self.cut()
         own = distinct((self._byte + without_padding(dtype).nonzero()[0]) // cells.granule)
-        weights = np.ones(len(own), WEIGHT)
-        if memory.written:
-            cells.weights[own] = 1
-            with np.errstate(all="ignore"):
+        before = np.ones(len(own), self.relevance.dtype)
+        with np.errstate(all="ignore"):
+            if memory.written:
+                cells.weights[own] = 1
                 slicer.read(entries)
-            weights = cells.weights[own]
-            cells.weights[own] = 0
-        writers = [
-            np.stack(np.broadcast_arrays(threads.blocks, threads.ranks, self._line(op)), 1)
-            for op, threads in reversed(slicer.writes)
-        ]
-        self._slices.append(
-            _Slice(
-                np.concatenate([np.empty((0, 3), np.int64), *writers]),
-                {line for op in slicer.ops for line in source_lines(op.span, setup.program)},
-                {buffer: slicer.first_contents(buffer) for buffer in slicer.reads},
-                (own * cells.granule, weights),
+                before = cells.weights[own]
+                cells.weights[own] = 0
+            if self._is_first or not before.any():
+                # Whatever earlier blocks did has been overwritten.
+                self.lines, self.writes, self._tallies, self._is_first = set(), [], {}, False
+                self._tally(self._buffer).add([(own, before)])
+            for buffer in slicer.reads:
+                self._tally(buffer).add(slicer.first_contents(buffer))
+        self.lines.update(line for op in slicer.ops for line in source_lines(op.span, setup.program))
+        for op, threads in reversed(slicer.writes):
+            line = source_line(op.span, setup.program) or 0
+            self.writes.append((line, threads.batch.blocks, threads.batch.shift, threads.lanes))
+
+    def _tally(self, buffer: Buffer) -> Tally:
+        if buffer not in self._tallies:
+            memory = self.setup.places[buffer].memory
+            self._tallies[buffer] = Tally(
+                len(memory.data) // self.relevance.granule(memory), self.relevance.dtype
             )
-        )
+        return self._tallies[buffer]
 
-    def _line(self, op: Op) -> int:
-        return source_line(op.span, self.setup.program) or 0
-
-    def counted(self) -> list[_Slice]:
-        """Those since the element was last overwritten."""
-        slices = self._slices
-        first = next((n for n in reversed(range(len(slices))) if not slices[n].own[1].any()), 0)
-        return slices[first:]
-
-    def flow(self, buffer: Buffer, slices: Sequence[_Slice]) -> Flow:
-        array, place = self.setup.arrays[buffer], self.setup.places[buffer]
-        parts = [part for each in slices for part in each.reads.get(buffer, ())]
-        parts += [slices[0].own] if buffer is self._buffer else []
-        offsets, weights = _totals(parts, np.add)
-        strides = None if array.flags.c_contiguous else array.strides
-        flat, within = elements_at(offsets - place.start, array.shape, strides, array.itemsize)
-        if within.any() or strides:
-            # The fields of one element do not add up.
-            inside = (within >= 0) & (within < array.itemsize)
-            flat, pairs = _totals(
-                [(flat[inside], weights[inside].view(np.float32).reshape(-1, 2))], np.maximum
-            )
-            weights = pairs.view(WEIGHT).ravel()
-        flows = weights.real > 0
-        return Flow(
-            flat[flows],
-            weights.real[flows].astype(np.float64),
-            array.shape,
-            flat[(weights.imag > 0) & ~flows],
-        )
-
-
-def _totals(parts: Sequence[tuple[Array, Array]], combine: np.ufunc) -> tuple[Array, Array]:
-    """Each key once and in order, with what its weights come to."""
-    if not sum(len(keys) for keys, _ in parts):
-        return np.empty(0, np.int64), np.empty(0, WEIGHT)
-    keys, weights = map(np.concatenate, zip(*parts, strict=True))
-    if (keys[1:] > keys[:-1]).all():
-        return keys, weights
-    order = keys.argsort(kind="stable")
-    keys = keys.take(order)
-    starts = run_starts(keys)
-    with np.errstate(all="ignore"):
-        return keys.take(starts), combine.reduceat(weights[order], starts)
+    def flow(self, buffer: Buffer) -> Callable[[], Flow]:
+        place = self.setup.places[buffer]
+        assert place.view is not None
+        return partial(_flow, self._tally(buffer), self.relevance.granule(place.memory), place.view)

@@ -9,28 +9,34 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.check.provenance.demands import (
-    WEIGHT,
-    WHOLE,
-    Registers,
-    heaviest,
-    part_of_operand,
-    steering,
-)
+from kraise_lab.check.provenance.registers import WHOLE, Registers, part_of_operand
 from kraise_lab.check.provenance.relevance import Relevance
-from kraise_lab.ir import Array, Buffer, Op, Value, ops
+from kraise_lab.check.provenance.weights import (
+    add_at,
+    counts,
+    flows,
+    heaviest,
+    listed,
+    live,
+    settled,
+    steering,
+    totals,
+)
+from kraise_lab.ir import Array, Buffer, DType, Op, Value, ops
 from kraise_lab.simulate import Access, Batch, Threads
 from kraise_lab.simulate.memory import Memory, zeros
-from kraise_lab.simulate.values import distinct, run_starts
+from kraise_lab.simulate.values import run_starts, spread
 from kraise_lab.simulate.warps import Exchange
+
+_REPLACING = ("exch", "cas")
 
 
 class Cells:
     """The weights of a memory, in cells of ``granule`` bytes."""
 
-    def __init__(self, memory: Memory, granule: int) -> None:
+    def __init__(self, memory: Memory, granule: int, dtype: DType) -> None:
         self.granule = granule
-        self.weights = zeros(len(memory.data) // self.granule if memory.written else 0, WEIGHT, True)
+        self.weights = zeros(len(memory.data) // self.granule if memory.written else 0, dtype, memory.sparse)
         """Only of what can be written: nothing else is looked up."""
 
     def under(self, index: Array, size: int, part: int) -> Array:
@@ -55,18 +61,19 @@ class Slicer:
         """``target`` is the element's memory, first byte and size."""
         self._relevance, self._setup, self._target = relevance, relevance.setup, target
         self._telling, self._loaded, self._packed = relevance.telling, relevance.loaded, relevance.packed
+        self._dtype = relevance.dtype
         self._batches: dict[Batch, Registers] = {}
         self._memories: dict[Memory, Cells] = {}
         self.ops: set[Op] = set()
         """Those that computed it."""
         self.writes: list[tuple[Op, Threads]] = []
         """To the element, the latest first."""
-        self.reads: dict[Buffer, list[tuple[Array, Array]]] = defaultdict(list)
+        self.reads: dict[Buffer, list[tuple[Array | range, Any]]] = defaultdict(list)
         """Cells of the arguments, with the weights of those reads."""
 
     def cells(self, memory: Memory) -> Cells:
         if memory not in self._memories:
-            self._memories[memory] = Cells(memory, self._relevance.granule(memory))
+            self._memories[memory] = Cells(memory, self._relevance.granule(memory), self._dtype)
         return self._memories[memory]
 
     def read(self, entries: list[Any]) -> None:
@@ -76,16 +83,17 @@ class Slicer:
             method, subject, threads, detail = entries.pop()
             if threads.batch is not batch:
                 batch = threads.batch
-                self._registers = self._batches.setdefault(batch, Registers(batch))
+                self._registers = self._batches.setdefault(batch, Registers(batch, self._dtype))
             method(self, subject, threads.lanes, detail)
 
-    def first_contents(self, buffer: Buffer) -> list[tuple[Array, Array]]:
-        """At the start of the tape: bytes of the memory that were read as this array, and their weights."""
-        cells, reads = self.cells(self._setup.places[buffer].memory), self.reads[buffer]
-        if not len(cells.weights):
-            return [(found * cells.granule, weights) for found, weights in reads]
-        found = distinct(np.concatenate([found for found, _ in reads]))
-        return [(found * cells.granule, cells.weights.take(found))]
+    def first_contents(self, buffer: Buffer) -> list[tuple[Array | range, Any]]:
+        """At the start of the tape: cells of the memory that were read as this array, and their weights."""
+        table, reads = self.cells(self._setup.places[buffer].memory).weights, self.reads[buffer]
+        if not len(table):
+            return reads
+        cells = np.concatenate([listed(cells) for cells, _ in reads])
+        kept = live(weights := table.take(cells))
+        return [totals(cells.take(kept), weights.take(kept), np.maximum)]
 
     # Registers
 
@@ -98,7 +106,7 @@ class Slicer:
             if isinstance(op, ops.Apply) and op.intrinsic == "select":
                 self._steer(op.args[:1], lanes, weights)
                 for value, chosen in zip(op.args[1:], (detail, ~detail), strict=True):
-                    if np.count_nonzero(own := np.where(chosen, weights, 0)):
+                    if counts(own := np.where(chosen, weights, 0)[()]):
                         self._give(value, part, lanes, own)
             elif result in self._packed:
                 for position, value in self._relevance.sources[op]:
@@ -129,21 +137,21 @@ class Slicer:
         for result in op.results:
             self._registers.take(result, lanes)
 
-    def _give(self, value: Value, part: int, lanes: Array, weights: Array) -> None:
+    def _give(self, value: Value, part: int, lanes: Array, weights: Any) -> None:
         if part and value.constant is None and value in self._telling:
             is_part = value in self._packed and part != (1 << value.type.size) - 1
             self._registers.give(value, part if is_part else WHOLE, lanes, weights)
 
-    def _steer(self, values: Iterable[Value], lanes: Array, weights: Array) -> None:
+    def _steer(self, values: Iterable[Value], lanes: Array, weights: Any) -> None:
         for value in values:
             if value in self._loaded:
                 self._registers.give(value, WHOLE, lanes, steering(weights))
 
-    def _note(self, op: Op, weights: Array) -> None:
-        if op not in self.ops and np.count_nonzero(weights.real):
+    def _note(self, op: Op, weights: Any) -> None:
+        if op not in self.ops and flows(weights):
             self.ops.add(op)
 
-    def _decide(self, op: Op, lanes: Array, weights: Array) -> None:
+    def _decide(self, op: Op, lanes: Array, weights: Any) -> None:
         """For an access or an exchange that counts."""
         self._note(op, weights)
         self._steer(self._relevance.deciders(op), lanes, weights)
@@ -157,43 +165,48 @@ class Slicer:
             for part, weights in self._registers.take(op.result, threads.lanes):
                 self._decide(op, threads.lanes, weights)
                 part = part if isinstance(op, ops.Shuffle) else WHOLE
-                positions, givers = party.links(weights.nonzero()[0])
-                table = offered.setdefault(part, np.zeros(len(threads.batch.exists), WEIGHT))
+                weights = spread(weights, len(threads))
+                positions, givers = party.links(live(weights))
+                table = offered.setdefault(part, np.zeros(len(threads.batch.exists), self._dtype))
                 np.add.at(table, givers, weights[positions])
         for party in parties:
             for part, table in offered.items():
-                if (weights := table.take(party.threads.lanes)).any():
+                if (weights := settled(table.take(party.threads.lanes))) is not None:
                     self._give(party.op.operands[1], part, party.threads.lanes, weights)
 
     def vote(self, votes: Sequence[Exchange], lanes: Array, _: None) -> None:
-        blocks = np.zeros(len(votes[0].threads.batch.blocks), WEIGHT)
+        blocks = np.zeros(len(votes[0].threads.batch.blocks), self._dtype)
         for vote in votes:
             for _part, weights in self._registers.take(vote.op.result, vote.threads.lanes):
                 self._decide(vote.op, vote.threads.lanes, weights)
                 np.add.at(blocks, vote.threads.slots, weights)
         for vote in votes:
-            if (weights := blocks.take(vote.threads.slots)).any():
+            if (weights := settled(blocks.take(vote.threads.slots))) is not None:
                 self._give(vote.op.operands[0], WHOLE, vote.threads.lanes, weights)
 
     # Memory
 
-    def load(self, access: Access, lanes: Array, _: None) -> None:
+    def load(self, access: Access, lanes: Array, index: Array | range) -> None:
         op = access.op
         for number, result in enumerate(op.results):
             for part, weights in self._registers.take(result, lanes):
                 self._decide(op, lanes, weights)
-                live = weights.nonzero()[0]
-                index = access.index.take(live)
-                self._want(access, index + number if number else index, part, weights.take(live))
+                own = index
+                if type(weights) is np.ndarray:
+                    positions = live(weights)
+                    own = positions + index.start if isinstance(index, range) else index.take(positions)
+                    weights = weights.take(positions)
+                self._want(access, listed(own) + number if number else own, part, weights)
 
-    def _want(self, access: Access, index: Array, part: int, weights: Array) -> None:
-        memory, cells = access.memory, self.cells(access.memory)
-        rows = cells.under(index, access.op.element.size, part)
-        found, weights = rows.ravel(), weights if rows.shape[1] == 1 else weights.repeat(rows.shape[1])
-        if memory.written:
-            np.add.at(cells.weights, found, weights)
+    def _want(self, access: Access, index: Array | range, part: int, weights: Any) -> None:
+        cells, size = self.cells(access.memory), access.op.element.size
+        if size != cells.granule:
+            rows = cells.under(listed(index), size, part)
+            index, weights = rows.ravel(), spread(weights, len(rows)).repeat(rows.shape[1])
+        if access.memory.written:
+            add_at(cells.weights, index, weights)
         if access.buffer in self._setup.arrays:
-            self.reads[access.buffer].append((found, weights))
+            self.reads[access.buffer].append((index, weights))
 
     def store(self, access: Access, lanes: Array, _: None) -> None:
         op, cells = access.op, self._memories.get(access.memory)
@@ -204,59 +217,68 @@ class Slicer:
         for number in reversed(range(op.count)):
             for part in cells.parts(size):
                 found = cells.under(access.index + number if number else access.index, size, part)[:, 0]
-                weights = cells.weights.take(found)
-                live = weights.nonzero()[0]
-                if not len(live):
-                    continue
-                found = found.take(live)
-                if len(live) > 1 and not (found[1:] > found[:-1]).all():
-                    # Of the threads that write one cell, the last wins.
-                    cells.weights[found] = ranks = np.arange(len(live), dtype=np.float32)
-                    weights[live[cells.weights.take(found).real != ranks]] = 0
-                cells.weights[found] = 0
-                counted.append((number, part, weights))
+                if (weights := _overwrite(cells.weights, found)) is not None:
+                    counted.append((number, part, weights))
         for number, part, weights in _joined(counted):
             self._decide(op, lanes, weights)
             self._give(op.values[number], part, lanes, weights)
         if counted:
-            self._note_writes(access, sum(weights for _, _, weights in counted))
+            self._note_writes(access, reduce(np.add, (weights for _, _, weights in counted)))
 
     def atomic(self, access: Access, lanes: Array, _: None) -> None:
         op, index = access.op, access.index
         assert isinstance(op, ops.Atomic)
-        cells, part = self.cells(access.memory), WHOLE
-        rows = cells.under(index, op.element.size, part)
+        cells = self.cells(access.memory)
+        rows = cells.under(index, op.element.size, WHOLE)
         left = cells.weights.take(rows[:, 0]) if rows.shape[1] == 1 else heaviest(cells.weights.take(rows))
-        found = [weights for _, weights in self._registers.take(op.result, lanes)]
-        if not (found or left.any()):
-            return
-        wrote = np.ones(len(index), np.bool) if access.wrote is None else access.wrote
-        replaces = wrote & (op.kind in ("exch", "cas"))
-        if found or replaces.any():
+        found = [spread(weights, len(index)) for _, weights in self._registers.take(op.result, lanes)]
+        if found or (op.kind in _REPLACING and counts(left)):
             seen = heaviest(np.stack(found, 1)) if found else np.zeros_like(left)
+            replaces = np.full(len(index), op.kind in _REPLACING) if access.wrote is None else access.wrote
             left, firsts, before = _in_turn(index, left, seen, replaces)
             cells.weights[rows[firsts]] = 0
-            live = before.nonzero()[0]
-            self._want(access, index[firsts[live]], part, before[live])
-            self._decide(op, lanes, seen)
-        if (weights := left if access.wrote is None else np.where(wrote, left, 0)).any():
+            self._want(access, index[firsts], WHOLE, before)
+            if found:
+                self._decide(op, lanes, seen)
+        if (
+            weights := settled(left if access.wrote is None else np.where(access.wrote, left, 0))
+        ) is not None:
             self._decide(op, lanes, weights)
-            self._give(op.value, part, lanes, weights)
+            self._give(op.value, WHOLE, lanes, weights)
             self._steer(filter(None, [op.compare]), lanes, weights)
             self._note_writes(access, weights)
 
     def _note_writes(self, access: Access, weights: Any) -> None:
         memory, byte, size = self._target
         if access.memory is memory:
-            offsets = access.offsets
-            hits = ((offsets < byte + size) & (offsets > byte - access.width) & (weights.real > 0)).nonzero()
-            if len(hits[0]):
-                self.writes.append((access.op, access.threads[hits[0]]))
+            index, each = access.index, access.op.element.size
+            hits = (index <= (byte + size - 1) // each) & (index > (byte - access.width) // each)
+            hits &= weights.real > 0
+            if count := np.count_nonzero(hits):
+                self.writes.append(
+                    (access.op, access.threads if count == len(hits) else access.threads[hits])
+                )
 
 
-def _joined(counted: list[tuple[int, int, Array]]) -> list[tuple[int, int, Array]]:
+def _overwrite(table: Array, cells: Array) -> Any:
+    """Takes the weights out of these cells, for the threads whose stores stay there."""
+    if (weights := settled(table.take(cells))) is None:
+        return None
+    positions = live(weights) if type(weights) is np.ndarray else None
+    counted = cells if positions is None else cells.take(positions)
+    if np.count_nonzero(counted[1:] <= counted[:-1]):
+        # Of the threads that write one cell, the last wins.
+        table[counted] = ranks = np.arange(len(counted), dtype=np.float32)
+        losers = (table.take(counted).real != ranks).nonzero()[0]
+        weights = spread(weights, len(cells))
+        weights[losers if positions is None else positions[losers]] = 0
+    table[counted] = 0
+    return weights
+
+
+def _joined(counted: list[tuple[int, int, Any]]) -> list[tuple[int, int, Any]]:
     """A value whose cells all weigh the same is passed on whole, or a sum would count once for each."""
-    joined: list[tuple[int, int, Array]] = []
+    joined: list[tuple[int, int, Any]] = []
     for number, part, weights in counted:
         if joined and joined[-1][0] == number and np.array_equal(joined[-1][2], weights):
             part |= joined.pop()[1]

@@ -21,6 +21,8 @@ Entry: TypeAlias = tuple[Callable[..., None], Any, Threads, Any]
 """A method of ``Slicer``, and its arguments."""
 
 MOST_BYTES = 2 << 30
+_LONG_RUN = 2048
+"""Of consecutive elements, which are worth the test."""
 _ENTRY_BYTES = 160
 
 
@@ -29,6 +31,7 @@ class Tape(Observer):
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        self.is_full = False
         self._bytes = 0
         self._lanes: Any = None
 
@@ -48,6 +51,7 @@ class Tape(Observer):
             size += self._lanes.nbytes
         self._bytes += size + _ENTRY_BYTES
         if self._bytes > MOST_BYTES:
+            self.is_full = True
             raise Stop(f"the record of these blocks passed {MOST_BYTES >> 30} GB")
 
     def compute(self, op: Op, threads: Threads, values: Mapping[Any, Any]) -> None:
@@ -70,9 +74,22 @@ class Tape(Observer):
         op, threads, index = access.op, access.threads, access.index
         if isinstance(access.detail, Storing) and (order := access.detail.order) is not None:
             threads, index = threads[order], index[order]
-        if not isinstance(op, ops.Load):
+        if isinstance(op, ops.Load):
+            if (
+                len(index) > _LONG_RUN
+                and index[-1] - index[0] == len(index) - 1
+                and (index[1:] > index[:-1]).all()
+            ):
+                run = range(index[0], index[-1] + 1)
+                self._add((Slicer.load, replace(access, index=index[:0].copy()), threads, run))
+            else:
+                self._add((Slicer.load, access, threads, index), index.nbytes)
+        else:
             access = Access(op, threads, access.buffer, access.memory, access.start, index, (), access.wrote)
-        self._add((_READERS[type(op)], access, threads, None), index.nbytes)
+            self._add(
+                (Slicer.store if isinstance(op, ops.Store) else Slicer.atomic, access, threads, None),
+                index.nbytes,
+            )
 
     def fault(self, fault: Fault) -> None:
         if isinstance(fault.op, ops.Access):
@@ -85,10 +102,3 @@ class Tape(Observer):
     def gather(self, visits: Sequence[Visit], votes: Sequence[Exchange]) -> None:
         if votes:
             self._add((Slicer.vote, votes, votes[0].threads, None))
-
-
-_READERS: dict[type[Op], Callable[..., None]] = {
-    ops.Load: Slicer.load,
-    ops.Store: Slicer.store,
-    ops.Atomic: Slicer.atomic,
-}

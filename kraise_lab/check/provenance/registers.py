@@ -1,8 +1,4 @@
-"""What the part of a tape that is still to be read owes to the element that is asked about.
-
-A *weight* is a complex number. Its real part counts the ways by which a value flows into the element, and
-its imaginary part is not zero if the value chose an address or a branch on the way. So one sum serves both.
-"""
+"""The weights of the threads' values, for each part of each, at some point of a tape."""
 
 from __future__ import annotations
 
@@ -11,27 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.ir import Array, Type, Value, ops
+from kraise_lab.check.provenance.weights import counts, settled
+from kraise_lab.ir import Array, DType, Type, Value, ops
 from kraise_lab.simulate import Batch
 
-WEIGHT = np.complex64
 WHOLE = 0xFF
 """A *part* of a value has a bit for each of its bytes, since one word may carry several elements."""
-_STEERS = WEIGHT(1j)
 _BYTEWISE = frozenset({"bitcast", "select", "and", "or", "xor", "not"})
 MOVING_BYTES = _BYTEWISE | {"shl", "shr", "cast"}
-
-
-def steering(weights: Array) -> Array:
-    """For what decided about values that have these weights."""
-    steered: Array = (weights != 0) * _STEERS
-    return steered
-
-
-def heaviest(weights: Array) -> Array:
-    """Of each row."""
-    parts: Array = np.ascontiguousarray(weights).view(np.float32).reshape(len(weights), -1, 2).max(1)
-    return parts.view(WEIGHT)[:, 0]
 
 
 def part_of_operand(op: ops.Apply, position: int, part: int, known: Any) -> int:
@@ -56,17 +39,16 @@ def _within(part: int, type: Type) -> int:
 
 
 class Registers:
-    """The weights of one batch's values, for each part of each.
+    """Threads mostly stay together, so weights are kept in line with the lanes that gave them.
 
-    Threads mostly stay together, so weights are kept in line with the lanes that gave them, and handed on
-    uncopied. Only when other lanes come are they spread over the batch.
+    They are handed on uncopied. Only when other lanes come are they spread over the batch.
     """
 
-    def __init__(self, batch: Batch) -> None:
-        self._size = len(batch.exists)
-        self.wanted: dict[Value, dict[int, tuple[Array | None, Array]]] = {}
+    def __init__(self, batch: Batch, dtype: DType) -> None:
+        self._size, self._dtype = len(batch.exists), dtype
+        self.wanted: dict[Value, dict[int, tuple[Array | None, Any]]] = {}
 
-    def give(self, value: Value, part: int, lanes: Array, weights: Array) -> None:
+    def give(self, value: Value, part: int, lanes: Array, weights: Any) -> None:
         parts = self.wanted.get(value)
         if parts is None:
             self.wanted[value] = {part: (lanes, weights)}
@@ -76,10 +58,10 @@ class Registers:
             parts[part] = lanes, parts[part][1] + weights
         else:
             spread = self._spread(*parts[part])
-            spread[lanes] += weights
+            np.add.at(spread, lanes, weights)
             parts[part] = None, spread
 
-    def take(self, value: Value, lanes: Array) -> Sequence[tuple[int, Array]]:
+    def take(self, value: Value, lanes: Array) -> Sequence[tuple[int, Any]]:
         """These lanes have just defined the value, so what they held before does not count."""
         parts = self.wanted.pop(value, None)
         if parts is None:
@@ -88,20 +70,18 @@ class Registers:
         for part, (own, weights) in parts.items():
             if own is not lanes:
                 spread = self._spread(own, weights)
-                weights = spread.take(lanes)
-                if is_wanted := np.count_nonzero(weights):
+                if (weights := settled(spread.take(lanes))) is not None:
                     spread[lanes] = 0
                 # A search of the whole batch must not outweigh the work of a few lanes.
-                if not is_wanted or self._size > 8 * len(lanes) + 1024 or np.count_nonzero(spread):
+                if weights is None or self._size > 32 * len(lanes) + 4096 or counts(spread):
                     self.wanted.setdefault(value, {})[part] = None, spread
-                if not is_wanted:
-                    continue
-            taken.append((part, weights))
+            if weights is not None:
+                taken.append((part, weights))
         return taken
 
-    def _spread(self, lanes: Array | None, weights: Array) -> Array:
+    def _spread(self, lanes: Array | None, weights: Any) -> Any:
         if lanes is None:
             return weights
-        spread = np.zeros(self._size, WEIGHT)
+        spread = np.zeros(self._size, self._dtype)
         spread[lanes] = weights
         return spread
