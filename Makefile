@@ -19,7 +19,7 @@ with_cuda := $(if $(CUDA),$(comma)$(CUDA))
 lab_extras := $(if $(and $(CUDA),$(shell nvidia-smi -L 2>&1 | grep "^GPU")),[$(CUDA)])
 install = "$(BIN)/python" -m pip install --quiet --no-compile --disable-pip-version-check --editable ".$(1)" && touch $@
 
-.PHONY: lab demo test test-browser test-colab test-cuda12 lint format extension bench install-check clean
+.PHONY: lab demo test test-browser test-colab test-cuda12 test-torch lint format extension bench install-check clean
 
 lab: $(VENV)/base.installed
 	"$(BIN)/kraise-lab" $(ARGS)
@@ -39,6 +39,11 @@ colab_python = $(shell python3.13 -c "print('python3.13')" 2>/dev/null || echo $
 
 test-colab:
 	$(colab_python) -m tests.colab "$(VENV)/colab" $(ARGS)
+
+# PyTorch is optional, so it is kept out of the environment that the other tests see.
+test-torch: $(VENV)/dev-$(CUDA).installed $(VENV)/torch
+	PYTHONPATH="$(VENV)/torch" "$(BIN)/python" -c "import torch"
+	PYTHONPATH="$(VENV)/torch" "$(BIN)/python" -m pytest tests/runtime -k torch $(ARGS)
 
 # The two versions of CUDA cannot share an environment.
 test-cuda12:
@@ -79,6 +84,9 @@ $(VENV)/dev-$(CUDA).installed: pyproject.toml | $(VENV)/pyvenv.cfg
 
 $(VENV)/bench-$(CUDA).installed: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(call install,[bench$(with_cuda)])
+
+$(VENV)/torch: | $(VENV)/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --no-compile --disable-pip-version-check --target $@ torch==2.13.0
 
 $(VENV)/colab-widgets: tests/colab/pins.txt | $(VENV)/pyvenv.cfg
 	rm -rf $@

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from kraise_lab.analysis.dependence import Dependence
+from kraise_lab.analysis.uniformity import Uniformity
 from kraise_lab.check.races import RaceDetector
 from kraise_lab.check.races.manners import READ, WRITE
 from kraise_lab.check.reading import Reader
 from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, Value, ops
 from kraise_lab.simulate import Access, Observer, Setup, Summary, Threads, Visit, faults, observe
-from kraise_lab.simulate.memory import Memory, Place, cells_of
+from kraise_lab.simulate.memory import Place, cells_of
 
 _TRIAL_BUDGET = 1.0
 _PAST_A_BORDER = (0, 1, 3, 7, 15)
@@ -37,8 +38,9 @@ class Shortfall:
 
 
 class _Trial(Observer):
-    def __init__(self, buffers: Collection[Buffer]) -> None:
+    def __init__(self, setup: Setup, buffers: Collection[Buffer]) -> None:
         self._made: dict[Buffer, list[Access]] = {buffer: [] for buffer in buffers}
+        self._writes = {buffer: _writes(setup, buffer) for buffer in buffers}
         self._faulty: list[Threads] = []
         self._cooperates = self.reads_input = False
 
@@ -47,7 +49,7 @@ class _Trial(Observer):
 
     def access(self, access: Access) -> None:
         self.reads_input |= isinstance(access.op, ops.Load)
-        if isinstance(access.op, ops.Store) and access.buffer in self._made:
+        if access.op in self._writes.get(access.buffer, ()):
             self._made[access.buffer].append(access)
 
     def barrier(self, visit: Visit, slots: Array) -> None:
@@ -71,7 +73,29 @@ class _Trial(Observer):
             yield access.op, access.memory.cells(access.index[sound], access.op.element.size)
 
 
-def shortfalls(run: Summary, args: Sequence[Any], races: RaceDetector, data: Dependence) -> list[Shortfall]:
+def _writes(setup: Setup, buffer: Buffer) -> list[ops.Access]:
+    """Its stores. With none, its atomics, as when each block adds up a row."""
+    accesses = setup.survey.accesses[buffer]
+    stores: list[ops.Access] = [op for op in accesses if isinstance(op, ops.Store)]
+    return stores or [op for op in accesses if isinstance(op, ops.Atomic)]
+
+
+def _stored(run: Summary, args: Sequence[Any], buffer: Buffer, races: RaceDetector) -> Array | None:
+    """For each cell, not zero if the launch wrote it. The detector keeps no track of atomics alone."""
+    setup, memory = run.setup, run.setup.places[buffer].memory
+    if isinstance(_writes(setup, buffer)[0], ops.Store):
+        return races.touched(memory, WRITE)
+    again, cells = _Trial(setup, [buffer]), np.zeros(memory.size, np.bool)
+    blocks = None if setup.order is None else setup.order[: run.blocks_done]
+    stopped = observe(setup.program, setup.geometry, args, [again], _TRIAL_BUDGET, blocks=blocks).stopped
+    for _, reached in again.stores(buffer):
+        cells[reached] = True
+    return cells | bool(stopped)
+
+
+def shortfalls(
+    run: Summary, args: Sequence[Any], races: RaceDetector, data: Sequence[Dependence]
+) -> list[Shortfall]:
     """Of a sampled launch, it finds only what lies past all that the sample wrote."""
     setup, last = run.setup, run.setup.geometry.blocks - 1
     whole = run.blocks_done > last
@@ -81,28 +105,33 @@ def shortfalls(run: Summary, args: Sequence[Any], races: RaceDetector, data: Dep
     has_input = any(isinstance(op, ops.Load) for b in setup.arrays for op in setup.survey.accesses[b])
     found: dict[Buffer, Shortfall] = {}
     for axis, geometry, blocks in _larger_launches(setup) if outputs else ():
-        trial = _Trial(outputs)
+        trial = _Trial(setup, outputs)
         observe(setup.program, geometry, args, [trial], _TRIAL_BUDGET, blocks=blocks)
         for buffer in outputs if trial.reads_input or not has_input else ():
-            place = setup.places[buffer]
-            gains = (
-                (op, _first_new(cells, races, place.memory, whole)) for op, cells in trial.stores(buffer)
+            place, tried = setup.places[buffer], [made for made in trial.stores(buffer) if len(made[1])]
+            stored, read = (
+                _stored(run, args, buffer, races) if tried else None,
+                races.touched(place.memory, READ),
             )
+            gains = ((op, _first_new(cells, stored, read, whole)) for op, cells in tried)
             op, cell = next(((op, cell) for op, cell in gains if cell is not None), (None, 0))
             if op and buffer not in found:
                 byte, written = (
                     cell * place.memory.granule - place.start,
-                    _written(place, races) if whole else None,
+                    _written(place, stored) if whole else None,
                 )
                 found[buffer] = Shortfall(op, buffer, byte, written, setup.arrays[buffer].size, axis)
     return [shortfall for shortfall in found.values() if shortfall.written != shortfall.size]
 
 
 def _may_fall_short(
-    setup: Setup, buffer: Buffer, races: RaceDetector, data: Dependence, sampled: bool
+    setup: Setup, buffer: Buffer, races: RaceDetector, data: Sequence[Dependence], sampled: bool
 ) -> bool:
-    stores = [op for op in setup.survey.accesses[buffer] if isinstance(op, ops.Store)]
-    if not stores or any(value in data for op in stores for value in op.address.operands):
+    stores = _writes(setup, buffer)
+    places = [value for op in stores for value in op.address.operands]
+    if not stores or any(value in part for value in places for part in data):
+        return False
+    if isinstance(stores[0], ops.Atomic) and not any(map(Uniformity(setup.program, "grid").varies, places)):
         return False
     cells = races.touched(setup.places[buffer].memory, WRITE)
     if cells is not None and cells[-1] and (sampled or cells.all()):
@@ -127,9 +156,8 @@ def _is_offset(reader: Reader, store: ops.Access) -> bool:
     )
 
 
-def _first_new(cells: Array, races: RaceDetector, memory: Memory, whole: bool) -> int | None:
+def _first_new(cells: Array, stored: Array | None, read: Array | None, whole: bool) -> int | None:
     """What the launch has read is an input, as the upper half is to a step that folds it onto the lower."""
-    stored, read = races.touched(memory, WRITE), races.touched(memory, READ)
     cells = cells if stored is None else cells[stored.take(cells) == 0]
     if not len(cells):
         return None
@@ -138,10 +166,9 @@ def _first_new(cells: Array, races: RaceDetector, memory: Memory, whole: bool) -
     return None if is_within or (read is not None and read[first]) else first
 
 
-def _written(place: Place, races: RaceDetector) -> int:
+def _written(place: Place, cells: Array | None) -> int:
     """The elements of an argument that have a stored cell."""
     assert place.view is not None
-    cells = races.touched(place.memory, WRITE)
     return 0 if cells is None else int(cells_of(place.view, cells, place.memory.granule).any(-1).sum())
 
 

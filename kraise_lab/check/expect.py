@@ -153,7 +153,7 @@ def _compare(
         summary = f"{name} is exactly as expected."
     indices = [tuple(map(int, np.unravel_index(at, wrong.shape))) for at in _some(wrong, _SHOWN)[:_SHOWN]]
     mismatches = tuple(Mismatch(index, actual[index], expected[index]) for index in indices)
-    hints = [_where(name, wrong), _how(actual, expected, wrong), _SMALL * is_close] if count else []
+    hints = [pattern_of(name, actual, expected, wrong), _SMALL * is_close] if count else []
     hint = " ".join(filter(None, hints))
     return Comparison(
         name,
@@ -169,6 +169,11 @@ def _compare(
         wrong,
         error,
     )
+
+
+def pattern_of(name: str, actual: Array, expected: Array, wrong: Array) -> str:
+    """Where the wrong elements lie, and how they are wrong, if that can be said."""
+    return f"{_where(name, wrong)} {_how(actual, expected, wrong)}".strip()
 
 
 def _is_exact(dtype: DType) -> bool:

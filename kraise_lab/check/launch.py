@@ -91,12 +91,12 @@ def check_launch(
     data = Dependence(run.setup.survey.graph, run.setup.arrays, run.entered)
     scope: Scope = "partial" if stopped else _scope(run, data, causes, races)
     faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
-    missing = [] if faulty or unknown else shortfalls(run, args, detector, data)
+    made_up = _contents_of(unknown, run.setup) if unknown else data
+    missing = [] if faulty else shortfalls(run, args, detector, [data, made_up])
     luck = Luck(run.read_undefined, _agreed(run.setup, races))
     # An error makes values meaningless, and so do contents that were made up.
     wrapped, spoilt = wraps.found(), [] if faulty or unknown else non_finite.found()
     if unknown:
-        made_up = _contents_of(unknown, run.setup)
         causes = [cause for cause in causes if not _cause_depends(cause, made_up, run.setup.survey)]
         races = [race for race in races if not _race_depends(race, made_up, run.setup.survey)]
         wrapped = [harm for harm in wrapped if harm.access.op not in made_up]

@@ -94,6 +94,8 @@ def accept(name: str, value: Any) -> Item:
                 hint=f"pass {name}.filled(...) or {name}.data",
             )
         return np.asarray(value)
+    if getattr(value, "requires_grad", False):
+        value = _detached(name, value)
     try:
         array = None if isinstance(value, type) else gpu.view_of(value) or _host_array(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
@@ -104,6 +106,19 @@ def accept(name: str, value: Any) -> Item:
             hint=_remedy(name, value),
         )
     return array
+
+
+def _detached(name: str, tensor: Any) -> Any:
+    """PyTorch records nothing inside an ``autograd.Function``, or under ``no_grad``."""
+    torch = sys.modules.get("torch")
+    if not (torch and isinstance(tensor, torch.Tensor)):
+        return tensor
+    if torch.is_grad_enabled():
+        raise LaunchError(
+            f"argument `{name}` requires a gradient, and PyTorch would not see what the kernel does with it",
+            hint=f"call launch.as_torch(), which is differentiable; or pass {name}.detach()",
+        )
+    return tensor.detach()
 
 
 def describe(name: str, value: Any) -> Item:
@@ -129,6 +144,12 @@ def describe(name: str, value: Any) -> Item:
     except (TypeError, ValueError) as error:
         raise LaunchError(f"argument `{name}` is not a shape and a dtype: {error}") from None
     return accept(name, value)
+
+
+def shape_alone(name: str, value: Any) -> Shaped | None:
+    """Of ``(shape, dtype)`` or a ``jax.ShapeDtypeStruct``. None for anything else."""
+    is_pair = isinstance(value, tuple) and len(value) == 2 and _is_dtype(value[1])
+    return describe(name, value) if is_pair or _is_only_a_type(value) else None
 
 
 def _shaped(shape: Sequence[Any], dtype: Any) -> Shaped:
@@ -187,7 +208,7 @@ def _from_dlpack(value: Any) -> Array:
     if torch and isinstance(value, torch.Tensor):
         if value.is_neg():
             raise ValueError("it is negated only when PyTorch reads it; pass tensor.resolve_neg()")
-        if value.dtype is torch.bfloat16 and not value.requires_grad:
+        if value.dtype is torch.bfloat16:
             # NumPy does not take bfloat16 through DLPack.
             return _from_dlpack(value.view(torch.int16)).view(Type.BF16.dtype)
     array: Array = np.from_dlpack(value)

@@ -10,6 +10,7 @@ import numpy as np
 from kraise_lab.backends import Choice
 from kraise_lab.runtime.allocations import Placements
 from kraise_lab.runtime.arguments import BUT_OWNERSHIP, accept, fingerprint
+from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.checking import placement_of
 from kraise_lab.runtime.scalars import INT64_MAX
 from kraise_lab.runtime.settings import Settings
@@ -37,6 +38,10 @@ def run(
 def choice(template: Template, settings: Settings, args: Sequence[Any]) -> Choice:
     specialisation, items, _ = _specialised(template, settings, args, False)
     return specialisation.choice(specialisation.binding.values(items))
+
+
+def binding_of(template: Template, settings: Settings, args: Sequence[Any]) -> Binding:
+    return _specialised(template, settings, args, bool(settings.check))[0].binding
 
 
 def _specialised(

@@ -14,7 +14,7 @@ from kraise_lab.analysis import compiled_in
 from kraise_lab.errors import BackendError, CompileError, KernelError, LaunchError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.ir import Dim3, Geometry, Listing, Program
-from kraise_lab.runtime import checking, defaults, executor, spreading, stages, targets
+from kraise_lab.runtime import checking, defaults, executor, sizing, spreading, stages, targets
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding, like
 from kraise_lab.runtime.notices import Notices
@@ -56,7 +56,7 @@ class Launch:
     def __init__(self, kernel: Template, wishes: Wishes, stream: Any) -> None:
         if wishes.check is None and kernel.default_check is not None:
             wishes = wishes._replace(check=kernel.default_check)
-        self._wishes = wishes
+        self.wishes = wishes
         self._settled = defaults.current, settled(wishes, defaults.current)
         if isinstance(stream, int | np.integer) and int(stream) in _NOT_STREAMS:
             raise LaunchError(
@@ -72,9 +72,9 @@ class Launch:
 
     @property
     def settings(self) -> Settings:
-        """With the defaults as they are now."""
+        """With the defaults as they are now. A size that is a function is None until ``spread``."""
         if self._settled[0] is not defaults.current:
-            self._settled = defaults.current, settled(self._wishes, defaults.current)
+            self._settled = defaults.current, settled(self.wishes, defaults.current)
         return self._settled[1]
 
     @property
@@ -110,11 +110,11 @@ class Launch:
     def choice(self, *args: Any) -> backends.Choice:
         """The back end that a call would run on, and why if ``"auto"`` chose it."""
         launch, args = self.spread(args)
-        return executor.choice(launch.kernel, self.settings, args)
+        return executor.choice(launch.kernel, launch.settings, args)
 
     def replace(self, **changes: Any) -> Launch:
         """A launch that differs in these keywords of ``Kernel.launch``."""
-        stream, fields = changes.pop("stream", self.stream), self._wishes._asdict()
+        stream, fields = changes.pop("stream", self.stream), self.wishes.keywords()
         for name in changes.keys() - fields.keys():
             raise LaunchError(f"a launch has no setting called `{name}`")
         for given, displaced in (("grid", "ndrange"), ("ndrange", "grid")):
@@ -123,8 +123,10 @@ class Launch:
         return Launch(self.kernel, parse_wishes(**fields | changes), stream)
 
     def __call__(self, /, *args: Any, **keywords: Any) -> None:
-        kernel, args = spreading.spread(self.kernel, self.kernel.positional(args, keywords))
-        settings = self.settings
+        args, settings = self.kernel.positional(args, keywords), self.settings
+        if self.wishes.functions:
+            settings = settled(sizing.fitted(self.wishes, self.kernel, args), defaults.current)
+        kernel, args = spreading.spread(self.kernel, args)
         try:
             printed = executor.run(kernel, settings, args, self._stream_handle, bool(settings.check))
         except KernelError as error:
@@ -141,7 +143,7 @@ class Launch:
     def run(self, *args: Any, report: Report | None = None) -> str:
         """Runs it with no check beforehand, whatever the caller's report says. Returns what it printed."""
         launch, args = self.spread(args)
-        return executor.run(launch.kernel, self.settings, args, self._stream_handle, False, report) or ""
+        return executor.run(launch.kernel, launch.settings, args, self._stream_handle, False, report) or ""
 
     @safely_interrupted
     def check(
@@ -163,12 +165,24 @@ class Launch:
 
     @safely_interrupted
     def as_jax(
-        self, outputs: str | Sequence[str] | None = None, max_trips: int | None = None
+        self, outputs: str | Sequence[str] | None = None, max_trips: int | None = None, **pairing: Any
     ) -> Callable[..., Any]:
-        """A pure function of the same arguments, which returns the arrays that the kernel may write."""
-        from kraise_lab.runtime.pure import pure_function
+        """A pure function of the same arguments, which returns the arrays that the kernel may write.
 
-        return pure_function(self.kernel, self.settings, outputs, max_trips)
+        A hand-written derivative takes ``backward=launch, cotangents={"y": "dy"}, gradients={"x": "dx"}``,
+        and ``backward_args`` for any parameter that it does not share with this kernel.
+        """
+        from kraise_lab.runtime.jax_function import jax_function
+
+        return jax_function(self, outputs, max_trips, pairing)
+
+    @safely_interrupted
+    def as_torch(self, *outputs: Any, max_trips: int | None = None, **pairing: Any) -> Callable[..., Any]:
+        """As ``as_jax``, but a differentiable function of PyTorch's tensors."""
+        from kraise_lab.runtime.torch_function import torch_function
+
+        named = outputs[0] if len(outputs) == 1 else outputs or pairing.pop("outputs", None)
+        return torch_function(self, named, max_trips, pairing)
 
     def code(self, stage: str, *args: Any, arch: str | None = None) -> str:
         """The text of a stage, such as "ir", "tensor" or "ptx". It needs no GPU."""
@@ -191,14 +205,14 @@ class Launch:
     @safely_interrupted
     def config(self, *args: Any, gpu: str | None = None) -> LaunchConfig:
         """Occupancy on the named GPU: by default this machine's, or else an H100. It works under a trace."""
-        kernel, items = self._items(args, describe)
-        return stages.config(self.settings, Binding(kernel, items, needs_ir=False), items, gpu)
+        launch, items = self._items(args, describe)
+        return stages.config(launch.settings, Binding(launch.kernel, items, needs_ir=False), items, gpu)
 
     @safely_interrupted
     def precompile(self, *args: Any) -> None:
         """Compiles now what a call would. An argument may be only ``(shape, dtype)``, or a scalar's dtype."""
-        kernel, items = self._items(args, describe)
-        stages.precompile(kernel, self.settings, items)
+        launch, items = self._items(args, describe)
+        stages.precompile(launch.kernel, launch.settings, items)
 
     @safely_interrupted
     def profile(self, *args: Any) -> Profile:
@@ -270,7 +284,7 @@ class Launch:
         from kraise_lab.check.repair import find_repairs
 
         def recheck(text: str, other: Relaunch | None) -> Report:
-            launch = Launch(self.kernel.with_source(text), self._wishes, self.stream)
+            launch = Launch(self.kernel.with_source(text), self.wishes, self.stream)
             return (launch.replace(grid=other.grid, block=other.block) if other else launch).check(*args)
 
         return find_repairs(self.kernel.source, report or self.check(*args), recheck)
@@ -295,12 +309,13 @@ class Launch:
             )
             # Even under "warn": the forms of a kernel with errors are not equivalent.
             Notices(only_warns=False).before_running(report)
-        vary_block = self.block is None and not self.settings.whole_blocks
+        block = self.wishes.keywords()["block"]
+        vary_block = block is None and not self.settings.whole_blocks
         job, values = binding.job(geometry), binding.values(items)
         chooser = backends.Chooser(self.backend, job, [items[n] for n in binding.arrays])
         given = chooser.choose(values, compiled_in(job.program).positions).backend
         tuning = tune(job, values, given, vary_block)
-        tuned = self.replace(backend=tuning.best.backend, block=tuning.best.geometry.block)
+        tuned = self.replace(backend=tuning.best.backend, block=block or tuning.best.geometry.block)
         tuned.tuning = tuning
         return tuned
 
@@ -332,28 +347,32 @@ class Launch:
     def spread(
         self, args: Sequence[Any], keywords: Mapping[str, Any] | None = None
     ) -> tuple[Launch, tuple[Any, ...]]:
-        """The same launch, with one argument for each of its kernel's ``parameter_names``."""
-        kernel, args = spreading.spread(self.kernel, self.kernel.positional(tuple(args), keywords))
-        return (self if kernel is self.kernel else Launch(kernel, self._wishes, self.stream)), args
+        """The same launch, with one argument for each of its kernel's ``parameter_names``, and sized."""
+        args = self.kernel.positional(tuple(args), keywords)
+        wishes = sizing.fitted(self.wishes, self.kernel, args)
+        kernel, args = spreading.spread(self.kernel, args)
+        return (
+            self if kernel is self.kernel and wishes is self.wishes else Launch(kernel, wishes, self.stream)
+        ), args
 
-    def _items(self, args: Sequence[Any], convert: Callable[[str, Any], Item]) -> tuple[Template, list[Item]]:
+    def _items(self, args: Sequence[Any], convert: Callable[[str, Any], Item]) -> tuple[Launch, list[Item]]:
         launch, args = self.spread(args)
-        return launch.kernel, list(map(convert, launch.kernel.parameter_names, args))
+        return launch, list(map(convert, launch.kernel.parameter_names, args))
 
     def _bind(self, args: tuple[Any, ...]) -> tuple[Binding, Geometry, list[Item]]:
-        kernel, items = self._items(args, accept)
-        binding = Binding(kernel, items)
+        launch, items = self._items(args, accept)
+        binding = Binding(launch.kernel, items)
         binding.check_aliasing(items)
-        return binding, targets.geometry_of(self.settings, binding), items
+        return binding, targets.geometry_of(launch.settings, binding), items
 
     def _describe(self, args: tuple[Any, ...], needs_ir: bool = True) -> tuple[Binding, Geometry, list[Item]]:
-        kernel, items = self._items(args, describe)
-        binding = Binding(kernel, items, needs_ir=needs_ir)
-        return binding, targets.geometry_of(self.settings, binding), items
+        launch, items = self._items(args, describe)
+        binding = Binding(launch.kernel, items, needs_ir=needs_ir)
+        return binding, targets.geometry_of(launch.settings, binding), items
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A stream belongs to its process, so the copy has the default one."""
-        return Launch, (self.kernel, self._wishes, None), {"tuning": self.tuning}
+        return Launch, (self.kernel, self.wishes, None), {"tuning": self.tuning}
 
     def __deepcopy__(self, memo: object = None) -> Launch:
         return self
@@ -361,7 +380,7 @@ class Launch:
     __copy__ = __deepcopy__
 
     def __repr__(self) -> str:
-        fields = self.settings._asdict()
+        fields = self.settings._asdict() | dict(self.wishes.functions)
         usual = {"backend": backends.AUTO, "check": True}
         shown = [
             f"{name}={value!r}" for name, value in fields.items() if value != usual.get(name, value and None)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
-import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +17,7 @@ from kraise_lab.backends.values import leaves
 from kraise_lab.check import Report
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.ir import Type
-from kraise_lab.runtime import checking, scalars
+from kraise_lab.runtime import checking, defaults, scalars, sizing
 from kraise_lab.runtime.arguments import (
     Item,
     Shaped,
@@ -30,82 +27,71 @@ from kraise_lab.runtime.arguments import (
     is_jax,
     is_tracer,
     on_host,
+    shape_alone,
 )
 from kraise_lab.runtime.arrays import DeviceArray, host_zeros
 from kraise_lab.runtime.binding import ENABLE_X64, Binding, Parameter
-from kraise_lab.runtime.settings import Settings, natural
+from kraise_lab.runtime.functional import Launchable, refuse_blank_inputs
+from kraise_lab.runtime.settings import natural, settled
 from kraise_lab.runtime.specialisation import Specialisation, specialisation_of
-from kraise_lab.runtime.template import Template
 from kraise_lab.runtime.verdicts import Context, Verdict
 from kraise_lab.versions.of_jax import enable_x64
 
+_MOST_FILLED = 32 << 20
 
-def pure_function(
-    template: Template,
-    settings: Settings,
-    outputs: str | Sequence[str] | None,
-    max_trips: int | None,
-) -> Callable[..., Any]:
-    wanted = _output_positions(template, outputs)
-    bound = None if max_trips is None else natural("max_trips", max_trips)
-    settings = settings._replace(backend=backends.under_jax(settings.backend))
-    if reason := backends.choose(settings.backend).missing():
-        raise BackendError(reason)
-    canonical = partial(_canonical, template.language == "cuda" or bool(template.declared))
 
-    def function(*args: Any, **keywords: Any) -> Any:
-        args = template.positional(args, keywords)
-        args = tuple(map(canonical, template.parameter_names, args))
-        items = list(map(_described, template.parameter_names, args))
+class Pure:
+    """A launch under the defaults that held when it was made."""
+
+    def __init__(self, launch: Launchable, max_trips: int | None) -> None:
+        self.kernel = kernel = launch.kernel
+        self.max_trips = None if max_trips is None else natural("max_trips", max_trips)
+        self._defaults = defaults.current
+        backend = backends.under_jax(settled(launch.wishes, self._defaults).backend)
+        if reason := backends.choose(backend).missing():
+            raise BackendError(reason)
+        self._wishes = launch.wishes._replace(backend=backend)
+        self._declares_types = kernel.language == "cuda" or bool(kernel.declared)
+
+    def call(self, args: Sequence[Any]) -> Call:
+        """``args`` are from ``positional``."""
+        kernel, names, given, blanks = self.kernel, self.kernel.parameter_names, list(args), []
+        for position, arg in enumerate(args):
+            if is_jax(arg) and isinstance(arg.dtype, np.dtype):
+                continue
+            if blank := shape_alone(names[position], arg):
+                blanks.append(position)
+                arg = jnp.zeros(blank.shape, jax.dtypes.canonicalize_dtype(blank.dtype))
+            given[position] = _canonical(self._declares_types, names[position], arg)
+        settings = settled(sizing.fitted(self._wishes, kernel, given), self._defaults)
+        items = list(map(_described, names, given))
         key = (settings, *map(fingerprint, items))
         narrowed = jax.dtypes.canonicalize_dtype(np.float64) != np.float64
-        specialisation = specialisation_of(template, settings, key, items, needs_ir=True, narrowed=narrowed)
-        binding = specialisation.binding
-        positions = binding.written if wanted is None else _arrays_at(binding, wanted)
-        results = (
-            {}
-            if specialisation.is_empty
-            else _apply(specialisation, args, items, bool(settings.check), bound)
-        )
-        results = _narrowed(binding, {n: results[n] for n in positions if n in results})
+        specialisation = specialisation_of(kernel, settings, key, items, needs_ir=True, narrowed=narrowed)
+        refuse_blank_inputs(specialisation.binding, blanks)
+        return Call(specialisation, given, items, bool(settings.check), self.max_trips)
+
+
+class Call(NamedTuple):
+    specialisation: Specialisation
+    args: Sequence[Any]
+    items: Sequence[Item]
+    check: bool
+    max_trips: int | None
+
+    @property
+    def binding(self) -> Binding:
+        return self.specialisation.binding
+
+    def results(self, positions: Sequence[int]) -> tuple[jax.Array, ...]:
+        """The final values of these arrays."""
+        results = {} if self.specialisation.is_empty else _apply(*self)
+        results = _narrowed(self.binding, {n: results[n] for n in positions if n in results})
         # An array that is not written is copied, or the result would be the caller's own NumPy array.
-        chosen = tuple(
-            jnp.reshape(results[n], jnp.shape(args[n])) if n in results else jnp.array(args[n])
+        return tuple(
+            jnp.reshape(results[n], jnp.shape(self.args[n])) if n in results else jnp.array(self.args[n])
             for n in positions
         )
-        return chosen[0] if isinstance(outputs, str) else chosen
-
-    function.__name__ = function.__qualname__ = template.name
-    function.__doc__ = template.__doc__
-    # With the parameters' names, jit's static_argnames works.
-    function.__signature__ = _signature(template)  # type: ignore[attr-defined]
-    return function
-
-
-def _signature(template: Template) -> inspect.Signature | None:
-    if template.py_func:
-        return inspect.signature(template.py_func)
-    try:
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return inspect.Signature([inspect.Parameter(name, kind) for name in template.parameter_names])
-    except ValueError:  # C++ allows names that Python does not, such as `in` and `lambda`.
-        return None
-
-
-def _output_positions(template: Template, outputs: object) -> tuple[int, ...] | None:
-    if outputs is None:
-        return None
-    template.refresh()
-    names = outputs if isinstance(outputs, tuple | list) else [outputs]
-    for name in names:
-        if not isinstance(name, str) or name not in template.parameter_names:
-            close = difflib.get_close_matches(str(name), template.parameter_names, n=1)
-            raise LaunchError(
-                f"`outputs` takes names of parameters, and {name!r} is not one of "
-                f"{template.name}({', '.join(template.parameter_names)})",
-                hint=f"did you mean {close[0]!r}?" if close else None,
-            )
-    return tuple(map(template.parameter_names.index, names))
 
 
 def _canonical(declares_types: bool, name: str, value: Any) -> Any:
@@ -119,7 +105,7 @@ def _canonical(declares_types: bool, name: str, value: Any) -> Any:
             f"argument `{name}` has the dtype {value.dtype}, which only JAX knows",
             hint=f"for a random key, pass jax.random.key_data({name})",
         )
-    if is_jax(value) or _is_traced(value):
+    if is_jax(value) or is_traced(value):
         return value
     item = accept(name, value)
     if isinstance(item, gpu.DeviceView):
@@ -160,7 +146,7 @@ def _flat(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _is_traced(value: Any) -> bool:
+def is_traced(value: Any) -> bool:
     return any(map(is_tracer, _flat(value)))
 
 
@@ -172,15 +158,7 @@ def _described(name: str, value: Any) -> Item:
                 f"argument `{name}` has a symbolic shape, and a kernel is raised for fixed ones"
             )
         return Shaped(tuple(value.shape), np.dtype(value.dtype))
-    return describe(name, value) if _is_traced(value) else on_host([accept(name, value)])[0]
-
-
-def _arrays_at(binding: Binding, positions: tuple[int, ...]) -> tuple[int, ...]:
-    for position in positions:
-        if position not in binding.arrays:
-            name = binding.parameters[position].name
-            raise LaunchError(f"`outputs` names `{name}`, which is a scalar: a kernel writes only arrays")
-    return positions
+    return describe(name, value) if is_traced(value) else on_host([accept(name, value)])[0]
 
 
 def _apply(
@@ -204,7 +182,7 @@ def _apply(
         if parameter.is_array:
             is_pointer = binding.template.language == "cuda"
             values[position] = jnp.reshape(arg, math.prod(arg.shape)) if is_pointer else jnp.asarray(arg)
-        elif _is_traced(arg):
+        elif is_traced(arg):
             misfits += _misfits(parameter, arg)
             values[position] = _traced_scalar(arg, parameter.dtype)
     wide = [n for n in binding.arrays if n < len(args) and values[n].dtype.itemsize < items[n].dtype.itemsize]
@@ -255,7 +233,10 @@ def _check(
     binding, filled = specialisation.binding, list(items)
     for position, item in enumerate(items):
         if position in unknown:
-            filled[position] = host_zeros(item.shape, item.dtype)
+            filled[position] = made_up = host_zeros(item.shape, item.dtype)
+            # A store under `if x > 0` must happen, for the check to see that too few threads reach it.
+            if jnp.issubdtype(item.dtype, jnp.floating) and made_up.nbytes <= _MOST_FILLED:
+                made_up[...] = 1
         elif position in binding.arrays:
             filled[position] = np.array(args[position], order="C")  # A copy, as arguments never alias.
     geometry, whole = specialisation.job.geometry, specialisation.always_checks
@@ -264,7 +245,7 @@ def _check(
 
 def _is_known(value: Any) -> bool:
     """Data that other processes hold is as unknown as data that is being traced."""
-    return not _is_traced(value) and not (is_jax(value) and value.ndim and not value.is_fully_addressable)
+    return not is_traced(value) and not (is_jax(value) and value.ndim and not value.is_fully_addressable)
 
 
 def _traced_scalar(value: Any, dtype: np.dtype[Any]) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,16 @@ from kraise_lab.errors import LaunchError
 from kraise_lab.hardware.gpus import check_geometry
 from kraise_lab.ir import Dim3, Geometry
 from kraise_lab.runtime.defaults import Check, Defaults, parse_backend, parse_check
+from kraise_lab.runtime.of_arguments import OfArguments
 from kraise_lab.runtime.wording import kind_of
 
 _SETTINGS_KEPT = 1024
+_SIZES = {
+    "grid": "the grid",
+    "block": "the block",
+    "ndrange": "the ndrange",
+    "shared_bytes": "the size of dynamic shared memory",
+}
 
 
 class Settings(NamedTuple):
@@ -44,6 +52,20 @@ class Wishes(NamedTuple):
     backend: str | None
     whole_blocks: bool
     check: Check | None
+    functions: tuple[tuple[str, OfArguments], ...] = ()
+    """Of the arguments, for the sizes that are left out above."""
+
+    def keywords(self) -> dict[str, Any]:
+        """For ``parse_wishes``."""
+        return dict(zip(self._fields, self[:-1], strict=False)) | dict(self.functions)
+
+    def with_sizes(self, sizes: Sequence[Any]) -> Wishes:
+        """In place of the functions, what they gave."""
+        fields: list[Any] = [*self[:-1], ()]
+        for (field, _), size in zip(self.functions, sizes, strict=True):
+            parsed = integer(_SIZES[field], size) if field == "shared_bytes" else _dimensions(field, size)
+            fields[self._fields.index(field)] = parsed
+        return Wishes._make(fields)
 
 
 @functools.lru_cache(_SETTINGS_KEPT)
@@ -72,14 +94,25 @@ def parse_wishes(
         raise LaunchError(
             "a launch takes a grid or an ndrange, not both", hint="the ndrange decides the grid"
         )
+    functions: tuple[tuple[str, OfArguments], ...] = ()
+    if callable(grid) or callable(block) or callable(ndrange) or callable(shared_bytes):
+        sizes = grid, block, ndrange, shared_bytes
+        functions = tuple(
+            (field, size if isinstance(size, OfArguments) else OfArguments(what, size))
+            for (field, what), size in zip(_SIZES.items(), sizes, strict=True)
+            if callable(size)
+        )
+        grid, block, ndrange = (None if callable(size) else size for size in sizes[:3])
+        shared_bytes = 0 if callable(shared_bytes) else shared_bytes
     return Wishes(
         None if grid is None else _dimensions("grid", grid),
         None if block is None else _dimensions("block", block),
         None if ndrange is None else _dimensions("ndrange", ndrange),
-        integer("the size of dynamic shared memory", shared_bytes),
+        integer(_SIZES["shared_bytes"], shared_bytes),
         parse_backend(backend),
         whole_blocks,
         parse_check(check),
+        functions,
     )
 
 

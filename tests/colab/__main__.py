@@ -20,6 +20,7 @@ TOOLS = ["hypothesis", "playwright", "pytest-timeout", "pytest-xdist"]
 BROAD = """
     colab cli cuda edges gpu notebook numba released test_docs.py test_imports.py
     backends/cpu backends/cuda/llvm backends/xla course/test_lessons.py differential/test_found.py
+    runtime/test_backward.py testing/test_gradient.py
     runtime/test_bounds.py runtime/test_pure.py raising/test_composition.py raising/test_exactness.py
     raising/test_masked_derivatives.py raising/test_sharding.py
 """

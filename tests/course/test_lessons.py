@@ -331,6 +331,14 @@ def test_12_differentiating(lesson):
         np.testing.assert_allclose(lesson.names["dx"][2:-2], 1.1, rtol=1e-5)
         lesson.says("their sum, 1.1")
 
+        view = lesson.run("gather")
+        assert not kinds(view) and np.allclose(view.outputs["dx"][2:-2], 1.1)
+        lesson.run("verify")
+        assert "gather is not the derivative of filter5" in lesson.output
+        raised = lesson.names["dx"]
+        lesson.run("pair")
+        np.testing.assert_allclose(lesson.names["dx"], raised, rtol=1e-5)
+
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_lesson_is_a_valid_notebook_with_no_outputs(path):

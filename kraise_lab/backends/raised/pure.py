@@ -30,7 +30,7 @@ from kraise_lab.errors import LaunchError, warn
 from kraise_lab.ir import Geometry, Program, ScalarParam
 from kraise_lab.raising import Problem
 
-_families: Recent[tuple[Any, ...], _Family] = Recent(64)
+_families: Recent[tuple[Any, ...], Family] = Recent(64)
 
 
 class Attempt(NamedTuple):
@@ -49,7 +49,7 @@ def apply(
     max_trips: int | None = None,
 ) -> dict[int, jax.Array]:
     """The arrays that the kernel may write, by position. A fault is raised when they are computed."""
-    family = _family(program, geometry, values, max_trips)
+    family = family_of(program, geometry, values, max_trips)
     family.warn_of_traced_integers(values)
     arrays, failed, faults = family.attempt(values, static)
     if failed is None:
@@ -59,19 +59,19 @@ def apply(
 
 def attempt(program: Program, geometry: Geometry, values: Sequence[Any], static: Collection[int]) -> Attempt:
     """As ``apply``, for a caller who looks at the flags, as an error raised inside XLA loses its type."""
-    return _family(program, geometry, values, None).attempt(values, static)
+    return family_of(program, geometry, values, None).attempt(values, static)
 
 
-def _family(program: Program, geometry: Geometry, values: Sequence[Any], max_trips: int | None) -> _Family:
+def family_of(program: Program, geometry: Geometry, values: Sequence[Any], max_trips: int | None) -> Family:
     layout = separate_layout(program, values)
     key = (program, geometry, layout, max_trips)
     family = _families.get(key)
     if family is None:
-        _families[key] = family = _Family(Problem(program, geometry, layout, max_trips=max_trips))
+        _families[key] = family = Family(Problem(program, geometry, layout, max_trips=max_trips))
     return family
 
 
-class _Family:
+class Family:
     """The functions for arrays of fixed shapes. They differ in which integers are compiled in."""
 
     def __init__(self, problem: Problem) -> None:

@@ -33,7 +33,7 @@ _RAISING = "kraise_lab.backends.raised"
 _SAFE_TO_FORK = ("jax", _RAISING, "scipy.linalg", "scipy.ndimage", "scipy.signal", "scipy.special")
 """Libraries that are slow to import. Once an exercise has needed one, the worker has it ready."""
 _LATE_IMPORTS = (
-    *(f"kraise_lab.{name}" for name in ("check.profile", "runtime.pure", "backends.xla.clearing")),
+    *(f"kraise_lab.{name}" for name in ("check.profile", "runtime.jax_function", "backends.xla.clearing")),
     *("kraise_lab.backends.xla.under_jax", "jaxlib.mlir.dialects.builtin", "jaxlib.mlir.dialects.mhlo"),
 )
 """Likewise, but it is grading that needs them."""
