@@ -40,7 +40,7 @@ def non_finite(words: Words, harm: Harm) -> Finding:
         result = float(evaluate(name, operands, type))
     outcome = "NaN" if math.isnan(result) else f"{'minus ' * (result < 0)}infinity"
     kind = f"`{_FLOATS[type][not words.python]}`"
-    deed = f"converts {operands[0]!s} to {kind}" if name == "cast" else f"computes {_formula(name, operands)}"
+    deed = f"converts {_number(operands[0])} to {kind}" if name == "cast" else f"computes {_formula(name, operands)}"
     if harm.is_intact:
         effect, label = f"That reaches {_element(words, harm)}", "it reaches global memory here"
     else:
@@ -83,8 +83,13 @@ def index_overflow(words: Words, harm: Harm) -> Finding:
 
 def _formula(name: str, operands: Sequence[Any]) -> str:
     symbol = INTRINSICS[name.removesuffix("_rn")].symbol
-    texts = [str(operand) for operand in operands]
+    texts = [*map(_number, operands)]
     return f" {symbol} ".join(texts) if symbol else f"{name}({', '.join(texts)})"
+
+
+def _number(number: Any) -> str:
+    """With the digits of its own type, and no exponent unless it is extreme."""
+    return str(number) if isinstance(number, int | np.integer | np.bool) else str(float(str(number)))
 
 
 def _element(words: Words, harm: Harm) -> str:
