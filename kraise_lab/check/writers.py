@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
 from kraise_lab import simulate
+from kraise_lab.analysis.graph import graph_of
 from kraise_lab.check.timeline import Moment
 from kraise_lab.check.trace import Execution
 from kraise_lab.check.tracing.recorder import Finished
@@ -17,6 +19,7 @@ from kraise_lab.ir import Array, ArrayParam, Buffer, ops
 from kraise_lab.simulate import Access, Batch, Observer, Setup
 from kraise_lab.simulate.memory import Place
 from kraise_lab.simulate.observer import Storing
+from kraise_lab.transforms.skeleton import skeleton
 
 _SECONDS = 3
 _MOST_SAMPLES = 1 << 16
@@ -63,8 +66,14 @@ def writing_blocks(execution: Execution, position: int, index: tuple[int, ...]) 
     """Every block that writes the element; and why that is not sure, if not."""
     param = execution.program.params[position]
     assert isinstance(param, ArrayParam)
-    search = _Search(param.buffer, index)
-    run = simulate.observe(execution.program, execution.geometry, execution.args, [search])
+    program, args, search = execution.program, execution.args, _Search(param.buffer, index)
+    arrays = [n for n, other in enumerate(program.params) if isinstance(other, ArrayParam)]
+    aliases = frozenset(
+        pair for pair in combinations(arrays, 2) if np.may_share_memory(*(args[n] for n in pair))
+    )
+    memories = graph_of(program, aliases).memories
+    written = frozenset(buffer for buffer in memories if memories[buffer] is memories[param.buffer])
+    run = simulate.observe(skeleton(program, written, aliases) or program, execution.geometry, args, [search])
     return np.array(sorted(search.blocks), np.int64), run.stopped
 
 

@@ -150,6 +150,22 @@ def test_a_value_is_followed_from_block_to_block():
     assert len(origin.writers) == 1 and origin.inputs[largest] == set(range(sizes[largest]))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "float v = 0; for (int i = 0; i < 9; i++) v += x[i]; if (block == 290) y[t] = v;",
+        "if (c[block % 128] == 93 && block > 256) y[t] = x[0];",
+        "__shared__ int s[32]; s[t] = block; __syncthreads(); if (s[1] == 290) y[t] = x[0];",
+        "if (__shfl_sync(~0u, block, 1) == 290) y[t] = x[0];",
+        "float* p = block == 290 ? y : nullptr; for (int i = 288; p && i < block; i++) p[t] += 1;",
+        "if (block == 290 && !t) atomicCAS((int*)y, c[127], 5);",
+    ],
+)
+def test_the_one_block_that_writes_it_is_found_among_many(body):
+    origin = of_body(f"int block = blockIdx.x; {body}", grid=300)
+    assert [writer.block for writer in origin.writers] == [(290, 0, 0)]
+
+
 def test_a_later_batch_may_overwrite_what_earlier_ones_added():
     body = (
         "if (t == 0) { if (blockIdx.x == 150) y[0] = x[9]; else if (blockIdx.x < 100) atomicAdd(y, x[1]); }"

@@ -40,7 +40,11 @@ def non_finite(words: Words, harm: Harm) -> Finding:
         result = float(evaluate(name, operands, type))
     outcome = "NaN" if math.isnan(result) else f"{'minus ' * (result < 0)}infinity"
     kind = f"`{_FLOATS[type][not words.python]}`"
-    deed = f"converts {_number(operands[0])} to {kind}" if name == "cast" else f"computes {_formula(name, operands)}"
+    deed = (
+        f"converts {_number(operands[0])} to {kind}"
+        if name == "cast"
+        else f"computes {_formula(name, operands)}"
+    )
     if harm.is_intact:
         effect, label = f"That reaches {_element(words, harm)}", "it reaches global memory here"
     else:

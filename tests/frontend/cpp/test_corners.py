@@ -43,7 +43,9 @@ def test_the_simulator_agrees_with_what_a_gpu_computed(file, name):
 @pytest.mark.parametrize(("file", "name"), judges.CORNERS)
 def test_the_checker_raises_no_false_alarm(file, name):
     report = judges.launch(file, name).check(*judges.arguments(file))
-    assert report.ok and not report.warnings, report
+    stores_infinities = name in ("nan_and_infinity", "exponents_and_fractions")
+    wanted = {"non-finite"} if stores_infinities else set()
+    assert report.ok and {finding.kind for finding in report.warnings} == wanted, report
 
 
 @pytest.mark.parametrize(("file", "name"), SOME)
