@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +13,7 @@ import numpy as np
 
 from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.sampling import blocks_are_independent
+from kraise_lab.check.timeline import Moment
 from kraise_lab.check.trace import Execution, linear_number
 from kraise_lab.check.tracing.recorder import Finished
 from kraise_lab.check.watching.across import Across, point_of
@@ -25,7 +26,17 @@ from kraise_lab.errors import LaunchError, Span
 from kraise_lab.ir import Dim3, Geometry, Program, ops
 from kraise_lab.simulate.threads import unravel
 
-__all__ = ["UNASSIGNED", "UNDEFINED", "Pointer", "Step", "Struct", "Watch", "execution_of", "watch"]
+__all__ = [
+    "UNASSIGNED",
+    "UNDEFINED",
+    "Pointer",
+    "Step",
+    "Struct",
+    "Watch",
+    "execution_of",
+    "thread_in",
+    "watch",
+]
 
 _FIRST_PRINTED, _LAST_PRINTED = 40, 10
 _WIDEST_CODE = 52
@@ -40,15 +51,19 @@ def execution_of(
     return execution if blocks_are_independent(program) else execution.as_simulated()
 
 
-def watch(execution: Execution, thread: Any = 0, block: Any = 0) -> Watch:
-    """The program has records. A faulty kernel is watched too."""
-    geometry = execution.geometry
+def thread_in(geometry: Geometry, thread: Any, block: Any) -> tuple[int, int]:
+    """The linear numbers of the block and of the thread, each from that number or from an index."""
     number, rank = linear_number(block, geometry.grid), linear_number(thread, geometry.block, "thread")
     places = zip(unravel(number, geometry.grid), geometry.block, unravel(rank, geometry.block), strict=True)
     if any(b * size + t >= limit for (b, size, t), limit in zip(places, geometry.range_dim, strict=True)):
-        raise LaunchError(
-            f"{thread_name(geometry, number, rank)} is past the end of the range, and never runs"
-        )
+        name = thread_name(geometry, number, rank)
+        raise LaunchError(f"{name} is past the end of the range, and never runs")
+    return number, rank
+
+
+def watch(execution: Execution, thread: Any = 0, block: Any = 0) -> Watch:
+    """The program has records. A faulty kernel is watched too."""
+    number, rank = thread_in(execution.geometry, thread, block)
     follower, stopped = Follower(number, rank), ""
     with suppress(Finished):
         stopped = execution.run(follower, number)
@@ -60,6 +75,17 @@ class Variable(NamedTuple):
     value: Any
     """Its numbers are NumPy's, and so have their types. It may be ``UNASSIGNED``."""
     is_changed: bool
+    before: Callable[[], Any]
+    """Gives what it held before the step."""
+
+    @property
+    def parts(self) -> list[str]:
+        """The names of its numbers and pointers, such as ``p.x``."""
+        return [
+            self.name + path
+            for path, leaf in leaves_of(self.value)
+            if isinstance(leaf, np.generic | Pointer) or leaf is UNDEFINED or leaf is UNASSIGNED
+        ]
 
 
 class Step:
@@ -92,6 +118,10 @@ class Step:
         return iterations_of(self._op, self._log.trips[self.position])
 
     @property
+    def moment(self) -> Moment:
+        return Moment(self.span, self._watch.rank, self.iterations)
+
+    @property
     def fault(self) -> str:
         """What went wrong in it for this thread, if anything did."""
         return self._log.mishaps.get(self.position, "")
@@ -101,15 +131,22 @@ class Step:
         """All that are in scope, in the order in which the source gives them a value."""
         log, before = self._log, self._watch._time_before(self.position)
         lookup = log.history.at(log.times[self.position])
-        found = ((n.text, *value_of(n, lookup, log.addresses)) for n in self._watch._visible(self._op.scope))
-        return tuple(
-            Variable(name, value, time > before and value is not UNASSIGNED) for name, value, time in found
-        )
+
+        def variable(name: ops.Name) -> Variable:
+            value, time = value_of(name, lookup, log.addresses)
+            return Variable(
+                name.text,
+                value,
+                time > before and value is not UNASSIGNED,
+                lambda: value_of(name, log.history.at(before), log.addresses)[0],
+            )
+
+        return tuple(map(variable, self._watch._visible(self._op.scope)))
 
     @cached_property
     def values(self) -> dict[str, Any]:
         """The variables in scope afterwards, apart from those that are not assigned yet."""
-        return {name: plain(value) for name, value, _ in self.variables if value is not UNASSIGNED}
+        return {name: plain(value) for name, value, *_ in self.variables if value is not UNASSIGNED}
 
     @property
     def changed(self) -> tuple[str, ...]:
@@ -140,18 +177,13 @@ class Step:
     @property
     def parts(self) -> list[str]:
         """What ``across`` takes."""
-        return [
-            name + path
-            for name, value, _ in self.variables
-            for path, leaf in leaves_of(value)
-            if isinstance(leaf, np.generic | Pointer) or leaf is UNDEFINED or leaf is UNASSIGNED
-        ]
+        return [part for variable in self.variables for part in variable.parts]
 
     def text_of(self, value: Any) -> str:
         return text_of(value, self.span.source.language == "python")
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{n} = {self.text_of(v)}" for n, v, _ in self.variables if v is not UNASSIGNED)
+        values = ", ".join(f"{n} = {self.text_of(v)}" for n, v, *_ in self.variables if v is not UNASSIGNED)
         return f"<Step at line {self.line} of {self.function}: {values}>"
 
 
@@ -210,6 +242,40 @@ class Watch:
         if log.is_full:
             return f"only the first {len(log.statements):,} steps are kept"
         return self._stopped or "the thread never ends"
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """Of the statements that it runs."""
+        return [op.span for op in dict.fromkeys(self._log.statements)]
+
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether a correct kernel may give this thread other values, as it uses what atomics return."""
+        return bool(survey_of(self._execution.program).polls)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether it needs few other blocks, so that ``across`` costs little."""
+        return not self._execution.is_whole or self._execution.is_small
+
+    def find(self, moment: Moment) -> int:
+        """The step at that place, in those iterations or else at its first. Failing that, the one before."""
+        log, wanted = self._log, moment.span
+        near = [s for s in self.spans if (s.source, s.caller) == (wanted.source, wanted.caller)]
+        if not near:
+            return self.find(replace(moment, span=wanted.caller.user)) if wanted.caller else 0
+        # An operation may lie on a later line of its statement, and before the column of its own.
+        span = max(near, key=lambda s: (s.line <= wanted.line, s.line, s.column <= wanted.column, s.column))
+        numbers = [(iteration.line, iteration.number) for iteration in moment.iterations]
+        trips = {number - 1 for _, number in numbers}
+        ours = {op for op in set(log.statements) if op.span == span}
+        positions = [n for n, op in enumerate(log.statements) if op in ours]
+        for n in positions:
+            trip = log.trips[n]
+            is_likely = trip is None or trip.number in trips
+            if is_likely and [(i.line, i.number) for i in self.steps[n].iterations] == numbers:
+                return n
+        return positions[0]
 
     def frames(self, variable: str, positions: Sequence[int]) -> list[list[Any]]:
         """For each of these steps, in rising order, what each thread holds. It simulates the block again."""
@@ -283,7 +349,9 @@ class Watch:
         source, calls = step.span.source, len(step.calls)
         offset = line_offset if source == self._execution.program.source else source.lines_above
         code = f"{'  ' * calls}{f'{step.function}: ' * bool(calls)}{source.line(step.line).strip()}"
-        effects = [f"{n} = {_clipped(step.text_of(v), _WIDEST_VALUE)}" for n, v, new in step.variables if new]
+        effects = [
+            f"{n} = {_clipped(step.text_of(v), _WIDEST_VALUE)}" for n, v, new, _ in step.variables if new
+        ]
         fault = f"  ! {step.fault}" * bool(step.fault)
         return str(step.line + offset), _clipped(code, _WIDEST_CODE), (", ".join(effects) + fault).lstrip()
 

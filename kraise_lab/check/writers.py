@@ -77,6 +77,19 @@ def writing_blocks(execution: Execution, position: int, index: tuple[int, ...]) 
     return np.array(sorted(search.blocks), np.int64), run.stopped
 
 
+def write_by(
+    execution: Execution, position: int, index: tuple[int, ...], block: int, rank: int
+) -> Moment | None:
+    """When one thread last writes the element."""
+    param = execution.program.params[position]
+    assert isinstance(param, ArrayParam)
+    search = _OfOneThread(param.buffer, index, block, rank)
+    with suppress(Finished):
+        execution.run(search, block)
+    last = search.outcome(False).last
+    return last.moment if last else None
+
+
 def byte_of(place: Place, index: tuple[int, ...]) -> int:
     """Where an element of an argument starts in its memory."""
     assert place.view is not None

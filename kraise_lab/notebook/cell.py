@@ -88,7 +88,8 @@ class Launching(abc.ABC):
     def _launch(self, sweep: Sweep | None = None, swept: str = "", changes: str = "") -> None:
         run, args = self._prepare()
         study = Study(run, self.numbering(run.launch.kernel.source), self.line.flag("--gpu"), sweep, swept)
-        study.changes = changes
+        study.changes, study.focus = changes, self.line.focus(run, args, self._namespace)
+        shown = [*study.focus.parts, *self.line.flags.get("--show", ())]
         study.has_other_sizes = sweep is not None
         study.launch_text = None if sweep else _launch_text(self.line, self._text)
         if run.launch.checks:
@@ -102,9 +103,9 @@ class Launching(abc.ABC):
         else:
             self._preview(view)
             run.execute(args)
-        if run.has_errors or "--show" in self.line.flags:
+        if run.has_errors or shown:
             self._preview(view)
-        for name in self.line.flags.get("--show", ()):
+        for name in shown:
             view.show(name)
         self._screen.finish(view)
         self._is_shown = True

@@ -33,6 +33,8 @@ FLAGS = {
     "--sweep": Flag("n=1:200"),
     "--gpu": Flag("T4", lambda: [name.replace(" ", "") for name in GPUS], needs_launch=False),
     "--show": Flag("timeline", lambda: {**PANELS, **parts()}, repeatable=True),
+    "--thread": Flag('"5 of 2"'),
+    "--origin": Flag('"y[3]"'),
     "--lang": Flag("cuda", lambda: ("python", "cuda"), needs_launch=False),
     "-D": Flag("TILE=16", repeatable=True, needs_launch=False),
     "--no-run": Flag(needs_launch=False),

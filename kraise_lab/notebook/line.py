@@ -24,6 +24,8 @@ from kraise_lab.runtime.launch import Launch
 from kraise_lab.runtime.template import Template
 from kraise_lab.view import words
 from kraise_lab.view.expectations import Expectation
+from kraise_lab.view.focus import Focus
+from kraise_lab.view.run import Run
 
 Namespace: TypeAlias = Mapping[str, Any]
 Spelling: TypeAlias = Literal["[]", "<<<>>>", "forall"]
@@ -151,6 +153,22 @@ class Line:
             for position, arg in enumerate(args)
             if arg is namespace[name]
         }
+
+    def focus(self, run: Run, args: Sequence[Any], namespace: Namespace) -> Focus:
+        """What ``--thread`` and ``--origin`` name. An array goes by its parameter's name, or by its own."""
+        thread = block = origin = None
+        if text := self.flag("--thread"):
+            sides = re.split(r"\s+of\s+(?:block\b)?", text, maxsplit=1)
+            thread, block = (expressions.evaluate(side, "--thread", namespace) for side in [*sides, "0"][:2])
+        if text := self.flag("--origin"):
+            if not (element := re.fullmatch(r"([\w.]+)\s*(?:\[(.*)\])?", text)):
+                refuse_unknown_flag(text)
+                raise LaunchError(f"--origin cannot be `{text[:40]}`", hint='name an element, as in "y[3]"')
+            name, variables = element[1], self.named_arguments(args, namespace)
+            if name in variables and name not in run.written:
+                name = run.inputs.names[variables[name]]
+            origin = name, expressions.evaluate(element[2] or "0", "the index of --origin", namespace)
+        return Focus.of(run, thread, block, origin)
 
     def swept(self, namespace: Namespace) -> tuple[str, range] | None:
         """The variable and the values of ``--sweep``."""

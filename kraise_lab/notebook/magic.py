@@ -59,6 +59,8 @@ class GpuKernelMagics(Magics):
             --sweep n=1:200           check for each value of a variable, and show the smallest that fails
             --gpu NAME                the GPU that occupancy is computed for, such as T4 or H100
             --show NAME               open a panel, or compute a part now: timeline, repairs, profile, ptx...
+            --thread "5 of 2"         step through thread 5 of block 2, or of block 0 if none is given
+            --origin "y[3]"           show who wrote that element, on which lines, and from which inputs
             -D NAME=VALUE             a macro or a constant; repeatable
             --lang python|cuda        override the detected language
             --no-run                  only inspect

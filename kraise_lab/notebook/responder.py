@@ -15,6 +15,7 @@ from kraise_lab.notebook import controls
 from kraise_lab.notebook.controls import Choices
 from kraise_lab.notebook.variants import Variant, resized
 from kraise_lab.view import View, page, words
+from kraise_lab.view.focus import Focus
 from kraise_lab.view.names import LIVE, parts
 from kraise_lab.view.pieces import PIECES
 from kraise_lab.view.run import Run
@@ -48,15 +49,18 @@ class Responder:
         if request.get("part") == "full-check":
             self._check_every_block(choices.block_size)
         choices, study = self._study(choices)
+        focus = study.focus
         if "piece" in request:
-            return PIECES[request["piece"]](study, **request["arguments"])
+            piece = PIECES[request["piece"]](study, **request["arguments"])
+            self._keep(study, study.focus != focus)
+            return piece
         panel, asked = request["panel"] or self.view.panel or most_important(study), request["asked"]
         for part in asked:
             if parts()[part].panel == panel and _applies(part, study.run):
                 study.ensure(part)
                 study.note_asked(part)
         html = page.fragment([sheet(study, [panel], LIVE, panel)])
-        _inherit(self.view.study, study)
+        self._keep(study, study.focus != focus)
         return {
             "html": html,
             "asked": asked,
@@ -72,8 +76,16 @@ class Responder:
         self._runs.clear()
         self._studies.clear()
 
-    def _computed(self) -> set[str]:
-        return {*self.view.study.parts, *self.view.study.failures}
+    def _computed(self) -> set[object]:
+        study = self.view.study
+        return {*study.parts, *study.failures, study.focus}
+
+    def _keep(self, study: Study, is_refocused: bool) -> None:
+        """What was shown of the cell's own launch is saved with it."""
+        original = self.view.study
+        if is_refocused and study.run is original.run:
+            original.refocus(study.focus)
+        _inherit(original, study)
 
     def _check_every_block(self, block: Dim3) -> None:
         """Its findings hold for every back end and schedule, so those start again from it."""
@@ -122,6 +134,7 @@ def _mark_as_variant(study: Study, original: Study) -> None:
     if run.geometry != original.run.geometry:
         changes.append(f"blocks of {words.extents(run.geometry.block)}")
         study.is_as_written, study.sweep = False, None
+        study.focus = Focus(element=study.focus.element)
     if run.launch.backend != original.run.launch.backend and run.schedule is None:
         changes.append(f"the {run.launch.backend} back end")
     swept = original.changes
@@ -155,6 +168,8 @@ def _inherit(study: Study, other: Study) -> None:
         "run": study.run is other.run,
         "gpu": study.gpu == other.gpu,
         "block": study.block == other.block,
+        "thread": study.focus.thread == other.focus.thread,
+        "element": study.focus.element == other.focus.element,
     }
     if is_same["run"] and "timeline" in other.parts:
         study.timelines = other.timelines

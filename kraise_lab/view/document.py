@@ -11,7 +11,7 @@ from kraise_lab.view.drawing.picture import Picture
 
 _WIDEST_COLUMN = 44
 
-Tone: TypeAlias = Literal["", "ok", "error", "warning", "muted"]
+Tone: TypeAlias = Literal["", "ok", "error", "warning", "muted", "note"]
 Token: TypeAlias = tuple[str, str]
 """A style, which may be empty, and some text."""
 Place: TypeAlias = tuple[int, int, str]
@@ -45,13 +45,30 @@ class Figure:
 
 @dataclass(frozen=True)
 class Explorer:
-    """The pictures of an output, under which a live view gives any element."""
+    """The pictures or the table of an output, under which a live view gives any element."""
 
     name: str
     position: int
     shape: Sequence[int]
     start: Sequence[int]
     blocks: Sequence[Block]
+    origin: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where an element came from. With no element, the place for that."""
+
+    element: tuple[int, int] | None
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Jumps:
+    """Ways into the Debug panel, at the writes of an element: a thread's name, its block and its rank."""
+
+    threads: Sequence[tuple[str, Sequence[int]]]
+    element: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,8 @@ class Cell:
     text: str
     tone: Tone = ""
     form: Literal["", "number", "index", "text"] = ""
+    element: tuple[int, int] | None = None
+    """In a live view, what a click on it chooses: an argument's position, and a flat index."""
 
 
 @dataclass(frozen=True)
@@ -253,8 +272,21 @@ class Player:
     pictures: Callable[[], Iterable[Picture]]
 
 
+@dataclass(frozen=True)
+class Debugger:
+    """One thread's steps. As a player, it is drawn by the script from pieces."""
+
+    layout: Mapping[str, Any]
+    pieces: str
+    sources: Sequence[Code]
+    notes: Sequence[Block]
+    text: str
+    """For a page with no script."""
+
+
 Text: TypeAlias = Heading | Paragraph | Verbatim | Table | Facts | Code | Pane | Rewritten | Stairs
-Block: TypeAlias = Text | Figure | Explorer | Ask | Later | Offer | Fold | Card | Tabs | Linked | Player
+Wired: TypeAlias = Explorer | Ask | Later | Offer | Linked | Player | Debugger | Provenance | Jumps
+Block: TypeAlias = Text | Wired | Figure | Fold | Card | Tabs
 
 
 @dataclass(frozen=True)
@@ -279,7 +311,7 @@ def pictures(blocks: Iterable[Block]) -> Iterator[Picture]:
         match block:
             case Figure():
                 yield block.picture
-            case Card() | Explorer():
+            case Card() | Explorer() | Provenance():
                 yield from pictures(block.blocks)
             case Tabs():
                 yield from pictures(inner for tab in block.tabs for inner in tab.blocks)

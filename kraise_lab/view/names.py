@@ -8,7 +8,14 @@ from typing import Literal
 
 from kraise_lab import backends
 
-PANELS = {"checks": "Checks", "result": "Result", "timeline": "Timeline", "code": "IR", "launch": "Launch"}
+PANELS = {
+    "checks": "Checks",
+    "result": "Result",
+    "timeline": "Timeline",
+    "debug": "Debug",
+    "code": "IR",
+    "launch": "Launch",
+}
 
 
 LIVE = math.inf
@@ -22,8 +29,8 @@ class Part:
     panel: str
     label: str
     """On the button that asks for it."""
-    varies_with: tuple[Literal["run", "gpu", "block"], ...] = ()
-    """Besides the grid and the block: the back end or the schedule, the card, or the timeline's block."""
+    varies_with: tuple[Literal["run", "gpu", "block", "thread", "element"], ...] = ()
+    """Besides the sizes: the back end or the schedule, the card, the timeline's block, or the focus."""
     is_basic: bool = False
     """Whether it is computed when its panel is opened."""
 
@@ -34,6 +41,8 @@ _PARTS = {
     "schedules": Part("checks", "Try other schedules"),
     "barriers": Part("checks", "Find needless barriers"),
     "time": Part("result", "Time it", ("run",)),
+    "origin": Part("result", "Where did this come from?", ("run", "element")),
+    "debug": Part("debug", "Step through a thread", ("thread",), is_basic=True),
     "timeline": Part("timeline", "Trace this block", ("run", "block"), is_basic=True),
     "launch": Part("launch", "Compute occupancy", ("gpu",), is_basic=True),
     "profile": Part("launch", "Profile memory"),

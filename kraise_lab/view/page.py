@@ -17,7 +17,7 @@ from kraise_lab.view.document import Block, Page, Token
 from kraise_lab.view.drawing import svg
 
 # Glyphs, so that a tone never rests on its colour.
-_MARKS = {"ok": "✓", "error": "✕", "warning": "!", "muted": "•", "": "•"}
+_MARKS = {"ok": "✓", "error": "✕", "warning": "!", "muted": "•", "note": "←", "": "•"}
 
 
 def fragment(blocks: Iterable[Block | Page]) -> str:

@@ -9,12 +9,13 @@ from bisect import bisect
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from kraise_lab.errors import Source
 from kraise_lab.ir import Lines, Listing
 from kraise_lab.ir.listings import Part
 from kraise_lab.view import words
-from kraise_lab.view.document import Pane, PaneLine, Piece, Token
+from kraise_lab.view.document import Code, CodeLine, Pane, PaneLine, Piece, Token
 from kraise_lab.view.silent_lines import acting_through
-from kraise_lab.view.source import Numbering, tokens_by_line
+from kraise_lab.view.source import Numbering, source_tokens, tokens_by_line
 
 if TYPE_CHECKING:
     from kraise_lab.raising.steps import Step
@@ -29,11 +30,7 @@ def source_pane(numbering: Numbering, listings: Iterable[Listing], most: int | N
     """``listings`` are of the kernel IR. With ``most``, a long source keeps the stretches that they use."""
     source = numbering.own
     active = {line for listing in listings for lines in listing.sources for line in lines}
-    written = [n for n, text in enumerate(source.lines, 1) if text.strip()]
-    every = list(range(written[0], written[-1] + 1)) if written else []
-    shown = every
-    if most is not None and len(every) > min(most, 60):
-        shown = [n for n in every if not active or not active.isdisjoint((n - 1, n, n + 1))][:most]
+    every, shown = _lines_to_show(source, active, most)
     tokens = tokens_by_line(source.text.expandtabs(4), source.language)
     code = ["".join(text for style, text in row if style not in ("c", "s")) for row in tokens]
     through = acting_through(code, source.language, active)
@@ -46,6 +43,35 @@ def source_pane(numbering: Numbering, listings: Iterable[Listing], most: int | N
         rows.append(PaneLine(str(line + numbering.offset), [piece], own, through.get(line, ())))
     cut = _what_was_cut(len(every) - len(shown), [source.line(line) for line in shown], most)
     return Pane("Source", rows, wraps=True, cut=cut)
+
+
+def _lines_to_show(source: Source, active: set[int], most: int | None) -> tuple[list[int], list[int]]:
+    """All between its first and its last words, and those that there is room for."""
+    written = [n for n, text in enumerate(source.lines, 1) if text.strip()]
+    every = list(range(written[0], written[-1] + 1)) if written else []
+    if most is None or len(every) <= min(most, 60):
+        return every, every
+    return every, [n for n in every if not active or not active.isdisjoint((n - 1, n, n + 1))][:most]
+
+
+def excerpt(
+    numbering: Numbering, source: Source, active: set[int], most: int, *, lit: bool = False
+) -> tuple[Code, list[int]]:
+    """A source, or its stretches round the active lines; and the line in each row, or 0 in a gap."""
+    _, shown = _lines_to_show(source, active, most)
+    is_cut = bool(shown) and max(active, default=0) > shown[-1]
+    gaps = {line for before, line in itertools.pairwise(shown) if line > before + 1}
+    lines = [*(n for line in shown for n in (0, line)[line not in gaps :]), *[0] * is_cut]
+    rows = [
+        CodeLine(
+            f"{'▸ ' * is_lit}{line + numbering.offset_of(source)}" if line else "⋮",
+            source_tokens(source, line) if line else (),
+            "note" if is_lit else "",
+        )
+        for line in lines
+        for is_lit in [lit and line in active]
+    ]
+    return Code(rows, words.clip(source.name, 80) * (source != numbering.own)), lines
 
 
 def listing_pane(listing: Listing, title: str, syntax: str, offset: int, most: int | None) -> Pane:

@@ -16,11 +16,15 @@ from typing import Literal
 from kraise_lab.view.drawing import inks, svg
 
 _BEYOND_A_FIRST_SCREEN = re.compile(r'<div class="kl-(timeline|linked)"')
+_DEBUGGING = re.compile(r'<div class="kl-(debug|origin)"')
 
 
 def for_saved(key: str, html: str, *, before_widget: bool = False, colab_target: str | None = None) -> str:
     """Brings a saved view to life. A front end names the output that runs a script ``element``."""
-    script = _unpacked("whole" if colab_target or _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
+    if colab_target or _DEBUGGING.search(html):
+        script = _unpacked("whole")
+    else:
+        script = _unpacked("panels" if _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
     call = f"view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})"
     if colab_target:
         call = f"view.inColab({json.dumps(colab_target)},{json.dumps(key)},{call}).catch(console.warn)"
@@ -35,9 +39,10 @@ def for_widget() -> str:
 
 
 @functools.cache
-def _unpacked(name: Literal["brief", "whole"]) -> str:
+def _unpacked(name: Literal["brief", "panels", "whole"]) -> str:
     """An expression for a promise of the script. Views of several versions may share a page."""
-    styles = f":host{{{inks.css_variables()}}}{svg.rules(inks.INKS)}{_asset(f'{name}.css')}"
+    used = (ink for ink in inks.INKS if name == "whole" or ink not in inks.OF_ORIGINS)
+    styles = f":host{{{inks.css_variables()}}}{svg.rules(used)}{_asset(f'{name}.css')}"
     packed = zlib.compress(f"{_asset(f'{name}.js')};view.start({json.dumps(styles)});return view".encode(), 9)
     return (
         f'(globalThis["kraise_lab {zlib.crc32(packed):x}"]??=new Response(new Blob([Uint8Array.from('

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from kraise_lab.view.document import Block, Later, Page, Paragraph, Tab, Tabs, Tone, Verbatim
-from kraise_lab.view.names import PANELS, code_tabs, parts
-from kraise_lab.view.panels import checks, code, launch, result, timeline
+from kraise_lab.view.names import LIVE, PANELS, code_tabs, parts
+from kraise_lab.view.panels import checks, code, debug, launch, result, timeline
 from kraise_lab.view.study import Study
 from kraise_lab.view.verdict import verdict
 
@@ -19,6 +19,8 @@ def sheet(study: Study, drawn: Collection[str], room: float, chosen: str | None 
     tabs = [
         Tab(key, label, _panel(study, key, room) if key in drawn else [Later(key)], *_badge(study, key))
         for key, label in PANELS.items()
+        # So that it costs a saved notebook nothing until it is used.
+        if key != "debug" or room == LIVE or key in seen(study) or key == chosen
     ]
     return Page(verdict(study), [Tabs("Panels", tabs, chosen or most_important(study))])
 
@@ -38,7 +40,7 @@ def most_important(study: Study) -> str:
 
 
 def _panel(study: Study, panel: str, room: float) -> list[Block]:
-    if study.run.is_empty and panel in ("timeline", "launch"):
+    if study.run.is_empty and panel in ("timeline", "debug", "launch"):
         return [Paragraph(_NO_THREADS)]
     if study.run.is_pending and panel == "result":
         return [Paragraph("The run has not finished.", "muted")]
@@ -50,6 +52,7 @@ def _panel(study: Study, panel: str, room: float) -> list[Block]:
         "checks": lambda: checks.checks_panel(study, room),
         "result": lambda: result.result_panel(study, room),
         "timeline": lambda: timeline.timeline_panel(study, room),
+        "debug": lambda: debug.debug_panel(study, room),
         "code": lambda: code.code_panel(study, room, stage),
         "launch": lambda: launch.launch_panel(study, room),
     }

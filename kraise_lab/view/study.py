@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kraise_lab.errors import CompileError, KraiseError, LaunchError
 from kraise_lab.view import experiments
+from kraise_lab.view.focus import Focus, most_telling_element, watched, watched_at
 from kraise_lab.view.names import parts
 from kraise_lab.view.run import Run
 from kraise_lab.view.source import Numbering
@@ -40,6 +41,7 @@ class Study:
     """What sets this launch apart: a control that was moved, or the value of a swept variable."""
     block: int | None = None
     """The block of the timeline, if the reader has chosen one."""
+    focus: Focus = field(default_factory=Focus)
     launch_text: LaunchText | None = None
     """If a repair may write another grid and block there."""
     is_as_written: bool = True
@@ -94,6 +96,21 @@ class Study:
         if part not in self.parts and part not in self.failures:
             self.attempt(part)
 
+    def refocus(self, focus: Focus) -> None:
+        """Forgets what was computed for another thread or element."""
+        for name, part in parts().items():
+            if any(getattr(focus, of, None) != getattr(self.focus, of, None) for of in part.varies_with):
+                self.parts.pop(name, None)
+                self.failures.pop(name, None)
+        self.focus = focus
+
+    def adopt(self, part: str, focus: Focus, value: Any) -> Any:
+        """A part, with the focus that it was computed for."""
+        self.refocus(focus)
+        self.failures.pop(part, None)
+        self.parts[part] = value
+        return value
+
     def note_asked(self, part: str) -> None:
         self.asked = [*(other for other in self.asked if other != part), part]
 
@@ -129,6 +146,19 @@ class Study:
                     return experiments.time_launch(run)
                 case "timeline":
                     return self.timelines.of(self.chosen_block)
+                case "debug" if self.focus.thread:
+                    return self.adopt(part, *watched(run, self.focus))
+                case "debug":
+                    return self.adopt(
+                        part, *watched_at(run, self.focus, self.timelines.opening_in(self.block))
+                    )
+                case "origin":
+                    from kraise_lab.view.origins import traced_back
+
+                    self.focus = replace(
+                        self.focus, element=(at := self.focus.element or most_telling_element(run))
+                    )
+                    return traced_back(run, at)
                 case "launch":
                     return launch.config(*args, gpu=self.gpu)
                 case "profile":

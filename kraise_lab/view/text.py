@@ -113,7 +113,7 @@ def _part(part: str, value: Any, offset: int) -> str:
             return f"{value}\n{value.element} = {', '.join(words.apart(value.answers))}"
         case "barriers":
             return str(value.describe(offset))
-        case "profile":
+        case "profile" | "debug" | "origin":
             return str(value.format(offset))
         case "timeline":
             from kraise_lab.view.stepping.titles import timeline_text

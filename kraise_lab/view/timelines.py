@@ -71,6 +71,13 @@ class Timelines:
                 self._opening = opening_of(self._run, execution)
         return self._opening
 
+    def opening_in(self, block: int | None) -> Opening:
+        """The start of a block that the reader chose."""
+        from kraise_lab.check.trace import linear_number
+        from kraise_lab.view.stepping.opening import Opening
+
+        return self.opening if block is None else Opening(linear_number(block, self._run.geometry.grid))
+
     @property
     def block_that_matters(self) -> int:
         return self.opening.block

@@ -16,6 +16,7 @@ from kraise_lab.view import diagnostics, document, words
 from kraise_lab.view.document import Page, Verbatim
 from kraise_lab.view.drawing.picture import Picture
 from kraise_lab.view.expectations import Expectation
+from kraise_lab.view.focus import Focus
 from kraise_lab.view.likeness import Case, likened, run_on_copies
 from kraise_lab.view.names import COARSEST, PANELS, parts
 from kraise_lab.view.output import Output, new_key, output_of
@@ -123,7 +124,7 @@ class View:
     def figure(self, name: str, dark: bool = False) -> Figure:
         from kraise_lab.view.drawing.figure import figure
 
-        if name in ("schedules", "graph"):
+        if name in ("schedules", "graph", "origin"):
             self.compute(name)
         pictures = self._pictures()
         if name not in pictures:
@@ -184,11 +185,14 @@ def inspect(
     like: tuple[Any, ...] | None = None,
     gpu: str | None = None,
     block: int | None = None,
+    thread: int | Sequence[int] | None = None,
+    origin: tuple[str, Any] | None = None,
     show: str | Iterable[str] = (),
     run: bool = True,
 ) -> View:
     """Checks the launch and runs it, on copies. ``block`` is the timeline's, counted with x fastest.
 
+    ``thread`` is one of that block's to step through, and ``origin`` an array's name and an index in it.
     ``like`` is another launch and its arguments, and perhaps the ``outputs`` of ``assert_same``.
     """
     from kraise_lab.hardware.gpus import find_gpu
@@ -197,10 +201,11 @@ def inspect(
     if like is not None:
         attempt = likened(attempt, args, Case.of(like, "`like`"))
     study = Study(attempt, Numbering.of(launch.kernel.source), gpu and find_gpu(gpu).name, block=block)
+    study.focus = Focus.of(attempt, thread, block, origin)
     attempt.is_meant_to_run = run
     run_on_copies(attempt)
     view = View(study)
-    for name in [show] if isinstance(show, str) else show:
+    for name in [*study.focus.parts, *([show] if isinstance(show, str) else show)]:
         view.show(name)
     return view
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from tests.browser.lab import Lab, chromium, jupyterlab, open_tab
-from tests.view.kernels import RACY_SUM, TRANSPOSE, TREE_SUM
+from tests.view.kernels import BLUR_WITHOUT_HALO, RACY_SUM, TRANSPOSE, TREE_SUM
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 STYLE = """:root {
@@ -28,8 +28,9 @@ CELLS = [
     f"%%gpukernel self_dot[4, 32](out, x)\n{RACY_SUM}",
     f'%%gpukernel self_dot[4, 32](out, x) --expect "out=x @ x"\n{TREE_SUM}',
     f'%%gpukernel transpose[(5, 3), (16, 16)](b, a) --expect "b=a.T" --show profile\n{TRANSPOSE}',
+    f"%%gpukernel blur[4, 32](0 * x, x) --expect y=np.convolve(x, [1, 1, 1], 'same')\n{BLUR_WITHOUT_HALO}",
 ]
-PUBLISHED = ("cell", "timeline", "ir", "raising", "launch")
+PUBLISHED = ("cell", "timeline", "ir", "raising", "launch", "origin", "debug")
 
 
 def scenes(lab):
@@ -54,6 +55,15 @@ def scenes(lab):
     for name in ("Launch", "Timeline", "Result"):
         open_tab(transpose, name)
         yield name.lower().replace("timeline", "tiles"), transpose
+    blur = lab.view(4)
+    open_tab(blur, "Result")
+    blur.get_by_role("button", name="Where did y[31] come from?").click()
+    yield "origin", blur.locator(".kl-origin")
+    blur.get_by_role("button", name="Step through thread 31").click()
+    blur.get_by_text("It opens where this thread").wait_for()
+    blur.get_by_role("slider").first.fill("11")
+    blur.get_by_label("Variable across the block").select_option("total")
+    yield "debug", blur
 
 
 def save(element, path):
@@ -70,7 +80,8 @@ def main(folder):
         for index in range(len(CELLS)):
             lab.run(index)
         lab.notebook("panel.content.activeCellIndex = 0;")
-        lab.page.add_style_tag(content=".jp-InputPrompt, .jp-OutputPrompt, .jp-Collapser { display: none; }")
+        margins = ".jp-InputPrompt, .jp-OutputPrompt, .jp-Collapser, .jp-OutputArea-promptOverlay"
+        lab.page.add_style_tag(content=f"{margins} {{ display: none !important; }}")
         for theme, suffix in (("Light", ""), ("Dark", "-dark")):
             lab.theme(theme)
             for name, element in scenes(lab):

@@ -46,6 +46,15 @@ def test_the_controls_work_with_no_widget_until_the_kernel_stops(colab, kernel):
     expect(view.get_by_label("Schedule", exact=True)).to_have_value("2")
 
 
+def test_an_origin_and_its_thread_are_fetched_over_the_comm(colab, kernel):
+    view = colab.show(kernel.run(SUM + TREE_SUM)).locator(".kl-widget .kl-view")
+    view.locator("td[data-element]").first.click()
+    view.get_by_role("button", name="Step through thread 0 of block 1").click()
+    expect(view.locator('[aria-current="step"]')).to_contain_text("cuda.atomic.add")
+    view.get_by_role("button", name="i", exact=True).click()
+    expect(view.locator(".kl-across .kl-own")).to_have_text("32")
+
+
 @pytest.mark.parametrize("why", ["reopened", "forgotten", "no controls"])
 def test_every_panel_works_with_no_kernel_behind_it(colab, kernel, why):
     kernel.run(f"kl.configure(controls={why != 'no controls'})")

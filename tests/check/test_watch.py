@@ -33,7 +33,7 @@ def steps(source, *args):
 def assert_agrees_across(watch):
     """The block's values are found in another way than the thread's own."""
     step = watch.steps[-1]
-    own = {name + path: leaf for name, value, _ in step.variables for path, leaf in leaves_of(value)}
+    own = {name + path: leaf for name, value, *_ in step.variables for path, leaf in leaves_of(value)}
     for part in step.parts:
         assert watch.frames(part, [step.position])[0][watch.rank] == own[part]
 

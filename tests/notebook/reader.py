@@ -14,6 +14,12 @@ class Reader:
         )
         self.sheet = json.loads(json.dumps(self.responder.first()))
 
+    def fetch(self, piece, choices=None, **arguments):
+        request = {"choices": self.sheet["choices"] | (choices or {}), "piece": piece, "arguments": arguments}
+        answer = json.loads(json.dumps(self.responder.answer(request), allow_nan=False))
+        self.responder.save_if_changed()
+        return answer
+
     def open(self, name=None, part=None, **choices):
         request = {
             "choices": self.sheet["choices"] | choices,

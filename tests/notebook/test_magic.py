@@ -247,3 +247,13 @@ def test_cuda_helpers_alone_are_told_where_to_go_and_the_advice_works(notebook, 
     assert "beside the notebook" in str(notebook.attempt(f"%%gpukernel k<<<1, 1>>>(y)\n{body}"))
     notebook.run(f"%%writefile helpers.cuh\n{helper}")
     assert notebook.launch("k<<<1, 1>>>(y)", body).outputs["y"][0] == 6
+
+
+def test_a_thread_and_an_origin_are_named_on_the_line_and_printed(notebook):
+    notebook.run("result, n = np.zeros_like(x), 35")
+    notebook.launch('square[2, 32](result, x) --no-run --thread "(3, 0) of 1" --origin result[n]', SQUARE)
+    assert "square, thread 3 of block 1: 2 steps" in notebook.output and "i = 35" in notebook.output
+    assert "written by thread 3 of block 1 on line 4" in notebook.output
+    for flag in ("--thread 32", "--thread 1 of", "--origin y[64]", "--origin y+1"):
+        error = notebook.attempt(f"%%gpukernel square[2, 32](result, x) {flag}\n{SQUARE}")
+        assert isinstance(error, kl.LaunchError) and not notebook.names["result"].any()

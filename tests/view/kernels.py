@@ -72,3 +72,16 @@ def transpose(b, a):
     if x0 + ty < b.shape[0] and y0 + tx < b.shape[1]:
         b[x0 + ty, y0 + tx] = tile[tx, ty]
 """
+
+BLUR_WITHOUT_HALO = """\
+def blur(y, x):
+    tile = cuda.shared.array(32, float32)
+    t, i = cuda.threadIdx.x, cuda.grid(1)
+    tile[t] = x[i]
+    cuda.syncthreads()
+    total = 0.0
+    for d in range(-1, 2):
+        if 0 <= t + d < 32:
+            total += tile[t + d]
+    y[i] = total
+"""

@@ -2,7 +2,8 @@
 import { all, button, make } from "./dom";
 import { svgOf } from "./pictures";
 import { type Card, type Field, type Region, type Steps, type Value } from "./steps";
-import { UNSAVED, elementName, indexOf, isRemark, parseIndex, sizeOf, strideOf } from "./steps";
+import { UNSAVED } from "./pieces";
+import { elementName, indexOf, isRemark, parseIndex, sizeOf, strideOf } from "./steps";
 
 /** Gets an element, or null when none is pointed at any longer, and where to tell of it. */
 export type Pointer = (element: number | null, at: DOMRect, isChosen: boolean) => void;

@@ -1,15 +1,6 @@
 /** What one thread does in a step, and who touches one element. */
-import {
-  type Access,
-  type Step,
-  type Steps,
-  UNSAVED,
-  WARP,
-  elementName,
-  find,
-  numberAt,
-  threadName,
-} from "./steps";
+import { UNSAVED } from "./pieces";
+import { type Access, type Step, type Steps, WARP, elementName, find, numberAt, threadName } from "./steps";
 
 export interface Deed {
   line: number;

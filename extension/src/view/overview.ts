@@ -2,7 +2,8 @@
 import { cellAt, outline, placeOf } from "./cards";
 import { all, make, reveal } from "./dom";
 import { svgOf } from "./pictures";
-import { type Lane, type Overview, type Step, type Steps, UNSAVED } from "./steps";
+import { UNSAVED } from "./pieces";
+import { type Lane, type Overview, type Step, type Steps } from "./steps";
 import type { Place } from "./tips";
 
 /** With no `field`, the cell is a thread. */

@@ -1,5 +1,6 @@
 /** The pieces of a timeline, as view/stepping/steps.py makes them: those that were saved, and any other on demand. */
 import type { Host } from "./host";
+import { Pieces, UNSAVED } from "./pieces";
 
 /** Numbers as pairs of a difference and how often it comes. */
 type Runs = number[];
@@ -99,9 +100,7 @@ export interface Value {
   mark: number;
 }
 
-export const UNSAVED = "not in this saved copy";
 export const WARP = 32;
-const MOST_KEPT = 600;
 
 /** The positions at which a number comes. */
 export function find(runs: Runs, wanted: number): number[] {
@@ -124,50 +123,12 @@ export function numberAt(runs: Runs, at: number): number {
   return number;
 }
 
-async function unpack(packed: string): Promise<Record<string, unknown>> {
-  const bytes = new Blob([Uint8Array.from(atob(packed), (c) => c.charCodeAt(0))]).stream();
-  return new Response(bytes.pipeThrough(new DecompressionStream("deflate"))).json() as Promise<never>;
-}
-
-export class Steps {
+export class Steps extends Pieces {
   readonly layout: Layout;
-  private readonly saved: Promise<Record<string, unknown>>;
-  private readonly fetched = new Map<string, Promise<unknown>>();
-  private readonly awaited = new Set<string>();
 
-  constructor(
-    { dataset }: HTMLElement,
-    readonly host: Host,
-  ) {
+  constructor({ dataset }: HTMLElement, host: Host) {
+    super(dataset.pieces ?? "", host, "timeline");
     this.layout = JSON.parse(dataset.layout ?? "") as Layout;
-    this.saved = unpack(dataset.pieces ?? "");
-  }
-
-  /** Nothing if it was not saved and cannot be fetched. */
-  async get<T>(...parts: (string | number)[]): Promise<T | undefined> {
-    const key = parts.join(" ");
-    await this.request([key]);
-    return ((await this.saved)[key] ?? this.fetched.get(key)) as T | undefined;
-  }
-
-  /** Whether it can be had without waiting for the kernel. */
-  async has(key: string): Promise<boolean> {
-    return key in (await this.saved) || (this.fetched.has(key) && !this.awaited.has(key));
-  }
-
-  /** Asks in one message for those that are not here or on their way. */
-  async request(keys: string[]): Promise<void> {
-    const saved = await this.saved;
-    const missing = keys.filter((key) => !saved[key] && !this.fetched.has(key));
-    if (this.host.live && missing.length) {
-      const answer = this.fetch(missing);
-      for (const key of missing) {
-        this.fetched.set(
-          key,
-          answer.then((pieces) => pieces[key]),
-        );
-      }
-    }
   }
 
   async overview({ overview, warp: usual }: Step, warp: number): Promise<Overview | undefined> {
@@ -185,25 +146,6 @@ export class Steps {
     const texts = typeof page?.texts === "string" ? (await this.get<Page>(page.texts))?.texts : page?.texts;
     const at = page ? (find(page.elements, element)[0] ?? -1) : 0;
     return at < 0 ? undefined : { text: texts?.[at] ?? UNSAVED, mark: Number(page?.marks[at] ?? 0) };
-  }
-
-  private async fetch(keys: string[]): Promise<Record<string, unknown>> {
-    keys.forEach((key) => this.awaited.add(key));
-    try {
-      const pieces = await this.host.fetch<Record<string, unknown>>("timeline", { keys });
-      for (const [name, piece] of Object.entries(pieces)) {
-        this.fetched.set(name, Promise.resolve(piece));
-      }
-      for (const oldest of Array.from(this.fetched.keys()).slice(0, -MOST_KEPT)) {
-        this.fetched.delete(oldest);
-      }
-      return pieces;
-    } catch {
-      keys.forEach((key) => this.fetched.delete(key));
-      return {};
-    } finally {
-      keys.forEach((key) => this.awaited.delete(key));
-    }
   }
 }
 
@@ -236,9 +178,9 @@ export function elementName({ pattern, shape }: Field, element: number): string 
 }
 
 /** A block's extents have x first, and x runs fastest. */
-export const threadShape = ({ block }: Layout): number[] => [...block].reverse();
+export const threadShape = ({ block }: { block: number[] }): number[] => [...block].reverse();
 
-export function threadName(layout: Layout, thread: number): string {
+export function threadName(layout: { block: number[] }, thread: number): string {
   const index = indexOf(threadShape(layout), thread).reverse().join(", ");
   return layout.block.length > 1 ? `(${index})` : index;
 }

@@ -1,11 +1,13 @@
 /** Stepping and playing through a block. Python draws each step, and this asks for those that are shown. */
 import { ArrayCard, Cells } from "./cards";
-import { button, make, moved } from "./dom";
+import { button, make } from "./dom";
 import { type Deed, deedText, exchangeOf, idleness, threadDeeds } from "./follow";
 import type { Host } from "./host";
 import { OverviewPane, type Pointed } from "./overview";
 import { svgOf } from "./pictures";
-import { type Step, Steps, UNSAVED } from "./steps";
+import { UNSAVED } from "./pieces";
+import { Stepper } from "./stepper";
+import { type Step, Steps } from "./steps";
 import { WARP, parseIndex, sizeOf, threadName, threadShape } from "./steps";
 import { type Place, Tip } from "./tips";
 
@@ -30,8 +32,7 @@ class Timeline {
   private readonly steps: Steps;
   private readonly memory: Memory;
   private readonly title = make("div", { class: "kl-step-title", "aria-live": "polite" });
-  private readonly slider = make("input", { type: "range", min: "1", "aria-label": "Step" });
-  private readonly number = make("input", { type: "number", min: "1", "aria-label": "Step number" });
+  private readonly stepper: Stepper;
   private readonly thread = make("input", { "aria-label": "Thread to follow" });
   private readonly warp = make("select", { "aria-label": "Warp" });
   private readonly warpLabel = make("label", {}, "Warp ", this.warp);
@@ -63,6 +64,7 @@ class Timeline {
       this.memory.opened = { step: layout.step, thread: threadName(layout, layout.thread) };
     }
     this.position = Math.min(this.memory.step ?? this.memory.opened?.step ?? layout.step, layout.count - 1);
+    this.stepper = new Stepper(layout.count, this.goTo.bind(this), this.play);
     this.tip = new Tip(this.steps, (position, threads, places) => {
       this.mark(
         "kl-pointed",
@@ -108,18 +110,6 @@ class Timeline {
 
   private controls(): HTMLElement {
     const { layout } = this.steps;
-    const by = (steps: number) => () => {
-      this.goTo(this.position + steps);
-    };
-    for (const input of [this.slider, this.number]) {
-      input.max = String(layout.count);
-      input.addEventListener("input", () => {
-        if (input.value) {
-          this.goTo(Math.round(input.valueAsNumber) - 1);
-        }
-      });
-    }
-    this.number.addEventListener("change", () => (this.number.value = this.slider.value));
     this.thread.placeholder =
       layout.block.length > 1 ? "x, y, z".slice(0, 3 * layout.block.length - 2) : "number";
     this.thread.value = this.memory.thread ?? this.memory.opened?.thread ?? "";
@@ -138,22 +128,7 @@ class Timeline {
       this.goTo(layout.step);
     });
     back.hidden = layout.thread === null;
-    const buttons = [
-      button("«", by(-Infinity), "First step"),
-      button("‹", by(-1), "Previous step"),
-      this.play,
-      button("›", by(1), "Next step"),
-      button("»", by(Infinity), "Last step"),
-    ];
-    for (const control of buttons) {
-      control.addEventListener("keydown", (event) => {
-        const position = moved(event, this.position, layout.count, ["ArrowLeft", "ArrowRight"]);
-        if (position !== null) {
-          this.goTo(position);
-        }
-      });
-    }
-    return make("div", { class: "kl-player" }, ...buttons, this.slider, this.number, this.warpLabel, back);
+    return make("div", { class: "kl-player" }, ...this.stepper.elements, this.warpLabel, back);
   }
 
   // Stepping
@@ -182,10 +157,7 @@ class Timeline {
 
   /** One step is asked for at a time, so a slider that is dragged skips those that it has left. */
   private async draw(): Promise<void> {
-    this.slider.value = String(this.position + 1);
-    if (!this.number.matches(":focus")) {
-      this.number.value = this.slider.value;
-    }
+    this.stepper.show(this.position);
     const { position } = this;
     this.element.ariaBusy = "true";
     const isHere = await this.steps.has(`step ${position}`);

@@ -1,7 +1,8 @@
 /** What is said beside the pointer, or the cursor, about a thread or an element. */
 import { make } from "./dom";
 import { type Deed, briefly, deedText, elementDeeds, exchangeOf, idleness, threadDeeds } from "./follow";
-import { type Step, type Steps, UNSAVED, elementName, isRemark, threadName } from "./steps";
+import { UNSAVED } from "./pieces";
+import { type Step, type Steps, elementName, isRemark, threadName } from "./steps";
 
 export type Place = Pick<Deed, "field" | "element"> & { verb?: string };
 type Told = [lines: string[], threads: number[], places: Place[]];

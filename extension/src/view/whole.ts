@@ -1,11 +1,11 @@
-/** The view's script, for a live view and for a saved one with a Timeline or an IR panel. */
+/** The view's script, for a live view and for a saved one with a Debug panel or an origin. */
+import { wireDebugger, wireJumps } from "./debug";
 import { wiring } from "./enliven";
-import { wireExplorer } from "./explorer";
-import { wireLinking } from "./linking";
-import { wire as wireTimeline } from "./timeline";
+import { wireElement, wireExplorer } from "./explorer";
 
-export * from "./brief";
 export { inColab } from "./colab";
 export { live } from "./live";
+export * from "./panels";
 
-wiring.set("[data-explorer]", wireExplorer).set(".kl-timeline", wireTimeline).set(".kl-linked", wireLinking);
+wiring.set("[data-explorer]", wireExplorer).set("[data-element]", wireElement);
+wiring.set(".kl-debug", wireDebugger).set("[data-jumps]", wireJumps);

@@ -153,9 +153,9 @@ def elements_name(name: str, indices: Array, shape: tuple[int, ...]) -> str:
     return f"{name}[{('; ' if any(',' in runs(axis) for axis in axes) else ', ').join(map(runs, axes))}]"
 
 
-def unusual_use(name: str, flow: Flow) -> str:
+def unusual_use(name: str, flow: Flow, quote: str = "") -> str:
     if not len(more := flow.indices[chosen := flow.unusual]):
         return ""
     ratios = np.unique(flow.times[chosen] / flow.usual)
     often = "twice as often as" if ratios.tolist() == [2] else "more often than"
-    return f", with {elements_name(name, more, flow.shape)} used {often} the rest"
+    return f", with {quote}{elements_name(name, more, flow.shape)}{quote} used {often} the rest"

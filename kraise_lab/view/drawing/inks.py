@@ -40,7 +40,14 @@ class Ink:
 
 VALUE_LEVELS = 8
 
+OF_ORIGINS = {
+    "error-hatched": Ink(stroke="error", width=1.3, hatched=True),
+    "write-heavy": Ink("write", "write", 2.5, tint=0.25),
+}
+"""A saved report that has no origin need not carry these."""
+
 INKS: dict[str, Ink] = {
+    **OF_ORIGINS,
     **{colour: Ink(fill=colour) for colour in COLOURS},
     **{f"{colour}-line": Ink(stroke=colour) for colour in ("paper", "rule", "faint", "muted", "value")},
     **{f"{colour}-bold": Ink(stroke=colour, width=2) for colour in ("read", "write", "error", "value")},

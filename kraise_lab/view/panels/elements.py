@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from kraise_lab.ir import Array
 from kraise_lab.view import words
-from kraise_lab.view.document import Block, Cell, Paragraph, Row, Table
+from kraise_lab.view.document import Cell, Paragraph, Row, Table
 from kraise_lab.view.drawing.shrinking import Index
 from kraise_lab.view.pictures.planes import Layout
 from kraise_lab.view.series import Series, key_of, subscript
@@ -27,15 +28,16 @@ def fits_table(shape: tuple[int, ...]) -> bool:
     return size <= _ANY_SHAPE or (len(long) > 1 and max(long) <= _SIDE and size // long[-1] <= _MOST_ROWS)
 
 
-def whole_table(name: str, array: Array, series: Sequence[Series]) -> Table:
-    """A row runs along the last axis that has a length. A long vector is folded."""
+def whole_table(name: str, array: Array, series: Sequence[Series], position: int | None = None) -> Table:
+    """A row runs along the last axis that has a length. With the argument's position, cells can be chosen."""
+    cell = partial(_cell, array, series, position)
     if not array.ndim:
-        return Table([], [Row([_cell(array, series, ())])])
+        return Table([], [Row([cell(())])])
     long = [axis for axis, extent in enumerate(array.shape) if extent > 1] or [array.ndim - 1]
     across, indices = long[-1], list(np.ndindex(array.shape))
     if array.ndim == 1 and array.size <= _SIDE:
         header = [Cell(f"[{n}]", form="index") for n in range(array.size)]
-        return Table(header, [Row([_cell(array, series, index) for index in indices])])
+        return Table(header, [Row([cell(index) for index in indices])])
     is_folded = len(long) == 1 and array.size > _SIDE
     columns = _COLUMNS if is_folded else array.shape[across]
     rows = [indices[start : start + columns] for start in range(0, array.size, columns)]
@@ -43,13 +45,15 @@ def whole_table(name: str, array: Array, series: Sequence[Series]) -> Table:
     return Table(
         [Cell(""), *(Cell(f"{'+' * is_folded}{n}", form="index") for n in range(columns))],
         [
-            Row([Cell(head, form="index"), *(_cell(array, series, index) for index in row)])
+            Row([Cell(head, form="index"), *(cell(index) for index in row)])
             for head, row in zip(heads, rows, strict=True)
         ],
     )
 
 
-def neighbourhood(name: str, array: Array, series: Sequence[Series], index: Index) -> list[Block]:
+def neighbourhood(
+    name: str, array: Array, series: Sequence[Series], index: Index, position: int
+) -> tuple[Paragraph, Table]:
     """One element with what was expected of it, and its neighbours."""
     text = f"`{words.indexed(name, index)}` is {words.value(array[index])}."
     wrong = [item for item in series if item.wrong is not None and item.wrong[index]]
@@ -80,20 +84,23 @@ def neighbourhood(name: str, array: Array, series: Sequence[Series], index: Inde
         Row(
             [
                 Cell(_row_name(name, row, across), form="index"),
-                *(_cell(array, series, at, at == index) for at in near(across, row)),
+                *(_cell(array, series, position, at, at == index) for at in near(across, row)),
             ]
         )
         for row in near(down, index)
     ]
     header = [Cell(""), *(Cell(str(at[across]), form="index") for at in near(across, index))]
-    return [Paragraph(text, "error" if wrong else ""), Table(header, rows)]
+    return Paragraph(text, "error" if wrong else ""), Table(header, rows)
 
 
 def _row_name(name: str, index: Index, across: int) -> str:
     return words.indexed(name, [":" if axis == across else n for axis, n in enumerate(index)])
 
 
-def _cell(array: Array, series: Sequence[Series], index: Index, is_chosen: bool = False) -> Cell:
+def _cell(
+    array: Array, series: Sequence[Series], position: int | None, index: Index, is_chosen: bool = False
+) -> Cell:
     is_wrong = any(item.wrong is not None and item.wrong[index] for item in series)
     text = "▸ " * is_chosen + words.clip(words.value(array[index]), 120) + " ✕" * is_wrong
-    return Cell(text, "error" if is_wrong else "", "number")
+    element = None if position is None else (position, int(np.ravel_multi_index(index, array.shape)))
+    return Cell(text, "error" if is_wrong else "", "number", element)

@@ -15,13 +15,34 @@ _EXTRAS = 1 / 4
 """The share of the room that may go on other warps and other pages of values."""
 
 
-class Saved:
-    def __init__(self, steps: Steps, first: int, thread: int | None, room: int) -> None:
-        """The ``first`` step is kept whatever its size. ``room`` is in bytes."""
-        self._steps, self._thread = steps, thread
+class Parcel:
+    """Pieces that are packed together, within a limit on their packed size."""
+
+    def __init__(self) -> None:
         self._pieces: Pieces = {}
         self._deflater = zlib.compressobj(9)
         self._size = 0
+
+    def add(self, pieces: Pieces, room: int | None) -> bool:
+        deflater = self._deflater.copy()
+        size = (
+            self._size + len(deflater.compress(_encoded(pieces)) + deflater.flush(zlib.Z_SYNC_FLUSH)) * 4 // 3
+        )
+        if room is not None and size > room:
+            return False
+        self._pieces |= pieces
+        self._deflater, self._size = deflater, size
+        return True
+
+    def packed(self) -> str:
+        return base64.b64encode(zlib.compress(_encoded(self._pieces), 9)).decode()
+
+
+class Saved(Parcel):
+    def __init__(self, steps: Steps, first: int, thread: int | None, room: int) -> None:
+        """The ``first`` step is kept whatever its size. ``room`` is in bytes."""
+        super().__init__()
+        self._steps, self._thread = steps, thread
         self._pages: dict[tuple[str, ...], str] = {}
         self._add(self._needed(first), None)
         start, stop, count = first, first + 1, len(steps.timeline.steps)
@@ -36,23 +57,15 @@ class Saved:
             if key not in self._pieces and not self._add(steps.pieces(key), room):
                 break
 
-    def packed(self) -> str:
-        return base64.b64encode(zlib.compress(_encoded(self._pieces), 9)).decode()
-
     def _add(self, pieces: Pieces, room: int | None) -> bool:
-        deflater, pages = self._deflater.copy(), dict(self._pages)
+        pages = dict(self._pages)
         for key, piece in pieces.items():
             # A step that only reads a tile has the values of the step before it.
             if len(texts := piece.get("texts", ())) > WARP and pages.setdefault(tuple(texts), key) != key:
                 piece["texts"] = pages[tuple(texts)]
-        size = (
-            self._size + len(deflater.compress(_encoded(pieces)) + deflater.flush(zlib.Z_SYNC_FLUSH)) * 4 // 3
-        )
-        if room is not None and size > room:
-            return False
-        self._pieces |= pieces
-        self._deflater, self._size, self._pages = deflater, size, pages
-        return True
+        if fits := self.add(pieces, room):
+            self._pages = pages
+        return fits
 
     def _needed(self, position: int) -> Pieces:
         pieces = self._steps.pieces(f"step {position}")
