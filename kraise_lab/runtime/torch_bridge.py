@@ -25,6 +25,8 @@ class Bridged:
         with enable_x64(True):
             # JAX reads the tensors where they lie, and PyTorch may free them as soon as this returns.
             arrays = jax.block_until_ready(self._jitted(*map(_to_jax, operands)))
+            if not any(tensor.is_cuda for tensor in tensors) and jax.default_backend() != "cpu":
+                arrays = jax.device_put(arrays, jax.devices("cpu")[0])  # PyTorch may have no GPU.
             results = [torch.from_dlpack(array) for array in arrays]
         # PyTorch adds to a gradient in place, so none may share memory with anything else.
         taken = {tensor.data_ptr() for tensor in tensors}

@@ -16,7 +16,7 @@ from kraise_lab.runtime.backward import Backward, is_read
 from kraise_lab.runtime.binding import Binding
 from kraise_lab.runtime.functional import Launchable, Outputs, as_function, refuse_blank_inputs
 from kraise_lab.runtime.settings import natural
-from kraise_lab.runtime.torch_tensors import blank, copied, keep, kept, plain, torch
+from kraise_lab.runtime.torch_tensors import blank, cloned, copied, keep, kept, plain, torch
 
 if TYPE_CHECKING:
     from kraise_lab.runtime.torch_bridge import Bridged
@@ -32,6 +32,11 @@ def torch_function(
     backward = Backward.parse(launch.kernel, pairing)
 
     def results(args: Sequence[Any], wanted: Outputs) -> Sequence[Any]:
+        if getattr(torch._C, "_are_functorch_transforms_active", bool)():
+            raise LaunchError(
+                "the transforms of torch.func do not apply to a kernel",
+                hint="use torch.autograd.grad, or launch.as_jax() with JAX's transforms",
+            )
         call = _Call(launch, args, bound)
         positions = wanted.positions(call.binding)
         final = call.results(_HandWritten(call, backward) if backward else None)
@@ -82,7 +87,7 @@ class _Call:
             elif n in self._blanks:
                 final.setdefault(n, torch.zeros_like(self.args[n]))
             elif n not in final:
-                final[n] = torch.as_tensor(self.args[n]).detach().clone()
+                final[n] = cloned(self.args[n])
         self.launch(*(final.get(n, self.items[n]) for n in range(len(self.args))))
         return {n: final[n] for n in self.binding.written}
 
@@ -186,8 +191,8 @@ class _HandWritten(_Rule):
             is_plain = (
                 wanted[n] and n not in self._backward.mappings.gradients and not is_read(self._binding, n)
             )
-            kept = [call.run({n: torch.full_like(tensor, v)})[n] == v for v in (0, 1) if is_plain]
-            saved.append(kept[0] & kept[1] if kept else None)
+            left = [call.run({n: torch.full_like(tensor, v)})[n] == v for v in (0, 1) if is_plain]
+            saved.append(left[0] & left[1] if left else None)
         return saved
 
     def gradients(self, saved: Sequence[Any], wanted: Sequence[bool], cotangents: Sequence[Any]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from kraise_lab.errors import BackendError, LaunchError
 from kraise_lab.runtime.arguments import Shaped, accept, native_order, on_host, shape_alone
+from kraise_lab.runtime.arrays import host_zeros
 
 try:
     import torch as torch
@@ -16,6 +18,8 @@ except ImportError as error:
     raise BackendError(
         f"as_torch needs PyTorch, which cannot be imported: {error}", hint="pip install torch"
     ) from None
+
+_HUGE = 4 << 20
 
 
 def plain(tensor: Any) -> Any:
@@ -29,12 +33,25 @@ def blank(name: str, value: Any, device: Any) -> Any:
         shaped, dtype = shape_alone(name, (value[0], np.uint8)), value[1]
     else:
         shaped, dtype = shape_alone(name, value), None
-    return shaped and torch.zeros(shaped.shape, dtype=dtype or _dtype(name, shaped), device=device)
+    return shaped and zeros(shaped.shape, dtype or _dtype(name, shaped), device)
+
+
+def zeros(shape: Sequence[int], dtype: Any, device: Any) -> Any:
+    """NumPy asks for huge pages, without which the first write to a large array takes most of a launch."""
+    if device.type != "cpu" or (size := math.prod(shape) * dtype.itemsize) < _HUGE:
+        return torch.zeros(shape, dtype=dtype, device=device)
+    return torch.from_numpy(host_zeros((size,), np.dtype(np.uint8))).view(dtype).view(shape).detach()
+
+
+def cloned(tensor: Any) -> Any:
+    if tensor.is_cuda or tensor.nbytes < _HUGE:
+        return tensor.detach().clone()
+    return zeros(tensor.shape, tensor.dtype, tensor.device).copy_(tensor.detach())
 
 
 def copied(name: str, value: Any, device: Any) -> Any:
     """Another library's array as a tensor. Anything else is left as it is."""
-    if not getattr(value, "ndim", 0):
+    if not isinstance(value, np.ndarray) and getattr(value, "ndim", 0) == 0:
         return value
     array = on_host([accept(name, value)])[0]
     dtype = _dtype(name, Shaped(array.shape, array.dtype))

@@ -24,8 +24,8 @@ class Case(NamedTuple):
     outputs: Outputs = None
 
     @classmethod
-    def of(cls, given: Any, what: str) -> Case:
-        is_sized = isinstance(given, tuple | list) and len(given) in (2, 3)
+    def of(cls, given: Any, what: str, takes_outputs: bool = False) -> Case:
+        is_sized = isinstance(given, tuple | list) and len(given) in (2, 2 + takes_outputs)
         if not (is_sized and isinstance(given[0], Launch) and isinstance(given[1], tuple | list)):
             found = f"({', '.join(map(kind_of, given[:4]))})" if isinstance(given, tuple) else kind_of(given)
             raise LaunchError(
@@ -91,8 +91,8 @@ def _obstacle(own: Member, theirs: Member, other: Run) -> str:
     if other.report and other.report.errors:
         first = other.report.errors[0]
         return (
-            f"{own.name} cannot be compared, as {name} has errors itself ({first.kind}): {first.message} "
-            f"`{name}[...].check(...)` gives them all."
+            f"{own.name} cannot be compared, as the other launch, of {name}, has errors ({first.kind}): "
+            f"{first.message.rstrip('.')}. Its `check` gives them all."
         )
     if own.numbers != theirs.numbers:
         return (

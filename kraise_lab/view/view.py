@@ -199,7 +199,7 @@ def inspect(
 
     attempt = Run(launch, Inputs(launch, args), _expectations(launch, expect or {}))
     if like is not None:
-        attempt = likened(attempt, args, Case.of(like, "`like`"))
+        attempt = likened(attempt, args, Case.of(like, "`like`", takes_outputs=True))
     study = Study(attempt, Numbering.of(launch.kernel.source), gpu and find_gpu(gpu).name, block=block)
     study.focus = Focus.of(attempt, thread, block, origin)
     attempt.is_meant_to_run = run

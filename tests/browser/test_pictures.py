@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import Lab
+from tests.browser.lab import Lab, choose
+from tests.view.kernels import SQUARE
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 
@@ -13,6 +14,22 @@ def k(v):
     z, y, x = cuda.blockIdx.x, cuda.threadIdx.y, cuda.threadIdx.x
     v[z, y, x] = 10000 * z + 100 * y + x
 """
+
+
+def test_a_mismatch_with_another_kernel_is_drawn_and_follows_the_controls(browser, server):
+    setup = "%load_ext kraise_lab\nimport numpy as np\nx = np.arange(1, 257, dtype='f4'); y = 0 * x"
+    cell = f'%%gpukernel square[5, 48](y, x) --like "square[8, 32](y, x)"\n{SQUARE}'
+    lab = Lab(browser, server)
+    lab.create("like.ipynb", [setup, cell])
+    lab.run(0)
+    view = lab.run(1)
+    expect(view).to_contain_text("y is wrong in 16 of 256 elements")
+    expect(view).to_contain_text("those that square leaves in y")
+    choose(view, "Block size", "128")
+    expect(view.locator(".kl-verdict")).to_contain_text("result as expected")
+    assert lab.script_errors == []
+    lab.close()
+    lab.page.close()
 
 
 def test_any_element_and_its_plane_are_fetched(browser, server):

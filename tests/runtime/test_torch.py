@@ -94,6 +94,12 @@ def test_what_would_be_a_wrong_gradient_is_an_error(tensor):
         y.sum().backward()
 
 
+def test_torch_func_is_refused_by_name():
+    f = kernel("scale")[1, 2].as_torch("y")
+    with pytest.raises(kl.LaunchError, match=r"torch\.func"):
+        torch.func.vmap(lambda x: f((2, "f4"), x, 2.0))(torch.ones(3, 2))
+
+
 def test_too_small_a_grid_is_heard_of(tensor):
     with pytest.warns(kl.KernelWarning, match="only 8 of the 12 elements"):
         kernel("scale")[1, 8].as_torch("y")((12, "f4"), tensor(normal(12)), 2.0)

@@ -157,4 +157,4 @@ def test_inspect_shows_the_comparison_and_keeps_the_other_launch(naive, y, x):
     like = view.study.run.like
     assert like.launch is naive[0] and like.args[0] is not y and not like.args[0].any()
     assert "square leaves in" in view.html() and square[1, 32].inspect(y, x).study.run.like is None
-    assert "racy has errors itself (race)" in str(square[1, 32].inspect(y, x, like=(racy[1, 32], (y, x))))
+    assert "of racy, has errors (race)" in str(square[1, 32].inspect(y, x, like=(racy[1, 32], (y, x))))

@@ -13,11 +13,18 @@ from kraise_lab import analysis
 from kraise_lab.backends.raised.pure import family_of
 from kraise_lab.errors import BackendError
 from kraise_lab.ir import Array, ArrayParam, Geometry, Program
-from kraise_lab.transforms.widen import Widened
+from kraise_lab.ir.program import per_program
+from kraise_lab.transforms.widen import Widened, narrow_types
 from kraise_lab.versions.of_jax import enable_x64
 
 _TRIPS = [4**power for power in range(2, 12)]
 """Bounds for the loops whose length comes from data, which are tried in turn."""
+
+
+@per_program
+def _widened(program: Program) -> Widened:
+    """The same program each time, so that it is raised and compiled once."""
+    return Widened(program)
 
 
 class Derivative:
@@ -34,7 +41,7 @@ class Derivative:
     ) -> None:
         self._geometry, self._given, self._outputs = geometry, values, outputs
         self._arrays = {n for n, param in enumerate(program.params) if isinstance(param, ArrayParam)}
-        wide = Widened(program) if widen and Widened(program).stretch > 1 else None
+        wide = _widened(program) if widen and narrow_types(program) else None
         self._program, self._is_wide = wide.program if wide else program, wide is not None
         self._values = [wide.stretched(x) if wide and n in self._arrays else x for n, x in enumerate(values)]
         self._bounds = list(_TRIPS)

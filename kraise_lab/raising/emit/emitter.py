@@ -248,7 +248,7 @@ class _Scope:
                 reason = (
                     f"the loop at line {loop.line and loop.line + self._shared.lines_above} "
                     f"has no reverse-mode derivative, because {loop.reason}\n"
-                    "help: give a bound on its trips, as in as_jax(max_trips=100)"
+                    "help: give a bound on its trips, as in as_jax(max_trips=100) or as_torch(max_trips=100)"
                 )
                 final = [
                     forward_only(a, reason) if s.type.is_float else a
