@@ -21,11 +21,12 @@ from kraise_lab.check.footprints import Footprints
 from kraise_lab.check.quiet import NonFinite, Wraps
 from kraise_lab.check.races import Race, RaceDetector
 from kraise_lab.check.races.rereads import Rereads, doubtful_reads
-from kraise_lab.check.report import ERROR_KINDS, Report, Scope
+from kraise_lab.check.report import ERROR_KINDS, Finding, Report, Scope
 from kraise_lab.check.residency import oversized_grid
 from kraise_lab.check.sampling import blocks_are_independent, sample_blocks
 from kraise_lab.ir import ArrayParam, Geometry, Op, Program, Value, ops
 from kraise_lab.simulate import FIRST_RAMPED_THREADS, Progress, Setup, Summary, faults
+from kraise_lab.transforms.abridge import abridged
 
 SHORT_BUDGET = 1.0
 
@@ -105,6 +106,8 @@ def check_launch(
         + oversized_grid(run.setup)
         + cautions.findings()
     )
+    if sample and run.stopped and not (faulty or missing):
+        findings += _unwritten_by_abridgement(program, geometry, args, unknown)
     written = footprints.found(data) if undefined and not (faulty or run.stopped) else {}
     printed = ""
     if faulty and not unknown and any(isinstance(op, ops.Print) for op in run.setup.survey.ops):
@@ -123,6 +126,22 @@ def check_launch(
         run.lap,
         written,
     )
+
+
+def _unwritten_by_abridgement(
+    program: Program, geometry: Geometry, args: Sequence[Any], unknown: Collection[int]
+) -> tuple[Finding, ...]:
+    """Threads with long loops may not get to their stores in time, and too small a grid would go unseen."""
+    if not blocks_are_independent(program) or (brief := abridged(program)) is program:
+        return ()
+    detector = RaceDetector()
+    collector = Collector(lambda: detector.time)
+    corners = sample_blocks(geometry, threads=0)
+    run = simulate.observe(brief, geometry, args, [detector, collector], SHORT_BUDGET / 4, blocks=corners)
+    if run.stopped or any(cause.kind == "out-of-bounds" for cause in collector.causes.values()):
+        return ()
+    data = [Dependence(run.setup.survey.graph, run.setup.arrays), _contents_of(unknown, run.setup)]
+    return explain(run, [], [], shortfalls(run, args, detector, data))
 
 
 def _without_rereads(races: list[Race], run: Summary, observe: Callable[..., Summary]) -> list[Race]:

@@ -40,7 +40,7 @@ def cases(n):
     yield "inspect(expect=)", lambda: forward.inspect(*args, expect={"y": expected})
     yield "inspect(like=)", lambda: forward.inspect(*args, like=(other, args))
     shell = InteractiveShell.instance()
-    shell.run_line_magic("load_ext", "kraise_lab")
+    kl.load_ipython_extension(shell)
     shell.user_ns.update(squash=forward.kernel, other=other, x=x, n=n, expected=expected)
     for flag in ("--expect y=expected", '--like "other(0 * x, x, n)"'):
         yield f"a cell, {flag.split()[0]}", partial(cell, shell, f"squash[n // 256, 256](0 * x, x, n) {flag}")

@@ -90,3 +90,16 @@ def test_rows_that_a_fixed_grid_leaves_out_are_heard_of_under_a_trace(statement)
         with warnings.catch_warnings(record=True, action="always") as given:
             jax.eval_shape(rows[grid, 4].as_jax(), *np.ones((2, 6, 4), "f4"))
         assert [item.message.finding.kind for item in given] == ["unwritten-output"] * expected
+
+
+def test_so_are_they_where_the_short_check_gets_to_no_store():
+    heavy = kl.compile("""
+def heavy(y, x):
+    total = 0.0
+    for k in range(10**9):
+        total += x[cuda.blockIdx.x, k % 4]
+    y[cuda.blockIdx.x] = total
+""")
+    for rows, kinds in ((30, ["unwritten-output"]), (20, [])):
+        report = heavy[20, 1].check(np.zeros(30), np.ones((rows, 4)), sample=True, budget=0.02)
+        assert [finding.kind for finding in report.findings] == kinds
