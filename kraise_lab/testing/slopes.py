@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from kraise_lab.check.expect import TOLERANCES
 from kraise_lab.check.rounding import Rounding
+from kraise_lab.check.tolerance import TOLERANCES
 from kraise_lab.ir import Array
 
 _NUDGED_RUNS = 6
