@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kraise_lab import cache, cuda, testing
     from kraise_lab.backends.raised import Raised
     from kraise_lab.check import Finding, Report
+    from kraise_lab.check.estimating import Estimate
     from kraise_lab.check.profile import Profile
     from kraise_lab.cuda import jit as kernel
     from kraise_lab.hardware.occupancy import LaunchConfig
@@ -36,6 +37,7 @@ __all__ = [
     "BackendError",
     "CompileError",
     "Const",
+    "Estimate",
     "Finding",
     "Kernel",
     "KernelError",
@@ -66,6 +68,7 @@ __all__ += _dtypes.__all__
 
 _SUBMODULES = ("cache", "cuda", "numba", "testing")
 _HOMES = {
+    "Estimate": ("check.estimating", "Estimate"),
     "Finding": ("check", "Finding"),
     "Kernel": ("runtime.kernel", "Kernel"),
     "Launch": ("runtime.launch", "Launch"),

@@ -1,127 +1,97 @@
-"""Counts, for each source line, the memory traffic and the active lanes of a simulated launch."""
+"""Counts, for each source line, the memory traffic, the contention and the divergence of a launch."""
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from kraise_lab import simulate
-from kraise_lab.check.profile_report import AccessProfile, LineProfile, Profile
-from kraise_lab.check.sampling import blocks_are_independent
-from kraise_lab.check.traffic import Traffic, traffic
+from kraise_lab.check.census import THOROUGH, Census, Use, take_census
+from kraise_lab.check.profile_advice import advise
+from kraise_lab.check.profile_report import AccessProfile, LineProfile, Profile, Totals
+from kraise_lab.check.traffic import Traffic
 from kraise_lab.check.witness import Action, action_of
-from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, Region, Space, ops, source_line
-from kraise_lab.simulate import Access, Batch, Observer, Threads
+from kraise_lab.ir import Buffer, Geometry, Op, Program, Space, ops, source_line
 
-__all__ = ["AccessProfile", "LineProfile", "Profile", "profile"]
-
-_ENOUGH_OPERATIONS = 50_000_000
-"""No more blocks start once the threads have done this many. A count, so that a profile repeats exactly."""
-_BATCH_THREADS = 4096
-_MOST_BLOCKS = 1 << 18
+__all__ = ["AccessProfile", "LineProfile", "Profile", "Totals", "profile"]
 
 # Common subexpressions put these on whichever line came first, and they cost nothing.
-_FREE = (ops.Undefined, ops.Reference, ops.Extent, ops.Stride)
+_FREE = (ops.Undefined, ops.Reference, ops.Extent, ops.Stride, *ops.REMARKS)
 
 
 def profile(program: Program, geometry: Geometry, args: Sequence[Any], budget: float = 30) -> Profile:
     """Of a large launch it takes blocks spread over the grid. ``budget`` is in seconds."""
-    counter = _Counter(set(_repeated_loads(program.body)))
-    blocks = _spread(geometry.blocks) if blocks_are_independent(program) else None
-    try:
-        stopped = simulate.run(
-            program, geometry, args, None, [counter], budget, blocks=blocks, batch_threads=_BATCH_THREADS
-        ).stopped
-    except _Enough:
-        stopped = ""
-    return Profile(program.name, counter.lines(program), geometry.blocks, counter.blocks, stopped)
+    watched = [buffer for buffer in program.buffers if buffer.space in (Space.GLOBAL, Space.SHARED)]
+    census = take_census(program, geometry, args, watched, THOROUGH._replace(seconds=budget))
+    ran = [op for op in census.runs if not isinstance(op, _FREE)]
+    return Profile(
+        program.name,
+        tuple(_lines(census, ran)),
+        geometry.blocks,
+        census.sampling.sampled,
+        census.incomplete,
+        _totals(census, ran, census.uses),
+        census.sampling,
+    )
 
 
-def _spread(blocks: int) -> Array:
-    """Distinct blocks, of which any first few cover the grid evenly."""
-    step = round(blocks * (math.sqrt(5) - 1) / 2)
-    while math.gcd(step, blocks) > 1:
-        step += 1
-    return np.array([n * step % blocks for n in range(min(blocks, _MOST_BLOCKS))], np.int64)
+def _lines(census: Census, ran: Sequence[Op]) -> Iterator[LineProfile]:
+    program, advice = census.program, advise(census)
+    lines: dict[int, list[Op]] = defaultdict(list)
+    for op in ran:
+        if line := source_line(op.span, program):
+            lines[line].append(op)
+    uses: dict[int | None, list[Use]] = defaultdict(list)
+    for use in census.uses:
+        uses[source_line(use.op.span, program)].append(use)
+    for line, own in sorted(lines.items()):
+        total = _totals(census, own, uses[line])
+        accesses = tuple(_accesses(uses[line], advice))
+        of_branch = next((advice[op] for op in own if op.regions and op in advice), "")
+        text = program.source.line(line).rstrip()
+        yield LineProfile(line, text, total.active_lanes, accesses, total, of_branch)
 
 
-def _repeated_loads(region: Region) -> Iterator[Op]:
-    """Any compiler loads once for ``x[i] * x[i]``."""
-    loaded: set[Hashable] = set()
-    for op in region.ops:
-        if isinstance(op, ops.Load) and not op.polls:
-            operands = (value if value.constant is None else value.constant for value in op.operands)
-            key = (op.element, op.count, op.address.unit, *operands)
-            if key in loaded:
-                yield op
-            loaded.add(key)
-        elif not isinstance(op, ops.PURE):
-            loaded.clear()
-        for inner in op.regions:
-            yield from _repeated_loads(inner)
+def _accesses(uses: Sequence[Use], advice: Mapping[Op, str]) -> Iterator[AccessProfile]:
+    alike: dict[tuple[Buffer, Action], list[Use]] = defaultdict(list)
+    for use in uses:
+        alike[use.buffer, action_of(use.op)].append(use)
+    for (buffer, action), own in alike.items():
+        cost = _sum(_as_served(use, use.sampled) for use in own)
+        counts = round(cost.requests), round(cost.transactions), round(cost.ideal)
+        said = next((advice[use.op] for use in own if use.op in advice), "")
+        yield AccessProfile(buffer.name, buffer.space.value, action, *counts, max(u.worst for u in own), said)
 
 
-class _Enough(Exception):
-    pass
+def _as_served(use: Use, cost: Traffic) -> Traffic:
+    """An atomic sends a sector once more for each further lane on one of its addresses."""
+    return cost._replace(transactions=cost.turns) if use.buffer.space is Space.GLOBAL and cost.turns else cost
 
 
-class _Counter(Observer):
-    def __init__(self, free_loads: set[Op]) -> None:
-        self.blocks = 0
-        self._free_loads = free_loads
-        self._running = self._operations = 0
-        self._lanes: Counter[Op] = Counter()
-        self._warps: Counter[Op] = Counter()
-        self._traffic: dict[tuple[ops.Access, Buffer], Traffic] = defaultdict(Traffic)
-        self._last: tuple[Array | None, int] = (None, 0)
+def _sum(costs: Iterable[Traffic]) -> Traffic:
+    return Traffic(*np.sum([Traffic(), *costs], axis=0).tolist())
 
-    def begin(self, batch: Batch) -> None:
-        if self._operations >= _ENOUGH_OPERATIONS and not self._running:
-            raise _Enough
-        self._running += 1
-        self.blocks += len(batch.blocks)
 
-    def end(self, batch: Batch) -> None:
-        self._running -= 1
-
-    def step(self, op: Op, threads: Threads) -> None:
-        if self._last[0] is not threads.lanes:
-            self._last = threads.lanes, int(np.count_nonzero(np.diff(threads.warps, prepend=-1)))
-        self._operations += len(threads)
-        self._lanes[op] += len(threads)
-        self._warps[op] += self._last[1]
-
-    def watches(self, buffer: Buffer) -> bool:
-        return buffer.space in (Space.GLOBAL, Space.SHARED)
-
-    def access(self, access: Access) -> None:
-        if len(access.threads) and access.op not in self._free_loads:
-            shared = access.buffer.space is Space.SHARED
-            cost = traffic(access.threads.lanes, access.offsets, access.width, shared, action_of(access.op))
-            self._traffic[access.op, access.buffer] += cost
-
-    def lines(self, program: Program) -> tuple[LineProfile, ...]:
-        ran: dict[int, list[Op]] = defaultdict(list)
-        for op, warps in self._warps.items():
-            if warps and not isinstance(op, _FREE) and (line := source_line(op.span, program)):
-                ran[line].append(op)
-        costs: dict[int | None, dict[tuple[Buffer, Action], Traffic]] = defaultdict(dict)
-        for (op, buffer), cost in self._traffic.items():
-            on_line, key = costs[source_line(op.span, program)], (buffer, action_of(op))
-            on_line[key] = on_line.get(key, Traffic()) + cost
-        return tuple(
-            LineProfile(
-                line,
-                program.source.line(line).rstrip(),
-                sum(self._lanes[op] for op in ran[line]) / sum(self._warps[op] for op in ran[line]),
-                tuple(
-                    AccessProfile(buffer.name, buffer.space.value, action, **vars(cost))
-                    for (buffer, action), cost in costs[line].items()
-                ),
-            )
-            for line in sorted(ran)
-        )
+def _totals(census: Census, ran: Sequence[Op], uses: Sequence[Use]) -> Totals:
+    far, near = (
+        _sum(_as_served(u, u.total) for u in uses if u.buffer.space is s)
+        for s in (Space.GLOBAL, Space.SHARED)
+    )
+    atomics = [use for use in uses if isinstance(use.op, ops.Atomic)]
+    warps = sum(census.of(op).warps for op in ran)
+    return Totals(
+        requests=round(far.requests),
+        sectors=round(far.transactions),
+        ideal_sectors=round(far.ideal),
+        shared_requests=round(near.requests),
+        wavefronts=round(near.transactions),
+        bank_conflicts=round(near.transactions - near.ideal),
+        atomics=round(sum(use.total.lanes for use in atomics)),
+        collisions=round(far.collisions + near.collisions),
+        busiest_address=round(max((use.busiest for use in atomics), default=0)),
+        warp_operations=round(warps),
+        active_lanes=round(sum(census.of(op).lanes for op in ran) / warps, 9) if warps else 32.0,
+        divergent_branches=round(sum(census.splits.get(op, 0) for op in ran)),
+    )

@@ -59,10 +59,8 @@ class Budget:
     def measure(self, launch: Launch, args: Sequence[Any], tally: Tally | None) -> list[Cost]:
         limits, used = self._limits, tally.counts() if tally else {}
         if limits.keys() & FROM_PROFILE:
-            profile = launch.profile(*args)
-            # The profile of a large launch covers only some of its blocks.
-            scale = profile.blocks / profile.blocks_profiled
-            used |= {name: round(getattr(profile, name) * scale) for name in FROM_PROFILE}
+            total = launch.profile(*args).total
+            used |= {name: getattr(total, name) for name in FROM_PROFILE}
         return [Cost(name, used.get(name, 0), limit) for name, limit in limits.items()]
 
 

@@ -24,6 +24,7 @@ from kraise_lab.runtime.template import Template
 if TYPE_CHECKING:
     from kraise_lab.backends.raised import Raised
     from kraise_lab.check import Report
+    from kraise_lab.check.estimating import Estimate
     from kraise_lab.check.profile import Profile
     from kraise_lab.check.provenance import Origin
     from kraise_lab.check.remedies import Relaunch
@@ -220,6 +221,15 @@ class Launch:
 
         bound = self.bind(*args)
         return profile(bound.program, bound.geometry, bound.values)
+
+    @safely_interrupted
+    def estimate(self, *args: Any, gpu: str | None = "H100") -> Estimate:
+        """The time that it would take on the named GPU, and what limits it. It needs no GPU."""
+        from kraise_lab.check.estimating import estimate
+
+        config, bound = self.config(*args, gpu=gpu), self.bind(*args)
+        geometry = replace(bound.geometry, grid=config.grid, block=config.block)
+        return estimate(bound.program, geometry, bound.values, config, self.kernel.options.fastmath)
 
     @safely_interrupted
     def trace(self, *args: Any, block: int | Dim3 = 0, schedule: int | None = None) -> Timeline:

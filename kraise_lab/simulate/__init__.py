@@ -13,6 +13,7 @@ from kraise_lab.simulate.machine import DEFAULT_BUDGET, FIRST_RAMPED_THREADS, MO
 from kraise_lab.simulate.observer import Access, Observer, Setup, Summary
 from kraise_lab.simulate.printing import OUTPUT_STOPS
 from kraise_lab.simulate.scheduler import Stop
+from kraise_lab.simulate.skipping import Skipping
 from kraise_lab.simulate.threads import Batch, Lap, Threads, Trip, Visit, trips_of
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Outcome",
     "Progress",
     "Setup",
+    "Skipping",
     "Stop",
     "Summary",
     "Threads",
@@ -97,6 +99,7 @@ def observe(
     batch_threads: int | None = None,
     progress: Progress | None = None,
     ramp: bool = False,
+    skipping: Skipping | None = None,
 ) -> Summary:
     """As ``run``, for the observers alone: nothing is printed, and no result is kept.
 
@@ -106,7 +109,8 @@ def observe(
     # A whole launch is likely to cover its arrays, unless its threads are very few.
     each = 1 << 14 if blocks is None else 1 << 6
     reach = (geometry.blocks if blocks is None else len(blocks)) * geometry.threads_per_block * each
-    with closing(Machine(program, geometry, args, undefined, schedule, reach, skews)) as machine:
+    reach = 0 if skipping else reach
+    with closing(Machine(program, geometry, args, undefined, schedule, reach, skews, skipping)) as machine:
         return machine.run(observers, budget, blocks, batch_threads, progress, ramp)
 
 

@@ -149,6 +149,8 @@ def _store(machine: Machine, op: ops.Store, target: Target) -> tuple[()]:
     if machine.tells_values:
         detail = Storing([None if op.ignored else split(group.values[v])[1] for v in op.values], order)
     _tell(machine, op, place, group.threads, first, [data for data, _, _ in outgoing], None, detail)
+    if memory.frozen:
+        return ()
     if order is not None:
         first = first[order]
         outgoing = [
@@ -181,7 +183,9 @@ def _atomic(machine: Machine, op: ops.Atomic, target: Target) -> tuple[Any]:
         unwritten = memory.undefined_at(index, op.element.size)
         doubts = either(unwritten and unwritten[0], incoming)
         detail = atomics.Update(op.kind, index, elements.take(index), value, compare, doubts)
-    if not wanted and atomics.update(op.kind, elements, index, value):
+    if memory.frozen:
+        old = elements.take(index)
+    elif not wanted and atomics.update(op.kind, elements, index, value):
         memory.version += 1
     else:
         old = atomics.exchange(op.kind, elements, index, value, compare)

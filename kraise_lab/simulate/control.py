@@ -9,7 +9,7 @@ import numpy as np
 from kraise_lab.ir import Array, Region, ops
 from kraise_lab.simulate.groups import Group, Join
 from kraise_lab.simulate.repeats import FIRST_JUDGED_TRIP, FIRST_WATCHED_TRIP, Watch, runs_away
-from kraise_lab.simulate.threads import Threads, Trip
+from kraise_lab.simulate.threads import Pace, Threads, Trip
 from kraise_lab.simulate.values import Scope, Tainted, take
 
 if TYPE_CHECKING:
@@ -113,7 +113,9 @@ class Repetition:
         machine.entered.add(self.op.header)
         group.join = Join(self.op, _entering(group, self.end), len(group.threads))
         group.positions = group.watch = None
-        self._begin_trip(group, [group.values[value] for value in self.op.initial], 0, group.threads.trip)
+        outer = group.threads.trip
+        pace = machine.skipping.first(self.op, outer) if machine.skipping else None
+        self._begin_trip(group, [group.values[value] for value in self.op.initial], 0, outer, pace)
 
     def test(self, machine: Machine, group: Group) -> bool:
         condition, staying = _condition(machine, group, self.op)
@@ -136,11 +138,12 @@ class Repetition:
         values, join, trip = group.values, group.join, group.threads.trip
         assert join is not None and trip is not None
         following = [values[value] for value in self.op.body.yields]
+        pace = machine.skipping.advance(trip, values, following) if machine.skipping else None
         outer = join.entered.values
         if group.positions is not None and isinstance(values, Scope) and values.parent is not outer:
             # Each split adds a link to the chain of scopes, and only the first is still needed.
             group.values = Scope(outer, group.positions)
-        self._begin_trip(group, following, trip.number + 1, trip.outer)
+        self._begin_trip(group, following, trip.number + 1, trip.outer, pace)
         group.counter = self.header
         machine.tick()
         if trip.number >= machine.judged_trips.get(self.op, FIRST_JUDGED_TRIP):
@@ -153,9 +156,11 @@ class Repetition:
             group.watch = Watch(machine, self.op, group)
         return False
 
-    def _begin_trip(self, group: Group, params: list[Any], number: int, outer: Trip | None) -> None:
+    def _begin_trip(
+        self, group: Group, params: list[Any], number: int, outer: Trip | None, pace: Pace | None
+    ) -> None:
         group.values.update(zip(self.op.params, params, strict=True))
         agreed = tuple([(name, params[n]) for name, n in self._named if isinstance(params[n], np.generic)])
         group.threads = Threads(
-            group.threads.batch, group.threads.lanes, Trip(self.op, number, outer, agreed)
+            group.threads.batch, group.threads.lanes, Trip(self.op, number, outer, agreed, pace)
         )

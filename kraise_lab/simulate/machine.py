@@ -23,6 +23,7 @@ from kraise_lab.simulate.origins import Origins
 from kraise_lab.simulate.printing import MAX_PRINTED, format_line
 from kraise_lab.simulate.repeats import FIRST_WATCHED_TRIP
 from kraise_lab.simulate.scheduler import Scheduler, Stop
+from kraise_lab.simulate.skipping import Skipping
 from kraise_lab.simulate.threads import LANE_BITS, Batch, Lap, Threads, rank_bits, trips_of
 from kraise_lab.simulate.values import Tainted, at, distinct
 
@@ -54,10 +55,12 @@ class Machine:
         schedule: int | None = None,
         reach: int | None = None,
         skews: Mapping[int, int] | None = None,
+        skipping: Skipping | None = None,
     ) -> None:
         """With ``reach``, the bytes of an array that it may well touch, nothing is printed or kept."""
         self.program = program
         self.geometry = geometry
+        self.skipping = skipping
         self.code = code_of(program)
         self.random = None if schedule is None else np.random.default_rng(schedule)
         self.arrays: dict[Buffer, Array] = {}
@@ -73,7 +76,8 @@ class Machine:
             else:
                 for (_, value), number in zip(param.fields, param.unpack(arg), strict=True):
                     self._uniform[value] = np.asarray(number, value.type.dtype)[()]
-        self.globals = place_arguments(self.arrays, survey_of(program).accesses, fresh, skewed, reach)
+        idle = [buffer for buffer in self.arrays if skipping and skipping.is_idle(buffer)]
+        self.globals = place_arguments(self.arrays, survey_of(program).accesses, fresh, skewed, reach, idle)
         """The buffers that all blocks share."""
         self.survey = survey_of(program, self._aliases())
         self._spins = any(self.survey.relevance(loop).reads for loop in self.survey.polling_loops)
@@ -246,9 +250,11 @@ class Machine:
         return [lanes[hands == hand] for hand in distinct(hands)]
 
     def _declare(self, buffer: Buffer, copies: int) -> Place:
-        return place_declared(
-            buffer, declared_bytes(buffer, self.geometry), self.survey.accesses[buffer], copies
-        )
+        size = declared_bytes(buffer, self.geometry)
+        place = place_declared(buffer, size, self.survey.accesses[buffer], copies)
+        if self.skipping:  # What the missing trips would have written must not stop an access.
+            place.memory.undefined.origins = None
+        return place
 
     def end_batch(self, batch: Batch) -> None:
         for observer in self.observers:

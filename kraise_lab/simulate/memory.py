@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import mmap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -55,6 +56,8 @@ class Memory:
         """Few of its bytes are likely to be touched."""
         self.source: tuple[Array, Array] | None = None
         """The bytes that ``data`` is copied from on demand, and a flag for each page still to come."""
+        self.frozen = False
+        """Writes are only reported, so ``data`` may be the caller's own."""
         self._typed: dict[Type, Array] = {}
 
     def typed(self, type: Type) -> Array:
@@ -136,10 +139,12 @@ def place_arguments(
     undefined: Mapping[Buffer, Any],
     skews: Mapping[Buffer, int],
     reach: int | None = None,
+    idle: Collection[Buffer] = (),
 ) -> dict[Buffer, Place]:
     """Arguments that overlap share a memory. What the kernel may write is copied, the rest borrowed.
 
     One that is larger than ``reach`` is copied only where it is touched, so its final contents are lost.
+    Writes to ``idle`` ones are dropped.
     """
     shown = {
         b: skew
@@ -158,17 +163,23 @@ def place_arguments(
         first = arrays[next(iter(views))]
         whole = first.flags.forc and first.nbytes == size
         sparse, source = reach is not None and size > max(reach, _SPARSE_BYTES // 4), None
-        if whole and all(isinstance(op, ops.Load) for op in touching):
-            data = first.ravel("K").view(np.uint8)
-        elif whole and sparse:
+        raw = first.ravel("K").view(np.uint8) if whole else None
+        if raw is None and sparse and not shown:
+            # Slices lie in one allocation, gaps included, and the caller keeps that alive.
+            start = first.__array_interface__["data"][0] - next(iter(views.values())).offset
+            raw = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(start))
+        frozen = all(buffer in idle for buffer in views)
+        if raw is not None and (frozen or all(isinstance(op, ops.Load) for op in touching)):
+            data = raw
+        elif raw is not None and sparse:
             data = zeros(size, np.uint8, sparse)
-            source = first.ravel("K").view(np.uint8), np.ones((size >> _PAGE_BITS) + 1, np.bool)
+            source = raw, np.ones((size >> _PAGE_BITS) + 1, np.bool)
         else:
             data = np.zeros(size, np.uint8)
             for buffer, view in views.items():
                 view.of(data)[...] = arrays[buffer]
         memory = Memory(Space.GLOBAL, data, touching)
-        memory.sparse, memory.source = sparse, source
+        memory.sparse, memory.source, memory.frozen = sparse, source, frozen
         places.update((b, Place(b, memory, view.offset, *_reach(view), view)) for b, view in views.items())
         unwritten = {view: undefined[buffer] for buffer, view in views.items() if buffer in undefined}
         if unwritten and not all(isinstance(op, ops.Store) for op in touching):

@@ -102,6 +102,21 @@ def lanes_of(mask: int) -> tuple[int, ...]:
     return tuple(lane for lane in range(ops.WARP_SIZE) if mask >> lane & 1)
 
 
+class Pace(NamedTuple):
+    """Where a trip lies in a loop of which only some trips run. See ``simulate.skipping``."""
+
+    position: int
+    gap: int
+    """How much further on the next trip that runs will be."""
+    weight: float
+    """The trips that it stands for, in this loop and those around it."""
+    unbroken: bool
+    """Whether none of those loops has left out a trip so far."""
+    room: float
+    start: int
+    """The work that the whole loop may take, and what had been done when it began."""
+
+
 class Trip(NamedTuple):
     """One iteration of a loop, counted from 0."""
 
@@ -110,6 +125,7 @@ class Trip(NamedTuple):
     outer: Trip | None
     variables: tuple[tuple[str, Any], ...]
     """The named integers that the loop tests (or else carries), where all its threads agree on them."""
+    pace: Pace | None = None
 
 
 def trips_of(trip: Trip | None) -> list[Trip]:

@@ -45,6 +45,7 @@ _PARTS = {
     "debug": Part("debug", "Step through a thread", ("thread",), is_basic=True),
     "timeline": Part("timeline", "Trace this block", ("run", "block"), is_basic=True),
     "launch": Part("launch", "Compute occupancy", ("gpu",), is_basic=True),
+    "estimate": Part("launch", "Estimate GPU time", ("gpu",)),
     "profile": Part("launch", "Profile memory"),
 }
 

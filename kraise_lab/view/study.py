@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +18,7 @@ from kraise_lab.view.stages import compute_stage
 from kraise_lab.view.timelines import Timelines
 
 if TYPE_CHECKING:
+    from kraise_lab.runtime.launch import Launch
     from kraise_lab.runtime.sweep import Sweep
 
 
@@ -53,6 +54,7 @@ class Study:
     failures: dict[str, str] = field(default_factory=dict)
     asked: list[str] = field(default_factory=list)
     """The parts that the reader asked for by name, the latest last."""
+    _of_like: dict[tuple[str, str | None], Any] = field(default_factory=dict)
 
     @cached_property
     def timelines(self) -> Timelines:
@@ -111,6 +113,20 @@ class Study:
         self.parts[part] = value
         return value
 
+    def of_like(self, part: str) -> Any:
+        """The profile or the estimate of the launch that this one is compared with; or why it has none."""
+        like, key = self.run.like, (part, self.gpu if part == "estimate" else None)
+        if like and key not in self._of_like:
+            try:
+                with like.inputs.lent() as args:
+                    self._of_like[key] = self._count(part, like.launch, args)
+            except KraiseError as error:
+                self._of_like[key] = str(error)
+        return self._of_like.get(key) if like else None
+
+    def _count(self, part: str, launch: Launch, args: Sequence[Any]) -> Any:
+        return launch.profile(*args) if part == "profile" else launch.estimate(*args, gpu=self.gpu)
+
     def note_asked(self, part: str) -> None:
         self.asked = [*(other for other in self.asked if other != part), part]
 
@@ -161,7 +177,7 @@ class Study:
                     return traced_back(run, at)
                 case "launch":
                     return launch.config(*args, gpu=self.gpu)
-                case "profile":
-                    return launch.profile(*args)
+                case "profile" | "estimate":
+                    return self._count(part, launch, args)
                 case _:
                     return compute_stage(part, launch, args, self.gpu)

@@ -68,8 +68,18 @@ def _paragraphs(study: Study) -> Iterator[str]:
     for part in study.asked:
         if part in study.failures:
             yield f"{parts()[part].label}: {study.failures[part]}"
+        elif part in ("estimate", "profile") and part in study.parts:
+            yield from _counts(study, part)
         elif part in study.parts:
             yield words.head(_part(part, study.parts[part], offset), 2000 if part == "raising" else 400)
+
+
+def _counts(study: Study, part: str) -> Iterator[str]:
+    own, other, offset = study.parts[part], study.of_like(part), study.numbering.offset
+    others = [] if other is None or isinstance(other, str) else [other]
+    yield words.head((own.beside(*others) if part == "estimate" else own).format(offset), 400)
+    yield from (f"Beside it, {profile.summary}" for profile in others if part == "profile")
+    yield from [f"The other launch has no {part}: {other}"] * isinstance(other, str)
 
 
 def _output(name: str, array: Any) -> Iterator[str]:
@@ -113,7 +123,7 @@ def _part(part: str, value: Any, offset: int) -> str:
             return f"{value}\n{value.element} = {', '.join(words.apart(value.answers))}"
         case "barriers":
             return str(value.describe(offset))
-        case "profile" | "debug" | "origin":
+        case "debug" | "origin":
             return str(value.format(offset))
         case "timeline":
             from kraise_lab.view.stepping.titles import timeline_text

@@ -137,30 +137,31 @@ def patterns():
     return experiments
 
 
-def launch_all():
+def launch_all(source, experiments):
     import cupy
 
-    experiments = (textbook() | patterns()).values()
-    module = cupy.RawModule(code=SOURCE, name_expressions=sorted({e.kernel for e in experiments}))
+    module = cupy.RawModule(code=source, name_expressions=sorted({e.kernel for e in experiments}))
     for kernel, grid, block, args in experiments:
         module.get_function(kernel)(grid, block, tuple(cupy.asarray(a) if a.ndim else a for a in args))
     cupy.cuda.runtime.deviceSynchronize()
 
 
-def record(path):
+def counters_of(module, metrics):
+    """The GPU's name, and a row of the metrics for each kernel that ``python -m *module`` launches."""
     command = ["ncu", "--csv", "--page", "raw", "--print-units", "base", "--clock-control", "none"]
-    command += ["--metrics", ",".join(METRICS.values()), sys.executable, "-m", __spec__.name, "--launch"]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    command += ["--metrics", ",".join(metrics.values())]
+    output = subprocess.run(
+        [*command, sys.executable, "-m", *module], stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
     _units, *rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
-    counters = {
-        name: [round(float(row[metric].replace(",", ""))) for metric in METRICS.values()]
-        for name, row in zip(textbook() | patterns(), rows, strict=True)
-    }
-    about = {
-        "version": VERSION,
-        "gpu": rows[0].get("device__attribute_display_name"),
-        "metrics": list(METRICS),
-    }
+    counts = [[round(float(row[metric].replace(",", ""))) for metric in metrics.values()] for row in rows]
+    return rows[0].get("device__attribute_display_name"), counts
+
+
+def record(path, module, names, metrics):
+    gpu, rows = counters_of([module, "--launch"], metrics)
+    counters = dict(zip(names, rows, strict=True))
+    about = {"version": VERSION, "gpu": gpu, "metrics": list(metrics)}
     lines = ",\n".join(f"{json.dumps(name)}: {counts}" for name, counts in counters.items())
     path.write_text(f'{json.dumps(about)[:-1]}, "counters": {{\n{lines}\n}}}}\n')
 
@@ -203,21 +204,19 @@ def compare(path):
             print(f"    {name}: {ours[name][metric]} / {theirs[name][metric]}")
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+def main(module, about, source, experiments, metrics, recorded, compare):
+    parser = argparse.ArgumentParser(description=about, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--record", type=Path, metavar="FILE")
-    parser.add_argument("--counters", type=Path, default=RECORDED, metavar="FILE")
+    parser.add_argument("--counters", type=Path, default=recorded, metavar="FILE")
     parser.add_argument("--launch", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.launch:
-        launch_all()
+        launch_all(source, experiments().values())
     elif options.record:
-        record(options.record)
+        record(options.record, module, experiments(), metrics)
     else:
         compare(options.counters)
 
 
 if __name__ == "__main__":
-    main()
+    main(__spec__.name, __doc__, SOURCE, lambda: textbook() | patterns(), METRICS, RECORDED, compare)

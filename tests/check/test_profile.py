@@ -3,7 +3,7 @@ import pytest
 
 import kraise_lab as kl
 from kraise_lab.check.profile import profile
-from tests.bench import nsight
+from tests.bench import nsight, nsight_totals
 from tests.samples import workload
 
 
@@ -79,15 +79,15 @@ def test_active_lanes():
 def test_it_prints_as_a_table():
     result = profile_of("s[i % 32, 0] = x[8 * i]", "if i % 2:", "    y[i] = 1")
     assert result.format(line_offset=1).split("\n") == [
-        "line  lanes  sectors  ideal  conflicts   worst",
-        "   5   32.0                                     i = cuda.grid(1)",
-        "   6   32.0       64      8         62  32-way  s[i % 32, 0] = x[8 * i]",
-        "   7   32.0                                     if i % 2:",
-        "   8   16.0        8      4                         y[i] = 1",
+        "line  lanes  sectors  ideal  conflicts   worst  divergent",
+        "   5   32.0                                                i = cuda.grid(1)",
+        "   6   32.0       64      8         62  32-way             s[i % 32, 0] = x[8 * i]",
+        "   7   32.0                                             2  if i % 2:",
+        "   8   16.0        8      4                                    y[i] = 1",
         "",
         f"line 6: {result[5].advice}",
-        f"line 8: {result[7].advice}",
-        "k: 72 sectors against an ideal 12, and 62 bank conflicts",
+        "k: 72 sectors against an ideal 12, and 62 bank conflicts; "
+        f"2 divergent branches, and {result.total.active_lanes:.1f} of 32 lanes active",
     ]
 
 
@@ -98,6 +98,43 @@ def test_a_large_launch_is_sampled_and_says_so():
     assert 0 < result.blocks_profiled < result.blocks
     assert result.sectors == result.ideal_sectors == 64 * result.blocks_profiled
     assert f"of {2**16:,} blocks" in result.summary
+    assert result.total.sectors == result.total.ideal_sectors == 2**22 == result.lines[-1].total.sectors
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["triangle", "lower half", "every eighth block", "histogram of 1", "histogram of 16", "sum_strided"],
+)
+def test_totals_from_a_sample_are_near_nsight_computes(name, launches):
+    kernel, grid, block, args = launches[name]
+    total = kl.compile(nsight_totals.SOURCE, kernel)[grid, block].profile(*args).total
+    assert total.sectors == pytest.approx(nsight_totals.measured()[name]["sectors"], rel=0.03)
+
+
+@pytest.fixture(scope="module")
+def launches():
+    return nsight_totals.experiments()
+
+
+def test_lanes_that_leave_a_ragged_loop_diverge_as_nsight_compute_counts(launches):
+    kernel, grid, block, args = launches["ragged"]
+    total = kl.compile(nsight_totals.SOURCE, kernel)[grid, block].profile(*args).total
+    measured = nsight_totals.measured()["ragged"]["divergent branches"]
+    assert total.divergent_branches == pytest.approx(measured, rel=0.03)
+
+
+def test_atomics_on_one_address_are_not_ideal():
+    kernel = kl.compile("def k(bins, x):\n    cuda.atomic.add(bins, x[cuda.grid(1)], 1)")
+    one, own = (kernel[8, 128].profile(np.zeros(1024), x) for x in (np.zeros(1024, int), np.arange(1024)))
+    assert (one.total.atomics, one.total.collisions, one.total.busiest_address) == (1024, 992, 1024)
+    assert one.sectors > one.ideal_sectors and "1,024 fall on one address" in one.summary
+    assert (own.total.collisions, own.total.busiest_address, own.sectors) == (0, 1, own.ideal_sectors)
+    assert "atomics" not in own.summary
+
+
+def test_atomics_collide_in_shared_memory_too():
+    total = profile_of("cuda.atomic.add(s, (0, i // 8), x[i])").total
+    assert (total.atomics, total.collisions, total.busiest_address) == (64, 56, 0)
 
 
 def test_an_endless_kernel_gives_what_was_counted():
