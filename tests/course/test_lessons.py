@@ -340,6 +340,39 @@ def test_12_differentiating(lesson):
         np.testing.assert_allclose(lesson.names["dx"], raised, rtol=1e-5)
 
 
+def test_14_debugging(lesson):
+    view = lesson.run("halo")
+    origin = view.launch.origin(*view.args, of="y", index=31)
+    assert not kinds(view) and view.comparisons[0].wrong == 1 and origin.inputs["x"] == {30, 31}
+    assert "y[31]" in str(view) and "blockDim" in lesson.cell.source.splitlines()[8]
+    lesson.says("Only `y[31]`", "`x[30]` and `x[31]`", "line 9")
+    assert is_right(lesson.edit(("cuda.blockDim.x", "x.size")))
+
+    view = lesson.run("twice")
+    assert not kinds(view) and "64 elements" in str(view) and "x[32] used twice" in str(view)
+    lesson.says("All 64 elements", "`x[32]` does so twice")
+    assert is_right(lesson.edit(("<=", "<")))
+
+    view = lesson.run("step")
+    steps = view.launch.watch(*view.args, thread=2).steps
+    assert view.outputs["where"].tolist() == [1, 2, 0, 3]
+    assert {step.values.get("best", 0) for step in steps} == {0} and 7 not in {step.line for step in steps}
+    lesson.says("Only thread 2", "line 8 never runs")
+    assert is_right(lesson.edit(("= 0.0, 0", "= a[row, 0], 0")))
+
+    view = lesson.run("nan")
+    assert kinds(view) == {"non-finite"} and np.isnan(view.outputs["p"]).any()
+    lesson.says(f"`exp({witness(view).operands[0]})`")
+
+    assert passing(lesson.run("like")) == [4, 8, 12, 16]
+    lesson.says("Only 4, 8, 12 and 16")
+    assert is_right(lesson.edit(("first + 3 < x.size", "True"), ("first + 4", "min(first + 4, x.size)")))
+
+    view, mends = lesson.run("your-turn"), [("col + k / 2", "col + k % 2"), ("pixel / 4", "pixel / 4.0f")]
+    assert not kinds(view) and not any(is_right(lesson.edit(mend)) for mend in mends)
+    assert is_right(lesson.edit(*mends))
+
+
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_lesson_is_a_valid_notebook_with_no_outputs(path):
     notebook = nbformat.read(path, 4)
@@ -348,7 +381,7 @@ def test_a_lesson_is_a_valid_notebook_with_no_outputs(path):
 
 
 def test_both_languages_are_well_represented():
-    cells = [cell.source for number in range(1, 14) for cell in code_cells(number)]
+    cells = [cell.source for number in range(1, 15) for cell in code_cells(number)]
     for magic in ("%%gpukernel", "%%exercise"):
         in_cpp = ["__global__" in source for source in cells if source.startswith(magic)]
         assert 1 / 3 < np.mean(in_cpp) < 2 / 3
