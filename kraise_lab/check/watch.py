@@ -348,7 +348,11 @@ class Watch:
     def _row(self, step: Step, line_offset: int) -> tuple[str, str, str]:
         source, calls = step.span.source, len(step.calls)
         offset = line_offset if source == self._execution.program.source else source.lines_above
-        code = f"{'  ' * calls}{f'{step.function}: ' * bool(calls)}{source.line(step.line).strip()}"
+        is_alone = all(
+            s.column == step.span.column for s in self.spans if (s.line, s.source) == (step.line, source)
+        )
+        text = source.line(step.line).strip() if is_alone else step.span.text
+        code = f"{'  ' * calls}{f'{step.function}: ' * bool(calls)}{text}"
         effects = [
             f"{n} = {_clipped(step.text_of(v), _WIDEST_VALUE)}" for n, v, new, _ in step.variables if new
         ]

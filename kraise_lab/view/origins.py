@@ -89,7 +89,10 @@ def traced_back(run: Run, element: Element) -> Traced:
 def _origin(run: Run, position: int, flat: int) -> Traced:
     with run.inputs.lent() as args:
         found = run.launch.origin(*args, of=run.inputs.names[position], index=flat, schedule=run.schedule)
-    return Traced(**{each.name: getattr(found, each.name) for each in fields(found)})
+    given, facts = run.inputs.values[position].dtype, {f.name: getattr(found, f.name) for f in fields(found)}
+    if given.kind in "SU":  # The simulator sees a string as its characters.
+        facts["value"] = np.frombuffer(found.value.tobytes(), given.newbyteorder("="))[0]
+    return Traced(**facts)
 
 
 def _is_stencil(origin: Origin, flow: Flow) -> bool:

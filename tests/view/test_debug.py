@@ -120,13 +120,19 @@ def test_a_click_leads_from_a_mismatch_to_the_write_and_both_are_saved():
     assert debugger(reader.page)[0]["block"] == [4]
 
 
-@pytest.mark.parametrize("dtype", ["c8", "i4,f4", "?", "f2"])
-@pytest.mark.parametrize("shape", [(), (1, 40), (3, 5, 7)])
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [("c8", ()), ("U2", (3,)), ("f2", (1, 40)), ("i4,f4", (1, 40)), ("?", (3, 5, 7)), ("c8", (3, 5, 7))],
+)
 def test_any_output_has_an_origin(dtype, shape):
     key = ", ".join("0" * len(shape)) or "()"
     launch = kl.compile(f"def k(y, x):\n    y[{key}] = x[{key}]")[1, 1]
-    view = launch.inspect(np.zeros(shape, dtype), np.ones(shape, dtype), origin=("y", 0), thread=0, run=False)
-    assert "From x" in words_of(parsed(html := view.output("key").html)) and "failed here" not in html
+    view = launch.inspect(np.zeros(shape, dtype), np.ones(shape, dtype), thread=0, run=False)
+    view.study.run.simulate()
+    reader = Reader(view)
+    assert "From x" in words_of(parsed(reader.fetch("origin", element=[0, 0])))
+    assert " is " in reader.fetch("element", position=0, index=[0] * len(shape))
+    assert "written by thread 0" in reader.open("result") and "failed here" not in view.output("key").html
 
 
 @pytest.mark.parametrize(

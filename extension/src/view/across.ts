@@ -101,6 +101,9 @@ export class Across {
       } else {
         this.point(moved(event, this.cursor, this.cells.length, ["ArrowLeft", "ArrowRight"]) ?? this.cursor);
       }
+      if (event.defaultPrevented) {
+        this.cells[this.cursor]?.scrollIntoView({ block: "nearest", inline: "nearest" });
+      }
     });
   }
 

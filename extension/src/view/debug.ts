@@ -241,9 +241,10 @@ class Debugger {
     const heading = `Step ${count(position + 1)} of ${count(this.layout.count)}`;
     const details = step ? ` · after ${where} ` : ` is ${this.unavailable}.`;
     this.title.replaceChildren(heading, make("span", {}, details), make("code", {}, code));
-    this.title.append(
-      ...(fault ? [make("div", { class: "kl-fault" }, `✕ ${fault.replaceAll("`", "")}`)] : []),
-    );
+    // At every step, so that nothing moves.
+    if (this.layout.faults.length) {
+      this.title.append(make("div", { class: "kl-fault" }, fault && `✕ ${fault.replaceAll("`", "")}`));
+    }
     for (const row of all(this.sources, ".kl-now, .kl-caller")) {
       row.classList.remove("kl-now", "kl-caller");
       row.ariaCurrent = null;

@@ -51,10 +51,8 @@ def whole_table(name: str, array: Array, series: Sequence[Series], position: int
     )
 
 
-def neighbourhood(
-    name: str, array: Array, series: Sequence[Series], index: Index, position: int
-) -> tuple[Paragraph, Table]:
-    """One element with what was expected of it, and its neighbours."""
+def element_sentence(name: str, array: Array, series: Sequence[Series], index: Index) -> Paragraph:
+    """One element, with what was expected of it."""
     text = f"`{words.indexed(name, index)}` is {words.value(array[index])}."
     wrong = [item for item in series if item.wrong is not None and item.wrong[index]]
     wanted = [
@@ -66,9 +64,13 @@ def neighbourhood(
     if image := Layout.of_image(array.shape):
         pixel = tuple(None if axis == image.colour else n for axis, n in enumerate(index))
         text += f" `{name}{subscript(pixel)}` is {words.value(array[key_of(pixel)])}."
+    return Paragraph(text, "error" if wrong else "")
+
+
+def neighbourhood(name: str, array: Array, series: Sequence[Series], index: Index, position: int) -> Table:
     across, down = int(np.argmax(array.shape)), None
     if sum(extent > 1 for extent in array.shape) > 1:
-        layout = image or Layout.of(array.shape)
+        layout = Layout.of_image(array.shape) or Layout.of(array.shape)
         across, down = layout.across, layout.down
 
     def near(axis: int | None, centre: Index) -> list[Index]:
@@ -90,7 +92,7 @@ def neighbourhood(
         for row in near(down, index)
     ]
     header = [Cell(""), *(Cell(str(at[across]), form="index") for at in near(across, index))]
-    return Paragraph(text, "error" if wrong else ""), Table(header, rows)
+    return Table(header, rows)
 
 
 def _row_name(name: str, index: Index, across: int) -> str:

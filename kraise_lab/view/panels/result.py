@@ -21,7 +21,7 @@ from kraise_lab.view.drawing.shrinking import Found, Index
 from kraise_lab.view.focus import mismatched
 from kraise_lab.view.names import COARSEST, LIVE
 from kraise_lab.view.panels.asking import missing, share
-from kraise_lab.view.panels.elements import fits_table, neighbourhood, whole_table
+from kraise_lab.view.panels.elements import element_sentence, fits_table, neighbourhood, whole_table
 from kraise_lab.view.panels.origin import origin_blocks
 from kraise_lab.view.pictures.outputs import output_pictures, plane_pictures
 from kraise_lab.view.run import Result, Run
@@ -92,9 +92,10 @@ def element_piece(study: Study, position: int, index: Sequence[int]) -> str:
     name, array = words.clip(run.inputs.names[position], 60), run.result.values[position]
     series = series_of(run, name, run.result.values, position)
     at = tuple(max(0, min(int(n), extent - 1)) for n, extent in zip(index, array.shape, strict=True))
-    sentence, table = neighbourhood(name, array, series, at, position)
+    sentence = element_sentence(name, array, series, at)
     if fits_table(array.shape):
         return fragment([sentence])
+    table = neighbourhood(name, array, series, at, position)
     return fragment([sentence, table, *map(Figure, plane_pictures(series, at))])
 
 
@@ -157,5 +158,7 @@ def _array(study: Study, result: Result, name: str, position: int, room: float) 
 
 def _most_telling(series: Sequence[Series]) -> Index:
     found = [Found.of(item.wrong) for item in series if item.wrong is not None]
+    if fits_table(series[0].values.shape):  # Its elements need not be numbers.
+        return found[0].first if found else (0,) * series[0].values.ndim
     found += [odd for item in series for odd in item.extremes.odd.values()]
     return (found[0] if found else series[0].extremes.highest).first
