@@ -8,8 +8,9 @@ from __future__ import annotations
 from typing import Any
 
 from kraise_lab.notebook import live
+from kraise_lab.view.script import for_live_view
 
-TARGET = "kraise_lab 1"
+TARGET = "kraise_lab 2"
 """What a saved view's script opens. The number is that of the requests."""
 
 
@@ -39,7 +40,7 @@ def _serve(comm: Any, opening: dict[str, Any]) -> None:
         if "id" in request:
             view.receive(request, comm.send)
         elif first := view.first():
-            comm.send({"first": first})
+            comm.send({"first": first, "script": for_live_view()})
         else:
             comm.close()
 

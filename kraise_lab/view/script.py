@@ -21,10 +21,10 @@ _DEBUGGING = re.compile(r'<div class="kl-(debug|origin)"')
 
 def for_saved(key: str, html: str, *, before_widget: bool = False, colab_target: str | None = None) -> str:
     """Brings a saved view to life. A front end names the output that runs a script ``element``."""
-    if colab_target or _DEBUGGING.search(html):
+    if _DEBUGGING.search(html):
         script = _unpacked("whole")
     else:
-        script = _unpacked("panels" if _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
+        script = _unpacked("panels" if colab_target or _BEYOND_A_FIRST_SCREEN.search(html) else "brief")
     call = f"view.saved(own,{json.dumps(key)},{json.dumps(before_widget)})"
     if colab_target:
         call = f"view.inColab({json.dumps(colab_target)},{json.dumps(key)},{call}).catch(console.warn)"
@@ -33,9 +33,14 @@ def for_saved(key: str, html: str, *, before_widget: bool = False, colab_target:
     )
 
 
+def for_live_view() -> str:
+    """An expression for a promise of the script."""
+    return _unpacked("whole")
+
+
 def for_widget() -> str:
     """A module for anywidget, which gives up on one that takes two seconds to import. It awaits nothing."""
-    return f"const ready={_unpacked('whole')};\nexport default {{render:async w=>(await ready).live(w)}};"
+    return f"const ready={for_live_view()};\nexport default {{render:async w=>(await ready).live(w)}};"
 
 
 @functools.cache

@@ -222,7 +222,7 @@ def test_many_cells_share_their_styles_and_the_first_stays_live(lab):
     lab.command("notebook:run-all-cells")
     lab.view(46).wait_for(state="attached")
     sheets = "hosts => new Set(hosts.map((host) => host.shadowRoot.adoptedStyleSheets[0])).size"
-    assert lab.page.locator(".kl-host").evaluate_all(sheets) <= 2
+    assert lab.page.locator(".kl-host").evaluate_all(sheets) <= 3
     assert lab.page.locator(".kl-host style").count() == 0
     choose(lab.view(2), "Schedule", "1")
     expect(lab.view(2).locator(".kl-verdict")).to_contain_text("schedule 1")

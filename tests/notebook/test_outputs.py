@@ -87,7 +87,7 @@ def test_on_colab_no_widget_is_made_and_a_plain_comm_answers(notebook, outputs, 
     targets[colab.TARGET](comm, {"content": {"data": {"key": view.key}}})
     listeners[0]({"content": {"data": {}}})
     targets[colab.TARGET](comm, {"content": {"data": {"key": "of an earlier kernel"}}})
-    assert sent == [{"first": view.first()}, "closed"] and view.execution[0] == "a"
+    assert sent[0]["first"] == view.first() and sent[1:] == ["closed"] and view.execution[0] == "a"
 
 
 @pytest.mark.parametrize(

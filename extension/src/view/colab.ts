@@ -1,11 +1,11 @@
 /** On Colab a saved report comes alive over a plain comm, to notebook/colab.py. If that fails, it stays. */
 import type { Model, Reply } from "./connection";
 import { make } from "./dom";
-import { live } from "./live";
+import type { live as Live } from "./live";
 
 interface Comm {
   send(data: object): Promise<void>;
-  messages: AsyncIterable<{ data: Reply | { first: object } }>;
+  messages: AsyncIterable<{ data: Reply | { first: object; script: string } }>;
 }
 
 interface Colab {
@@ -49,6 +49,10 @@ export async function inColab(target: string, key: string, memory: object | unde
     for await (const { data } of comm.messages) {
       if ("first" in data) {
         state.first = data.first;
+        // The kernel sends the live view's script, so that the notebook need not save it.
+        // eslint-disable-next-line @typescript-eslint/no-implied-eval
+        const unpack = Function(`return ${data.script}`) as () => Promise<{ live: typeof Live }>;
+        const { live } = await unpack();
         const el = make("div");
         report.after(el);
         live({ model, el });

@@ -3,7 +3,6 @@ import { wireDebugger, wireJumps } from "./debug";
 import { wiring } from "./enliven";
 import { wireElement, wireExplorer } from "./explorer";
 
-export { inColab } from "./colab";
 export { live } from "./live";
 export * from "./panels";
 
