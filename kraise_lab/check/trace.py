@@ -79,13 +79,14 @@ class Execution:
             *launch, [observer], budget, blocks=blocks, undefined=self.undefined, batch_threads=1
         ).stopped
 
-    def detached(self) -> Execution:
-        """On copies of the arguments, which their owner may go on to change."""
-        arrays = {n: arg for n, arg in enumerate(self.args) if isinstance(arg, np.ndarray)}
+    def detached(self, made: Mapping[int, Any] | None = None) -> Execution:
+        """On copies of the arguments, which their owner may go on to change. Some may be ``made`` already."""
+        args = [(made or {}).get(n, arg) for n, arg in enumerate(self.args)]
+        arrays = {n: arg for n, arg in enumerate(args) if isinstance(arg, np.ndarray) and arg is self.args[n]}
         layout = layout_of([*arrays.values()])
         memories = layout.copy_in([*arrays.values()])
         copies = {n: view.of(memories[view.allocation]) for n, view in zip(arrays, layout.views, strict=True)}
-        return replace(self, args=[copies.get(n, arg) for n, arg in enumerate(self.args)])
+        return replace(self, args=[copies.get(n, arg) for n, arg in enumerate(args)])
 
 
 def blocks_interact(program: Program) -> bool:

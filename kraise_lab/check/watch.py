@@ -19,6 +19,7 @@ from kraise_lab.check.tracing.recorder import Finished
 from kraise_lab.check.watching.across import Across, point_of
 from kraise_lab.check.watching.follower import Follower
 from kraise_lab.check.watching.history import UNASSIGNED, value_of
+from kraise_lab.check.watching.keeping import kept
 from kraise_lab.check.watching.values import UNDEFINED, Pointer, Struct, leaves_of, plain, text_of
 from kraise_lab.check.witness import Iteration
 from kraise_lab.check.words import iterations_of, thread_name
@@ -61,12 +62,13 @@ def thread_in(geometry: Geometry, thread: Any, block: Any) -> tuple[int, int]:
     return number, rank
 
 
-def watch(execution: Execution, thread: Any = 0, block: Any = 0) -> Watch:
-    """The program has records. A faulty kernel is watched too."""
+def watch(execution: Execution, thread: Any = 0, block: Any = 0, *, copies: bool = True) -> Watch:
+    """The program has records. Without ``copies``, the arguments must never change."""
     number, rank = thread_in(execution.geometry, thread, block)
     follower, stopped = Follower(number, rank), ""
     with suppress(Finished):
         stopped = execution.run(follower, number)
+    execution = kept(execution, number, len(follower.statements)) if copies else execution
     return Watch(execution, number, rank, follower, stopped)
 
 

@@ -255,7 +255,7 @@ class Launch:
         """One thread's statements, and its variables after each. Both are a linear number or an index."""
         from kraise_lab.check.watch import watch
 
-        return watch(self.recorded(*args).detached(), thread, block)
+        return watch(self.recorded(*args), thread, block)
 
     def recorded(self, *args: Any) -> Execution:
         """For those who follow the source's own variables."""

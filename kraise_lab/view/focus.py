@@ -73,7 +73,7 @@ def watched(run: Run, focus: Focus, moment: Moment | None = None) -> tuple[Focus
     from kraise_lab.check.watch import watch
 
     assert focus.thread
-    found = watch(_execution(run), focus.thread[1], focus.thread[0])
+    found = watch(_execution(run), focus.thread[1], focus.thread[0], copies=False)
     return replace(focus, step=found.find(moment) if moment else min(focus.step, len(found.steps))), found
 
 

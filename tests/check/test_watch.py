@@ -279,6 +279,16 @@ def test_across_has_the_threads_that_run_the_step_in_that_trip():
         watch.steps[0].across("sum")
 
 
+@pytest.mark.parametrize("declared", ["float", "const float&"])
+def test_across_outlives_a_change_to_an_array_that_dwarfs_the_launch(declared):
+    x = np.arange(1 << 20, dtype=F32)
+    watch = watched(
+        f"__global__ void k(float* x) {{ {declared} v = x[5000 * threadIdx.x + 7]; }}", x, thread=0
+    )
+    x[:] = 0
+    assert watch.steps[0].across("v").tolist() == [7, 5007]
+
+
 def test_a_thread_that_never_ends_is_cut(monkeypatch):
     stuck = watched("def k(y):\n    i = 0\n    while i < 2:\n        y[0] = 1\n", np.zeros(1))
     assert stuck.incomplete == "the thread never leaves the loop on line 3" and "stop early" in str(stuck)
