@@ -124,6 +124,12 @@ def test_what_flows_in_and_what_only_steers(body, inputs, steering):
             "unsigned w = *(const unsigned*)x, v = 0; for (int i = 0; i < 3; i++) v = w >> 8 * i; y[t] = v;",
             {2},
         ),
+        ("y[t] = *(const unsigned*)x >> 8 * (t % 4) & 255;", {1}),
+        (
+            "__shared__ int4 s[8]; if (t < 8) s[t] = ((const int4*)x)[t]; __syncthreads();"
+            "if (t < 8) ((int4*)y)[t] = s[7 - t];",
+            {113},
+        ),
         ("y[t] = *(const unsigned*)x >> 4;", {0, 1}),
         ("y[t] = *(const int*)x >> 31;", {3}),
         ("((unsigned*)y)[t] = x[5] | x[6] << 8 | x[7] << 16;", {6}),
@@ -215,6 +221,17 @@ def test_one_array_under_two_names_is_two_inputs():
     x = floats(8)
     origin = launch_of("def k(y, a, b):\n    y[0] = a[1] * b[2]", 1, 1).origin(floats(1), x, x, of="y")
     assert origin.inputs == {"y": set(), "a": {1}, "b": {2}}
+
+
+@pytest.mark.parametrize("blocks", [1, 300])
+@pytest.mark.parametrize(
+    ("statement", "names"),
+    [("y[i] = 2 * x[i]", "x"), ("y[i] += x[i]", "xy"), ("cuda.atomic.add(y, i, x[i])", "xy")],
+)
+def test_in_place_the_first_value_comes_under_the_name_that_read_it(statement, names, blocks):
+    x, launch = floats(32 * blocks), launch_of(f"def k(y, x):\n i = cuda.grid(1)\n {statement}", blocks, 32)
+    origin = launch.origin(x, x, of="y", index=-1)
+    assert origin.inputs == {name: {x.size - 1} if name in names else set() for name in "xy"}
 
 
 @pytest.mark.parametrize("grid", [1, 300])

@@ -7,7 +7,7 @@ import math
 from kraise_lab.analysis.solver import IN_REGISTERS, Edge, Way
 from kraise_lab.check.provenance.registers import MOVING_BYTES
 from kraise_lab.check.provenance.weights import COMPLEX, REAL
-from kraise_lab.ir import Op, Value, ops
+from kraise_lab.ir import Op, Space, Value, ops
 from kraise_lab.simulate import Setup
 from kraise_lab.simulate.memory import Memory
 
@@ -27,8 +27,10 @@ class Relevance:
         words = (value for op in graph.targets if self._is_wide(op) for value in op.results)
         placed = (value for union in unions for value in graph.definitions[union].operands)
         pieces = graph.reach(placed, _DATA, lambda edge: _is(edge.op, "shl", "cast"), backward=True)
-        self.packed = {*graph.reach([*unions, *words], _DATA, _moves_bytes), *pieces}
+        self.packed = {*graph.reach([*unions, *words], _DATA | {"memory"}, _moves_bytes), *pieces}
         """Those whose bytes may come from different elements."""
+        stores = (op for op in graph.targets if isinstance(op, ops.Store) and self.packed & {*op.values})
+        self._staging = {buffer.space for op in stores for buffer in graph.targets[op]} - {Space.GLOBAL}
         self.sources: dict[Op, list[tuple[int, Value]]] = {
             op: self._sources(op) for op in graph.ops if isinstance(op, ops.PURE)
         }
@@ -50,8 +52,9 @@ class Relevance:
         ]
 
     def granule(self, memory: Memory) -> int:
-        """As small as its accesses and its arrays' elements."""
-        views = [p.view for p in self.setup.places.values() if p.view and p.memory is memory]
+        """As small as its accesses, and the elements that lie in it or pass through it in words."""
+        places = self.setup.places.values()
+        views = [p.view for p in places if p.view and (p.memory is memory or memory.space in self._staging)]
         return math.gcd(memory.granule, *(n for view in views for n in (view.offset, view.dtype.itemsize)))
 
     def _is_wide(self, op: ops.Access) -> bool:

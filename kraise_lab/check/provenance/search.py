@@ -132,7 +132,6 @@ class _Slices(Tape):
         self.writes: list[tuple[int, Array, int, Array]] = []
         """Each a line; and its batch's blocks, shift and lanes."""
         self._tallies: dict[Buffer, Tally] = {}
-        self._is_first = True
         self.endless = ""
 
     def start(self, setup: Setup, tick: Callable[[], None]) -> None:
@@ -158,23 +157,28 @@ class _Slices(Tape):
         slicer = Slicer(self.relevance, (memory, self._byte, dtype.itemsize))
         cells, entries = slicer.cells(memory), self.cut()
         own = distinct((self._byte + without_padding(dtype).nonzero()[0]) // cells.granule)
-        before = np.ones(len(own), self.relevance.dtype)
         with np.errstate(all="ignore"):
             if memory.written:
                 cells.weights[own] = 1
                 slicer.read(entries)
-                before = cells.weights[own]
-                cells.weights[own] = 0
-            if self._is_first or not before.any():
-                # Whatever earlier blocks did has been overwritten.
-                self.lines, self.writes, self._tallies, self._is_first = set(), [], {}, False
-                self._tally(self._buffer).add([(own, before)])
+            if self.writes and cells.weights[own].any():
+                cells.weights[own] = 0  # What these blocks found there, earlier ones had left.
+            else:
+                self.lines, self.writes, self._tallies = set(), [], {}
+                if not self._is_replaced_through_alias(slicer):
+                    slicer.reads[self._buffer].append((own, self.relevance.dtype.type(1)))
             for buffer in slicer.reads:
                 self._tally(buffer).add(slicer.first_contents(buffer))
         self.lines.update(line for op in slicer.ops for line in source_lines(op.span, setup.program))
         for op, threads in reversed(slicer.writes):
             line = source_line(op.span, setup.program) or 0
             self.writes.append((line, threads.batch.blocks, threads.batch.shift, threads.lanes))
+
+    def _is_replaced_through_alias(self, slicer: Slicer) -> bool:
+        """As by ``y[i] = 2 * x[i]`` on one array, where the first value flows in as ``x`` alone."""
+        aliases = (buffer for buffer in slicer.reads if buffer is not self._buffer)
+        is_stored = bool(slicer.writes) and not slicer.writes[-1][0].is_atomic
+        return is_stored and any(self.setup.places[buffer].memory is self._place.memory for buffer in aliases)
 
     def _tally(self, buffer: Buffer) -> Tally:
         if buffer not in self._tallies:

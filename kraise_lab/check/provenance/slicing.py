@@ -109,14 +109,19 @@ class Slicer:
                     if counts(own := np.where(chosen, weights, 0)[()]):
                         self._give(value, part, lanes, own)
             elif result in self._packed:
-                for position, value in self._relevance.sources[op]:
-                    needed = (
-                        part_of_operand(op, position, part, detail) if isinstance(op, ops.Apply) else part
-                    )
-                    self._give(value, needed, lanes, weights)
+                self._unpack(op, part, lanes, weights, detail)
             else:
                 for _, value in self._relevance.sources.get(op, ()):
                     registers.give(value, WHOLE, lanes, weights)
+
+    def _unpack(self, op: Op, part: int, lanes: Array, weights: Any, second: Any) -> None:
+        if type(second) is np.ndarray:
+            for amount in np.unique(second[live(spread(weights, len(lanes)))]):
+                self._unpack(op, part, lanes, np.where(second == amount, weights, 0), amount)
+            return
+        for position, value in self._relevance.sources[op]:
+            needed = part_of_operand(op, position, part, second) if isinstance(op, ops.Apply) else part
+            self._give(value, needed, lanes, weights)
 
     def copy(self, op: ops.If | ops.Loop, lanes: Array, pairs: tuple[Sequence[Value], ...]) -> None:
         registers, (targets, sources) = self._registers, pairs

@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from kraise_lab.check.provenance.relevance import Relevance
 from kraise_lab.check.provenance.slicing import Slicer
 from kraise_lab.ir import Op, Value, ops
@@ -57,13 +55,14 @@ class Tape(Observer):
     def compute(self, op: Op, threads: Threads, values: Mapping[Any, Any]) -> None:
         if op.results[0] not in self._telling:
             return
-        name, detail, size = getattr(op, "intrinsic", None), None, 0
+        name, detail = getattr(op, "intrinsic", None), None
         if name == "select":
             detail = data_of(values[op.operands[0]])
-            size = detail.nbytes
-        elif name in ops.MASKS and isinstance(second := values[op.operands[1]], np.integer):
-            detail = second
-        self._add((Slicer.compute, op, threads, detail), size)
+        elif name in ops.MASKS and op.results[0] in self.relevance.packed:
+            detail = data_of(values[op.operands[1]])
+            # A mask that differs among threads is data, and may take any of 2**32 values.
+            detail = None if detail.ndim and name not in ("shl", "shr") else detail
+        self._add((Slicer.compute, op, threads, detail), 0 if detail is None else detail.nbytes)
 
     def copy(
         self, op: ops.If | ops.Loop, threads: Threads, targets: Sequence[Value], sources: Sequence[Value]
