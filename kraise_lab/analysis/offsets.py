@@ -11,15 +11,26 @@ from kraise_lab.ir import Op, Type, Value, ops
 _WRAPPING = ("add", "mul", "shl")
 """A difference that wraps is a negative number, which is either meant or out of bounds."""
 _MOVES: frozenset[Way] = ARITHMETIC | {"exchange", "memory"}
+_REMAINDER_STEPS = 6
+_LONGEST_STEP_BACK = 1 << 28
 
 
-def keeps_wrap(op: Op) -> bool:
-    """Whether its result is as wrong as an operand that wrapped. A mask, a shift or a hash means to wrap."""
+def keeps_wrap(op: Op, graph: Graph) -> bool:
+    """Whether its result is as wrong as an operand that wrapped. A mask or a shift means to wrap."""
     if not isinstance(op, ops.Apply):
         return True
     type = op.result.type
-    linear = op.intrinsic in ("add", "sub", "mul", "neg", "select", "cast", "bitcast")
-    return linear and type.is_integer and type.bits >= 32
+    keeps = op.intrinsic in ("add", "sub", "mul", "neg", "or", "select", "cast", "bitcast")
+    return keeps and type.is_integer and type.bits >= 32 and not _is_remainder(op, graph)
+
+
+def _is_remainder(op: ops.Apply, graph: Graph) -> bool:
+    """Spelled out, as in ``h - h / n * n``."""
+    made_of = set(op.args[1:]) if op.intrinsic == "sub" else set()
+    for _ in range(_REMAINDER_STEPS):
+        makers = (graph.definitions.get(value) for value in made_of)
+        made_of |= {arg for maker in makers if isinstance(maker, ops.Apply) for arg in maker.args}
+    return op.args[0].constant is None and op.args[0] in made_of
 
 
 def offset_arithmetic(graph: Graph) -> frozenset[Op]:
@@ -31,7 +42,7 @@ def offset_arithmetic(graph: Graph) -> frozenset[Op]:
     if not wrapping:
         return frozenset()
     addresses = (value for op in graph.targets for value in op.address.operands)
-    offsets = graph.reach(addresses, _MOVES, lambda edge: keeps_wrap(edge.op), backward=True)
+    offsets = graph.reach(addresses, _MOVES, lambda edge: keeps_wrap(edge.op, graph), backward=True)
     return frozenset(op for op in wrapping if op.result in offsets)
 
 
@@ -45,6 +56,7 @@ def may_be_negative(graph: Graph, negative_scalars: Collection[Value]) -> Collec
         elif isinstance(op, ops.Apply) and (
             op.intrinsic in ("sub", "neg", "not")
             or op.result.type.is_float
+            or _spreads_sign(op)
             or not literals.isdisjoint(op.args)
         ):
             sources += op.results
@@ -55,11 +67,18 @@ def may_be_negative(graph: Graph, negative_scalars: Collection[Value]) -> Collec
     return graph.reach(sources, _MOVES, keeps_sign)
 
 
+def _spreads_sign(op: ops.Apply) -> bool:
+    type = op.result.type
+    return type.is_signed and (op.intrinsic == "shr" or type.bits < 32)
+
+
 def _used(op: Op) -> list[Value]:
     return [*op.operands, *(value for region in op.regions for value in region.yields)]
 
 
 def _is_negative(value: Value) -> bool:
-    """``t + -1`` has become ``t + 4294967295u``."""
+    """``t + -1`` has become ``t + 4294967295u``. A hash's multiplier is no such step."""
     number = value.constant
-    return number is not None and (number < 0 or (value.type is Type.U32 and number > 1 << 31))
+    return number is not None and (
+        number < 0 or (value.type is Type.U32 and number >= (1 << 32) - _LONGEST_STEP_BACK)
+    )

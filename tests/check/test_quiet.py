@@ -42,6 +42,9 @@ def warning_of(body, block=1):
         ("v = one / (top + top);", "`y[0]` is computed from it", "at most 3.4028e+38"),
         ("v = rsqrtf(e20 * e20 + one * one);", "wrong though it is finite", ""),
         ("v = one / float(half(bigger) * half(bigger));", "300.0 * 300.0", "`half` holds at most 65504"),
+        ("half h = bigger; v = powf(float(h * h + h), -0.5f);", "wrong though it is finite", ""),
+        ("v = rsqrtf(powf(e20, 2 * one) + one * one);", "1e+20 ** 2.0", "compute in `double`"),
+        ("v = logbf(zero);", "logb(0.0)", "no finite value there"),
         ("v = half(e20);", "converts 1e+20 to `half`", "wider type"),
         ("v = __nv_bfloat16(top * 1.134f);", "to `__nv_bfloat16`", ""),
         ("half h = half(e20); v = fmaxf(h - h, zero);", "wrong though it is finite", ""),
@@ -62,6 +65,11 @@ def test_the_operation_that_made_it_is_named(statement, words, hint):
         "y[0] = 1 / (expf(big) + expf(one));",
         "y[0] = half(1) / (half(1) + hexp(half(big)));",
         "y[0] = half(1) / (half(1) + half(expf(big / 2)));",
+        "y[0] = half(1) / half(1 + expf(big / 2));",
+        "y[0] = half(1) / (half(1) + hexp(half(bigger) * half(bigger)));",
+        "half e = hexp(half(big / 10)); y[0] = half(2) / (e * e + half(1));",
+        "float e = expf(big / 2); y[0] = 2 / fmaf(e, e, 1);",
+        "y[0] = 1 / (one + powf(10, big)) + powf(2, low + low) + copysignf(one, top + top);",
         "y[0] = 1 / (1 + e20 * e20);",
         "y[0] = expf(-INFINITY - one); y[1] = -INFINITY;",
         "y[0] = expf(low + low);",
@@ -168,7 +176,13 @@ def test_the_simulator_notices_whatever_makes_a_nan_or_an_infinity(type):
         ("s[t] = t * huge * 2; __syncthreads(); at = s[3 - t];", True),
         ("at = __shfl_sync(15, t * huge * 2, 1);", True),
         ("unsigned u = t; for (int i = 0; i < step / 32768; i++) u += huge; at = u;", True),
+        ("at = t * huge * 2 | t;", True),
         ("at = t * huge * 2 + t & 3;", False),
+        ("unsigned h = (t + 9) * 2654435761u; at = h - h / 7 * 7;", False),
+        ("unsigned h = (t + 9) * 2654435761u; at = h - (h >> 3 << 3);", False),
+        ("unsigned tail = ~0u / (huge >> 31), head = tail + t; at = head - ~0u / (step >> 16);", False),
+        ("at = t + 1 + ((int)(t * 1073741824) >> 31);", False),
+        ("at = t + 64 + (signed char)(t * 64 & 192 | 192);", False),
         ("at = (t + 9) * 2654435761u % 4;", False),
         ("at = (t + 9) * 2654435761u >> 30;", False),
         ("at = (t + 9) * 2654435761u / 1073741824u;", False),
@@ -192,6 +206,12 @@ def test_an_offset_that_wrapped_is_named_unless_that_is_meant(statement, warns):
     }}"""
     args = zeros(4), zeros(8), zeros(1) - 1, 2**31, 65536, -1
     assert assert_marked(marked_if(warns, source), (1, 4), *args).ok
+
+
+def test_a_large_factor_is_quoted_as_it_was_written():
+    source = "__global__ void k(int* y) { y[threadIdx.x * 4 * 3221225472u + threadIdx.x] = 1; }"
+    (finding,) = check(source, (1, 2), zeros(2)).findings
+    assert "4 * 3221225472 in unsigned 32 bits, where 12,884,901,888 wraps to 0" in finding.message
 
 
 @pytest.mark.parametrize("name", ["row_offset_wraps_unsigned", "row_offset_wraps_unsigned_fixed"])

@@ -61,10 +61,10 @@ def _cure(words: Words, op: Op, name: str, operands: Sequence[Any], is_nan: bool
         return "test the divisor first, or add a small number to it"
     if name in _DOMAINS:
         return f"{_DOMAINS[name]}: clamp it first, if rounding or a zero in the data can take it outside"
-    if is_nan or (name == "pow" and operands[0] == 0) or name in ("log1p", "atanh", "erfinv", "lgamma"):
+    if is_nan or operands[0] == 0 or name in ("log1p", "atanh", "erfinv", "erfcinv", "normcdfinv", "lgamma"):
         return "the function has no finite value there: test the argument first"
     limit = f"`{_FLOATS[type][not words.python]}` holds at most {ml_dtypes.finfo(type.dtype).max:.5g}"
-    if name in EXPONENTIALS - {"pow"}:
+    if name in EXPONENTIALS:
         return f"{limit}. In a softmax, subtract the largest value before the exponential"
     if type in (Type.BF16, Type.F64) or name == "cast":
         return f"{limit}: scale the values down first" + ", or keep the wider type" * (name == "cast")

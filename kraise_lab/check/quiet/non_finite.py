@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kraise_lab.check.quiet.marks import Marks, earliest
+from kraise_lab.check.quiet.marks import FIRST, Marks, earliest
 from kraise_lab.ir import Array, Op, Space, Type, ops
 from kraise_lab.simulate import Access, Setup, Threads
 from kraise_lab.simulate.atomics import Update
@@ -18,9 +18,13 @@ _TOO_LARGE = 1 << 61
 _LASTING = 1 << 62
 """Marks a sum or a 16-bit float that was too large. What is computed from it is wrong, even if finite."""
 
-EXPONENTIALS = frozenset({"exp", "exp2", "exp10", "expm1", "sinh", "cosh", "pow"})
+EXPONENTIALS = frozenset({"exp", "exp2", "exp10", "expm1", "sinh", "cosh"})
 _SUMS = frozenset({"add", "sub", "fma", "add_rn", "sub_rn"})
-_SATURATING = frozenset({"min", "max", "saturate", "tanh", "erf", "erfc", "normcdf", "atan", *EXPONENTIALS})
+_PRODUCTS = frozenset({"mul", "mul_rn", "div", "pow"})
+_SATURATING = EXPONENTIALS | {
+    *("min", "max", "saturate", "copysign"),
+    *("tanh", "erf", "erfc", "normcdf", "atan", "atan2"),
+}
 """Given an infinity, they give what any huge number would."""
 
 
@@ -49,12 +53,13 @@ class NonFinite(Marks):
         value = data_of(values[op.result])
         is_finite = np.isfinite(value)
         kept: list[Array | None] = []
-        for own, operand in zip(marks, operands, strict=True):
+        for position, (own, operand) in enumerate(zip(marks, operands, strict=True)):
             if own is not None:
-                absorbed = _lasting(own)
-                if op.intrinsic in _SATURATING:
-                    absorbed = np.where(np.isinf(data_of(operand)), 0, absorbed)
-                kept.append(np.where(is_finite, absorbed, own))
+                if op.intrinsic in _SATURATING or (op.intrinsic == "pow" and position):
+                    # Past an exponential it is that one's own infinity, which saturates.
+                    grows = op.intrinsic == "pow" or op.intrinsic in EXPONENTIALS
+                    own = np.where(np.isinf(data_of(operand)) & (is_finite | grows), own & FIRST, own)
+                kept.append(np.where(is_finite, _lasting(own), own))
         if op is self.suspect and op.intrinsic != "bitcast":
             kept.append(self._births_at(op, threads, operands, value))
         own = earliest(kept)
@@ -70,15 +75,23 @@ class NonFinite(Marks):
         if marks is None or self._is_exponential(op):
             return marks
         # An infinity that comes of a zero, or of a pole at one, is exact.
-        is_exact = op.intrinsic not in (*_SUMS, "mul", "mul_rn", "cast", "div", "hypot", "ldexp")
-        too_large = np.isinf(value) & (not is_exact) & (op.intrinsic != "div" or data_of(operands[1]) != 0)
+        is_exact = op.intrinsic not in (*_SUMS, *_PRODUCTS, "cast", "hypot", "ldexp")
+        too_large = np.isinf(value) & (not is_exact)
+        if op.intrinsic in ("div", "pow"):
+            too_large = too_large & (data_of(operands[op.intrinsic == "div"]) != 0)
         flags = _TOO_LARGE | _LASTING * (op.intrinsic in _SUMS or op.result.type.bits == 16)
         return np.where(too_large & (marks != 0), marks | flags, marks)
 
     def _is_exponential(self, op: Op | None) -> bool:
-        if isinstance(op, ops.Apply) and op.intrinsic == "cast":
-            return self._is_exponential(self.setup.survey.graph.definitions.get(op.args[0]))
-        return isinstance(op, ops.Apply) and op.intrinsic in EXPONENTIALS
+        """Or made of such and of constants alone, as ``half(1 + e * e)`` is. A sum of several is a sum."""
+        if not isinstance(op, ops.Apply):
+            return False
+        if op.intrinsic in EXPONENTIALS or (op.intrinsic == "pow" and op.args[0].constant is not None):
+            return True
+        varying = {arg for arg in op.args if arg.constant is None}
+        if len(varying) != 1 or op.intrinsic not in (*_SUMS, *_PRODUCTS, "cast", "neg"):
+            return False
+        return self._is_exponential(self.setup.survey.graph.definitions.get(*varying))
 
     def updated(self, access: Access, given: Array | None) -> None:
         op, update = access.op, access.detail

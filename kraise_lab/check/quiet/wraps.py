@@ -11,7 +11,7 @@ import numpy as np
 from kraise_lab.analysis.offsets import keeps_wrap, may_be_negative
 from kraise_lab.analysis.solver import Node
 from kraise_lab.check.quiet.marks import Marks, earliest
-from kraise_lab.ir import Array, Op, Value, ops
+from kraise_lab.ir import Array, Op, Type, Value, ops
 from kraise_lab.simulate import Access, Threads
 from kraise_lab.simulate.values import data_of
 
@@ -44,10 +44,12 @@ class Wraps(Marks):
             self.follows, self.suspect = True, op
 
     def result(self, op: ops.Apply, threads: Threads, values: Mapping[Any, Any], marks: list[Any]) -> Any:
-        own = earliest(marks) if keeps_wrap(op) else None
-        if own is not None and op.intrinsic == "sub" and all(each is not None for each in marks):
-            # The distance between two offsets that both wrapped is right.
-            own = np.where((marks[0] != 0) & (marks[1] != 0), 0, own)
+        own = earliest(marks) if keeps_wrap(op, self.setup.survey.graph) else None
+        if own is not None and op.intrinsic == "sub" and marks[0] is not None:
+            # The distance between two offsets that both wrapped is right, and so is one that wraps back.
+            a, b = (data_of(values[arg]) for arg in op.args)
+            is_right = (a < b) & (op.result.type is Type.U32) | (marks[1] is not None and marks[1] != 0)
+            own = np.where((marks[0] != 0) & is_right, 0, own)
         if op is self.suspect:
             own = earliest([own, self.bear(op, threads, self._wraps(op, values), self._meant(op, values))])
         return own
