@@ -22,7 +22,7 @@ from kraise_lab.check.trace import Execution
 from kraise_lab.check.tracing.arrays import elements_at
 from kraise_lab.check.writers import byte_of, writing_blocks
 from kraise_lab.errors import LaunchError
-from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Program, View
+from kraise_lab.ir import Array, ArrayParam, Buffer, Geometry, Program, View, ops
 from kraise_lab.ir.listings import source_line, source_lines
 from kraise_lab.simulate import Batch, Setup, faults
 from kraise_lab.simulate.undefined import without_padding
@@ -177,7 +177,7 @@ class _Slices(Tape):
     def _is_replaced_through_alias(self, slicer: Slicer) -> bool:
         """As by ``y[i] = 2 * x[i]`` on one array, where the first value flows in as ``x`` alone."""
         aliases = (buffer for buffer in slicer.reads if buffer is not self._buffer)
-        is_stored = bool(slicer.writes) and not slicer.writes[-1][0].is_atomic
+        is_stored = bool(slicer.writes) and isinstance(slicer.writes[-1][0], ops.Store)
         return is_stored and any(self.setup.places[buffer].memory is self._place.memory for buffer in aliases)
 
     def _tally(self, buffer: Buffer) -> Tally:

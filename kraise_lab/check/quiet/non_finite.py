@@ -91,7 +91,7 @@ class NonFinite(Marks):
         varying = {arg for arg in op.args if arg.constant is None}
         if len(varying) != 1 or op.intrinsic not in (*_SUMS, *_PRODUCTS, "cast", "neg"):
             return False
-        return self._is_exponential(self.setup.survey.graph.definitions.get(*varying))
+        return self._is_exponential(self.setup.survey.graph.definitions.get(varying.pop()))
 
     def updated(self, access: Access, given: Array | None) -> None:
         op, update = access.op, access.detail
