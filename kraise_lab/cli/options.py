@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--expect", action="append", metavar="Y=EXPR", help="compare an argument afterwards; repeatable"
     )
+    check.add_argument("--like", metavar="LAUNCH", help="compare the results with those of another launch")
     check.add_argument("--sweep", metavar="N=FIRST:LAST", help="check again for each value of a variable")
     check.add_argument(
         "--budget", type=_seconds, metavar="SECONDS", help="the longest that one check may take"

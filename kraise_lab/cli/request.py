@@ -48,13 +48,16 @@ def _line(options: argparse.Namespace) -> Line:
     line = parse_line(" ".join([options.launch or "", *single]))
     if "--no-check" in line.flags and options.command == "check":
         raise LaunchError("--no-check would leave nothing to do")
-    if given.get("expect") and line.arguments is None:
-        raise LaunchError("--expect needs a launch", hint="give one with --launch")
+    for name in ("expect", "like"):
+        if given.get(name) and line.arguments is None:
+            raise LaunchError(f"--{name} needs a launch", hint="give one with --launch")
     more = {
         flag: [*line.flags.get(flag, ()), *given[name]]
         for name, flag in _REPEATABLE.items()
         if given.get(name)
     }
+    if given.get("like"):  # Not through the line, as it may have flags of its own.
+        more["--like"] = [options.like]
     return replace(line, flags={**line.flags, **more})
 
 

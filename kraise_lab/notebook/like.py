@@ -29,13 +29,14 @@ def liked(
     """``launch`` and ``args`` are the line's own. Its outputs may be named first, as in ``y=naive[...]``."""
     if (text := line.flag("--like")) is None:
         return None
-    outputs = None
+    outputs, parameters = None, launch.kernel.parameter_names
     if named := _OUTPUTS.fullmatch(text):
-        parameters, variables = launch.kernel.parameter_names, line.named_arguments(args, namespace)
+        variables = line.named_arguments(args, namespace)
         outputs = [parameters[variables[n]] if n in variables else n for n in re.split(r"\s*,\s*", named[1])]
         text = named[2].strip()
     try:
-        other, other_args = _launch(text, namespace, find)
+        # As in --expect, a parameter's name stands for its argument, unless that name is taken.
+        other, other_args = _launch(text, dict(zip(parameters, args, strict=True)) | dict(namespace), find)
         other.geometry(*other_args)
     except LaunchError as error:
         raise LaunchError(f"in --like, {error.message}", error.hint) from None

@@ -85,6 +85,11 @@ def accept(name: str, value: Any) -> Item:
             f"argument `{name}` is being traced by JAX, so it has no memory to run on",
             hint="inside jit, vmap or grad, call launch.as_jax(), which returns its results",
         )
+    if _is_shape_and_dtype(value):
+        raise LaunchError(
+            f"argument `{name}` is only a shape and a dtype, and this needs an array",
+            hint="make one with np.zeros; only as_jax and as_torch make their own outputs",
+        )
     if isinstance(value, tuple):
         return scalars.tuple_scalar(name, value)
     if isinstance(value, np.ndarray):
@@ -133,7 +138,7 @@ def describe(name: str, value: Any) -> Item:
             return value()
         if _is_dtype(value):
             return Shaped((), np.dtype(value))
-        if isinstance(value, tuple) and len(value) == 2 and _is_dtype(value[1]):
+        if _is_shape_and_dtype(value):
             return _shaped(value[0] if isinstance(value[0], tuple | list) else [value[0]], value[1])
         if isinstance(value, tuple) and any(map(is_tracer, value)):
             return Shaped((), scalars.tuple_dtype(name, value))
@@ -148,8 +153,11 @@ def describe(name: str, value: Any) -> Item:
 
 def shape_alone(name: str, value: Any) -> Shaped | None:
     """Of ``(shape, dtype)`` or a ``jax.ShapeDtypeStruct``. None for anything else."""
-    is_pair = isinstance(value, tuple) and len(value) == 2 and _is_dtype(value[1])
-    return describe(name, value) if is_pair or _is_only_a_type(value) else None
+    return describe(name, value) if _is_shape_and_dtype(value) or _is_only_a_type(value) else None
+
+
+def _is_shape_and_dtype(value: object) -> bool:
+    return isinstance(value, tuple) and len(value) == 2 and _is_dtype(value[1])
 
 
 def _shaped(shape: Sequence[Any], dtype: Any) -> Shaped:

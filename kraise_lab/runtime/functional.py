@@ -39,7 +39,9 @@ def as_function(
     wanted = Outputs(kernel, outputs)
 
     def function(*args: Any, **keywords: Any) -> Any:
-        chosen = results(kernel.positional(args, keywords), wanted)
+        args = kernel.positional(args, keywords)
+        wanted.refuse_bare_shapes(args)
+        chosen = results(args, wanted)
         return chosen[0] if isinstance(outputs, str) else tuple(chosen)
 
     function.__name__ = function.__qualname__ = kernel.name
@@ -64,7 +66,17 @@ class Outputs:
 
     def __init__(self, kernel: Template, given: object) -> None:
         names = given if isinstance(given, tuple | list) else [given]
+        self._kernel = kernel
         self._named = None if given is None else [position_of(kernel, name, "outputs") for name in names]
+
+    def refuse_bare_shapes(self, args: Sequence[Any]) -> None:
+        """The compiler would take one for a tuple of numbers, and blame the kernel."""
+        for position in self._named or ():
+            if isinstance(shape := args[position], tuple) and all(isinstance(n, int) for n in shape):
+                raise LaunchError(
+                    f"argument `{self._kernel.parameter_names[position]}` is a shape with no dtype",
+                    hint=f"give an output as (shape, dtype), as in ({tuple(shape)}, np.float32)",
+                )
 
     def positions(self, binding: Binding) -> Sequence[int]:
         for position in self._named or ():

@@ -17,7 +17,7 @@ from kraise_lab.runtime import executor
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.backward import Mappings, is_inexact
 from kraise_lab.runtime.launch import Launch
-from kraise_lab.testing.running import run_unless_faulty
+from kraise_lab.testing.running import run_unless_faulty, warn_if_hollow
 from kraise_lab.view import words
 from kraise_lab.view.likeness import Case
 from kraise_lab.view.pairing import members
@@ -57,14 +57,15 @@ def assert_gradient(
                     break
             else:
                 raise AssertionError("\n\n".join([heading, *failures[0], *remarks, *pair.doubts()]))
+    warn_if_hollow(pair.forward)
 
 
 class _Pair:
     def __init__(self, forward: Case, backward: Case, mappings: Mappings) -> None:
         __tracebackhide__ = True
         self._mappings, self._launch = mappings, backward.launch
-        self._forward, other = forward.run(), backward.run()
-        self._before, self._given = self._forward.inputs.values, other.inputs.values
+        self.forward, other = forward.run(), backward.run()
+        self._before, self._given = self.forward.inputs.values, other.inputs.values
         mappings.check_forward(
             executor.binding_of(forward.launch.kernel, forward.launch.settings, self._before)
         )
@@ -72,10 +73,10 @@ class _Pair:
             executor.binding_of(backward.launch.kernel, backward.launch.settings, self._given)
         )
         self._check_sizes()
-        run_unless_faulty(self._forward)
-        assert self._forward.result
-        self._after = self._forward.result.values
-        self._own = members(self._forward, forward.args)
+        run_unless_faulty(self.forward)
+        assert self.forward.result
+        self._after = self.forward.result.values
+        self._own = members(self.forward, forward.args)
         named = {*mappings.cotangents.values(), *mappings.gradients.values()}
         reads = read_params(backward.launch.bind(*self._given).program)
         self._saved = [
@@ -98,7 +99,7 @@ class _Pair:
     def _differentiated(self) -> Derivative:
         from kraise_lab.backends.raised.derivative import Derivative
 
-        bound, mappings = self._forward.launch.bind(*self._before), self._mappings
+        bound, mappings = self.forward.launch.bind(*self._before), self._mappings
         parts = bound.program, bound.geometry, bound.values, mappings.gradients, mappings.cotangents
         wide = Derivative(*parts, widen=True)
         # A kernel that reads its floats as bits, or counts on their rounding, means nothing in float64.
@@ -146,7 +147,7 @@ class _Pair:
 
         An array that it changes in place may be meant as it was, or as it is left.
         """
-        bound = self._forward.launch.bind(*self._before)
+        bound = self.forward.launch.bind(*self._before)
         sure, unsure = dict[int, Array](), dict[int, Array]()
         for saved in self._saved:
             for own in (own for own in self._own if own.is_written and own.numbers == saved.numbers):

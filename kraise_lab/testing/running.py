@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 
-from kraise_lab.errors import CompileError
+from kraise_lab.errors import CompileError, KernelWarning, warn
 from kraise_lab.view.run import Run
 
 CHECKING_SECONDS = 3.0
 """For the blocks that the short check of a large launch leaves out."""
+_HOLLOW = ("unwritten-output", "non-finite", "index-overflow")
 
 
 def run_unless_faulty(run: Run) -> None:
@@ -30,3 +31,10 @@ def run_unless_faulty(run: Run) -> None:
         raise AssertionError(
             f"{run.launch.kernel.name} has errors, so its results mean nothing\n\n{run.report}"
         )
+
+
+def warn_if_hollow(run: Run) -> None:
+    """Two launches also agree where both write nothing, or both leave a NaN."""
+    for finding in run.report.findings if run.report else ():
+        if finding.kind in _HOLLOW:
+            warn(KernelWarning(run.launch.kernel.name, finding))

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from kraise_lab.analysis.references import read_params
+from kraise_lab.check.expect import Comparison, compare
+from kraise_lab.check.tolerance import as_numbers
 from kraise_lab.errors import CompileError
 from kraise_lab.interrupts import safely_interrupted
 from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.launch import Launch
-from kraise_lab.testing.running import run_unless_faulty
+from kraise_lab.testing.running import run_unless_faulty, warn_if_hollow
 from kraise_lab.view.likeness import Case, likened
-from kraise_lab.view.pairing import Outputs
+from kraise_lab.view.pairing import Outputs, Pairing, members
 from kraise_lab.view.run import Run
-
-if TYPE_CHECKING:
-    from kraise_lab.check.expect import Comparison
 
 
 @safely_interrupted
@@ -35,10 +34,9 @@ def assert_same(
     other = Case.of(second, "the second argument of assert_same")._replace(outputs=outputs)
     run = _compared(own, other, "")
     assert run.result
-    if run.result.unchanged and any(np.any(array) for array in run.outputs.values() if not array.dtype.names):
-        # The answer was there already, as after an earlier launch, and would hide a write that is missing.
-        cleared = _cleared([own, other])
+    if cleared := _cleared([own, other], run):
         _compared(cleared[0], cleared[1], ", once their outputs are set to zero beforehand")
+    warn_if_hollow(run)
     return run.result.comparisons
 
 
@@ -53,19 +51,34 @@ def _compared(own: Case, other: Case, condition: str) -> Run:
     return run
 
 
-def _cleared(cases: Sequence[Case]) -> list[Case]:
-    """With zeros in the outputs, if neither kernel reads any. Arrays that the two share stay shared."""
-    values = iter(copies([arg for case in cases for arg in case.args]))
+def _cleared(cases: Sequence[Case], compared: Run) -> list[Case] | None:
+    """With zeros in each pair of outputs that held the answer and that neither kernel reads, if there is one.
+
+    An answer that an earlier launch left would hide a write that is missing.
+    """
+    assert compared.like
+    values = iter(copies([*cases[0].args, *cases[1].args]))  # Arrays that the two share stay shared.
     made = [case._replace(args=tuple(next(values) for _ in case.args)) for case in cases]
-    read, written = [], []
-    for case in made:
-        try:
-            program = case.launch.bind(*case.args).program
-        except CompileError:
-            return made
-        read += [case.args[n] for n in read_params(program) if n < len(case.args)]
-        written += [case.args[n] for n in case.run().written.values()]
-    if not any(np.may_share_memory(output, other) for output in written for other in read):
-        for output in written:
-            output[...] = 0
-    return made
+    try:
+        programs = [case.launch.bind(*case.args).program for case in made]
+    except CompileError:
+        return None
+    # A program's last parameters may be its own variables, which are no arguments.
+    read = [
+        arg
+        for case, program in zip(made, programs, strict=True)
+        for n, arg in enumerate(case.args)
+        if n in read_params(program)
+    ]
+    runs, stale = (compared, Run(compared.like.launch, compared.like.inputs)), []
+    sides = [members(run, case.args) for run, case in zip(runs, cases, strict=True)]
+    pairs = Pairing(sides[0], sides[1], ("", "")).outputs(cases[1].outputs)
+    for pair, expectation in zip(pairs, compared.expectations, strict=True):
+        arrays = [case.args[member.position] for case, member in zip(made, pair, strict=True)]
+        if not any(np.may_share_memory(array, other) for array in arrays for other in read) and any(
+            np.any(as_numbers(array)) and compare("", array, expectation.expected).ok for array in arrays
+        ):
+            stale += arrays
+    for array in stale:
+        array[...] = 0
+    return made if stale else None

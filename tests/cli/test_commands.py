@@ -157,3 +157,10 @@ def test_one_kernel_that_needs_a_launch_does_not_hide_the_others(run, tmp_path):
     status, out, _ = run("check two.cu")
     assert status == 2
     assert "fill was not checked" in out and "sum: nothing found" in out
+
+
+@pytest.mark.parametrize(("threads", "status"), [(8, 0), (7, 1)])
+def test_a_launch_is_compared_with_another_on_its_own_arguments(run, threads, status):
+    own = f"square[1, {threads}](np.zeros(8), ramp(8))"
+    found, out, _ = run(f"check square.py --launch '{own}' --like 'square(y, x) --ndrange 8'")
+    assert found == status and ("y[7] is 0.0, not 49.0" in out) == bool(status)

@@ -71,6 +71,8 @@ def test_an_output_that_is_only_a_shape_starts_as_zeros_and_an_input_cannot_be_o
     assert f((4, "f4"), ((4,), jnp.float32), np.ones(4, "f4")).tolist() == [0, 2, 2, 2]
     with pytest.raises(kl.LaunchError, match="`x` is only a shape"):
         f(*[(4, "f4")] * 3)
+    with pytest.raises(kl.LaunchError, match="`y` is a shape with no dtype"):
+        f((4,), (4,), np.ones(4, "f4"))
 
 
 ROWS = {

@@ -52,8 +52,9 @@ def tree(out, x, n):
         out[0] = part
 """
 CPP = """
+__constant__ float one = 1;
 __global__ void flat(int n, const float* in, float* out) {
-    out[threadIdx.x] = in[threadIdx.x] * in[threadIdx.x];
+    out[threadIdx.x] = in[threadIdx.x] * in[threadIdx.x] * one;
 }"""
 NAMES = ("square", "swapped", "staged", "clobbers", "racy", "idle", "in_turn", "tree")
 square, swapped, staged, clobbers, racy, idle, in_turn, tree = (kl.compile(SOURCE, name) for name in NAMES)
@@ -99,6 +100,23 @@ def test_an_answer_that_was_there_already_hides_no_missing_write(naive, y, x):
     assert_same((square[2, 16], (y, x)), naive)
     with pytest.raises(AssertionError, match="set to zero beforehand"):
         assert_same((square[1, 30], (y, x)), naive)
+
+
+def test_nor_does_one_on_either_side_or_rounded_otherwise(naive, y, x):
+    answer = x * x * np.float32(1 + 2e-7)
+    for pair in (
+        (naive, (square[1, 30], (x * x, x))),
+        ((square[1, 30], (answer, x)), (naive[0], (answer, x))),
+    ):
+        with pytest.raises(AssertionError, match="set to zero beforehand"):
+            assert_same(*pair)
+
+
+def test_agreement_on_what_neither_wrote_is_not_silent(y, x):
+    with pytest.warns(kl.KernelWarning, match="unwritten-output"):
+        assert_same((square[1, 30], (y, x)), (square[2, 15], (y, x)))
+    with pytest.raises(kl.LaunchError, match="only a shape and a dtype"):
+        assert_same((square[1, 32], ((32, "f4"), x)), (square[1, 32], (y, x)))
 
 
 def test_an_array_that_only_one_writes_counts_unless_outputs_leave_it_out(naive, y, x):
