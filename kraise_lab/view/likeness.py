@@ -5,15 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kraise_lab.errors import LaunchError
+import numpy as np
+
+from kraise_lab.analysis.references import read_params
+from kraise_lab.errors import CompileError, LaunchError
+from kraise_lab.ir import Array
+from kraise_lab.runtime.arguments import copies
 from kraise_lab.runtime.launch import Launch
 from kraise_lab.runtime.wording import kind_of
 from kraise_lab.view import words
 from kraise_lab.view.expectations import Expectation
 from kraise_lab.view.pairing import CHOOSING, Member, Outputs, Pair, Pairing, members
 from kraise_lab.view.run import Inputs, Like, Run
+
+if TYPE_CHECKING:
+    from kraise_lab.check.expect import Comparison
 
 
 class Case(NamedTuple):
@@ -53,6 +61,21 @@ def simulate(run: Run) -> None:
 
 def likened(run: Run, args: Sequence[Any], case: Case, perform: Callable[[Run], None] = run_on_copies) -> Run:
     """The run, yet to happen to ``args``, with the other launch's results among its expectations."""
+    other, pairs, found = _expected(run, args, case, perform)
+    if cleared := _cleared([Case(run.launch, tuple(args)), case], pairs, found):
+        again = cleared[0].run()
+        perform(
+            again := replace(again, expectations=_expected(again, cleared[0].args, cleared[1], perform)[2])
+        )
+        for n, comparison in enumerate(again.result.comparisons if again.result else ()):
+            if not comparison.ok:
+                found[n] = replace(found[n], obstacle=_hidden(comparison))
+    return replace(run, expectations=[*run.expectations, *found], like=Like(other.launch, other.inputs))
+
+
+def _expected(
+    run: Run, args: Sequence[Any], case: Case, perform: Callable[[Run], None]
+) -> tuple[Run, Sequence[Pair], list[Expectation]]:
     other = case.run()
     names = run.launch.kernel.name, other.launch.kernel.name
     pairing = Pairing(members(run, args), members(other, case.args), names)
@@ -60,8 +83,62 @@ def likened(run: Run, args: Sequence[Any], case: Case, perform: Callable[[Run], 
     perform(other)
     unlike = words.listed([f"`{own.name}`" for own, _ in pairing.unlike_inputs()])
     doubt = f"The two launches were given different values for {unlike}." * bool(unlike)
-    found = [_expectation(pair, other, names[0], doubt, len(pairs) > 1) for pair in pairs]
-    return replace(run, expectations=[*run.expectations, *found], like=Like(other.launch, other.inputs))
+    return other, pairs, [_expectation(pair, other, names[0], doubt, len(pairs) > 1) for pair in pairs]
+
+
+def _cleared(cases: Sequence[Case], pairs: Sequence[Pair], found: Sequence[Expectation]) -> list[Case] | None:
+    """With zeros in each pair of outputs that held the answer and that neither kernel reads, if there is one.
+
+    An answer that an earlier launch left would hide a write that is missing.
+    """
+    from kraise_lab.check.expect import compare
+    from kraise_lab.check.tolerance import as_numbers
+
+    def is_answer(array: Array, expectation: Expectation) -> bool:
+        return (
+            not expectation.obstacle
+            and bool(np.any(as_numbers(array)))
+            and compare("", array, expectation.expected).ok
+        )
+
+    answered = [
+        pair for pair, e in zip(pairs, found, strict=True) if any(is_answer(m.before, e) for m in pair)
+    ]
+    if not answered:
+        return None
+    values = iter(copies([*cases[0].args, *cases[1].args]))  # Arrays that the two share stay shared.
+    made = [case._replace(args=tuple(next(values) for _ in case.args)) for case in cases]
+    try:
+        programs = [case.launch.bind(*case.args).program for case in made]
+    except CompileError:
+        return None
+    # A program's last parameters may be its own variables, which are no arguments.
+    read = [
+        arg
+        for case, program in zip(made, programs, strict=True)
+        for n, arg in enumerate(case.args)
+        if n in read_params(program)
+    ]
+    stale = []
+    for pair in answered:
+        arrays = [case.args[member.position] for case, member in zip(made, pair, strict=True)]
+        if not any(np.may_share_memory(array, other) for array in arrays for other in read):
+            stale += arrays
+    for array in stale:
+        array[...] = 0
+    return made if stale else None
+
+
+def _hidden(comparison: Comparison) -> str:
+    first = (
+        f" The first is {words.indexed(comparison.name, comparison.mismatches[0].index)}."
+        if comparison.mismatches
+        else ""
+    )
+    return (
+        f"{comparison.name} held the answer already, which hides a difference. Once the outputs are set to "
+        f"zero beforehand, {comparison.summary}{first} Clear it before the launch, to see more."
+    )
 
 
 def _expectation(pair: Pair, other: Run, kernel: str, doubt: str, has_company: bool) -> Expectation:

@@ -80,3 +80,11 @@ def test_the_controls_keep_the_comparison(notebook):
 def test_a_mistake_is_named_before_anything_runs(notebook, like, message):
     error = notebook.attempt(f'%gpukernel square[1, 16](y, x) --like "{like}"')
     assert isinstance(error, kl.LaunchError) and message in str(error) and not notebook.names["y"].any()
+
+
+def test_an_answer_that_an_earlier_cell_left_hides_no_missing_write(notebook):
+    notebook.run("%gpukernel square[2, 8](y, x)")
+    whole = notebook.launch('pairs[1, 8](y, x) --like "square[2, 8](y, x)"', PAIRS)
+    short = notebook.launch('pairs[1, 7](y, x) --like "square[2, 8](y, x)"', PAIRS)
+    assert whole.comparisons[0].ok and not short.comparisons[0].ok
+    assert "wrong in 2 of 16" in str(short) and "out[14]" in str(short)
