@@ -16,7 +16,7 @@ from kraise_lab.analysis.solver import ARITHMETIC
 from kraise_lab.check.census import Census, Use
 from kraise_lab.check.traffic import BANK_BYTES, BANKS, SECTOR_BYTES, Request, is_count, traffic
 from kraise_lab.check.witness import action_of
-from kraise_lab.ir import Op, Space, ops
+from kraise_lab.ir import Op, Space, Type, Value, ops
 from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.simulate.threads import rank_bits
 
@@ -103,7 +103,8 @@ class _Adviser:
             if not isinstance(use.op, ops.Atomic):
                 return "move it by rows through a tile of shared memory, and go down the columns there"
         step, width = self._step(use), use.examples[0].width
-        if step > width:
+        # Bytes and halves that lie apart still need no more than a row of floats.
+        if step > max(width, BANK_BYTES):
             return (
                 "give neighbouring threads (in threadIdx.x) neighbouring elements, "
                 f"where now they are {step:,} bytes apart"
@@ -185,11 +186,25 @@ class _Adviser:
         )
         return set(next(found)), set(next(found))
 
+    def _picks_by_pattern(self, value: Value) -> bool:
+        """As a remainder or a mask does. A guard at the edge of the data idles lanes too, but must."""
+        op = graph_of(self._census.program).definitions.get(value)
+        if isinstance(op, ops.If):
+            yields = (arm.yields[op.results.index(value)] for arm in op.regions)
+            return any(map(self._picks_by_pattern, (op.condition, *yields)))
+        if not isinstance(op, ops.Apply):
+            return False
+        if value.type is Type.BOOL or op.intrinsic == "cast":
+            return any(map(self._picks_by_pattern, op.args))
+        return op.intrinsic in ("rem", "mod", "and", "xor")
+
     def of_branch(self, op: ops.If) -> str:
         """Only if the threads' own numbers decide it, as then any thread could do any other's work."""
         census, (loaded, exchanged) = self._census, self._from_data
         inside = [inner for arm in op.regions for inner in arm.walk()]
         if op.condition in loaded or not exchanged.isdisjoint(v for o in (op, *inside) for v in o.operands):
+            return ""
+        if not self._picks_by_pattern(op.condition):
             return ""
         arms = [census.of(arm.ops[0]) for arm in op.regions if arm.ops]
         warps, packed = sum(arm.warps for arm in arms), sum(arm.packed for arm in arms)

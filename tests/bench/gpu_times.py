@@ -1,6 +1,6 @@
-"""Records the time of every workload, in both languages, and of the ladders. It needs a GPU and CuPy.
+"""Records the times of the workloads, the ladders and the advised kernels. It needs a GPU and CuPy.
 
-python -m tests.bench.gpu_times FILE
+python -m tests.bench.gpu_times FILE [NAME ...]     # the others keep their recorded times
 """
 
 import json
@@ -10,17 +10,20 @@ from pathlib import Path
 
 import kraise_lab as kl
 from kraise_lab import gpu
-from tests.bench import ladders
+from tests.bench import advised, ladders
 from tests.bench.stopwatch import kernel_seconds
 from tests.samples import LATER_WORKLOADS, WORKLOADS, workload
 
 RECORDED = Path(__file__).with_name("gpu_times.json")
 RUNGS = {kernel: ladder for ladder, kernels in ladders.LADDERS.items() for kernel in kernels}
-NAMES = [*WORKLOADS, *LATER_WORKLOADS, *RUNGS]
+NAMES = [*WORKLOADS, *LATER_WORKLOADS, *RUNGS, *advised.PAIRS]
 
 
 def launches(name):
-    """A launch for each language, and their arguments."""
+    """A launch for each language, or for before and after advice; and their arguments."""
+    if name in advised.PAIRS:
+        forms = zip(("before", "after"), advised.PAIRS[name][1:], strict=True)
+        return {key: advised.launch_of(body, 4096) for key, body in forms}, advised.arguments(4096)
     if name in RUNGS:
         shape, args = ladders.problem(RUNGS[name], name)
         return {"cuda": kl.compile(ladders.SOURCE, name).launch(**shape)}, args
@@ -66,13 +69,12 @@ def _measure(name):
 
 def main():
     # Making the arguments takes far longer than timing, so processes do that while one has the GPU.
-    context = multiprocessing.get_context("spawn")
+    context, names = multiprocessing.get_context("spawn"), sys.argv[2:] or NAMES
     with context.Pool(12, _share, (context.Lock(),)) as pool:
-        times, names = zip(*pool.map(_measure, NAMES, 1), strict=True)
-    rows = ",\n".join(
-        f"{json.dumps(name)}: {json.dumps(row)}" for name, row in zip(NAMES, times, strict=True)
-    )
-    Path(sys.argv[1]).write_text(f'{{"gpu": "{names[0]}", "microseconds": {{\n{rows}\n}}}}\n')
+        times, cards = zip(*pool.map(_measure, names, 1), strict=True)
+    every = json.loads(RECORDED.read_text())["microseconds"] | dict(zip(names, times, strict=True))
+    rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(row)}" for name, row in every.items())
+    Path(sys.argv[1]).write_text(f'{{"gpu": "{cards[0]}", "microseconds": {{\n{rows}\n}}}}\n')
 
 
 if __name__ == "__main__":

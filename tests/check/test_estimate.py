@@ -105,6 +105,12 @@ def test_an_endless_kernel_has_only_a_lower_bound():
     assert "cannot say" in endless.beside(other).summary
 
 
+def test_it_says_when_a_few_blocks_may_set_the_time():
+    loop = "for (int k = 0; k < {}; k++) y[i] += 1;"
+    assert "missed the longest" in str(estimate_of(loop.format("n / (1 + blockIdx.x * 7 % 499)"), 2000))
+    assert not estimate_of(loop.format("blockIdx.x / 16"), 2000).cautions()
+
+
 def test_two_go_side_by_side():
     slow, fast = estimate_of("y[i] = x[i * 32];"), estimate_of("y[i] = x[i];")
     both = slow.beside(fast)

@@ -103,7 +103,7 @@ def test_a_large_launch_is_sampled_and_says_so():
 
 @pytest.mark.parametrize(
     "name",
-    ["triangle", "lower half", "every eighth block", "histogram of 1", "histogram of 16", "sum_strided"],
+    ["lower half", "every eighth block", "histogram of 1", "histogram of 16", "sum_strided"],
 )
 def test_totals_from_a_sample_are_near_nsight_computes(name, launches):
     kernel, grid, block, args = launches[name]

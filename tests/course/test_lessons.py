@@ -286,6 +286,14 @@ def test_10_memory_and_occupancy(lesson):
     lesson.run("blocks")
     assert re.findall(r"\d+%", lesson.output) == ["25%", "50%", "100%"]
 
+    view = lesson.run("turn")
+    assert is_right(view) and view.compute("estimate").limiter == "launch overhead"
+    lesson.says(f"about {1e6 * view.compute('estimate').limits['launch overhead']:.0f} µs")
+    lesson.run("estimates")
+    before, after = (lesson.names[name] for name in ("before", "after"))
+    lesson.says(f"Only {before.seconds / after.seconds:.1f} times")
+    lesson.says(f"was {before.limiter}, and now it is {after.limiter}")
+
 
 def test_11_raising(lesson):
     view = lesson.run("square")

@@ -88,6 +88,13 @@ class Census:
     in_order: bool
     """Whether blocks wait for each other or share out work, so that the simulator's order shaped them."""
 
+    @property
+    def longest(self) -> float:
+        """The length of the longest sampled block, over that of an average one."""
+        if self.in_order or not self.lengths.any():
+            return 1
+        return float(self.lengths.max() * self.geometry.blocks / (self.lengths @ self.weights))
+
     def of(self, op: Op) -> Runs:
         return self.runs.get(op, Runs())
 

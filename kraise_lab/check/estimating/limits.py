@@ -26,6 +26,7 @@ from kraise_lab.ir.ops import WARP_SIZE
 
 _PROLOGUE = 4
 """The instructions with which any warp starts and ends."""
+_LONG_TAIL = 3
 _OVERLAP = 4
 """Limits add up as the sides of a box do to its diagonal, with this power. Latency overlaps less, with 2."""
 
@@ -68,7 +69,7 @@ class _Model:
             census.program.name,
             self._config,
             seconds,
-            dict(sorted(limits.items(), key=lambda item: -item[1])),
+            {name: float(limits[name]) for name in sorted(limits, key=lambda name: -limits[name])},
             dram_bytes=round(demand.dram_bytes),
             l2_bytes=round(SECTOR_BYTES * demand.l2_sectors),
             l1_bytes=round(SECTOR_BYTES * demand.l1_sectors),
@@ -82,6 +83,16 @@ class _Model:
             peak_bandwidth=speed.bandwidth,
             sampling=census.sampling,
             incomplete=census.incomplete,
+            is_ragged=census.sampling.sampled < census.geometry.blocks and bool(self._has_long_tail()),
+        )
+
+    def _has_long_tail(self) -> bool:
+        """Whether one block can set the time, and a block that was not sampled may be much longer."""
+        census = self._census
+        lengths = census.lengths[census.weights > 1]
+        held = census.geometry.blocks / self._multiprocessors / self._config.blocks_per_sm
+        return len(lengths) > 1 and lengths.max() > _LONG_TAIL * max(
+            np.median(lengths), lengths.mean() * held / 8
         )
 
     def _instructions(self) -> Price:
@@ -102,13 +113,8 @@ class _Model:
 
     def _limits(self, work: Price) -> dict[Limiter, float]:
         census, speed, demand = self._census, self._speed, self._memories.demand
-        blocks, lengths = census.geometry.blocks, census.lengths
+        blocks, longest = census.geometry.blocks, census.longest
         # The launch ends when its busiest multiprocessor does.
-        longest = (
-            1.0
-            if census.in_order or not lengths.any()
-            else lengths.max() * blocks / (lengths @ census.weights)
-        )
         busiest = max(math.ceil(blocks / self._multiprocessors), longest) / blocks
         waves = math.ceil(blocks / self._multiprocessors / self._config.blocks_per_sm)
         issue = max(work.issue / speeds.SCHEDULERS, work.integer * WARP_SIZE / speeds.INTEGER_LANES)

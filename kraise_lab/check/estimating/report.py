@@ -68,6 +68,8 @@ class Estimate:
     sampling: Sampling
     incomplete: str = ""
     """Why the sampled blocks did not all run to their end, if so. The time is then a lower bound."""
+    is_ragged: bool = False
+    """Whether a few blocks take far longer than the rest, so that the sample may have missed the longest."""
 
     @property
     def gpu(self) -> str:
@@ -92,7 +94,8 @@ class Estimate:
 
     def cautions(self, line_offset: int = 0) -> list[str]:
         stopped = [f"the count stopped early, so the time is a lower bound: {self.incomplete}."]
-        return stopped * bool(self.incomplete) + self.sampling.cautions(line_offset)
+        ragged = ["a few blocks take far longer than most, and the sample may have missed the longest."]
+        return stopped * bool(self.incomplete) + ragged * self.is_ragged + self.sampling.cautions(line_offset)
 
     def beside(self, *others: Estimate) -> SideBySide:
         for other in others:

@@ -64,12 +64,13 @@ def roofline_picture(estimates: Sequence[Estimate], names: Sequence[str]) -> Pic
 def limits_picture(estimates: Sequence[Estimate], names: Sequence[str]) -> Picture:
     picture = Picture(
         "limits",
-        "The time that each part of the GPU would need alone. They overlap, so the estimate is a little more "
-        "than the longest.",
+        "The time that each part of the GPU would need alone. They overlap, so the estimate is the launch "
+        "overhead, and a little more than the longest of the others.",
     )
     shares = {name: max(e.limits[name] / e.seconds for e in estimates) for name in estimates[0].limits}
     shown = sorted(filter(shares.get, shares), key=lambda name: -shares[name])[:_MOST_LIMITS]
-    left = 10 + max(map(text_width, shown))
+    shown.sort(key=lambda name: -estimates[0].limits[name])
+    left = 12 + max(text_width(name, mono=True) for name in shown)
     unit = (WIDTH - left - 70) / max(max(estimate.limits.values()) for estimate in estimates)
     pitch, inks = 13 * len(estimates) + 7, ["write", "read-box"]
     tops = [6 + pitch * row for row in range(len(shown))]
