@@ -1,7 +1,7 @@
 """The rates, latencies and instruction counts that the estimate of GPU time rests on.
 
-    python -m tests.bench.microbenchmarks                  # print what was recorded
-    python -m tests.bench.microbenchmarks --record FILE    # measure afresh: needs a GPU, ncu and CuPy
+python -m tests.bench.microbenchmarks                  # print what was recorded
+python -m tests.bench.microbenchmarks --record FILE    # measure afresh: needs a GPU, ncu and CuPy
 
 Each kernel stresses one part of the GPU. None is a workload, and CuPy launches them all.
 """

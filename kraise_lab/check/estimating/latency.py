@@ -53,18 +53,19 @@ class Latency:
             elif isinstance(op, ops.Loop):
                 end = start + chance * self._loop(op)
                 if op in self._loops.unrolled:
+                    # Written out, it overlaps in part with the code around it.
                     clock.issued += chance * self._loop(op) / 2
                 else:
                     end = clock.floor = max(end, clock.issued + chance * self._loop(op))
+            elif isinstance(op, _MEETINGS):
+                end = clock.floor = clock.issued = max(clock.end, clock.issued) + chance * self._waits.get(
+                    op, 0
+                )
             else:
-                if isinstance(op, _MEETINGS):
-                    start = clock.floor = max(clock.end, clock.issued) if start > -math.inf else start
-                elif isinstance(op, ops.Access) and self._is_global(op):
+                if isinstance(op, ops.Access) and self._is_global(op):
                     start = max(start, clock.stored)
                     clock.stored = clock.stored if isinstance(op, ops.Load) else start
                 end = start + chance * self._waits.get(op, 0)
-                if isinstance(op, _MEETINGS):
-                    clock.floor = clock.issued = end if end > -math.inf else clock.floor
             ready.update(dict.fromkeys(op.results, end))
             clock.end = max(clock.end, end)
 
@@ -91,19 +92,24 @@ class Latency:
         if loop not in self._totals:
             first = next(iter(loop.body.ops or loop.header.ops), loop)
             trips = self._census.of(first).rounds / max(self._census.of(loop).rounds, 1e-9)
-            whole, carried = _Clock(defaultdict(float)), _Clock(defaultdict(lambda: -math.inf), -math.inf)
-            carried.ready.update(dict.fromkeys(loop.params, 0))
-            for clock in (whole, carried):
-                self._run(loop.header, clock, 1)
-                self._run(loop.body, clock, 1)
-            copies = min(self._loops.unrolling(loop), _MOST_IN_FLIGHT)
-            if self._is_in_order(loop):
-                copies = 1
-            chain = max([0, *(carried.ready[value] for value in loop.body.yields)]) if copies > 1 else 0
+            whole = self._trip(loop, _Clock(defaultdict(float)))
+            copies = 1 if self._is_in_order(loop) else min(self._loops.unrolling(loop), _MOST_IN_FLIGHT)
+            chain = self._chain(loop) if copies > 1 else 0
             jump = speeds.BRANCH_LATENCY * (loop not in self._loops.unrolled)
             trip = (whole.end + jump + (copies - 1) * max(min(chain, whole.end), whole.issued)) / copies
             self._totals[loop] = trips * max(trip, whole.issued)
         return self._totals[loop]
+
+    def _trip(self, loop: ops.Loop, clock: _Clock) -> _Clock:
+        for region in loop.regions:
+            self._run(region, clock, 1)
+        return clock
+
+    def _chain(self, loop: ops.Loop) -> float:
+        """From what a trip is handed to what it hands on. All else can start early."""
+        ready = defaultdict(lambda: -math.inf, dict.fromkeys(loop.params, 0.0))
+        self._trip(loop, _Clock(ready, -math.inf))
+        return max([0, *(ready[value] for value in loop.body.yields)])
 
     def _is_in_order(self, loop: ops.Loop) -> bool:
         """Whether a trip cannot start its reads before the last has ended."""
