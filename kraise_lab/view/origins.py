@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from kraise_lab.check.provenance.origin import Flow, Origin, elements_name, unusual_use
 from kraise_lab.ir import Array
 from kraise_lab.view import words
+from kraise_lab.view.drawing import shrinking
 from kraise_lab.view.focus import Element
 from kraise_lab.view.run import Run
-from kraise_lab.view.series import series_of
+from kraise_lab.view.series import Series, series_of
 
 _FEWEST_WITH_GAPS = 7
 _LARGEST_STENCIL = 1024
 _FARTHEST = 4
 _MOST_AXES = 4
+_NEARER = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,14 +31,16 @@ class Traced(Origin):
     neighbour: str = ""
     """For a wrong element, the nearest that is right."""
     lacking: Mapping[str, Array] = field(default_factory=dict)
-    """What would flow in too, if it had that neighbour's pattern."""
+    """What would flow in too, if it had that neighbour's pattern, which gives the expected value."""
     is_right: bool = False
     """Whether it is as expected. Nothing is then missing from it, however it looks."""
 
     @cached_property
     def gaps(self) -> dict[str, Array]:
+        """Right kernels have them too, so they are only described."""
         return {
-            name: flow.indices[:0] if self.is_right else _gaps_in(flow) for name, flow in self.flows.items()
+            name: flow.indices[:0] if self.is_right or name in self.lacking else _gaps_in(flow)
+            for name, flow in self.flows.items()
         }
 
     def sentence(self, name: str) -> str:
@@ -66,33 +71,62 @@ class Traced(Origin):
 
 
 def traced_back(run: Run, element: Element) -> Traced:
-    own = _origin(run, *element)
-    place, wrong = np.array(np.unravel_index(own.index, own.shape), int), _wrong(run, element[0])
-    if wrong is None or not any(mask[tuple(place)] for mask in wrong):
-        return replace(own, is_right=wrong is not None)
+    own, compared = _origin(run, *element), _compared(run, element[0])
+    place = np.array(np.unravel_index(own.index, own.shape), int)
+    wrong = [series.wrong for series in compared if series.wrong is not None]
+    if not any(mask[tuple(place)] for mask in wrong):
+        return replace(own, is_right=bool(compared))
     has_stencil = not own.incomplete and any(_is_stencil(own, flow) for flow in own.flows.values())
     if not has_stencil or (step := _step_to_a_right_one(wrong, place, own.shape)) is None:
         return own
-    other = _origin(run, element[0], int(np.ravel_multi_index(tuple(place + step), own.shape)))
+    # With the inputs moved under it, the neighbour computes this element. That must give what was expected.
+    flat = int(np.ravel_multi_index(tuple(place + step), own.shape))
+    other = _origin(run, element[0], flat, _moved(run.inputs.values, own.shape, step))
+    if other.incomplete or not _mends(other.value, compared, tuple(place)):
+        return own
     lacking = {}
     for name, flow in own.flows.items():
         if _is_stencil(own, flow) and _is_stencil(other, other.flows[name]):
             moved = np.transpose(np.unravel_index(other.flows[name].indices, own.shape)) - step
             moved = moved[((moved >= 0) & (moved < own.shape)).all(1)]
             extra = np.setdiff1d(np.ravel_multi_index(tuple(moved.T), own.shape), flow.indices)
-            # Only if its own are a large part of that pattern. Anything else is no stencil.
-            if len(moved) - len(extra) == len(flow.indices) and 0 < len(extra) <= 2 * len(flow.indices):
+            if len(extra) and 2 * (len(moved) - len(extra)) >= len(flow.indices):
                 lacking[name] = extra
-    return replace(own, neighbour=words.element(other.of, other.shape, other.index), lacking=lacking)
+    return replace(own, neighbour=words.element(own.of, own.shape, flat), lacking=lacking)
 
 
-def _origin(run: Run, position: int, flat: int) -> Traced:
-    with run.inputs.lent() as args:
+def _origin(run: Run, position: int, flat: int, values: Sequence[Any] | None = None) -> Traced:
+    with run.inputs.lent(values) as args:
         found = run.launch.origin(*args, of=run.inputs.names[position], index=flat, schedule=run.schedule)
     given, facts = run.inputs.values[position].dtype, {f.name: getattr(found, f.name) for f in fields(found)}
     if given.kind in "SU":  # The simulator sees a string as its characters.
         facts["value"] = np.frombuffer(found.value.tobytes(), given.newbyteorder("="))[0]
     return Traced(**facts)
+
+
+def _moved(values: Sequence[Any], shape: tuple[int, ...], step: Array) -> list[Any]:
+    """The arguments, with each array of this shape moved by the step. Zeros come in at the edge."""
+    target, source = (
+        tuple(slice(max(n, 0), extent + min(n, 0)) for n, extent in zip(way, shape, strict=True))
+        for way in (step, -step)
+    )
+    made: dict[int, Array] = {}
+    for value in values:
+        if isinstance(value, np.ndarray) and value.shape == shape:
+            made.setdefault(id(value), np.zeros_like(value))[target] = value[source]
+    return [made.get(id(value), value) for value in values]
+
+
+def _mends(value: Any, compared: Sequence[Series], place: tuple[int, ...]) -> bool:
+    """Whether it is far nearer to the expected value than what the run gave."""
+    parts = [part for _, each in shrinking.fields(np.array([value])) for _, part in shrinking.channels(each)]
+    expected = [series.expected[place] for series in compared if series.expected is not None]
+    if len(expected) != len(parts) or parts[0].dtype.kind in "SU":
+        return False
+    wanted, actual = np.array(expected, float), np.array([series.values[place] for series in compared], float)
+    with np.errstate(all="ignore"):
+        error = np.where(np.isfinite(actual), actual - wanted, wanted)
+        return bool(_NEARER * np.abs(np.concatenate(parts) - wanted).max() <= np.abs(error).max())
 
 
 def _is_stencil(origin: Origin, flow: Flow) -> bool:
@@ -103,15 +137,15 @@ def _is_stencil(origin: Origin, flow: Flow) -> bool:
     )
 
 
-def _wrong(run: Run, position: int) -> list[Array] | None:
-    """A mask for each field that is wrong anywhere. None unless the whole array was compared."""
+def _compared(run: Run, position: int) -> list[Series]:
+    """An output's fields, if all of it was compared."""
     if run.result is None:
-        return None
+        return []
     values, pairs = run.result.values, zip(run.expectations, run.result.comparisons, strict=True)
     whole = [found for expectation, found in pairs if expectation.of_whole(values, position) is not None]
     if not whole or any(not found.ok and found.wrong_mask is None for found in whole):
-        return None
-    return [each.wrong for each in series_of(run, "", values, position) if each.wrong is not None]
+        return []
+    return series_of(run, "", values, position)
 
 
 def _step_to_a_right_one(wrong: list[Array], place: Array, shape: tuple[int, ...]) -> Array | None:

@@ -60,7 +60,7 @@ def _card(study: Study, origin: Traced, room: float) -> Card:
     arrays = dict(zip(run.inputs.names, run.inputs.values, strict=True))
     if names:
         drawn = {key: arrays.get(key) for key in names[: share(_MOST_INPUTS, max(room, 1 / 4))]}
-        blocks.append(Figure(origin_picture(origin, drawn, {**origin.gaps, **origin.lacking}, room)))
+        blocks.append(Figure(origin_picture(origin, drawn, origin.gaps, origin.lacking, room)))
     else:
         blocks.append(Paragraph("No element of any array flows into it."))
     code, _ = excerpt(numbering, origin.source, {*origin.lines}, share(_SOURCE_LINES, min(room, 1)), lit=True)

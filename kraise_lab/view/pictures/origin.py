@@ -36,8 +36,10 @@ _KEYS = {
     "flows": Key("box", "read-box", "flows in"),
     "more": Key("box", "write-heavy", "flows in more often"),
     "steers": Key("box", "guide", "chose an address or a branch"),
-    "gap": Key("box", "error-hatched", "left out"),
+    "gap": Key("box", "node", "does not flow in"),
+    "lacking": Key("box", "error-hatched", "left out"),
 }
+_UNUSUAL = ("more", "gap", "lacking")
 _PIXELS = np.array([(0, 0, 0, 0), (140, 150, 165, 90), (46, 125, 225, 170), (235, 125, 20, 255)], np.uint8)
 """For nothing, and then for what steers, flows in and does so more often. They suit both themes."""
 
@@ -56,9 +58,13 @@ class _Window:
 
 
 def origin_picture(
-    origin: Origin, inputs: Mapping[str, Array | None], gaps: Mapping[str, Array], room: float
+    origin: Origin,
+    inputs: Mapping[str, Array | None],
+    gaps: Mapping[str, Array],
+    lacking: Mapping[str, Array],
+    room: float,
 ) -> Picture:
-    """``inputs`` have their values from before the launch, where those are known. ``gaps`` are left out."""
+    """``inputs`` have their values from before the launch, where those are known."""
     element = words.clip(words.element(origin.of, origin.shape, origin.index), 60)
     picture = Picture(
         "origin", f"What flows into `{element}` from the arrays as they were before the launch."
@@ -68,7 +74,7 @@ def origin_picture(
     for name, values in inputs.items():
         flow = origin.flows[name]
         marks = {"steers": flow.steering, "flows": flow.indices, "more": flow.indices[flow.unusual]}
-        marks["gap"] = gaps[name]
+        marks |= {"gap": gaps[name], "lacking": lacking.get(name, flow.indices[:0])}
         marks["own"] = np.array(
             [origin.index] * (flow.shape == origin.shape and math.prod(flow.shape) > 1), int
         )
@@ -98,7 +104,8 @@ def _counts(flow: Flow, chosen: Array, items: Array) -> dict[int, str]:
     with np.errstate(all="ignore"):
         ratios = flow.times[chosen] / flow.times.min()
     pairs = zip(items.tolist(), ratios.tolist(), strict=True)
-    return {item: f"\N{MULTIPLICATION SIGN}{words.short_value(n, 3) or '…'}" for item, n in pairs if n > 1}
+    # Any less would read as 1.0.
+    return {item: f"\N{MULTIPLICATION SIGN}{words.short_value(n, 3) or '…'}" for item, n in pairs if n > 1.05}
 
 
 def _span(items: Array, extent: int, least: int = 0) -> range:
@@ -118,7 +125,7 @@ def _grid(rows: range, columns: range, pitch: int, width: float = _ROOM, height:
 
 
 def _of_vector(name: str, flow: Flow, marks: dict[str, Array], values: Array | None) -> Iterator[_Window]:
-    size, items = math.prod(flow.shape), np.concatenate([flow.indices, flow.steering, marks["gap"]])
+    size, items = math.prod(flow.shape), np.concatenate([marks[kind] for kind in _KEYS])
     flat = None if values is None else np.atleast_1d(values.squeeze())
     counts = _counts(flow, np.arange(len(flow.indices)), flow.indices)
     title = f"{name}  {words.count(size, 'element')}"
@@ -156,10 +163,10 @@ def _of_planes(name: str, flow: Flow, marks: dict[str, Array], values: Array | N
         index = np.unravel_index(flat, flow.shape)
         planes[kind] = np.broadcast_to(layout.number(index), flat.shape)
         items[kind] = index[layout.down] * pitch + index[layout.across]
-    every = np.concatenate([items[kind] for kind in marks if kind != "own"])
+    every = np.concatenate([items[kind] for kind in _KEYS])
     rows, columns = _span(every // pitch, height), _span(every % pitch, pitch)
     touched = np.unique(np.concatenate([planes["flows"], planes["steers"]])).tolist()
-    odd = np.unique(np.concatenate([planes["more"], planes["gap"]])).tolist()
+    odd = np.unique(np.concatenate([planes[kind] for kind in _UNUSUAL])).tolist()
     numbers = sorted([*dict.fromkeys([*odd, *touched])][:_MOST_PLANES])
     grid = _grid(rows, columns, pitch, WIDTH / len(numbers) - 64)
     for number in numbers:
@@ -212,7 +219,7 @@ def _draw(picture: Picture, window: _Window, left: float) -> set[str]:
     picture.dots("pointer", ((x + shift[0], y + shift[1]) for x, y in map(grid.centre, marks["own"])), 3.5)
     if is_readable:
         # What is left out is often the whole error, so its number must be legible.
-        centres, width = map(grid.centre, marks["gap"]), grid.cell_width - 9
+        centres, width = map(grid.centre, marks["lacking"]), grid.cell_width - 9
         picture.boxes(
             "paper", ((x - width / 2, y - 6 + 3 * bool(window.counts), width, 12) for x, y in centres)
         )
@@ -255,7 +262,7 @@ def _draw_pixels(picture: Picture, grid: Grid, marks: dict[str, Array]) -> None:
     for level, kind in enumerate(("steers", "flows", "more"), 1):
         levels.flat[patches[kind]] = level
     picture.shapes.append(Raster(grid.outline, levels, _PIXELS))
-    for kind in ("more", "gap"):
+    for kind in _UNUSUAL:
         firsts = np.unique(patches[kind], return_index=True)[1]
         centres = [*map(grid.centre, marks[kind][firsts[:: -(-len(firsts) // _MOST_RINGS) or 1]])]
         picture.boxes("paper", ((x - 5, y - 5, 10, 10) for x, y in centres))
