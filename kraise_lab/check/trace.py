@@ -46,7 +46,8 @@ class Execution:
     """Whether blocks run just as in ``simulate.run``. Otherwise the one of interest goes first, alone."""
     seconds: float = _SECONDS
     undefined: Mapping[int, Any] | None = None
-    """As for ``simulate.run``."""
+    plain: Program | None = None
+    """Both as for ``simulate.run``."""
 
     @classmethod
     def of(
@@ -71,7 +72,9 @@ class Execution:
         budget = math.inf if again else self.seconds
         launch = self.program, self.geometry, self.args
         if self.is_whole:
-            return simulate.run(*launch, self.schedule, [observer], budget, undefined=self.undefined).stopped
+            return simulate.run(
+                *launch, self.schedule, [observer], budget, undefined=self.undefined, plain=self.plain
+            ).stopped
         # The others start only if it waits for them.
         others = np.arange(min(self.geometry.blocks, _MOST_BLOCKS))
         blocks = np.append(block, others[others != block])

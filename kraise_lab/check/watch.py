@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from kraise_lab.analysis.survey import survey_of
-from kraise_lab.check.sampling import blocks_are_independent
 from kraise_lab.check.timeline import Moment
 from kraise_lab.check.trace import Execution, linear_number
 from kraise_lab.check.tracing.recorder import Finished
@@ -20,11 +19,12 @@ from kraise_lab.check.watching.across import Across, point_of
 from kraise_lab.check.watching.follower import Follower
 from kraise_lab.check.watching.history import UNASSIGNED, value_of
 from kraise_lab.check.watching.keeping import kept
+from kraise_lab.check.watching.quoting import quoted
 from kraise_lab.check.watching.values import UNDEFINED, Pointer, Struct, leaves_of, plain, text_of
 from kraise_lab.check.witness import Iteration
 from kraise_lab.check.words import iterations_of, thread_name
 from kraise_lab.errors import LaunchError, Span
-from kraise_lab.ir import Dim3, Geometry, Program, ops
+from kraise_lab.ir import Dim3, Geometry, ops
 from kraise_lab.simulate.threads import unravel
 
 __all__ = [
@@ -34,7 +34,6 @@ __all__ = [
     "Step",
     "Struct",
     "Watch",
-    "execution_of",
     "thread_in",
     "watch",
 ]
@@ -42,14 +41,6 @@ __all__ = [
 _FIRST_PRINTED, _LAST_PRINTED = 40, 10
 _WIDEST_CODE = 52
 _WIDEST_VALUE = 120
-
-
-def execution_of(
-    program: Program, geometry: Geometry, args: Sequence[Any], undefined: Mapping[int, Any]
-) -> Execution:
-    """Where a block may see what others do, all run as in ``simulate.run``. Otherwise it runs alone."""
-    execution = Execution(program, geometry, args, undefined=undefined)
-    return execution if blocks_are_independent(program) else execution.as_simulated()
 
 
 def thread_in(geometry: Geometry, thread: Any, block: Any) -> tuple[int, int]:
@@ -184,6 +175,12 @@ class Step:
     def text_of(self, value: Any) -> str:
         return text_of(value, self.span.source.language == "python")
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Step) and (other._watch, other.position) == (self._watch, self.position)
+
+    def __hash__(self) -> int:
+        return hash((self._watch, self.position))
+
     def __repr__(self) -> str:
         values = ", ".join(f"{n} = {self.text_of(v)}" for n, v, *_ in self.variables if v is not UNASSIGNED)
         return f"<Step at line {self.line} of {self.function}: {values}>"
@@ -201,7 +198,10 @@ class _Steps(Sequence[Step]):
     @overload
     def __getitem__(self, position: slice) -> list[Step]: ...
     def __getitem__(self, position: int | slice) -> Step | list[Step]:
-        chosen = range(self._length)[position]
+        try:
+            chosen = range(self._length)[position]
+        except IndexError:
+            raise IndexError(f"there is no step {position}, as the thread has {self._length:,}") from None
         return Step(self._watch, chosen) if isinstance(chosen, int) else [self[n] for n in chosen]
 
     def __repr__(self) -> str:
@@ -353,7 +353,7 @@ class Watch:
         is_alone = all(
             s.column == step.span.column for s in self.spans if (s.line, s.source) == (step.line, source)
         )
-        text = source.line(step.line).strip() if is_alone else step.span.text
+        text = source.line(step.line).strip() if is_alone else quoted(step.span)
         code = f"{'  ' * calls}{f'{step.function}: ' * bool(calls)}{text}"
         effects = [
             f"{n} = {_clipped(step.text_of(v), _WIDEST_VALUE)}" for n, v, new, _ in step.variables if new

@@ -63,7 +63,13 @@ def describe(own: Choices, chosen: Choices, study: Study) -> dict[str, Any]:
                 _Menu("block_size", "Block size", [(words.extents(size), size) for size in sizes]),
                 _Menu("backend", "Back end", _plain(backends.choices()), resets={"schedule": None}),
                 _Menu("gpu", "GPU", _plain([*GPUS, own.gpu]), ("launch", "code")),
-                _Menu("schedule", "Schedule", schedules, ("result", "timeline"), {"backend": own.backend}),
+                _Menu(
+                    "schedule",
+                    "Schedule",
+                    schedules,
+                    ("result", "timeline", "debug"),
+                    {"backend": own.backend},
+                ),
             )
         ],
         "blocks": study.run.geometry.blocks,

@@ -13,9 +13,11 @@ from kraise_lab.runtime.allocations import Placement, Placements
 from kraise_lab.runtime.arguments import Item
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.binding import Binding
+from kraise_lab.runtime.settings import natural
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
+    from kraise_lab.check.trace import Execution
 
 
 def placement_of(arg: Any, item: Item) -> Placement | None:
@@ -31,6 +33,25 @@ def placement_of(arg: Any, item: Item) -> Placement | None:
 
 def placements_of(args: Sequence[Any], items: Sequence[Item]) -> Placements:
     return tuple((n, found) for n, found in enumerate(map(placement_of, args, items)) if found)
+
+
+def recorded(
+    binding: Binding, geometry: Geometry, items: Sequence[Item], args: Sequence[Any], schedule: int | None
+) -> Execution:
+    """Of the program with records. A block runs alone, unless it may see others or there is a schedule."""
+    from kraise_lab.check.sampling import blocks_are_independent
+    from kraise_lab.check.trace import Execution
+
+    schedule = None if schedule is None else natural("the schedule's seed", schedule)
+    program, plain = (
+        binding.template.lower(binding.signature, records=True),
+        None if schedule is None else binding.program,
+    )
+    undefined = unwritten(binding, placements_of(args, items))
+    execution = Execution(
+        program, geometry, binding.host_values(items), schedule, undefined=undefined, plain=plain
+    )
+    return execution if schedule is None and blocks_are_independent(program) else execution.as_simulated()
 
 
 def check(

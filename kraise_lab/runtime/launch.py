@@ -251,21 +251,16 @@ class Launch:
         return origin_of(Execution(binding.program, geometry, binding.as_given(items), schedule), of, index)
 
     @safely_interrupted
-    def watch(self, *args: Any, thread: int | Sequence[int] = 0, block: int | Sequence[int] = 0) -> Watch:
+    def watch(self, *args: Any, thread: Any = 0, block: Any = 0, schedule: int | None = None) -> Watch:
         """One thread's statements, and its variables after each. Both are a linear number or an index."""
         from kraise_lab.check.watch import watch
 
-        return watch(self.recorded(*args), thread, block)
+        return watch(self.recorded(*args, schedule=schedule), thread, block)
 
-    def recorded(self, *args: Any) -> Execution:
+    def recorded(self, *args: Any, schedule: int | None = None) -> Execution:
         """For those who follow the source's own variables."""
-        from kraise_lab.check.watch import execution_of
-
         launch, args = self.spread(args)
-        binding, geometry, items = launch._bind(args)
-        unwritten = checking.unwritten(binding, checking.placements_of(args, items))
-        program = launch.kernel.lower(binding.signature, records=True)
-        return execution_of(program, geometry, binding.host_values(items), unwritten)
+        return checking.recorded(*launch._bind(args), args, schedule)
 
     @safely_interrupted
     def simulate(self, *args: Any, schedule: int | None = None) -> Outcome:

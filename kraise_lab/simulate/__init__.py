@@ -63,15 +63,16 @@ def run(
     blocks: Sequence[int] | Array | None = None,
     undefined: Mapping[int, Any] | None = None,
     batch_threads: int | None = None,
+    plain: Program | None = None,
 ) -> Outcome:
     """Runs a launch on copies of its arguments. Faults go to the observers, and never raise.
 
     ``schedule`` seeds the order of threads, ``blocks`` are the linear numbers of the only ones to run, and
     ``undefined`` has, by position, what nothing has written of an argument: a bool for each element, or
-    ``Runs`` of bytes.
+    ``Runs`` of bytes. ``plain`` is the same program without records, whose order this one is to keep.
     """
-    pieces = MOST_PIECES if schedule is None else _affordable_pieces(program, geometry, args)
-    with closing(Machine(program, geometry, args, undefined, schedule)) as machine:
+    pieces = MOST_PIECES if schedule is None else _affordable_pieces(plain or program, geometry, args)
+    with closing(Machine(program, geometry, args, undefined, schedule, plain=plain)) as machine:
         stopped = machine.run(observers, budget, blocks, batch_threads, pieces=pieces).stopped
         if not stopped and machine.scheduler.endless:
             stopped = "the kernel never ends"

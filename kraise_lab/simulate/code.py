@@ -18,6 +18,7 @@ from kraise_lab.simulate.addressing import whereabouts
 from kraise_lab.simulate.control import Branch, Repetition, end_threads
 from kraise_lab.simulate.faults import AssertionFault
 from kraise_lab.simulate.groups import Group
+from kraise_lab.simulate.shadowing import Shadowing
 from kraise_lab.simulate.threads import warp_masks
 from kraise_lab.simulate.values import DEFINED, UNREAD, Tainted, data_of, split, spread
 
@@ -28,13 +29,13 @@ _Copy: TypeAlias = tuple[ops.If | ops.Loop, Sequence[Value], Sequence[Value]]
 
 
 @per_program
-def code_of(program: Program, stepping: bool = False) -> Code:
-    """``stepping`` code tells observers of every operation."""
-    return Code(program, stepping)
+def code_of(program: Program, stepping: bool = False, plain: Program | None = None) -> Code:
+    """``stepping`` code tells observers of every operation. ``plain`` is as for ``simulate.run``."""
+    return Code(program, stepping, Shadowing(program, plain) if plain else None)
 
 
 class Code:
-    def __init__(self, program: Program, stepping: bool) -> None:
+    def __init__(self, program: Program, stepping: bool, shadowing: Shadowing | None) -> None:
         survey = survey_of(program)
         self.constants: dict[Hashable, Any] = {
             value: to_numpy(value.constant, value.type) for value in survey.used if value.constant is not None
@@ -47,7 +48,7 @@ class Code:
         self.ops: dict[int, Op] = {}
         """Of each instruction that does one whole."""
         self._copies: dict[int, _Copy] = {}
-        self._stepping = stepping
+        self._stepping, self._shadowing = stepping, shadowing
         self._buffers = {buffer: number for number, buffer in enumerate(program.buffers)}
         self._region(program.body, last=True)
         self.instructions.append(end_threads)
@@ -94,7 +95,7 @@ class Code:
         return dead
 
     def _branch(self, op: ops.If, last: bool) -> None:
-        branch = Branch(op, last)
+        branch = self._shadowing.branch(op) if self._shadowing else Branch(op, last)
         self.instructions.append(branch.enter)
         self._region(op.then, last)
         self._join(branch.leave_then, (op, op.results, op.then.yields))
@@ -104,7 +105,8 @@ class Code:
         branch.end = len(self.instructions)
 
     def _loop(self, op: ops.Loop, last: bool) -> None:
-        loop = Repetition(op, last, op in self._polling_loops)
+        polls = op in self._polling_loops
+        loop = self._shadowing.loop(op, polls) if self._shadowing else Repetition(op, last, polls)
         self._join(loop.enter, (op, op.params, op.initial))
         loop.header = len(self.instructions)
         self._region(op.header, keep=True)

@@ -54,7 +54,12 @@ class Branch:
             return False
         machine.entered.update(op.regions)
         join = Join(op, _entering(group, self.end), len(condition))
-        inside = Group(group.threads, group.values, group.counter, join)
+        self.split(machine, Group(group.threads, group.values, group.counter, join), condition, taken)
+        return True
+
+    def split(self, machine: Machine, inside: Group, condition: Array, taken: Array) -> None:
+        op, join = self.op, inside.join
+        assert join is not None
         if op.otherwise.ops or op.results or self.last:
             others = inside.part((~condition).nonzero()[0])
             others.counter = self.otherwise
@@ -66,20 +71,22 @@ class Branch:
             join.missing = len(taken)
             machine.scheduler.wait_at(join, ~condition, ())
         machine.scheduler.ready.append(inside.part(taken))
-        return True
 
     def leave_then(self, machine: Machine, group: Group) -> bool:
-        return self._leave(machine, group, self.op.then)
+        return self.leave(machine, group, self.op.then)
 
     def leave_otherwise(self, machine: Machine, group: Group) -> bool:
-        return self._leave(machine, group, self.op.otherwise)
+        return self.leave(machine, group, self.op.otherwise)
 
-    def _leave(self, machine: Machine, group: Group, arm: Region) -> bool:
+    def leave(self, machine: Machine, group: Group, arm: Region) -> bool:
         if self.last:
             return end_threads(machine, group)
         results = [group.values[value] for value in arm.yields]
         if group.join is not None and group.join.op is self.op:
             return _arrive(machine, group, results)
+        return self.go_on(group, results)
+
+    def go_on(self, group: Group, results: list[Any]) -> bool:
         group.values.update(zip(self.op.results, results, strict=True))
         group.counter = self.end
         return False
@@ -124,15 +131,15 @@ class Repetition:
             return False
         results = [group.values[value] for value in self.op.exits]
         if staying is None:
-            return end_threads(machine, group) if self.last else _arrive(machine, group, results)
+            return self.finish(machine, group, results)
         machine.entered.add(self.op.body)
         leaving = (~condition).nonzero()[0]
-        if self.last:
-            end_threads(machine, group.part(leaving))
-        else:
-            _arrive(machine, group.part(leaving), [take(result, leaving) for result in results])
+        self.finish(machine, group.part(leaving), [take(result, leaving) for result in results])
         machine.scheduler.ready.append(group.part(staying))
         return True
+
+    def finish(self, machine: Machine, group: Group, results: list[Any]) -> bool:
+        return end_threads(machine, group) if self.last else _arrive(machine, group, results)
 
     def repeat(self, machine: Machine, group: Group) -> bool:
         values, join, trip = group.values, group.join, group.threads.trip

@@ -56,12 +56,14 @@ class Machine:
         reach: int | None = None,
         skews: Mapping[int, int] | None = None,
         skipping: Skipping | None = None,
+        plain: Program | None = None,
     ) -> None:
         """With ``reach``, the bytes of an array that it may well touch, nothing is printed or kept."""
         self.program = program
         self.geometry = geometry
         self.skipping = skipping
-        self.code = code_of(program)
+        self._plain = plain
+        self.code = code_of(program, plain=plain)
         self.random = None if schedule is None else np.random.default_rng(schedule)
         self.arrays: dict[Buffer, Array] = {}
         self._uniform = dict(self.code.constants)
@@ -119,7 +121,7 @@ class Machine:
         self._ramp, self._most_groups = ramp, min(pieces, _SCHEDULED_GROUPS)
         self.observers = observers
         if any(type(observer).step is not Observer.step for observer in observers):
-            self.code = code_of(self.program, stepping=True)
+            self.code = code_of(self.program, stepping=True, plain=self._plain)
         self._order = None if blocks is None else np.asarray(blocks, np.int64)
         if self.random is not None and self.geometry.blocks <= 1 << 24:
             self._order = self.random.permutation(
@@ -211,7 +213,8 @@ class Machine:
 
     def _largest_batch(self) -> int:
         wanted = _SPINNING_BATCH_THREADS if self._spins else _BATCH_THREADS
-        return min(wanted, int(_BATCH_BYTES / (1 + self._bytes_per_lane() + len(self.survey.ops) // 4)))
+        length = len((survey_of(self._plain) if self._plain else self.survey).ops)
+        return min(wanted, int(_BATCH_BYTES / (1 + self._bytes_per_lane() + length // 4)))
 
     def start_batch(self, live_threads: int) -> list[Group]:
         """The groups of the next blocks, if any are left. Batches grow while earlier ones wait for them."""

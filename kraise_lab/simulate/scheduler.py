@@ -32,6 +32,8 @@ class Scheduler:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
         self.ready: list[Group] = []
+        self.urgent: list[Group] = []
+        """They run next, and cost a seeded schedule no draw."""
         self.batches: list[Batch] = []
         self.progress = 0
         """Grows when threads end or get past a join."""
@@ -45,6 +47,8 @@ class Scheduler:
         self._tried: set[tuple[int, Watch]] = set()
 
     def next(self) -> Group | None:
+        if self.urgent:
+            return self.urgent.pop()
         while not self.ready:
             self._machine.tick()
             self.switches += 1

@@ -64,7 +64,9 @@ def _element(run: Run, given: Any) -> Element:
 def _execution(run: Run) -> Execution:
     """It stays true after the loan of the inputs, which lasts only for ``__device__`` variables."""
     with run.inputs.lent() as args:
-        execution = run.launch.recorded(*args)
+        execution = run.launch.recorded(*args, schedule=run.schedule)
+        if run.has_errors and execution.is_small:  # What a block sees may then depend on any other.
+            execution = replace(execution, is_whole=True)
         return execution.detached() if len(execution.args) > len(args) else execution
 
 

@@ -42,7 +42,7 @@ _PARTS = {
     "barriers": Part("checks", "Find needless barriers"),
     "time": Part("result", "Time it", ("run",)),
     "origin": Part("result", "Where did this come from?", ("run", "element")),
-    "debug": Part("debug", "Step through a thread", ("thread",), is_basic=True),
+    "debug": Part("debug", "Step through a thread", ("run", "thread"), is_basic=True),
     "timeline": Part("timeline", "Trace this block", ("run", "block"), is_basic=True),
     "launch": Part("launch", "Compute occupancy", ("gpu",), is_basic=True),
     "estimate": Part("launch", "Estimate GPU time", ("gpu",)),

@@ -9,6 +9,7 @@ import kraise_lab as kl
 from kraise_lab import cuda
 from kraise_lab.check.watch import UNDEFINED
 from kraise_lab.check.watching import follower
+from kraise_lab.check.watching.quoting import quoted
 from kraise_lab.check.watching.values import leaves_of
 
 F32 = np.float32
@@ -312,3 +313,18 @@ def test_a_thread_past_the_range_is_refused():
     assert len(launch.watch(np.zeros(1), block=1).steps) == 1
     with pytest.raises(kl.LaunchError, match="thread 1 of block 1 is past the end"):
         launch.watch(np.zeros(1), block=1, thread=1)
+
+
+def test_a_step_quotes_all_of_a_macro_and_a_comma_adds_no_step():
+    source = """
+    #define SWAP(a, b) do { int old = a; a = b; b = old; } while (0)
+    #define SAME(a) a
+    template <class F> __device__ void call(F f) { f(); }
+    __global__ void k(int* y) {
+        int i = 1, j = 2; SWAP(i, j);
+        i++, j = SAME(i); call([&] { j += SAME(2); i = ')'; });
+    }"""
+    watch = watched(source, np.zeros(2, "i4"))
+    texts = [quoted(step.span) for step in watch.steps]
+    assert texts[1:8] == [*["SWAP(i, j)"] * 3, "i++", "j = SAME(i)", "j += SAME(2)", "i = ')'"]
+    assert watch.steps.index(watch.steps[-1]) == len(texts) - 1

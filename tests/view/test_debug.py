@@ -97,7 +97,49 @@ def k(y, x):
     view = inspect(source, 1, 1024, np.zeros(1), np.ones((50_000,)), origin=("y", 0))
     card = page_of(view).select_one(".kl-origin")
     assert "without x[49999]: 49,999 elements, with x[7777] used twice" in words_of(card)
-    assert {"left out", "flows in more often"} <= {*labels_of(card.img)}
+    assert {"does not flow in", "flows in more often"} <= {*labels_of(card.img)}
+
+
+def sums(terms, wanted, at, scale="1"):
+    source = f"""
+def k(y, x):
+    i, total = cuda.grid(1), 0.0
+    for j in {terms}:
+        total += x[j % 64]
+    y[i] = total * ({scale})"""
+    view = inspect(
+        source, 2, 32, 0 * X, X, origin=("y", at), expect=None if wanted is None else {"y": wanted}
+    )
+    lacking = view.compute("origin").lacking.get("x", X[:0]).tolist()
+    assert ("left out" in labels_of(page_of(view).select_one(".kl-origin").img)) == bool(lacking)
+    return lacking
+
+
+def test_nothing_is_left_out_unless_it_would_mend_the_element():
+    assert sums("range(i + 1)", None, 60) == []
+    assert sums("range(i + 1)", X.cumsum(), 60, scale="2") == []
+    assert sums("range(i // 8 * 8, i + 1)", X.cumsum(), 11) == []  # It lacks x[0 to 7], and is no stencil.
+    pairs = np.append(X[:-1] + X[1:], X[-1])
+    assert sums("range(i, min(i + 2, 64))", pairs, 63, scale="2 if i == 63 else 1") == []
+    assert sums("range(max(i - 1, 0), i + 1)", np.append(9, X[1:] + X[:-1]), 0) == []
+    assert sums("(i, i // 32 * 32 + (i + 1) % 32)", pairs, 31) == [32]
+
+
+def test_the_panel_follows_the_schedule():
+    source = "def k(y):\n    old = y[0]\n    y[0] = old + 1\n    y[1 + cuda.grid(1)] = old"
+    view = inspect(source, 2, 32, y := np.zeros(65), thread=5, block=1)
+    reader, seen = Reader(view), set()
+    for schedule in range(4):
+        assert f"under schedule {schedule}, as in the Result" in reader.open("debug", schedule=schedule)
+        rows = debugger(reader.page)[1]["steps 0"][-1][-1]
+        assert float(rows[-1][1]) == view.launch.replay(y, schedule=schedule)[0][38]
+        seen.add(rows[-1][1])
+    assert len(seen) > 1
+
+
+def test_the_checks_do_not_deny_a_warning_about_a_float_division():
+    text = words_of(panel(page_of(inspect("def k(y):\n    y[0] = 1 / y[1]", 1, 1, np.zeros(2))), "checks"))
+    assert "non-finite" in text and "integer divisions by zero" in text and "or error depended" in text
 
 
 def test_a_click_leads_from_a_mismatch_to_the_write_and_both_are_saved():

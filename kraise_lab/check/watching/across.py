@@ -92,7 +92,8 @@ class Across(OfOneBlock):
                 frame[rank] = item
         self._is_past |= point == self._last and self._rank in ranks
         living = threads.batch.living_per_block[self.first >> threads.batch.shift]
-        if self._is_past and (self.gives_up or len(ranks) == living):
+        # Once that thread has ended, those that are left may all be behind it.
+        if self._is_past and (self.gives_up or (len(ranks) == living and self._rank in ranks)):
             raise Finished
 
     def _items(

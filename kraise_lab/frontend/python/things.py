@@ -278,6 +278,8 @@ def describe(thing: Thing) -> str:
             return "a string"
         case Static():
             kind = type(thing.object).__name__
+            if kind in ("Closure", "function"):
+                return "a function"
             return "a dtype" if kind.endswith("DType") else _with_article(kind)
     return _with_article(type(thing).__name__.lower())
 

@@ -23,8 +23,8 @@ _MOST_FINDINGS = 16
 _MOST_PICTURES = 4
 _MOST_REPAIRS = 3
 _SCOPES = {
-    "any-input": "No address, branch or finding depended on the contents of an array, so this holds for any "
-    "input of these shapes and these integers.",
+    "any-input": "No address, branch or error depended on the contents of an array, so no input of these "
+    "shapes and these integers gives one of those errors.",
     "this-input": "An address or a branch depended on the contents of an array, so other contents may "
     "behave differently.",
 }
@@ -34,7 +34,7 @@ _LOOKED_FOR = {
     "accesses out of bounds or out of alignment": ("negative-index", "row-overflow"),
     "reads of undefined values": (),
     "wrong warp masks": (),
-    "divisions by zero": (),
+    "integer divisions by zero": (),
     "failed assertions": (),
     "endless loops": (),
 }

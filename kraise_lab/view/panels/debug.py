@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kraise_lab.view import focus, words
 from kraise_lab.view.document import Block, Debugger, Paragraph
 from kraise_lab.view.names import LIVE
-from kraise_lab.view.panels.asking import missing, share
+from kraise_lab.view.panels.asking import missing, order_note, share
 from kraise_lab.view.panes import excerpt
 from kraise_lab.view.study import Study
 
@@ -35,7 +35,7 @@ def debug_panel(study: Study, room: float) -> list[Block]:
         for source, lines in [*pages.lines.items()][:_MOST_SOURCES]
     ]
     notes: list[Block] = []
-    if summary := " ".join(filter(None, [study.focus.why, *_order(study, watch)])):
+    if summary := " ".join(filter(None, [study.focus.why, order_note(study.run, watch.depends_on_order)])):
         notes.append(Paragraph(summary, "muted"))
     if why := watch.explain_stop(numbering.offset):
         later = [text for step, text in watch.faults.items() if step == count]
@@ -54,14 +54,6 @@ def debug_panel(study: Study, room: float) -> list[Block]:
     }
     text = "" if is_live else words.head(watch.format(numbering.offset), share(60, room), 160)
     return [Debugger(layout, packed, [code for code, _ in sources], notes, text)]
-
-
-def _order(study: Study, watch: Watch) -> Iterator[str]:
-    """Which execution this is, where there could be others."""
-    if study.run.has_errors:
-        yield "The kernel has errors, so a GPU may give other values than these."
-    elif watch.depends_on_order:
-        yield "Atomics take effect in the simulator's own order, which need not be that of the Result."
 
 
 def _watch(study: Study, thread: Sequence[int]) -> Watch:

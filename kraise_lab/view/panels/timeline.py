@@ -10,7 +10,7 @@ from kraise_lab.ir import ops
 from kraise_lab.view import words
 from kraise_lab.view.document import Block, Paragraph, Player
 from kraise_lab.view.names import LIVE
-from kraise_lab.view.panels.asking import missing, share
+from kraise_lab.view.panels.asking import missing, order_note, share
 from kraise_lab.view.study import Study
 
 if TYPE_CHECKING:
@@ -67,16 +67,11 @@ def _order(study: Study) -> Iterator[str]:
     from kraise_lab.check.trace import blocks_interact
 
     run = study.run
-    if run.schedule is not None:
-        yield f"These are the values under schedule {run.schedule}, as in the Result."
-        return
     with run.inputs.lent() as args:
         program = run.launch.bind(*args).program
     has_atomics = any(isinstance(op, ops.Atomic) for op in survey_of(program).ops)
-    if run.has_errors:
-        yield "The kernel has errors, so a GPU may give other values than these."
-    elif has_atomics and run.result and run.result.backend != "simulator":
-        yield "Atomics take effect in the simulator's order, which need not be that of the Result."
+    if note := order_note(run, has_atomics):
+        yield note
     if (
         (blocks_interact(program) or run.has_errors)
         and not study.timelines.is_whole

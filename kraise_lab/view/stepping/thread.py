@@ -11,6 +11,7 @@ import numpy as np
 
 from kraise_lab.check.watch import UNASSIGNED, UNDEFINED, Pointer, Step, Variable, Watch
 from kraise_lab.check.watching.across import ABSENT
+from kraise_lab.check.watching.quoting import quoted
 from kraise_lab.errors import LaunchError, Source
 from kraise_lab.view import words
 from kraise_lab.view.pictures.cells import WARP
@@ -75,7 +76,7 @@ class Pages:
         places = [[self._sources[span.source], span.line] for span in (step.span, *calls)]
         rows = [_row(step, variable) for variable in step.variables[-_MOST_VARIABLES:]]
         fault = words.sentence(step.fault) if step.fault else ""
-        return [places, " · ".join(where), words.clip(step.span.text, 80), fault, rows]
+        return [places, " · ".join(where), words.clip(quoted(step.span), 80), fault, rows]
 
     def _across(self, variable: str, positions: range) -> dict[str, Any]:
         """Each distinct value once, in order, and for each step every thread's place among them."""

@@ -66,6 +66,8 @@ class Statements:
                     self.b.leave((frame.breaks if node.kind == "break" else frame.continues)[-1])
                 case "return":
                     self._return(inner, last)
+                case "sequence":
+                    self._run_all(inner)
                 case "case":
                     raise self.b.refuse("a `case` inside another statement of its `switch`")
                 case _:
