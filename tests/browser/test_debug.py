@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import Lab, open_tab
+from tests.browser.lab import Lab, choose, open_tab
 from tests.view.kernels import BLUR_WITHOUT_HALO
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
@@ -82,6 +82,18 @@ def test_a_click_chooses_an_element_a_line_and_a_member(lab):
     expect(view.locator(".kl-across td")).to_have_text(["0", "600", "1200", "1800"] * 2)
 
 
+def test_a_narrow_window_does_not_stretch_the_mismatches(lab):
+    open_tab(view := lab.view(1), "Result")
+    row = view.locator("tr", has=lab.page.get_by_role("button", name="Where did y[32] come from?"))
+    wide = row.bounding_box()["height"]
+    lab.page.set_viewport_size({"width": 480, "height": 2400})
+    lab.page.wait_for_function("row => row.closest('.kl-view').clientWidth < 480", arg=row.element_handle())
+    narrow = row.bounding_box()["height"]
+    lab.page.set_viewport_size({"width": 1200, "height": 2400})
+    open_tab(view, "Debug")
+    assert narrow == wide
+
+
 def test_it_follows_the_theme_and_survives_a_reload(lab):
     shades = []
     for theme in ("Dark", "Light"):
@@ -113,3 +125,17 @@ def test_what_was_shown_works_with_no_kernel(lab):
     view.get_by_role("button", name="Step through thread (3, 1)").click()
     lab.page.keyboard.press("End")
     expect(view.locator(".kl-across td").last).to_have_text("1800")
+
+
+def test_a_thread_keeps_its_place_under_another_schedule(lab):
+    lab.create("schedules.ipynb", CELLS[:2])
+    lab.command("notebook:run-all-cells")
+    choose(view := lab.view(1), "Schedule", "1")
+    expect(view).to_contain_text("under schedule 1")
+    view.get_by_role("button", name="Where did y[32] come from?").click()
+    view.get_by_role("button", name="Step through thread 0 of block 1").click()
+    assert_at(view, 14, "y[i] = total", [])
+    choose(view, "Schedule", "2")
+    expect(view.locator(".kl-debug .kl-notes")).to_contain_text("under schedule 2")
+    expect(view.get_by_label("Block to step through")).to_have_value("1")
+    assert_at(view, 14, "y[i] = total", [])

@@ -100,6 +100,12 @@ def k(y, x):
     assert {"does not flow in", "flows in more often"} <= {*labels_of(card.img)}
 
 
+def test_a_dropped_tail_that_starts_a_row_is_drawn():
+    source = "def k(y, x):\n    cuda.atomic.add(y, 0, x[cuda.grid(1)])"
+    view = inspect(source, 1, 32, np.zeros(1), 100 + X, origin=("y", 0))
+    assert {"132", "133"} <= {*labels_of(page_of(view).select_one(".kl-origin").img)}
+
+
 def sums(terms, wanted, at, scale="1"):
     source = f"""
 def k(y, x):

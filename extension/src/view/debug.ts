@@ -33,6 +33,8 @@ interface Layout {
 interface Memory {
   thread?: Thread;
   step?: number;
+  /** Where the thread opened, which counts until the reader steps. */
+  opened?: number;
   variable?: string;
 }
 
@@ -68,9 +70,10 @@ class Debugger {
     const [block, rank] = memory.thread ?? layout.thread;
     const isOwn = block === layout.thread[0] && rank === layout.thread[1];
     if (!isOwn && host.live && block < sizeOf(layout.grid) && rank < sizeOf(layout.block)) {
-      void replace(element, host, { thread: [block, rank] }, memory.step);
+      void replace(element, host, { thread: [block, rank] }, memory.step ?? memory.opened);
     } else {
       [memory.thread, memory.step] = [layout.thread, isOwn ? memory.step : undefined];
+      memory.opened = layout.step;
     }
     memory.variable ??= layout.variable;
     this.position = Math.min(memory.step ?? layout.step, layout.count - 1);

@@ -132,6 +132,7 @@ def _of_vector(name: str, flow: Flow, marks: dict[str, Array], values: Array | N
     if len(span := _span(items, size, 9)) <= _ONE_ROW:
         yield _Window(title, _grid(range(1), span, size), size, marks, counts, flat)
         return
+    items = np.append(items, [span[0], span[-1]])  # The margin, in which a dropped tail shows.
     for pitch in (16, 32, 64):
         is_hit = np.zeros(span.stop // pitch - span.start // pitch + 1, bool)
         is_hit[items // pitch - span.start // pitch] = True
