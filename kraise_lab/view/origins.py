@@ -84,15 +84,22 @@ def traced_back(run: Run, element: Element) -> Traced:
     other = _origin(run, element[0], flat, _moved(run.inputs.values, own.shape, step))
     if other.incomplete or not _mends(other.value, compared, tuple(place)):
         return own
-    lacking = {}
+    lacking: dict[str, Array] = {}
     for name, flow in own.flows.items():
         if _is_stencil(own, flow) and _is_stencil(other, other.flows[name]):
-            moved = np.transpose(np.unravel_index(other.flows[name].indices, own.shape)) - step
-            moved = moved[((moved >= 0) & (moved < own.shape)).all(1)]
-            extra = np.setdiff1d(np.ravel_multi_index(tuple(moved.T), own.shape), flow.indices)
-            if len(extra) and 2 * (len(moved) - len(extra)) >= len(flow.indices):
-                lacking[name] = extra
+            extra = _lacking(flow, other.flows[name], step)
+            lacking |= {name: extra} if len(extra) else {}
     return replace(own, neighbour=words.element(own.of, own.shape, flat), lacking=lacking)
+
+
+def _lacking(own: Flow, other: Flow, step: Array) -> Array:
+    """Nothing, unless most of one pattern is in the other, and neither reads a fixed element."""
+    places = np.transpose(np.unravel_index(other.indices, own.shape)) - step
+    moved = np.ravel_multi_index(tuple(places[((places >= 0) & (places < own.shape)).all(1)].T), own.shape)
+    surplus = np.setdiff1d(own.indices, moved)
+    if 2 * len(surplus) > len(own.indices) or np.isin(surplus, other.indices).any():
+        return surplus[:0]
+    return np.setdiff1d(moved, own.indices)
 
 
 def _origin(run: Run, position: int, flat: int, values: Sequence[Any] | None = None) -> Traced:

@@ -106,7 +106,7 @@ def test_a_dropped_tail_that_starts_a_row_is_drawn():
     assert {"132", "133"} <= {*labels_of(page_of(view).select_one(".kl-origin").img)}
 
 
-def sums(terms, wanted, at, scale="1"):
+def sums(terms, wanted, at, scale="1", x=X):
     source = f"""
 def k(y, x):
     i, total = cuda.grid(1), 0.0
@@ -114,7 +114,7 @@ def k(y, x):
         total += x[j % 64]
     y[i] = total * ({scale})"""
     view = inspect(
-        source, 2, 32, 0 * X, X, origin=("y", at), expect=None if wanted is None else {"y": wanted}
+        source, 2, 32, 0 * x, x, origin=("y", at), expect=None if wanted is None else {"y": wanted}
     )
     lacking = view.compute("origin").lacking.get("x", X[:0]).tolist()
     assert ("left out" in labels_of(page_of(view).select_one(".kl-origin").img)) == bool(lacking)
@@ -128,6 +128,8 @@ def test_nothing_is_left_out_unless_it_would_mend_the_element():
     pairs = np.append(X[:-1] + X[1:], X[-1])
     assert sums("range(i, min(i + 2, 64))", pairs, 63, scale="2 if i == 63 else 1") == []
     assert sums("range(max(i - 1, 0), i + 1)", np.append(9, X[1:] + X[:-1]), 0) == []
+    ones = np.ones(64, "f4")  # Any pattern gives the same sum of these.
+    assert sums("(0, i)", 2 * ones, 40, scale="1 + (i >= 40)", x=ones) == []
     assert sums("(i, i // 32 * 32 + (i + 1) % 32)", pairs, 31) == [32]
 
 
