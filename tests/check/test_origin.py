@@ -57,6 +57,26 @@ def test_a_value_that_is_summed_twice_stands_out():
     assert "from x[0 to 63]: 64 elements, with x[5] used twice as often as the rest" in str(origin)
 
 
+@pytest.mark.parametrize(
+    ("term", "dtype", "times"),
+    [
+        ("x[0] * x[1]", np.complex64, [1, 1, 1]),
+        ("x[0] ** 3", np.float32, [1, 1]),
+        ("x[0] // 3 + x[1] % 5", np.int32, [1, 1, 1]),
+        ("x[0] + x[0]", np.int32, [2, 1]),
+        ("x[0] * x[1] + x[0]", np.complex64, [2, 1, 1]),
+    ],
+)
+def test_an_operator_uses_an_operand_once_however_it_is_computed(term, dtype, times):
+    launch = launch_of(f"def k(y, x):\n    y[0] = {term} + x[2]", 1, 1)
+    assert launch.origin(np.zeros(1, dtype), np.ones(3, dtype), of="y").flows["x"].times.tolist() == times
+
+
+def test_threads_are_counted_and_not_their_writes():
+    origin = of_body("for (int i = 0; i < 3; i++) atomicAdd(y, x[i]);\natomicAdd(y, 1);", grid=2)
+    assert "written by 64 threads of 2 blocks, on lines 2 and 3" in str(origin)
+
+
 @pytest.mark.parametrize("language", ["PYTHON", "CUDA"])
 def test_a_halo_is_found_in_a_launch_of_many_blocks(language):
     blur = samples.workload("blur")

@@ -137,7 +137,9 @@ class Origin:
         if len(writers) > _MOST_NAMED:
             blocks, lines = distinct(writers.table[:, 0]), distinct(writers.table[:, 2]) + line_offset
             where = f"{len(blocks):,} blocks" if len(blocks) > 1 else "one block"
-            return f"after {len(writers):,} writes by {where}, on line{'s' * (len(lines) > 1)} {runs(lines)}"
+            threads = len(distinct(writers.table[:, 0] << 11 | writers.table[:, 1]))
+            who = f"{threads:,} threads" if threads > 1 else "one thread"
+            return f"written by {who} of {where}, on line{'s' * (len(lines) > 1)} {runs(lines)}"
         return "written by " + listed(
             [f"{writers.name(each)} on line {each.line + line_offset}" for each in writers]
         )

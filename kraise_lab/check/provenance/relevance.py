@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Hashable
 
 from kraise_lab.analysis.solver import IN_REGISTERS, Edge, Way
 from kraise_lab.check.provenance.registers import MOVING_BYTES
@@ -35,6 +37,8 @@ class Relevance:
             op: self._sources(op) for op in graph.ops if isinstance(op, ops.PURE)
         }
         """The operands of each pure operation that may tell anything, with their positions."""
+        self.expansions = self._expansions()
+        """Where one operator of the source became several operations that share an operand: which it is."""
         choices = (op.operands[0] for op in graph.ops if _is(op, "select"))
         compared = (op.compare for op in graph.ops if isinstance(op, ops.Atomic))
         steers = any(node in self.loaded for node in (*graph.ops, *choices, *compared))
@@ -50,6 +54,17 @@ class Relevance:
             for position, value in enumerate(operands)
             if value.constant is None and value in self.telling and not (is_square and position == 1)
         ]
+
+    def _expansions(self) -> dict[Op, Op]:
+        groups: defaultdict[Hashable, list[Op]] = defaultdict(list)
+        for op in self.sources:
+            groups[op.span.user, op.span.user.unrolled].append(op)
+        found = {}
+        for group in groups.values():
+            used = [value for op in group for value in {value for _, value in self.sources[op]}]
+            if len(set(used)) < len(used):
+                found.update(dict.fromkeys(group, group[0]))
+        return found
 
     def granule(self, memory: Memory) -> int:
         """As small as its accesses, and the elements that lie in it or pass through it in words."""

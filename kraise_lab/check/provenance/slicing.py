@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from typing import Any
@@ -64,6 +64,9 @@ class Slicer:
         self._dtype = relevance.dtype
         self._batches: dict[Batch, Registers] = {}
         self._memories: dict[Memory, Cells] = {}
+        self._expansion: Op | None = None
+        self._shared: dict[Value, tuple[Array, Any]] = {}
+        """The weights that it gives. A complex product or a cube uses an operand once, as people count."""
         self.ops: set[Op] = set()
         """Those that computed it."""
         self.writes: list[tuple[Op, Threads]] = []
@@ -81,6 +84,10 @@ class Slicer:
         batch = None
         while entries:
             method, subject, threads, detail = entries.pop()
+            if self._shared and (
+                method is not Slicer.compute or self._relevance.expansions.get(subject) is not self._expansion
+            ):
+                self._pass_on(*self._shared)
             if threads.batch is not batch:
                 batch = threads.batch
                 self._registers = self._batches.setdefault(batch, Registers(batch, self._dtype))
@@ -99,6 +106,8 @@ class Slicer:
 
     def compute(self, op: Op, lanes: Array, detail: Any) -> None:
         result, registers = op.results[0], self._registers
+        if result in self._shared:
+            self._pass_on(result)
         if result not in registers.wanted:
             return
         for part, weights in registers.take(result, lanes):
@@ -110,9 +119,26 @@ class Slicer:
                         self._give(value, part, lanes, own)
             elif result in self._packed:
                 self._unpack(op, part, lanes, weights, detail)
+            elif op in self._relevance.expansions:
+                self._share(op, lanes, weights)
             else:
                 for _, value in self._relevance.sources.get(op, ()):
                     registers.give(value, WHOLE, lanes, weights)
+
+    def _share(self, op: Op, lanes: Array, weights: Any) -> None:
+        self._expansion = self._relevance.expansions[op]
+        for value, uses in Counter(value for _, value in self._relevance.sources[op]).items():
+            own = weights + weights if uses > 1 else weights
+            if value in self._shared and self._shared[value][0] is not lanes:
+                self._pass_on(value)
+            self._shared[value] = (
+                lanes,
+                np.maximum(self._shared[value][1], own) if value in self._shared else own,
+            )
+
+    def _pass_on(self, *values: Value) -> None:
+        for value in values:
+            self._registers.give(value, WHOLE, *self._shared.pop(value))
 
     def _unpack(self, op: Op, part: int, lanes: Array, weights: Any, second: Any) -> None:
         if type(second) is np.ndarray:
