@@ -8,15 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
 from kraise_lab.analysis.graph import graph_of
 from kraise_lab.analysis.solver import ARITHMETIC
+from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.census import Census, Use
-from kraise_lab.check.traffic import BANK_BYTES, BANKS, SECTOR_BYTES, Request, is_count, traffic
+from kraise_lab.check.traffic import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, Request, is_count, traffic
 from kraise_lab.check.witness import action_of
-from kraise_lab.ir import Op, Space, Type, Value, ops
+from kraise_lab.ir import Array, Buffer, Op, Space, Type, Value, ops
 from kraise_lab.ir.ops import WARP_SIZE
 from kraise_lab.simulate.threads import rank_bits
 
@@ -31,6 +33,12 @@ _CROWDED = 4
 _MULTIPROCESSORS = 100
 """They all wait for one address."""
 _PADS = (1, 2, 4, 8, 16)
+_NARROW = 8
+"""A block's rows must have so many threads to fill a sector with floats."""
+_PRIVATE_BYTES = 32 * 1024
+"""The largest array of which each block can well afford a copy in shared memory."""
+
+Change: TypeAlias = Callable[[Use, Request], Request]
 
 
 def advise(census: Census) -> dict[Op, str]:
@@ -44,9 +52,9 @@ class _Adviser:
     def __init__(self, census: Census) -> None:
         self._census, self._block = census, census.geometry.block
         self._shift = rank_bits(census.geometry)
-        self._operations = sum(runs.warps for runs in census.runs.values())
+        operations = sum(runs.warps for runs in census.runs.values())
         transactions = sum(use.total.transactions for use in census.uses)
-        self._worthwhile = _WORTHWHILE * (transactions + self._operations / _OPERATIONS_A_TRANSACTION)
+        self._worthwhile = _WORTHWHILE * (transactions + operations / _OPERATIONS_A_TRANSACTION)
         self._paddings: dict[object, str] = {}
 
     def of_access(self, use: Use) -> str:
@@ -54,6 +62,8 @@ class _Adviser:
         subject = f"`{use.buffer.name}` is {_PARTICIPLES[action_of(use.op)]}"
         if crowd := self._of_crowd(use):
             return f"{subject} {crowd}."
+        if not is_shared and (shape := self._of_shape(use)):
+            return f"{subject} in {total.transactions / total.requests:.3g} sectors a warp, {shape}."
         waste = sum(other.total.transactions - other.total.ideal for other in self._sharing(use))
         if total.transactions < _NOTICEABLE * total.ideal or waste < self._worthwhile:
             return ""
@@ -67,11 +77,11 @@ class _Adviser:
     def _sharing(self, use: Use) -> list[Use]:
         return [other for other in self._census.uses if other.buffer is use.buffer]
 
-    def _saving(self, uses: Sequence[Use], change: Callable[[Request], Request]) -> float:
+    def _saving(self, uses: Sequence[Use], change: Change) -> float:
         def cost(use: Use, requests: Iterator[Request]) -> float:
             return sum(traffic(r, use.buffer.space, action_of(use.op)).total.transactions for r in requests)
 
-        shares = (cost(use, map(change, use.examples)) / cost(use, iter(use.examples)) for use in uses)
+        shares = (cost(u, map(partial(change, u), u.examples)) / cost(u, iter(u.examples)) for u in uses)
         return sum(use.total.transactions * (1 - share) for use, share in zip(uses, shares, strict=True))
 
     def _of_crowd(self, use: Use) -> str:
@@ -89,11 +99,39 @@ class _Adviser:
         if use.busiest < max(
             _CROWDED * self._census.geometry.blocks, WARP_SIZE, self._worthwhile / _MULTIPROCESSORS
         ):
-            return ""
+            return self._of_bins(use)
         return (
             f"{round(use.busiest):,} times at one address, one update after another: "
             "combine each block's values first, in shared memory, and update it once a block"
         )
+
+    def _of_bins(self, use: Use) -> str:
+        """Neighbouring addresses share a queue, so a small histogram waits though no one bin is crowded."""
+        size, (loaded, _) = use.bounds[1] - use.bounds[0], self._from_data
+        each = use.total.lanes * use.examples[0].width / size
+        is_busy = use.crowd.slice * use.total.turns >= self._worthwhile / _MULTIPROCESSORS
+        if size > _PRIVATE_BYTES or each < _CROWDED * _MULTIPROCESSORS or not is_busy:
+            return ""
+        is_used = not survey_of(self._census.program).used.isdisjoint(use.op.results)
+        if is_used or loaded.isdisjoint(use.op.address.operands):
+            return ""
+        return (
+            f"{round(use.total.lanes):,} times within {size:,} bytes, where the updates queue: launch a few "
+            "hundred blocks, let each gather its share in a copy in shared memory, and merge the copies"
+        )
+
+    def _of_shape(self, use: Use) -> str:
+        width, height, _ = self._block
+        if (
+            width >= _NARROW
+            or width * height < WARP_SIZE
+            or width * self._census.geometry.grid[0] < WARP_SIZE
+        ):
+            return ""
+        saving = self._saving([use], self._widened)
+        if saving < self._worthwhile or self._saving(self._census.uses, self._widened) < saving / 3:
+            return ""
+        return f"as the block is only {width} threads wide: make it {WARP_SIZE} wide in x, and shorter in y"
 
     def _of_sectors(self, use: Use) -> str:
         waste = use.total.transactions - use.total.ideal
@@ -102,15 +140,16 @@ class _Adviser:
                 return "swap the roles of threadIdx.x and threadIdx.y, so that x walks along the last axis"
             if not isinstance(use.op, ops.Atomic):
                 return "move it by rows through a tile of shared memory, and go down the columns there"
-        step, width = self._step(use), use.examples[0].width
+        axis = int(self._block[0] == 1)
+        step, width = abs(self._steps[use.op, use.buffer][axis] or 0), use.examples[0].width
         # Bytes and halves that lie apart still need no more than a row of floats.
-        if step > max(width, BANK_BYTES):
+        if step > max(width, BANK_BYTES) and (self._block[axis] >= _NARROW or self._block[1] == 1):
             return (
-                "give neighbouring threads (in threadIdx.x) neighbouring elements, "
+                f"give neighbouring threads (in threadIdx.{'xy'[axis]}) neighbouring elements, "
                 f"where now they are {step:,} bytes apart"
             )
-        # The points of a stencil cannot all be aligned.
-        if step == width and len(self._sharing(use)) == 1:
+        # The caches hide a misaligned read, and the points of a stencil cannot all be aligned.
+        if step == width and isinstance(use.op, ops.Store) and len(self._sharing(use)) == 1:
             shifts = (partial(_shifted, by) for by in range(width, SECTOR_BYTES, width))
             if any(self._saving([use], shift) > 0.9 * waste for shift in shifts):
                 return "move its elements, so that each warp's start on a multiple of 32 bytes"
@@ -122,28 +161,48 @@ class _Adviser:
         uses = self._census.uses
         saving = self._saving(uses, self._swapped)
         waste = sum(u.total.transactions - u.total.ideal for u in uses if u.buffer.space is Space.GLOBAL)
-        return saving if saving > waste / 3 and saving > self._saving_by_shape else 0
+        return saving if saving > waste / 3 else 0
 
-    @property
-    def _saving_by_shape(self) -> float:
-        """A swap also turns the block on its side, which alone can help one side of a transpose."""
-        return -2 * sum(min(self._saving([use], self._swapped), 0) for use in self._census.uses)
-
-    def _swapped(self, request: Request) -> Request:
-        width, height, _ = self._block
-        rank = request.lanes % (1 << self._shift) % (width * height)
-        lanes = request.lanes - rank + rank % width * height + rank // width
+    def _swapped(self, use: Use, request: Request) -> Request:
+        """The block keeps its shape. Only if the steps are uneven must it be turned on its side."""
+        (width, height, _), (x, y) = self._block, self._place(request.lanes)
+        if None not in self._steps[use.op, use.buffer]:
+            return self._moved(use, request, y - x, x - y)
+        lanes = request.lanes + x * (height - 1) - y * (width - 1)
         order = lanes.argsort()
         return Request(lanes[order], request.offsets[order], request.width)
 
-    def _step(self, use: Use) -> int:
-        """The bytes from a thread's element to its neighbour's, if that is mostly the same, and else 0."""
-        steps = []
+    def _widened(self, use: Use, request: Request) -> Request:
+        x, y = self._place(request.lanes)
+        rank = x + y * self._block[0]
+        return self._moved(use, request, rank % WARP_SIZE - x, rank // WARP_SIZE - y)
+
+    def _moved(self, use: Use, request: Request, across: Array, down: Array) -> Request:
+        """Each thread takes the element of one that is so far away in x and y."""
+        along_x, along_y = self._steps[use.op, use.buffer]
+        if along_x is None or along_y is None:
+            return request
+        offsets = request.offsets + across * along_x + down * along_y
+        return request._replace(offsets=offsets - offsets.min() // LINE_BYTES * LINE_BYTES)
+
+    def _place(self, lanes: Array) -> tuple[Array, Array]:
+        width, height, _ = self._block
+        rank = lanes % (1 << self._shift)
+        return rank % width, rank // width % height
+
+    @cached_property
+    def _steps(self) -> dict[tuple[Op, Buffer], tuple[int | None, int | None]]:
+        return {(u.op, u.buffer): (self._step(u, 0), self._step(u, 1)) for u in self._census.uses}
+
+    def _step(self, use: Use, axis: int) -> int | None:
+        """The bytes from a thread's element to its neighbour's along an axis, if that is mostly the same."""
+        steps, apart = [], self._block[0] if axis else 1
         for lanes, offsets, _ in use.examples:
-            adjacent = (np.diff(lanes) == 1) & (lanes[1:] % (1 << self._shift) % self._block[0] != 0)
-            steps.append(np.abs(np.diff(offsets))[adjacent])
+            beside = lanes.searchsorted(lanes + apart).clip(max=len(lanes) - 1)
+            paired = (lanes[beside] == lanes + apart) & (self._place(lanes)[axis] < self._block[axis] - 1)
+            steps.append((offsets[beside] - offsets)[paired])
         values, counts = np.unique(np.concatenate(steps), return_counts=True)
-        return int(values[counts.argmax()]) if len(values) and counts.max() > 0.7 * counts.sum() else 0
+        return int(values[counts.argmax()]) if len(values) and counts.max() > 0.7 * counts.sum() else None
 
     def _of_banks(self, use: Use) -> str:
         if use.buffer not in self._paddings:
@@ -208,9 +267,11 @@ class _Adviser:
             return ""
         arms = [census.of(arm.ops[0]) for arm in op.regions if arm.ops]
         warps, packed = sum(arm.warps for arm in arms), sum(arm.packed for arm in arms)
-        saving = sum(census.of(inner).warps for inner in inside) * (1 - packed / max(warps, 1))
+        passes = sum(u.total.ideal for u in census.uses if u.buffer.space is Space.SHARED and u.op in inside)
+        cost = passes + sum(census.of(inner).warps for inner in inside) / _OPERATIONS_A_TRANSACTION
+        saving = cost * (1 - packed / max(warps, 1))
         before = census.of(op).warps / census.of(op).packed
-        if warps < 1.5 * before * packed or saving < 2 * _WORTHWHILE * self._operations:
+        if warps < 1.5 * before * packed or saving < 2 * self._worthwhile:
             return ""
         return (
             f"the branch splits warps, so that {round(warps):,} run its arms where {round(packed):,} would "
@@ -218,9 +279,9 @@ class _Adviser:
         )
 
 
-def _shifted(by: int, request: Request) -> Request:
+def _shifted(by: int, use: Use, request: Request) -> Request:
     return request._replace(offsets=request.offsets + by)
 
 
-def _padded(row: int, pad: int, request: Request) -> Request:
+def _padded(row: int, pad: int, use: Use, request: Request) -> Request:
     return request._replace(offsets=request.offsets + request.offsets // row * pad)

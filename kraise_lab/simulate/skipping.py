@@ -19,7 +19,7 @@ from kraise_lab.simulate.scheduler import Stop
 from kraise_lab.simulate.threads import Pace, Trip, trips_of
 from kraise_lab.simulate.values import data_of
 
-_FEWEST_TRIPS = 4
+_FEWEST_TRIPS, _MANY_TRIPS = 4, 100
 _CAUTION = 3
 """So much more effort goes into a loop whose results decide what runs later."""
 _WORK = {Space.GLOBAL: 30, Space.SHARED: 10, Space.CONSTANT: 6, Space.LOCAL: 6}
@@ -106,8 +106,10 @@ class Skipping:
         return Pace(position, gap, weight, pace.unbroken and pace.gap == 1, pace.room, pace.start)
 
     def _why_stopped(self, trip: Trip) -> str:
-        uncounted = [outer for outer in trips_of(trip) if outer.loop not in self._counted]
-        trips = max((outer.number + 1 for outer in uncounted), default=0)
+        # A counter that moves away from its bound gives no end to leap to.
+        runaway = {t.loop for t in trips_of(trip) if t.number > _MANY_TRIPS} - self.skipped
+        endless = (t for t in trips_of(trip) if t.loop not in self._counted or t.loop in runaway)
+        trips = max((outer.number + 1 for outer in endless), default=0)
         return (
             f"a loop with no known end had made {trips:,} trips"
             if trips

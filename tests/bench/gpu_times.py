@@ -1,4 +1,4 @@
-"""Records the times of the workloads, the ladders and the advised kernels. It needs a GPU and CuPy.
+"""Records the times of the kernels that the estimate is judged on. It needs a GPU and CuPy.
 
 python -m tests.bench.gpu_times FILE [NAME ...]     # the others keep their recorded times
 """
@@ -10,13 +10,13 @@ from pathlib import Path
 
 import kraise_lab as kl
 from kraise_lab import gpu
-from tests.bench import advised, ladders
+from tests.bench import advised, ladders, unseen
 from tests.bench.stopwatch import kernel_seconds
 from tests.samples import LATER_WORKLOADS, WORKLOADS, workload
 
 RECORDED = Path(__file__).with_name("gpu_times.json")
 RUNGS = {kernel: ladder for ladder, kernels in ladders.LADDERS.items() for kernel in kernels}
-NAMES = [*WORKLOADS, *LATER_WORKLOADS, *RUNGS, *advised.PAIRS]
+NAMES = [*WORKLOADS, *LATER_WORKLOADS, *RUNGS, *advised.PAIRS, *unseen.CASES]
 
 
 def launches(name):
@@ -24,6 +24,8 @@ def launches(name):
     if name in advised.PAIRS:
         forms = zip(("before", "after"), advised.PAIRS[name][1:], strict=True)
         return {key: advised.launch_of(body, 4096) for key, body in forms}, advised.arguments(4096)
+    if case := unseen.CASES.get(name):
+        return {case.language: unseen.launch_of(case)}, unseen.arguments(case)
     if name in RUNGS:
         shape, args = ladders.problem(RUNGS[name], name)
         return {"cuda": kl.compile(ladders.SOURCE, name).launch(**shape)}, args

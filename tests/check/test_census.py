@@ -70,7 +70,8 @@ def test_a_counter_leaves_its_loop_with_the_right_value():
 @pytest.mark.parametrize(
     ("body", "doubt"),
     [
-        ("for (int i = 0; i < n; i++) if (y[i % 64] > 0) break;", "only some trips"),
+        ("for (int i = 0; i < n; i++) if (y[i % 64] > 0) break;", "far too high"),
+        ("assert(threadIdx.x < 3);", "assertion fails"),
         ("int m = 0; for (int i = 0; i < n; i++) m ^= i; y[m & 63] = 1;", "only some trips"),
         ("if (!threadIdx.x) { while (atomicCAS(flags, 0, 1)); atomicExch(flags, 0); }", "schedules"),
         ("y[threadIdx.x + 40] = 1;", "out of bounds"),
@@ -81,9 +82,11 @@ def test_it_says_which_counts_are_rough(body, doubt):
     assert line == 2 and doubt in why
 
 
-def test_a_long_loop_with_no_counter_is_given_up():
-    census = census_of("for (unsigned h = 1; h != n; h = h * 1664525 + 1013904223) y[0] = 1;", 7)
-    assert "no known end" in census.incomplete
+@pytest.mark.parametrize(
+    "loop", ["for (unsigned h = 1; h != n; h = h * 1664525 + 1013904223)", "for (int i = 0; i < n; i--)"]
+)
+def test_a_long_loop_with_no_end_in_sight_is_given_up(loop):
+    assert "no known end" in census_of(f"{loop} y[0] = 1;", 7).incomplete
 
 
 def test_blocks_that_share_out_work_are_not_scaled_up():

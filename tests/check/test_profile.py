@@ -35,7 +35,7 @@ def test_every_count_equals_nsight_computes_on_an_h100(experiments):
         ("i", 8, 8, ""),
         ("63 - i", 8, 8, ""),
         ("0", 2, 2, ""),
-        ("i + 1", 10, 8, "multiple of 32 bytes"),
+        ("i + 1", 10, 8, ""),
         ("2 * i", 16, 8, "neighbouring elements"),
         ("64 * i", 64, 8, "32 sectors a warp, where 4 would do"),
     ],
@@ -43,7 +43,7 @@ def test_every_count_equals_nsight_computes_on_an_h100(experiments):
 def test_sectors_against_the_ideal(index, sectors, ideal, advice):
     line = profile_of(f"v = x[{index}]", "y[i] = v")[5]
     assert (line.requests, line.sectors, line.ideal_sectors) == (2, sectors, ideal)
-    assert advice in line.advice
+    assert advice in line.advice and bool(advice) == bool(line.advice)
     assert bool(advice) == bool(line.advice)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kraise_lab as kl
-from tests.bench import ladders
+from tests.bench import ladders, unseen
 from tests.bench.advised import PAIRS, PRODUCT, WORK, arguments, launch_of
 
 N = 64
@@ -42,6 +42,11 @@ def test_following_it_helps_and_ends_it(name):
         (LINE, "y[X] = x[0] + x[blockIdx.x] + x[X / 8];"),
         (LINE, "y[X] = x[X] + x[X + 1] + x[X + 2];"),
         (SQUARE, "y[Y * 67 + X] = x[Y * 67 + X + 1] + x[(Y + 1) * 67 + X];"),
+        (LINE, "y[X] = x[X + 1];"),
+        (((16, 1), (4, 64)), f"int row = X, col = Y; {PRODUCT}"),
+        (((32, 1), (2, 64)), f"int row = X, col = Y; {PRODUCT}"),
+        (((64, 1), (1, 64)), f"int row = X, col = Y; {PRODUCT}"),
+        (((1, 1), (4, 64)), "y[Y * N + X] = x[Y * N + X];"),
         (LINE, "y[X] = x[index[X]];"),
         (SQUARE, f"if (X < 5 && Y < 60) {WORK}"),
         (LINE, "((char*)y)[2 * X] = 1;"),
@@ -57,9 +62,48 @@ def test_there_is_none_where_nothing_would_help(shape, body):
     assert not advice_of(launch_of(body, N, shape).profile(*ARGS))
 
 
+@pytest.mark.parametrize(
+    ("block", "body", "words"),
+    [
+        ((32, 4), "y[X * N + Y] = x[Y * N + X];", "tile of shared memory"),
+        ((32, 4), "y[Y * N + X] = x[X * N + Y];", "tile of shared memory"),
+        ((64, 2), "y[X * N + Y] = x[Y * N + X];", "tile of shared memory"),
+        ((32, 4), "y[X * N + Y] = x[X * N + Y];", "swap the roles"),
+        ((16, 16), "y[X * N + Y] = x[index[X] / N * N + Y];", "swap the roles"),
+        ((32, 8), f"int row = X, col = Y; {PRODUCT}", "swap the roles"),
+        ((1, 64), f"int row = Y, col = X; {PRODUCT}", "(in threadIdx.y)"),
+        ((2, 64), f"int row = Y, col = X; {PRODUCT}", "only 2 threads wide"),
+        ((4, 64), f"int row = Y, col = X; {PRODUCT}", "only 4 threads wide"),
+    ],
+)
+def test_it_suits_the_shape_of_the_block(block, body, words):
+    assert words in advice_of(launch_of(body, N, ((N // block[0], N // block[1]), block)).profile(*ARGS))
+
+
+def test_a_small_histogram_belongs_in_shared_memory():
+    cases = [unseen.CASES[name] for name in ("256 bins", "256 shared bins", "65536 bins")]
+    cases[1] = cases[1]._replace(grid=64, n=1 << 17)
+    small, private, large = (unseen.launch_of(case).profile(*unseen.arguments(case)) for case in cases)
+    keys = unseen.arguments(cases[0])[2]
+    assert "a copy in shared memory" in advice_of(small)
+    assert not advice_of(private) and not advice_of(large)
+    assert small.total.busiest_address == pytest.approx(np.bincount(keys >> 16).max(), rel=0.02)
+    assert large.total.busiest_address == pytest.approx(np.bincount(keys >> 8).max(), rel=0.2)
+
+
 def test_the_rows_of_a_block_are_not_waste():
     profile = launch_of(f"int row = Y, col = X; {PRODUCT}", N).profile(*ARGS)
     assert profile.sectors == profile.ideal_sectors
+
+
+def test_a_tree_that_diverges_by_a_mask_is_told_so():
+    body = """__shared__ float t[256]; t[tx] = x[X];
+        for (int d = 1; d > 0 && d < 256; d *= 2) {
+            __syncthreads();
+            if (!(tx & 2 * d - 1)) t[tx] += t[tx + d];
+        }
+        y[X] = t[tx];"""
+    assert "splits warps" in advice_of(launch_of(body, N).profile(*ARGS))
 
 
 def test_the_tree_sums_are_told_apart():

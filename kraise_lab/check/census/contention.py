@@ -42,9 +42,9 @@ class CrowdLog:
         blocks, offsets, trips = map(np.concatenate, zip(*self._log, strict=True))
         order = np.lexsort((blocks, offsets))
         blocks, offsets, trips = blocks[order], offsets[order], trips[order]
-        return Crowd(
-            *(_busiest(offsets // unit, blocks, trips, weights) for unit in (1, SECTOR_BYTES, _SLICE_BYTES))
-        )
+        trips = trips * self._stride
+        units = 1, SECTOR_BYTES, _SLICE_BYTES
+        return Crowd(*(_busiest(offsets // unit, blocks, trips, weights) for unit in units))
 
 
 def _busiest(places: Array, blocks: Array, trips: Array, weights: Array) -> float:
@@ -56,4 +56,11 @@ def _busiest(places: Array, blocks: Array, trips: Array, weights: Array) -> floa
     visitors = np.bincount(owners, scale > 1)
     belief = np.maximum(visitors - 1, 0) / np.maximum(visitors, 1)
     totals = np.bincount(owners, own) + np.bincount(owners, unseen) * belief / max(belief.max(), 0.9)
-    return float(totals.max() / (own * scale).sum())
+    top = totals.argmax()
+    # Among many places that are equally likely, one stands out in a sample by chance alone.
+    most, mean, seen = totals[top], totals.mean(), np.count_nonzero(numbers == top)
+    deviations = np.sqrt(2 * np.log(len(totals)))
+    is_scaled = most > seen and np.count_nonzero(owners == top) > 1
+    if is_scaled and most - deviations * most / np.sqrt(seen) < mean:
+        most = min(most, mean + deviations * np.sqrt(mean))
+    return float(most / (own * scale).sum())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kraise_lab import simulate
+from kraise_lab.analysis.counting import counted_loops
 from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.census.blocks import ENDS, balanced_blocks, must_run_in_order
 from kraise_lab.check.census.contention import Crowd
@@ -17,7 +18,7 @@ from kraise_lab.check.census.counts import Census, Runs, Sampling, Use
 from kraise_lab.check.census.reuse import Reuse
 from kraise_lab.check.traffic import Traffic
 from kraise_lab.ir import Array, Buffer, Geometry, Op, Program, ops, source_line
-from kraise_lab.simulate.faults import EndlessFault, Fault, IndexFault, RangeFault
+from kraise_lab.simulate.faults import AssertionFault, EndlessFault, Fault, IndexFault, RangeFault
 from kraise_lab.simulate.threads import rank_bits
 
 
@@ -52,6 +53,7 @@ class _Faults(simulate.Observer):
     def __init__(self) -> None:
         self.endless = False
         self.strays: dict[Op, None] = {}
+        self.assertions: dict[Op, None] = {}
 
     def watches(self, buffer: Buffer) -> bool:
         return False
@@ -60,6 +62,8 @@ class _Faults(simulate.Observer):
         self.endless |= isinstance(fault, EndlessFault)
         if isinstance(fault, RangeFault) or (isinstance(fault, IndexFault) and not fault.wraps):
             self.strays[fault.op] = None
+        elif isinstance(fault, AssertionFault):
+            self.assertions[fault.op] = None
 
 
 def take_census(
@@ -102,7 +106,7 @@ def take_census(
     runs = _joined(counter.sections, [section.runs for section in counter.sections])
     splits = _joined(counter.sections, [section.splits for section in counter.sections])
     totals = {leader: Runs(*(counts @ weights).tolist()) for leader, counts in runs.items()}
-    doubted = _doubts(counter, skipping, faults.strays)
+    doubted = _doubts(counter, skipping, faults)
     doubts = dict.fromkeys((source_line(op.span, program) or program.span.line, why) for op, why in doubted)
     error, sampled = _error(counter, weights, certain), counter.blocks or geometry.blocks
     owners = {place.memory: buffer for buffer, place in places.items()}
@@ -180,21 +184,23 @@ def _spread(work: Array, weights: Array, certain: int) -> float:
     return float(np.sqrt(unseen * sample.var(ddof=1)) / (work @ weights))
 
 
-def _doubts(
-    counter: Counter, skipping: simulate.Skipping, strays: Collection[Op]
-) -> Iterator[tuple[Op, str]]:
+def _doubts(counter: Counter, skipping: simulate.Skipping, faults: _Faults) -> Iterator[tuple[Op, str]]:
     survey = counter.setup.survey
     steering = [op for op in survey.ops if op in skipping.skipped and skipping.steers(op)]
     for loop in steering:
-        yield (
-            loop,
-            "the counts are rough, as only some trips of this loop were run and it decides what runs next",
-        )
+        why = "as only some trips of this loop were run and it"
+        if counted_loops(counter.setup.program)[loop].ends_early:
+            yield loop, f"the counts may be far too high, {why} can end early"
+        else:
+            yield loop, f"the counts are rough, {why} decides what runs next"
     for loop in survey.polling_loops:
         if any(op.polls for op in survey.relevance(loop).reads):
             yield (
                 loop,
                 "the counts are rough, as the trips of this loop depend on how the GPU schedules threads",
             )
-    for op in () if steering else strays:
+    for op in () if steering else faults.strays:
         yield op, "accesses that are out of bounds here are not counted"
+    # Trips that are left out leave wrong values.
+    for op in () if skipping.skipped else faults.assertions:
+        yield op, "this assertion fails, which would end the launch on a GPU"

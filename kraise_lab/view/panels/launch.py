@@ -41,7 +41,7 @@ def _facts(config: LaunchConfig) -> Facts:
         waves = f", {words.rounded(config.waves, 3)} wave{'s' * (config.waves != 1)}"
     return Facts(
         [
-            ("grid", words.extents(config.grid), f"blocks{waves}"),
+            ("grid", words.extents(config.grid), f"block{'s' * (config.grid != (1, 1, 1))}{waves}"),
             ("block", words.extents(config.block), "threads"),
             ("shared memory", f"{config.shared_bytes:,}", "bytes a block"),
             ("registers", str(config.registers), "estimated" if config.registers_estimated else "from NVRTC"),

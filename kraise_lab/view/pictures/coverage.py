@@ -138,7 +138,8 @@ def _draw_plane(picture: Picture, geometry: Geometry, last: Timeline, shapes: Sh
     unit = min(380 / across, 220 / down, 16)
     unit_x, unit_y = max(unit, 30 / across), max(unit, 16 / down)
     blocks = Grid(2, 22, unit_x * block_x, unit_y * block_y, blocks_y, blocks_x, blocks_x)
-    picture.labels([(2, 9, f"{words.extents(geometry.grid)} blocks, x to the right")], "text", bold=True)
+    title = "1 block" if geometry.blocks == 1 else f"{words.extents(geometry.grid)} blocks, x to the right"
+    picture.labels([(2, 9, title)], "text", bold=True)
     picture.caption = f"Blocks of {words.extents(geometry.block)} threads"
     picture.boxes("cell", [blocks.outline])
     if found := _data_under(geometry, last, shapes):
