@@ -16,8 +16,8 @@ _COMPARISONS = ("lt", "le", "gt", "ge", "ne")
 
 @dataclass(frozen=True)
 class Counting:
-    counters: tuple[Value, ...]
-    """The parameters to which every trip adds the same amount."""
+    counters: Mapping[Value, Mapping[Value, int]]
+    """The parameters to which every trip adds the same amount, each with the terms of its next value."""
     distance: Mapping[Value, int]
     """A sum of counters and of values that never change, with their factors. The loop ends at zero."""
     inclusive: bool
@@ -52,11 +52,8 @@ class _Reader:
 
     def counting(self) -> Counting | None:
         loop, going_on = self._loop, self._going_on
-        counters = tuple(
-            param
-            for param in loop.params
-            if param.type.is_integer and self._moving(self._terms(going_on.following(param))) == {param: 1}
-        )
+        sums = {p: self._terms(going_on.following(p)) for p in loop.params if p.type.is_integer}
+        steps = {param: terms for param, terms in sums.items() if self._moving(terms) == {param: 1}}
         # Other values of the loop are gone by the end of a trip.
         at_hand = {value for op in loop.header.ops for value in op.results}
         for value, truth in going_on.implied(loop.condition, True):
@@ -66,10 +63,8 @@ class _Reader:
             distance.subtract(self._terms(test.args[1]))
             moving = self._moving(distance).keys()
             is_known = all(term in at_hand or term not in going_on.definitions for term in distance)
-            if truth and moving and moving <= set(counters) and is_known:
-                return Counting(
-                    counters, distance, test.intrinsic in ("le", "ge"), value is not loop.condition
-                )
+            if truth and moving and moving <= steps.keys() and is_known:
+                return Counting(steps, distance, test.intrinsic in ("le", "ge"), value is not loop.condition)
         return None
 
     def _comparison(self, value: Value) -> ops.Apply | None:

@@ -40,6 +40,8 @@ _HAVE_FAST_FORMS = {
     "tanh",
     "pow",
 }
+_HAVE_SLOW_PATHS = ("div", "sqrt", "sin", "cos", "tan", "pow", "fmod")
+_LONG_ARM = 8
 # The IR gives a fast form the meaning of the accurate one, so only the source tells them apart.
 _FAST_CALL = re.compile(r"(__[a-z0-9]+f|[\w.]*fast_\w+)\s*\(")
 _FLOPS = {"add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1, "rsqrt": 1, "fma": 2}
@@ -80,9 +82,8 @@ class Prices:
             case ops.Coordinate():
                 return _PLAIN if op.kind in ("thread", "block") else _FREE
             case ops.If():
-                # A short arm is predicated, and a longer one has a jump and a point where lanes meet.
-                size = sum(1 for arm in op.regions for _ in arm.walk())
-                return _FREE if self._loops.is_constant(op.condition) else Price(1 if size < 8 else 2)
+                # A jump also needs a point where lanes meet.
+                return _FREE if self._loops.is_constant(op.condition) else Price(1 + self.jumps(op))
             case ops.Barrier() | ops.GridSync() | ops.Fence():
                 return Price(1, latency=BARRIER_LATENCY)
             case ops.Shuffle() | ops.Match() | ops.WarpReduce():
@@ -90,6 +91,14 @@ class Prices:
             case ops.Vote() | ops.ActiveMask() | ops.WarpSync() | ops.Print():
                 return _LOGIC
         return _FREE
+
+    def jumps(self, op: Op) -> bool:
+        """A short arm is predicated instead. Some exact functions jump to a slow path for rare arguments."""
+        if isinstance(op, ops.If):
+            size = sum(1 for arm in op.regions for _ in arm.walk())
+            return size >= _LONG_ARM and not self._loops.is_constant(op.condition)
+        is_slow = functions.ALIKE.get(_name(op), _name(op)) in _HAVE_SLOW_PATHS and op.result.type.is_float
+        return is_slow and self.of(op).issue > 2 * _FAST.issue
 
     def _access(self, op: ops.Access) -> Price:
         loops, targets = self._loops, self._loops.graph.targets[op]

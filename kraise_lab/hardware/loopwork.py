@@ -19,9 +19,11 @@ Loops = frozenset[ops.Loop]
 
 
 class Loopwork:
-    def __init__(self, program: Program, trips: Callable[[ops.Loop], float]) -> None:
-        """``trips`` says how often a loop was seen to repeat."""
-        self.graph, self.trips = graph_of(program), trips
+    def __init__(
+        self, program: Program, trips: Callable[[ops.Loop], float], inputs: Collection[Buffer]
+    ) -> None:
+        """``trips`` says how often a loop was seen to repeat. It knows that no write changes ``inputs``."""
+        self.graph, self.trips, self._inputs = graph_of(program), trips, inputs
         self._counted = counted_loops(program)
         self.around: dict[Op, tuple[Op, ...]] = {}
         """The branches and loops that each operation stands in, innermost first."""
@@ -50,6 +52,15 @@ class Loopwork:
     def is_constant(self, value: Value) -> bool:
         return value not in self._unknown
 
+    def reads_input(self, op: Op) -> bool:
+        """Whether it is a read that may be moved past any write."""
+        if not isinstance(op, ops.Load) or op.polls:
+            return False
+        return all(buffer in self._inputs for buffer in self.graph.targets[op])
+
+    def counters(self, loop: ops.Loop) -> Collection[Value]:
+        return self._counted[loop].counters if loop in self._counted else ()
+
     def unrolling(self, loop: ops.Loop) -> float:
         """How many trips are laid end to end."""
         return self._unrollings[loop]
@@ -59,9 +70,12 @@ class Loopwork:
         if loop in self.unrolled:
             return max(self.trips(loop), 1)
         is_plain = not any(isinstance(op, ops.Loop) and op not in self.unrolled for op in inside)
-        if counting and not counting.ends_early and is_plain and self._size(loop.body) < 200:
-            return min(max(self.trips(loop), 1), _PARTIAL_UNROLLING)
-        return 1
+        if not counting or counting.ends_early or not is_plain or self._size(loop.body) >= 200:
+            return 1
+        # A step that is not a constant, as in a grid-stride loop, would need a division to count the trips.
+        tested = counting.counters.keys() & counting.distance.keys()
+        steps = {term for counter in tested for term in counting.counters[counter]} - tested
+        return min(max(self.trips(loop), 1), _PARTIAL_UNROLLING) if all(map(self.is_constant, steps)) else 1
 
     def loop_of(self, op: Op) -> ops.Loop | None:
         return next((outer for outer in self.around[op] if isinstance(outer, ops.Loop)), None)
@@ -122,8 +136,7 @@ class Loopwork:
 
     def _only_counts(self, op: Op, loop: ops.Loop) -> bool:
         """Whether it steps or tests the loop's counter."""
-        counting = self._counted.get(loop)
-        steps = [loop.body.yields[loop.params.index(c)] for c in (counting.counters if counting else ())]
+        steps = [loop.body.yields[loop.params.index(counter)] for counter in self.counters(loop)]
         return op.results[0] in (loop.condition, *steps)
 
     def _nest(self, region: Region, around: tuple[Op, ...]) -> None:
@@ -172,7 +185,7 @@ class Loopwork:
         for op in region.ops:
             every = frozenset(outer for outer in self.around[op] if isinstance(outer, ops.Loop))
             if isinstance(op, ops.Loop):
-                counters = self._counted[op].counters if op in self._counted else ()
+                counters = self.counters(op)
                 for param, first in zip(op.params, op.initial, strict=True):
                     is_own = param in counters or self.is_constant(param)
                     self._varies[param] = (self._varies[first] if is_own else every) | {op}
@@ -182,7 +195,8 @@ class Loopwork:
             varies = bends = self._united(self._varies, op.operands)
             if isinstance(op, ops.Load) and not op.polls:
                 read = {key for buffer in self.graph.targets[op] for key in (buffer, buffer.space)}
-                varies = bends = varies | {loop for loop in every if read & self._writes[loop]}
+                changing = {loop for loop in every if read & self._writes[loop] and not self.reads_input(op)}
+                varies = bends = varies | changing
             elif isinstance(op, ops.If):
                 varies = bends = varies | self._united(self._varies, (*op.then.yields, *op.otherwise.yields))
             elif not isinstance(op, ops.PURE):

@@ -196,6 +196,8 @@ class ArrayParam:
     """C++ compares its address with another's. Refs tell arguments apart, so two such may not alias."""
     exposed: bool = False
     """C++ makes its address an integer, which is that of an aligned array."""
+    restricted: bool = False
+    """C++ declares it ``__restrict__``."""
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ import pytest
 import kraise_lab as kl
 from kraise_lab.check.estimating import figure
 from kraise_lab.hardware import functions, gpus, speeds
-from tests.bench import calibration, gpu_times, ladders
+from tests.bench import calibration, gpu_times, ladders, unseen
 
 SCALE = kl.compile("def scale(y, x):\n    i = cuda.grid(1)\n    if i < y.size:\n        y[i] = x[i] + x[i]")
 
@@ -35,6 +35,23 @@ def test_a_workload_is_within_a_factor_of_two(name):
     launches, args = gpu_times.launches(name)
     for language, launch in launches.items():
         assert 0.5 < launch.estimate(*args).seconds / gpu_times.recorded()[name][language] < 2
+
+
+@pytest.mark.parametrize("name", ["one thread", "largest, one block", "python, column sums"])
+def test_the_reads_of_a_loop_overlap_as_on_an_h100(name):
+    launches, args = gpu_times.launches(name)
+    ((language, launch),) = launches.items()
+    assert 0.5 < launch.estimate(*args).seconds / gpu_times.recorded()[name][language] < 2
+
+
+def test_restricted_reads_do_not_wait_for_writes():
+    plain, restricted = (unseen.CASES[name] for name in ("running sums", "running sums, restricted"))
+    slow, fast = (unseen.launch_of(case).estimate(*unseen.arguments(case)) for case in (plain, restricted))
+    assert slow.seconds > 3 * fast.seconds
+
+
+def test_each_recorded_time_has_its_own_name():
+    assert sorted(gpu_times.NAMES) == sorted(gpu_times.recorded())
 
 
 def test_the_constants_are_those_of_the_microbenchmarks():

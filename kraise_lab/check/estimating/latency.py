@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from kraise_lab.check.census import Census
@@ -32,9 +32,15 @@ class _Clock:
 
 class Latency:
     def __init__(
-        self, census: Census, loops: Loopwork, issue: Mapping[Op, float], waits: Mapping[Op, float]
+        self,
+        census: Census,
+        loops: Loopwork,
+        issue: Mapping[Op, float],
+        waits: Mapping[Op, float],
+        jumps: Collection[Op],
     ) -> None:
         """For one run of each operation: the cycles to issue it, and those until its result."""
+        self._jumps = jumps
         self._census, self._loops, self._issue, self._waits = census, loops, issue, waits
         self._totals: dict[ops.Loop, float] = {}
 
@@ -62,15 +68,16 @@ class Latency:
                     op, 0
                 )
             else:
-                if isinstance(op, ops.Access) and self._is_global(op):
+                if isinstance(op, ops.Access) and self._follows_writes(op):
                     start = max(start, clock.stored)
                     clock.stored = clock.stored if isinstance(op, ops.Load) else start
                 end = start + chance * self._waits.get(op, 0)
             ready.update(dict.fromkeys(op.results, end))
             clock.end = max(clock.end, end)
 
-    def _is_global(self, op: ops.Access) -> bool:
-        return any(buffer.space is Space.GLOBAL for buffer in self._loops.graph.targets[op])
+    def _follows_writes(self, op: ops.Access) -> bool:
+        is_global = any(buffer.space is Space.GLOBAL for buffer in self._loops.graph.targets[op])
+        return is_global and not self._loops.reads_input(op)
 
     def _branch(self, op: ops.If, clock: _Clock, start: float, chance: float) -> float:
         """Nothing after it starts before its test, but its loads may still be on their way."""
@@ -106,14 +113,17 @@ class Latency:
         return clock
 
     def _chain(self, loop: ops.Loop) -> float:
-        """From what a trip is handed to what it hands on. All else can start early."""
-        ready = defaultdict(lambda: -math.inf, dict.fromkeys(loop.params, 0.0))
+        """From what a trip is handed to what it hands on. All else, a counter too, can start early."""
+        carried = (param for param in loop.params if param not in self._loops.counters(loop))
+        ready = defaultdict(lambda: -math.inf, dict.fromkeys(carried, 0.0))
         self._trip(loop, _Clock(ready, -math.inf))
         return max([0, *(ready[value] for value in loop.body.yields)])
 
     def _is_in_order(self, loop: ops.Loop) -> bool:
         """Whether a trip cannot start its reads before the last has ended."""
         inside = list(loop.body.walk())
-        kinds = {type(op) for op in inside if isinstance(op, ops.Access) and self._is_global(op)}
-        meets = any(isinstance(op, _MEETINGS | ops.Atomic) for op in inside)
-        return meets or (ops.Load in kinds and len(kinds) > 1)
+        ordered = [op for op in inside if isinstance(op, ops.Access) and self._follows_writes(op)]
+        # What stays at one address, as in `y[i] += ...`, is kept in a register.
+        reads = any(isinstance(op, ops.Load) and loop in self._loops.moves(op) for op in ordered)
+        meets = any(isinstance(op, _MEETINGS | ops.Atomic) or op in self._jumps for op in inside)
+        return meets or (reads and any(isinstance(op, ops.Store) for op in ordered))

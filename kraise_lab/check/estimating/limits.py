@@ -21,7 +21,7 @@ from kraise_lab.hardware.functions import Price
 from kraise_lab.hardware.instructions import Prices, flops
 from kraise_lab.hardware.loopwork import Loopwork
 from kraise_lab.hardware.occupancy import LaunchConfig
-from kraise_lab.ir import Geometry, Op, Program, Type, Value, ops
+from kraise_lab.ir import Buffer, Geometry, Op, Program, Type, Value, ops
 from kraise_lab.ir.ops import WARP_SIZE
 
 _PROLOGUE = 4
@@ -47,10 +47,11 @@ class _Model:
 
         self._census, self._config, self._speed = census, config, speeds.speed_of(config.gpu)
         self._multiprocessors = config.gpu.multiprocessors or 1
-        self._loops = loops = Loopwork(census.program, census.trips)
+        self._loops = loops = Loopwork(census.program, census.trips, _inputs(census))
         self._memories = Memories(census, loops, config)
         prices = Prices(census.program, loops, fits, fastmath)
         self._prices = {op: prices.of(op) for op in census.runs}
+        self._jumps = set(filter(prices.jumps, census.runs))
         self._shares = {op: loops.share(op) * self._memories.kept.get(op, 1) for op in census.runs}
 
     def estimate(self) -> Estimate:
@@ -150,7 +151,15 @@ class _Model:
                 waits[op] = 3 * speeds.ATOMIC_LATENCY
             elif isinstance(op, ops.Barrier):
                 waits[op] += speeds.BARRIER_CYCLES * self._census.geometry.threads_per_block / WARP_SIZE
-        return Latency(self._census, self._loops, issue, waits).of_block()
+        return Latency(self._census, self._loops, issue, waits, self._jumps).of_block()
+
+
+def _inputs(census: Census) -> set[Buffer]:
+    """The arguments that are only read, and are ``__restrict__``, as the CUDA backend makes Python's."""
+    program, memories = census.program, census.memories
+    written = {memories.get(use.buffer) for use in census.uses if not isinstance(use.op, ops.Load)}
+    known = (p for p in program.array_params if p.restricted or program.source.language == "python")
+    return {param.buffer for param in known if memories.get(param.buffer) not in written}
 
 
 def _together(limits: dict[Limiter, float]) -> float:

@@ -94,6 +94,7 @@ class Variable:
     at: Position
     storage: Literal["automatic", "static", "shared", "dynamic", "device", "constant"]
     const: bool
+    restricted: bool
     builtin: str
     initial: Node | None = None
     """Of a variable that is not automatic."""
@@ -134,7 +135,13 @@ class Tree:
         types = [_new_type(entry) for entry in answer["types"]]
         variables = {
             key: Variable(
-                v["name"], types[v["type"]], Position(*v["at"]), v["storage"], v["const"], v["builtin"]
+                v["name"],
+                types[v["type"]],
+                Position(*v["at"]),
+                v["storage"],
+                v["const"],
+                v["restricted"],
+                v["builtin"],
             )
             for key, v in answer["variables"]
         }

@@ -100,7 +100,7 @@ def _receive(cx: Context, parameter: Parameter, given: ArgumentType) -> tuple[Pa
     name = parameter.name
     if isinstance(given, ArrayType):
         buffer = cx.b.buffer(name, Space.GLOBAL, given.dtype, (None,))
-        return ArrayParam(name, buffer), [Piece(0, Pointer(buffer))]
+        return ArrayParam(name, buffer, restricted=parameter.variable.restricted), [Piece(0, Pointer(buffer))]
     if parameter.is_pointer:
         return ScalarParam(name, Type.U64.dtype, ((0, Value(Type.U64, name)),)), [Piece(0, NULL)]
     cx.memory.require_supported(parameter.type)

@@ -181,6 +181,7 @@ class Tables:
             "at": self.unit.position(cursor),
             "storage": storage,
             "const": bool(clang.isConstQualifiedType(type)),
+            "restricted": bool(clang.isRestrictQualifiedType(declared_type(cursor))),
             "builtin": annotation(inner),
             "initial": None,
         }

@@ -97,7 +97,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "getCanonicalType getUnqualifiedType getPointeeType getArrayElementType getResultType": (Type, Type),
     "getArgType": (Type, Type, c_uint),
     "getTypeDeclaration": (Cursor, Type),
-    "isConstQualifiedType isVolatileQualifiedType": (c_uint, Type),
+    "isConstQualifiedType isRestrictQualifiedType isVolatileQualifiedType": (c_uint, Type),
     "Type_getSizeOf Type_getAlignOf getArraySize": (c_longlong, Type),
     "Cursor_getOffsetOfField": (c_longlong, Cursor),
     "Cursor_getNumArguments getCursorBinaryOperatorKind getCursorUnaryOperatorKind isCursorDefinition"
