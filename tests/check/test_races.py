@@ -130,7 +130,7 @@ def test_a_value_that_its_own_thread_replaced_still_races():
 )
 def test_atomics_exclude_each_other_on_one_element_within_their_scope(first, second, faulty):
     source = f"__global__ void k(int* a) {{\n{first};  // <- race\n{second};\n}}"
-    assert_marked(marked_if(faulty, source), (2, 32), zeros(66))
+    assert_marked(marked_if(faulty, source), (2, 32), zeros(66 if "threadIdx" in second else 2))
 
 
 @pytest.mark.parametrize(("guess", "kind"), [("a[0]", "stale-read"), ("a[1]", "race")])
