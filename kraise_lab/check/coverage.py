@@ -6,20 +6,22 @@ array in which they would write what is missing is reported.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from kraise_lab.analysis.dependence import Dependence
-from kraise_lab.analysis.uniformity import Uniformity
+from kraise_lab.analysis.solver import ARITHMETIC, IN_REGISTERS
+from kraise_lab.analysis.survey import survey_of
 from kraise_lab.check.races import RaceDetector
 from kraise_lab.check.races.manners import READ, WRITE
 from kraise_lab.check.reading import Reader
-from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Space, Value, ops
+from kraise_lab.ir import Array, Buffer, Dim3, Geometry, Program, Space, Value, ops
+from kraise_lab.ir.program import per_program
 from kraise_lab.simulate import Access, Observer, Setup, Summary, Threads, Visit, faults, observe
-from kraise_lab.simulate.memory import Place, cells_of
+from kraise_lab.simulate.memory import Place, cells_of, zeros
 
 _TRIAL_BUDGET = 1.0
 _PAST_A_BORDER = (0, 1, 3, 7, 15)
@@ -77,43 +79,80 @@ def _writes(setup: Setup, buffer: Buffer) -> list[ops.Access]:
     """Its stores. With none, its atomics, as when each block adds up a row."""
     accesses = setup.survey.accesses[buffer]
     stores: list[ops.Access] = [op for op in accesses if isinstance(op, ops.Store)]
-    return stores or [op for op in accesses if isinstance(op, ops.Atomic)]
+    is_total = buffer in _totals(setup.program)
+    return [op for op in accesses if isinstance(op, ops.Atomic)] if is_total else stores
 
 
-def _stored(run: Summary, args: Sequence[Any], buffer: Buffer, races: RaceDetector) -> Array | None:
-    """For each cell, not zero if the launch wrote it. The detector keeps no track of atomics alone."""
-    setup, memory = run.setup, run.setup.places[buffer].memory
-    if isinstance(_writes(setup, buffer)[0], ops.Store):
-        return races.touched(memory, WRITE)
-    again, cells = _Trial(setup, [buffer]), np.zeros(memory.size, np.bool)
-    blocks = None if setup.order is None else setup.order[: run.blocks_done]
-    stopped = observe(setup.program, setup.geometry, args, [again], _TRIAL_BUDGET, blocks=blocks).stopped
-    for _, reached in again.stores(buffer):
-        cells[reached] = True
-    return cells | bool(stopped)
+@per_program
+def _totals(program: Program) -> frozenset[Buffer]:
+    """The arguments that only atomics write, at places that a thread's own index chooses."""
+    survey = survey_of(program)
+    updated = {
+        param.buffer: [
+            value for op in accesses if isinstance(op, ops.Atomic) for value in op.address.operands
+        ]
+        for param in program.array_params
+        for accesses in [survey.accesses[param.buffer]]
+        if not any(isinstance(op, ops.Store) for op in accesses)
+    }
+    if not any(updated.values()):
+        return frozenset()
+    indices = (
+        op.result for op in survey.ops if isinstance(op, ops.Coordinate) and op.kind in ("thread", "block")
+    )
+    own = survey.graph.reach(indices, ARITHMETIC)
+    loaded = survey.graph.reach((value for op in survey.targets for value in op.results), IN_REGISTERS)
+    return frozenset(
+        buffer
+        for buffer, places in updated.items()
+        if any(value in own for value in places) and not any(value in loaded for value in places)
+    )
+
+
+class Touched(Observer):
+    """The cells that a launch reads and writes. The race detector knows those, but for atomics alone."""
+
+    def __init__(self, races: RaceDetector) -> None:
+        self._races = races
+
+    def start(self, setup: Setup, tick: Callable[[], None]) -> None:
+        self._places = setup.places
+        memories = {buffer: setup.places[buffer].memory for buffer in _totals(setup.program)}
+        self._updated = {buffer: zeros(m.size, np.bool, m.sparse) for buffer, m in memories.items()}
+
+    def watches(self, buffer: Buffer) -> bool:
+        return buffer in self._updated
+
+    def access(self, access: Access) -> None:
+        if isinstance(access.op, ops.Atomic):
+            self._updated[access.buffer][access.memory.cells(access.index, access.op.element.size)] = True
+
+    def written(self, buffer: Buffer) -> Array | None:
+        if buffer in self._updated:
+            return self._updated[buffer]
+        return self._races.touched(self._places[buffer].memory, WRITE)
+
+    def read(self, buffer: Buffer) -> Array | None:
+        return self._races.touched(self._places[buffer].memory, READ)
 
 
 def shortfalls(
-    run: Summary, args: Sequence[Any], races: RaceDetector, data: Sequence[Dependence]
+    run: Summary, args: Sequence[Any], touched: Touched, data: Sequence[Dependence]
 ) -> list[Shortfall]:
     """Of a sampled launch, it finds only what lies past all that the sample wrote."""
     setup, last = run.setup, run.setup.geometry.blocks - 1
     whole = run.blocks_done > last
     if not whole and (setup.order is None or last not in setup.order[: run.blocks_done]):
         return []
-    outputs = [buffer for buffer in setup.arrays if _may_fall_short(setup, buffer, races, data, not whole)]
+    outputs = [buffer for buffer in setup.arrays if _may_fall_short(setup, buffer, touched, data, not whole)]
     has_input = any(isinstance(op, ops.Load) for b in setup.arrays for op in setup.survey.accesses[b])
     found: dict[Buffer, Shortfall] = {}
     for axis, geometry, blocks in _larger_launches(setup) if outputs else ():
         trial = _Trial(setup, outputs)
         observe(setup.program, geometry, args, [trial], _TRIAL_BUDGET, blocks=blocks)
         for buffer in outputs if trial.reads_input or not has_input else ():
-            place, tried = setup.places[buffer], [made for made in trial.stores(buffer) if len(made[1])]
-            stored, read = (
-                _stored(run, args, buffer, races) if tried else None,
-                races.touched(place.memory, READ),
-            )
-            gains = ((op, _first_new(cells, stored, read, whole)) for op, cells in tried)
+            place, stored, read = setup.places[buffer], touched.written(buffer), touched.read(buffer)
+            gains = ((op, _first_new(cells, stored, read, whole)) for op, cells in trial.stores(buffer))
             op, cell = next(((op, cell) for op, cell in gains if cell is not None), (None, 0))
             if op and buffer not in found:
                 byte, written = (
@@ -125,15 +164,13 @@ def shortfalls(
 
 
 def _may_fall_short(
-    setup: Setup, buffer: Buffer, races: RaceDetector, data: Sequence[Dependence], sampled: bool
+    setup: Setup, buffer: Buffer, touched: Touched, data: Sequence[Dependence], sampled: bool
 ) -> bool:
     stores = _writes(setup, buffer)
     places = [value for op in stores for value in op.address.operands]
     if not stores or any(value in part for value in places for part in data):
         return False
-    if isinstance(stores[0], ops.Atomic) and not any(map(Uniformity(setup.program, "grid").varies, places)):
-        return False
-    cells = races.touched(setup.places[buffer].memory, WRITE)
+    cells = touched.written(buffer)
     if cells is not None and cells[-1] and (sampled or cells.all()):
         return False
     return not any(_is_offset(Reader(setup), op) for op in stores)

@@ -15,7 +15,7 @@ from kraise_lab.analysis.survey import Survey
 from kraise_lab.analysis.uniformity import Uniformity
 from kraise_lab.check.cautions import Cautions
 from kraise_lab.check.collector import Cause, Collector
-from kraise_lab.check.coverage import shortfalls
+from kraise_lab.check.coverage import Touched, shortfalls
 from kraise_lab.check.explain import explain
 from kraise_lab.check.footprints import Footprints
 from kraise_lab.check.quiet import NonFinite, Wraps
@@ -76,9 +76,9 @@ def check_launch(
         ramp=sample,
     )
     footprints = Footprints(() if sampled else undefined or ())
-    cautions, wraps, non_finite = Cautions(), Wraps(), NonFinite()
+    touched, cautions, wraps, non_finite = Touched(detector), Cautions(), Wraps(), NonFinite()
     run = observe(
-        [detector, collector, footprints, cautions, wraps, non_finite, *observers], progress=progress
+        [detector, collector, footprints, touched, cautions, wraps, non_finite, *observers], progress=progress
     )
     causes, stopped = list(collector.causes.values()), run.stopped
     races = _without_rereads(detector.found(), run, observe)
@@ -93,7 +93,7 @@ def check_launch(
     scope: Scope = "partial" if stopped else _scope(run, data, causes, races)
     faulty = any(cause.kind in ERROR_KINDS for cause in causes) or any(r.kind == "race" for r in races)
     made_up = _contents_of(unknown, run.setup) if unknown else data
-    missing = [] if faulty else shortfalls(run, args, detector, [data, made_up])
+    missing = [] if faulty else shortfalls(run, args, touched, [data, made_up])
     luck = Luck(run.read_undefined, _agreed(run.setup, races))
     # An error makes values meaningless, and so do contents that were made up.
     wrapped, spoilt = wraps.found(), [] if faulty or unknown else non_finite.found()
@@ -136,12 +136,14 @@ def _unwritten_by_abridgement(
         return ()
     detector = RaceDetector()
     collector = Collector(lambda: detector.time)
-    corners = sample_blocks(geometry, threads=0)
-    run = simulate.observe(brief, geometry, args, [detector, collector], SHORT_BUDGET / 4, blocks=corners)
+    corners, touched = sample_blocks(geometry, threads=0), Touched(detector)
+    run = simulate.observe(
+        brief, geometry, args, [detector, collector, touched], SHORT_BUDGET / 4, blocks=corners
+    )
     if run.stopped or any(cause.kind == "out-of-bounds" for cause in collector.causes.values()):
         return ()
     data = [Dependence(run.setup.survey.graph, run.setup.arrays), _contents_of(unknown, run.setup)]
-    return explain(run, [], [], shortfalls(run, args, detector, data))
+    return explain(run, [], [], shortfalls(run, args, touched, data))
 
 
 def _without_rereads(races: list[Race], run: Summary, observe: Callable[..., Summary]) -> list[Race]:
