@@ -34,9 +34,7 @@ def ratios(name, language, scale):
         "watch": lambda: launch.watch(*args, block=bound.geometry.blocks // 2),
         "origin": lambda: launch.origin(*args, of=written.name, index=middle),
     }
-    times = {
-        call: best_of_three(function, "cpu") for call, function in calls.items() if hasattr(launch, call)
-    }
+    times = {call: best_of_three(function, "cpu") for call, function in calls.items()}
     check = times.pop("check")
     return check, {call: time / check for call, time in times.items()}
 

@@ -66,6 +66,8 @@ class Registers:
         parts = self.wanted.pop(value, None)
         if parts is None:
             return ()
+        if len(parts) == 1 and (only := parts.get(WHOLE)) and only[0] is lanes:
+            return ((WHOLE, only[1]),)
         taken = []
         for part, (own, weights) in parts.items():
             if own is not lanes:

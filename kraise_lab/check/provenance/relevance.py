@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from kraise_lab.analysis.solver import IN_REGISTERS, Edge, Way
 from kraise_lab.check.provenance.registers import MOVING_BYTES
 from kraise_lab.check.provenance.weights import COMPLEX, REAL
-from kraise_lab.ir import Op, Space, Value, ops
+from kraise_lab.ir import Buffer, Op, Space, Value, ops
 from kraise_lab.simulate import Setup
 from kraise_lab.simulate.memory import Memory
 
@@ -25,8 +25,14 @@ class Relevance:
         written = [value for op in graph.targets for value in op.operands[len(op.address.operands) :]]
         self.telling = {*graph.reach(written, _DATA, backward=True), *self.loaded}
         """The values whose making can tell anything."""
-        unions = [op.result for op in graph.ops if _is(op, "or") and op.result in self.loaded]
-        words = (value for op in graph.targets if self._is_wide(op) for value in op.results)
+        unions = [op.result for op in graph.ops if _is(op, "or") and self._joins_two(op)]
+        narrowest = {buffer: self._narrowest(buffer) for buffer in setup.program.buffers}
+        words = (
+            value
+            for op, buffers in graph.targets.items()
+            for value in op.results
+            if any(value.type.size > narrowest[buffer] for buffer in buffers)
+        )
         placed = (value for union in unions for value in graph.definitions[union].operands)
         pieces = graph.reach(placed, _DATA, lambda edge: _is(edge.op, "shl", "cast"), backward=True)
         self.packed = {*graph.reach([*unions, *words], _DATA | {"memory"}, _moves_bytes), *pieces}
@@ -72,13 +78,19 @@ class Relevance:
         views = [p.view for p in places if p.view and (p.memory is memory or memory.space in self._staging)]
         return math.gcd(memory.granule, *(n for view in views for n in (view.offset, view.dtype.itemsize)))
 
-    def _is_wide(self, op: ops.Access) -> bool:
-        survey = self.setup.survey
-        sizes = [other.element.size for other in survey.neighbours(op)]
-        sizes += (
-            array.itemsize for buffer, array in self.setup.arrays.items() if buffer in survey.targets[op]
-        )
-        return op.element.size > min(sizes, default=op.element.size)
+    def _joins_two(self, union: Op) -> bool:
+        """Whether it may pack different elements, which a rotation does not."""
+        definitions, roots = self.setup.survey.graph.definitions, set()
+        for value in union.operands:
+            while (op := definitions.get(value)) and _is(op, "shl", "shr", "cast"):
+                value = op.operands[0]
+            roots.add(value)
+        return len(roots) > 1 and union.result in self.loaded
+
+    def _narrowest(self, buffer: Buffer) -> int:
+        sizes = [op.element.size for op in self.setup.survey.touching(buffer)]
+        arrays = self.setup.arrays
+        return min([*sizes, arrays[buffer].itemsize] if buffer in arrays else sizes, default=1)
 
     def deciders(self, op: Op) -> list[Value]:
         """Of an access or an exchange: its address or lane, and the conditions round it."""

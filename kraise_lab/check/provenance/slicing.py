@@ -64,6 +64,7 @@ class Slicer:
         self._dtype = relevance.dtype
         self._batches: dict[Batch, Registers] = {}
         self._memories: dict[Memory, Cells] = {}
+        self._only_steering: Any = None
         self._expansion: Op | None = None
         self._shared: dict[Value, tuple[Array, Any]] = {}
         """The weights that it gives. A complex product or a cube uses an operand once, as people count."""
@@ -179,8 +180,11 @@ class Slicer:
                 self._registers.give(value, WHOLE, lanes, steering(weights))
 
     def _note(self, op: Op, weights: Any) -> None:
-        if op not in self.ops and flows(weights):
-            self.ops.add(op)
+        if op not in self.ops and weights is not self._only_steering:
+            if flows(weights):
+                self.ops.add(op)
+            else:
+                self._only_steering = weights  # They pass unchanged through many operations.
 
     def _decide(self, op: Op, lanes: Array, weights: Any) -> None:
         """For an access or an exchange that counts."""

@@ -32,7 +32,7 @@ def counts(weights: Any) -> bool:
 
 
 def flows(weights: Any) -> bool:
-    return bool(np.count_nonzero(weights.real))
+    return bool(np.count_nonzero(weights.real) if type(weights) is np.ndarray else weights.real)
 
 
 def live(weights: Array) -> Array:
