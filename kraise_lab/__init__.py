@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from kraise_lab.check import Finding, Report
     from kraise_lab.check.estimating import Estimate
     from kraise_lab.check.profile import Profile
+    from kraise_lab.check.provenance import Origin
+    from kraise_lab.check.watch import Watch
     from kraise_lab.cuda import jit as kernel
     from kraise_lab.hardware.occupancy import LaunchConfig
     from kraise_lab.loading import compile, load
@@ -46,10 +48,12 @@ __all__ = [
     "Launch",
     "LaunchConfig",
     "LaunchError",
+    "Origin",
     "Profile",
     "Raised",
     "Report",
     "Sweep",
+    "Watch",
     "block_reduce",
     "block_scan",
     "cache",
@@ -73,10 +77,12 @@ _HOMES = {
     "Kernel": ("runtime.kernel", "Kernel"),
     "Launch": ("runtime.launch", "Launch"),
     "LaunchConfig": ("hardware.occupancy", "LaunchConfig"),
+    "Origin": ("check.provenance", "Origin"),
     "Profile": ("check.profile", "Profile"),
     "Raised": ("backends.raised", "Raised"),
     "Report": ("check", "Report"),
     "Sweep": ("runtime.sweep", "Sweep"),
+    "Watch": ("check.watch", "Watch"),
     "compile": ("loading", "compile"),
     "configure": ("runtime.defaults", "configure"),
     "kernel": ("cuda", "jit"),
