@@ -13,7 +13,7 @@ from kraise_lab.runtime.allocations import Placement, Placements
 from kraise_lab.runtime.arguments import Item
 from kraise_lab.runtime.arrays import DeviceArray
 from kraise_lab.runtime.binding import Binding
-from kraise_lab.runtime.settings import natural
+from kraise_lab.runtime.settings import seed_of
 
 if TYPE_CHECKING:
     from kraise_lab.check import Report
@@ -42,7 +42,7 @@ def recorded(
     from kraise_lab.check.sampling import blocks_are_independent
     from kraise_lab.check.trace import Execution
 
-    schedule = None if schedule is None else natural("the schedule's seed", schedule)
+    schedule = seed_of(schedule)
     program, plain = (
         binding.template.lower(binding.signature, records=True),
         None if schedule is None else binding.program,

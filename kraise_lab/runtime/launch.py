@@ -18,7 +18,7 @@ from kraise_lab.runtime import checking, defaults, executor, sizing, spreading, 
 from kraise_lab.runtime.arguments import Item, accept, describe
 from kraise_lab.runtime.binding import Binding, like
 from kraise_lab.runtime.notices import Notices
-from kraise_lab.runtime.settings import Settings, Wishes, natural, parse_wishes, settled
+from kraise_lab.runtime.settings import Settings, Wishes, parse_wishes, seed_of, settled
 from kraise_lab.runtime.template import Template
 
 if TYPE_CHECKING:
@@ -236,7 +236,7 @@ class Launch:
         """One block's accesses, shuffles and shared memory. With a schedule, as they are in ``replay``."""
         from kraise_lab.check.trace import Execution, trace
 
-        schedule = None if schedule is None else natural("the schedule's seed", schedule)
+        schedule = seed_of(schedule)
         bound = self.bind(*args)
         return trace(Execution.of(bound.program, bound.geometry, bound.values, schedule), block)
 
@@ -246,7 +246,7 @@ class Launch:
         from kraise_lab.check.provenance import origin_of
         from kraise_lab.check.trace import Execution
 
-        schedule = None if schedule is None else natural("the schedule's seed", schedule)
+        schedule = seed_of(schedule)
         binding, geometry, items = self._bind(args)
         return origin_of(Execution(binding.program, geometry, binding.as_given(items), schedule), of, index)
 
@@ -267,7 +267,7 @@ class Launch:
         """The final values of the arguments, and what was printed, from the reference interpreter."""
         from kraise_lab import simulate
 
-        schedule = None if schedule is None else natural("the schedule's seed", schedule)
+        schedule = seed_of(schedule)
         launch, args = self.spread(args)
         binding, geometry, items = launch._bind(args)
         outcome = simulate.run(binding.program, geometry, binding.host_values(items), schedule=schedule)

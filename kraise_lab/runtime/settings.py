@@ -158,6 +158,10 @@ def integer(what: str, given: Any) -> int:
     return number
 
 
+def seed_of(schedule: Any) -> int | None:
+    return None if schedule is None else natural("the schedule's seed", schedule)
+
+
 def natural(what: str, given: Any) -> int:
     if (number := integer(what, given)) < 0:
         raise LaunchError(f"{what} is {number}, and must not be negative")
