@@ -19,7 +19,7 @@ def skeleton(
 ) -> Program | None:
     """Its threads write the same elements of these buffers, but not the same values, and nothing else.
 
-    There is none if what some thread writes can decide where one does.
+    There is none if what some thread writes can decide where one does, or if nothing can go.
     """
     graph = graph_of(program, aliases)
     writes = [
@@ -40,4 +40,6 @@ def skeleton(
     def zeros(op: Op, b: Builder) -> Sequence[Value]:
         return [constant(0, result.type) for result in op.results]
 
-    return rewrite(program, [op for op in graph.ops if op not in kept], zeros)
+    # Never the program itself, which its own answer would keep alive.
+    dropped = [op for op in graph.ops if op not in kept]
+    return rewrite(program, dropped, zeros) if dropped else None
